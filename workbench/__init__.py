@@ -1,0 +1,1 @@
+"""Open a TensorFlow graph without TensorFlow, and see what a runtime makes of it and why."""

@@ -1,0 +1,90 @@
+"""The values that an attribute can have.
+
+An attribute is an `int`, `float`, `bool`, `str`, `DType`, `Shape`, read-only array, `FunctionRef`, `AttrRef` or
+`Opaque`, or a tuple of one of those. Text that is not UTF-8 is held with surrogate escapes, so it loses nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from workbench.graph.arrays import fingerprint, format_array
+
+Attrs: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """A shape as a file declares it: `dims` is None for an unknown rank, and holds None for an unknown size."""
+
+    dims: tuple[int | None, ...] | None
+
+    def __repr__(self) -> str:
+        return "[...]" if self.dims is None else f"[{', '.join('?' if d is None else str(d) for d in self.dims)}]"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FunctionRef:
+    """Names a library function, with values for its attributes."""
+
+    name: str
+    attrs: Attrs = field(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FunctionRef) and attr_key(self) == attr_key(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={format_attr(value)}" for name, value in self.attrs.items())
+        return f"@{self.name}<{given}>" if given else f"@{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class AttrRef:
+    """In a function's body: stands for the value of one of the function's own attributes."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"${self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """A value that we do not understand, as the file had it, so that it can be written back."""
+
+    data: bytes
+
+    def __repr__(self) -> str:
+        return f"<{len(self.data)} opaque bytes>"
+
+
+def attr_key(value: Any) -> Hashable:
+    """A key that is equal only for attributes, or mappings of them, that are the same."""
+    if isinstance(value, np.ndarray):
+        return fingerprint(value)
+    if isinstance(value, tuple):
+        return tuple(map(attr_key, value))
+    if isinstance(value, FunctionRef):
+        return value.name, attr_key(value.attrs)
+    if isinstance(value, Mapping):
+        return frozenset((name, attr_key(item)) for name, item in value.items())
+    return type(value), value.hex() if isinstance(value, float) else value
+
+
+def format_attr(value: Any) -> str:
+    """An attribute in a few characters."""
+    if isinstance(value, np.ndarray):
+        return format_array(value)
+    if isinstance(value, tuple):
+        return f"[{', '.join([*map(format_attr, value[:8]), *['...'][: len(value) > 8]])}]"
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."

@@ -1,0 +1,198 @@
+"""The graph, and the context that it carries through every pass."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from workbench.display import Displayable
+from workbench.errors import GraphError, UnknownNameError, did_you_mean, listing
+from workbench.graph.dtypes import Array
+from workbench.graph.function import Function
+from workbench.graph.node import Node, node_name, split_tensor
+from workbench.graph.signature import Signature
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+T = TypeVar("T")
+
+CURRENT_VERSION = 2474
+"""The GraphDef version of the TensorFlow whose semantics we follow; new graphs carry it."""
+
+INPUT_OPS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
+_NO_RESULT_OPS = frozenset({"NoOp", "Assert", "ControlTrigger", "AssignVariableOp", "Save", "SaveV2", "SaveSlices"})
+
+
+@dataclass(frozen=True)
+class ModelSignature:
+    """One way to call a model: names for the tensors that go in and come out."""
+
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """All that a graph has besides its nodes."""
+
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    producer: int = CURRENT_VERSION
+    """The GraphDef version of the program that wrote the graph; 0 if the file does not say."""
+    signatures: Mapping[str, ModelSignature] = field(default_factory=dict)
+    signature: str | None = None
+    """The key in `signatures` that gives the graph's inputs and outputs."""
+    variables: Mapping[str, Array] = field(default_factory=dict)
+    """Restored values, by the name of the variable's node."""
+    initializers: tuple[str, ...] = ()
+    """Nodes that a session runs once, after restoring the variables and before anything else."""
+    asset_feeds: Mapping[str, bytes] = field(default_factory=dict)
+    """For the initializers: the asset name to feed to each of these tensors."""
+    assets: Mapping[bytes, bytes] = field(default_factory=dict)
+    """The content of the model's own asset files, by asset name. Kernels can read nothing else."""
+    declared_ops: Mapping[str, Signature] = field(default_factory=dict)
+    """Signatures that the file brought along, consulted for ops that we do not know."""
+    problems: tuple[str, ...] = ()
+    """What was wrong with a file that was opened for viewing all the same."""
+    source: str = ""
+    """The name of the file that the graph came from."""
+    extra: Any = None
+    """Whatever else the file had. Only its format looks inside."""
+
+
+class _Nodes(dict[str, Node]):
+    def __missing__(self, name: str) -> Node:
+        raise UnknownNameError(f"The graph has no node {name!r}{did_you_mean(str(name), self)}.")
+
+
+class Graph(Displayable):
+    """A dataflow graph. It never changes: a pass makes a new one, which shares nodes and weights with the old.
+
+    `nodes` maps names to nodes, in the order of the file. `print(graph)` gives the graph as a program.
+    """
+
+    def __init__(self, nodes: Iterable[Node] = (), context: Context | None = None) -> None:
+        listed = nodes if isinstance(nodes, list) else list(nodes)
+        by_name = _Nodes({node.name: node for node in listed})
+        if len(by_name) < len(listed):
+            twice = dict.fromkeys(repr(node.name) for node in listed if by_name[node.name] is not node)
+            raise GraphError(f"More than one node is named {listing(twice) or 'the same'}. Give each its own name.")
+        self.nodes: Mapping[str, Node] = MappingProxyType(by_name)
+        self.context = context or Context()
+        self._derived: dict[Callable[[Graph], Any], Any] = {}
+
+    @property
+    def functions(self) -> Mapping[str, Function]:
+        """The function library, by name."""
+        return MappingProxyType(self.context.functions)
+
+    @property
+    def inputs(self) -> Mapping[str, str]:
+        """Names for the input tensors: those of the signature, or else the placeholders."""
+        return self.derived(_inputs)
+
+    @property
+    def outputs(self) -> Mapping[str, str]:
+        """Names for the output tensors: those of the signature, or else the nodes that nothing uses."""
+        return self.derived(_outputs)
+
+    def to_networkx(self) -> nx.MultiDiGraph[str]:
+        """The structure as a read-only networkx graph.
+
+        Each node has `op` and `node`. Each edge has `control`, and a data edge also its `output` and `input` index.
+        """
+        return self.derived(_structure)
+
+    def tensor(self, name: str) -> str:
+        """The full name (`"node:0"`) of a tensor, given that, a node's name, or a name in `inputs` or `outputs`."""
+        found = self.find_tensor(name)
+        if found is None:
+            raise UnknownNameError(f"The graph has no tensor {self.misspelt(name)}.")
+        return found
+
+    def find_tensor(self, name: str, *, fetched: bool = False) -> str | None:
+        """As `tensor`, but None for an unknown name. A name that is both an input and an output follows `fetched`."""
+        if not isinstance(name, str):
+            return None
+        signature = self.context.signatures.get(self.context.signature) if self.context.signature is not None else None
+        if signature:
+            tables = (signature.outputs, signature.inputs) if fetched else (signature.inputs, signature.outputs)
+            name = tables[0].get(name) or tables[1].get(name) or name
+        node, index = split_tensor(name)
+        if node in self.nodes:
+            return f"{node}:{index}"
+        return f"{name}:0" if name in self.nodes else None
+
+    def misspelt(self, name: str) -> str:
+        """An unknown name in quotes, with the nearest known ones."""
+        if not isinstance(name, str):
+            return f"{name!r} (a name must be a string)"
+        return f"{name!r}{did_you_mean(split_tensor(name)[0], {*self.nodes, *self.inputs, *self.outputs})}"
+
+    def consumers(self) -> Mapping[str, list[str]]:
+        """For each node, the nodes that wait for it by data or by control, once for each edge."""
+        return self.derived(_consumers)
+
+    def derived(self, compute: Callable[[Graph], T]) -> T:
+        """`compute(self)`, worked out once. A graph never changes, so nothing goes stale."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        result: T = self._derived[compute]
+        return result
+
+    def with_nodes(self, nodes: Iterable[Node], **context: Any) -> Graph:
+        """A graph of other nodes in the same context, or in one with these fields changed."""
+        return Graph(nodes, dataclasses.replace(self.context, **context) if context else self.context)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (list(self.nodes.values()), self.context)
+
+    def __repr__(self) -> str:
+        name = f" {self.context.source}" if self.context.source else ""
+        functions = f", {len(self.functions):,} functions" if self.functions else ""
+        ends = f"({listing(self.inputs, 4)}) -> ({listing(self.outputs, 4)})"
+        return f"<Graph{name}: {len(self.nodes):,} nodes{functions}, {ends}>"
+
+    def __str__(self) -> str:
+        lines = [f"graph({listing(self.inputs)}):", *map(repr, self.nodes.values()), f"return {listing(self.outputs)}"]
+        return "\n\n".join(["\n    ".join(lines), *map(str, self.functions.values())])
+
+
+def _inputs(graph: Graph) -> Mapping[str, str]:
+    if graph.context.signature is not None:
+        return MappingProxyType(graph.context.signatures[graph.context.signature].inputs)
+    return MappingProxyType({n.name: f"{n.name}:0" for n in graph.nodes.values() if n.op in INPUT_OPS})
+
+
+def _outputs(graph: Graph) -> Mapping[str, str]:
+    if graph.context.signature is not None:
+        return MappingProxyType(graph.context.signatures[graph.context.signature].outputs)
+    used = {source for node in graph.nodes.values() for source in node.sources()}
+    sinks = [n for n in graph.nodes.values() if n.name not in used and n.op not in _NO_RESULT_OPS]
+    return MappingProxyType({n.name: f"{n.name}:0" for n in [n for n in sinks if n.op not in INPUT_OPS] or sinks})
+
+
+def _consumers(graph: Graph) -> Mapping[str, list[str]]:
+    found: dict[str, list[str]] = {name: [] for name in graph.nodes}
+    for node in graph.nodes.values():
+        for source in node.sources():
+            if source in found:
+                found[source].append(node.name)
+    return found
+
+
+def _structure(graph: Graph) -> nx.MultiDiGraph[str]:
+    import networkx as nx  # a tenth of a second, which a process that only runs a graph should not pay
+
+    structure: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+    structure.add_nodes_from((name, {"op": node.op, "node": node}) for name, node in graph.nodes.items())
+    for name, node in graph.nodes.items():
+        for index, tensor in enumerate(node.inputs):
+            if node_name(tensor) in graph.nodes:
+                structure.add_edge(node_name(tensor), name, control=False, output=split_tensor(tensor)[1], input=index)
+        structure.add_edges_from(((s, name) for s in node.control_inputs if s in graph.nodes), control=True)
+    nx.freeze(structure)
+    return structure

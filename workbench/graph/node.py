@@ -1,0 +1,65 @@
+"""Nodes, and the names of their tensors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from workbench.graph.attributes import Attrs, format_attr
+
+
+class Node(NamedTuple):
+    """One operation. Nodes never change, so graphs share them, and nodes with equal attributes share those.
+
+    `inputs` are tensor names, always with their index (`"x:0"`); `control_inputs` are node names. `attrs` holds what
+    the file held, without defaults. `extra` is whatever else the file had for this node, in the file's encoding.
+    """
+
+    name: str
+    op: str
+    inputs: tuple[str, ...] = ()
+    control_inputs: tuple[str, ...] = ()
+    attrs: Attrs = {}
+    device: str = ""
+    extra: bytes = b""
+
+    def sources(self) -> list[str]:
+        """The names of the nodes that this one waits for, by data or by control."""
+        return [*[tensor.rpartition(":")[0] for tensor in self.inputs], *self.control_inputs]
+
+    def __eq__(self, other: object) -> bool:
+        return self is other  # attributes hold arrays, which `==` cannot compare
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        parts = [tensor.removesuffix(":0") for tensor in self.inputs]
+        parts += [f"{key}={format_attr(value)}" for key, value in sorted(self.attrs.items()) if _worth_printing(key)]
+        waits = [*self.control_inputs[:4], *["..."][: len(self.control_inputs) > 4]]
+        text = f"{self.name} = {self.op}({', '.join(parts)})"
+        return text + (f" after {', '.join(waits)}" if waits else "") + (f" on {self.device}" if self.device else "")
+
+
+def _worth_printing(attr: str) -> bool:
+    """Private attributes, and those that only repeat the inputs' types or count, are noise in a program."""
+    return not (attr.startswith(("_", "T")) or attr == "N")
+
+
+def split_tensor(tensor: str) -> tuple[str, int]:
+    """A tensor's node and output index. A bare node name means output 0."""
+    name, colon, index = tensor.rpartition(":")
+    return (name, int(index)) if colon and index.isascii() and index.isdigit() and len(index) < 19 else (tensor, 0)
+
+
+def tensor_name(tensor: str) -> str:
+    """The name with its index spelt out."""
+    name, index = split_tensor(tensor)
+    return f"{name}:{index}"
+
+
+def node_name(tensor: str) -> str:
+    """The node of a tensor whose name has its index."""
+    return tensor.rpartition(":")[0]
