@@ -61,6 +61,11 @@ class Context:
     """The name of the file that the graph came from."""
     extra: Any = None
     """Whatever else the file had. Only its format looks inside."""
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """What other layers have worked out from this context. It is not copied or pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "memo": {}}
 
 
 class _Nodes(dict[str, Node]):

@@ -1,0 +1,185 @@
+"""The op protocol."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from enum import Enum, auto
+from functools import cache
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+
+from workbench.errors import GraphError
+from workbench.graph import Attrs, Context, DType, FunctionRef, Node, Signature
+from workbench.ops.fact import Fact
+
+T = TypeVar("T")
+
+Value: TypeAlias = Any
+"""What flows along an edge: an array, a numpy scalar in place of an array of rank 0, or the object behind a handle."""
+
+Kernel: TypeAlias = Callable[..., Value]
+
+Inferred: TypeAlias = Any
+"""What a shape rule gives for an output: a sequence of sizes, None for an unknown rank, or a `Fact`."""
+
+
+class Role(Enum):
+    """What the executors and analyses must know about the few ops that are more than a kernel."""
+
+    CONSTANT = auto()
+    INPUT = auto()
+    DEFAULT = auto()  # an input that has a value when it is not fed
+    ARGUMENT = auto()
+    RETURN = auto()
+    CALL = auto()
+    SWITCH = auto()
+    MERGE = auto()
+    ENTER = auto()
+    EXIT = auto()
+    NEXT = auto()
+    TRIGGER = auto()  # runs even if its inputs are dead
+    SEND = auto()
+    RECEIVE = auto()
+
+
+class RunContext(Protocol):
+    """What a kernel with `needs_context` can reach while it runs."""
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """The session's metadata."""
+
+    @property
+    def assets(self) -> Mapping[bytes, bytes]:
+        """The model's own asset files. A kernel never opens a file."""
+
+    @property
+    def rendezvous(self) -> Any:
+        """This run's channel between memories, with `send(key, value)` and `receive(key)`."""
+
+    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        """The session's object with this key, made on first use."""
+
+    def function(self, function: FunctionRef, caller: Node) -> Callable[..., Sequence[Value]]:
+        """A library function, ready to be called with its arguments."""
+
+
+class Op:
+    """An op with its attributes given: its shape rule, its kernel and its traits.
+
+    Each annotated field of a subclass is set from the attribute of that name, or from the signature's default.
+    The methods take the inputs flat, one argument for each tensor. They return one result if the signature has
+    exactly one output that is not a list, and otherwise a sequence. Nodes with equal attributes share an instance.
+    """
+
+    fresh: ClassVar[bool] = False
+    """Every result is newly allocated, and the kernel keeps no input. Such a result may later be overwritten."""
+    view: ClassVar[bool] = False
+    """The result is input 0 seen another way, each element once, or else a copy."""
+    forwards: ClassVar[bool] = False
+    """Output i is input i, and nothing is checked, so the node can be bypassed."""
+    elementwise: ClassVar[bool] = False
+    """Each result element depends only on the same element of the broadcast inputs."""
+    commutative: ClassVar[bool] = False
+    moves: ClassVar[slice | None] = None
+    """The inputs whose elements are only rearranged. The kernel must then work on object arrays too."""
+    keeps_sign: ClassVar[bool] = False
+    """No result is negative unless an input is."""
+    reads_shapes: ClassVar[bool] = False
+    """The results depend on the shapes of the inputs, not on their values."""
+    data_dependent: ClassVar[bool] = False
+    """A result's size depends on the values in an input, as with Where."""
+    needs_context: ClassVar[bool] = False
+    """`run` takes a `RunContext` first. Each node gets its own instance, so `self.node` is that node."""
+    harmless: ClassVar[bool] = False
+    """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
+    refusal: ClassVar[str] = ""
+    """Why this op will never get a kernel, such as "it would run Python code from the file"."""
+    host_memory: ClassVar[tuple[str, ...]] = ()
+    """Inputs and outputs, by name, that stay in host memory on a device that has its own."""
+    role: ClassVar[Role | None] = None
+
+    def __init__(self, node: Node, signature: Signature, context: Context) -> None:
+        self.node = node
+        self.signature = signature
+        self.attrs: Attrs = {**signature.defaults, **node.attrs}
+        self.producer = context.producer
+        self.stateful = signature.stateful
+        self.input_dtypes = [dtype for arg in signature.inputs for dtype in arg.dtypes(self.attrs)]
+        self.output_dtypes: list[DType | None] = [d for arg in signature.outputs for d in arg.dtypes(self.attrs)]
+        for name in _fields(type(self)):
+            if name in self.attrs:
+                setattr(self, name, self.attrs[name])
+            elif name in signature.attrs and not hasattr(self, name):
+                raise GraphError(f"it lacks the attribute {name!r}, which has no default")
+        self.setup()
+
+    def setup(self) -> None:
+        """Checks the attributes and works out whatever depends only on them. Raises ValueError if they are wrong."""
+
+    def infer(self, *inputs: Any, **_: Any) -> Inferred:
+        """The shape rule, from the inputs' `Fact`s. It raises ShapeError for a contradiction.
+
+        A size that cannot be known is `UNKNOWN`. The rule must hold in every run in which the kernel succeeds.
+        """
+        raise NotImplementedError
+
+    def run(self, *inputs: Any, **_: Any) -> Value:
+        """The kernel. It never writes to an input, and raises ValueError or IndexError for inputs that it refuses.
+
+        Floating-point warnings are off. A string result of rank 0 may be plain `bytes`.
+        """
+        raise NotImplementedError
+
+    def symbolic(self, *inputs: Any, **_: Any) -> Value:
+        """The elements of small integer results, as object arrays of `int` and `Dim`, or None if nothing is known.
+
+        It is asked only when some input is not a known constant.
+        """
+        if self.moves is None:
+            return None
+        moved = range(len(inputs))[self.moves]
+        values = [fact.elements if index in moved else fact.value for index, fact in enumerate(inputs)]
+        return None if any(value is None for value in values) else self.run(*values)
+
+    def specialize(self, *inputs: Any, **_: Any) -> Kernel:
+        """A kernel for inputs of which these `Fact`s hold. It takes the same arguments as `run`."""
+        return self.run
+
+    def overwriting(self, *inputs: Any, **_: Any) -> Kernel | None:
+        """A kernel that takes one more argument, writes the result there and returns it; None if there is none.
+
+        That argument is one of the inputs: writable, of the result's dtype and shape, not of rank 0, and not always
+        contiguous.
+        """
+        return None
+
+    def cost(self, *inputs: Any, **_: Any) -> int:
+        """Roughly how many arithmetic steps `run` takes on these values. Heavy ops say more than their input size."""
+        return sum(getattr(value, "size", 1) for value in inputs)
+
+    @property
+    def has_rule(self) -> bool:
+        return type(self).infer is not Op.infer
+
+    @property
+    def has_kernel(self) -> bool:
+        return type(self).run is not Op.run or self.role is not None
+
+    @property
+    def functions(self) -> list[FunctionRef]:
+        """The library functions that this op may call."""
+        values = (item for v in self.attrs.values() for item in (v if isinstance(v, tuple) else (v,)))
+        return [value for value in values if isinstance(value, FunctionRef) and value.name]
+
+    def each(self, result: Any) -> Sequence[Any]:
+        """What a method returned, as one item for each output."""
+        return (result,) if self.signature.has_one_output else result or ()
+
+    def unknown_outputs(self) -> list[Fact]:
+        return [Fact(dtype, None) for dtype in self.output_dtypes]
+
+
+@cache
+def _fields(cls: type) -> tuple[str, ...]:
+    return tuple({name for base in cls.__mro__ if base is not Op for name in inspect.get_annotations(base)})

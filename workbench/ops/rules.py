@@ -1,0 +1,143 @@
+"""The vocabulary of shape rules. Most of it serves kernels too, since numbers are sizes as well."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+from itertools import zip_longest
+from typing import Protocol
+
+from workbench.errors import ShapeError
+from workbench.graph import UNKNOWN, Dim, FunctionRef, Size
+from workbench.graph.dim import at_least, broadcast, equal
+from workbench.ops.fact import Dims, Fact, format_dims
+
+MOST_AXES = 64
+"""numpy's limit on the rank of an array."""
+
+
+class Inference(Protocol):
+    """The refiner, as the rule that it is running sees it."""
+
+    def demand(self, symbol: str, size: Size) -> None:
+        """Notes that the node fails unless this symbol has this size."""
+
+    def call(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
+        """What a library function returns for such arguments; None if that cannot be worked out."""
+
+    def fresh(self) -> Dim:
+        """A new symbol."""
+
+
+INFERENCE: ContextVar[Inference | None] = ContextVar("inference", default=None)
+
+
+def unknown(rank: Size | None) -> Dims | None:
+    """The dims of a tensor of which at most the rank is known."""
+    return (UNKNOWN,) * rank if isinstance(rank, int) and 0 <= rank <= MOST_AXES else None
+
+
+def fresh() -> Size:
+    """An unknown size that is the same wherever the rule uses it, such as the row count of two outputs."""
+    inference = INFERENCE.get()
+    return inference.fresh() if inference else UNKNOWN
+
+
+def same(a: Size, b: Size, what: str = "sizes") -> Size:
+    """The one size that two must both be. Whatever that proves about a symbol holds downstream of the node."""
+    if a is UNKNOWN or b is UNKNOWN or a == b:
+        return b if a is UNKNOWN else a
+    if equal(a, b) is False:
+        raise ShapeError(f"its {what} must be equal, but are {a} and {b}")
+    keep, drop = sorted((a, b), key=_vagueness)
+    inference = INFERENCE.get()
+    if inference and (solution := _solve(drop, keep) or _solve(keep, drop)):
+        inference.demand(*solution)
+    return keep
+
+
+def _vagueness(size: Size) -> tuple[int, bool, int]:
+    if isinstance(size, int):
+        return 0, False, 0
+    return 1, any(symbol.startswith("?") for symbol in size.symbols), len(size.symbols) + len(size.terms)
+
+
+def _solve(size: Size, target: Size) -> tuple[str, Size] | None:
+    """The value of the one symbol in `size`, if `size` is linear in it and must equal `target`."""
+    if isinstance(size, int) or len(size.symbols) != 1:
+        return None
+    (name,) = size.symbols
+    if isinstance(target, Dim) and name in target.symbols:
+        return None
+    offset = size.terms.get((), 0)
+    slope = (size - offset) // Dim.symbol(name)
+    if not isinstance(slope, int) or slope * Dim.symbol(name) + offset != size:
+        return None
+    value = (target - offset) // slope
+    return (name, value) if value * slope + offset == target else None
+
+
+def same_dims(*shapes: Sequence[Size] | None, what: str = "shapes") -> Dims | None:
+    """The one shape that all of these must be."""
+    result: Dims | None = None
+    for dims in (dims for dims in shapes if dims is not None):
+        if result is None:
+            result = tuple(dims)
+        elif len(dims) != len(result) or any(equal(a, b) is False for a, b in zip(result, dims, strict=True)):
+            raise ShapeError(f"its {what} must be equal, but are {format_dims(result)} and {format_dims(dims)}")
+        else:
+            result = tuple(map(same, result, dims))
+    return result
+
+
+def broadcast_dims(*shapes: Sequence[Size] | None) -> Dims | None:
+    """The shape to which these broadcast."""
+    result: Dims = ()
+    for dims in shapes:
+        if dims is None:
+            return None
+        pairs = list(zip_longest(reversed(result), reversed(dims), fillvalue=1))
+        if any(equal(a, b) is False and equal(a, 1) is False and equal(b, 1) is False for a, b in pairs):
+            raise ShapeError(f"the shapes {format_dims(result)} and {format_dims(dims)} do not broadcast")
+        result = tuple(broadcast(a, b) for a, b in reversed(pairs))
+    return result
+
+
+def either(a: Sequence[Size] | None, b: Sequence[Size] | None) -> Dims | None:
+    """What is known of a shape that is one of two."""
+    if a is None or b is None or len(a) != len(b):
+        return None
+    return tuple(x if x == y else UNKNOWN for x, y in zip(a, b, strict=True))
+
+
+def either_fact(a: Fact, b: Fact) -> Fact:
+    """What is known of a tensor that is one of two."""
+    if a is b:
+        return a
+    held = either_fact(a.held, b.held) if a.held and b.held else None
+    return Fact(a.dtype or b.dtype, either(a.dims, b.dims), held=held)
+
+
+def axis_of(axis: int, rank: int) -> int:
+    """An axis counted from the front."""
+    if not -rank <= axis < rank:
+        raise ShapeError(f"axis {axis} is out of range for rank {rank}")
+    return int(axis) % rank
+
+
+def non_negative(size: Size, what: str = "a size") -> Size:
+    """The size, unless it is sure to be negative."""
+    if at_least(size, 0) is False:
+        raise ShapeError(f"{what} must not be negative, but is {size}")
+    return size
+
+
+def dims_from(shape: Fact) -> Dims | None:
+    """The dims that a shape tensor asks for."""
+    sizes = shape.sizes
+    return None if sizes is None else tuple(map(non_negative, sizes))
+
+
+def replaced(dims: Sequence[Size], axis: int, sizes: Iterable[Size]) -> Dims:
+    """The dims with one axis replaced by any number of others."""
+    return (*dims[:axis], *sizes, *dims[axis + 1 :])
