@@ -1,0 +1,19 @@
+"""The most that a file may ask of us. The manual's page on files states each of these."""
+
+MESSAGE_BYTES = (1 << 31) - 1
+"""A binary graph. This is protobuf's own limit, so TensorFlow can neither write nor read a larger one."""
+TEXT_BYTES = 1 << 29
+"""A text graph."""
+UNPACKED_BYTES = 1 << 34
+"""All that comes out of an archive, nested ones included."""
+UNPACKED_RATIO = 500
+"""Unpacked bytes for each byte of an archive, once past `UNPACKED_FREELY`."""
+UNPACKED_FREELY = 1 << 28
+ARCHIVE_NESTING = 3
+FOLDER_ENTRIES = 100_000
+"""Entries of an archive, or of a folder that is searched for a model."""
+FOLDER_DEPTH = 6
+PADDED_BYTES = 1 << 30
+"""All tensors of a graph that list several values and repeat the last. A single repeated value takes no room."""
+ASSET_BYTES = 1 << 31
+"""All assets of a model."""

@@ -1,0 +1,1 @@
+"""TensorFlow's formats: GraphDef, MetaGraph, SavedModel and checkpoints."""

@@ -1,0 +1,74 @@
+"""Protobuf's text format. A text file is turned into a binary one, so that there is one reader and one writer."""
+
+from __future__ import annotations
+
+import re
+import warnings
+
+from google.protobuf import text_format
+
+from workbench.errors import FileError
+from workbench.formats.tensorflow.schema import discard_unknown, message
+
+_MESSAGES = {  # told apart by their top-level fields
+    "GraphDef": ("node", "library", "versions", "version", "debug_info"),
+    "MetaGraphDef": ("meta_info_def", "graph_def", "saver_def", "collection_def", "signature_def"),
+    "SavedModel": ("saved_model_schema_version", "meta_graphs"),
+}
+_KIND_OF_FIELD = {field: kind for kind, fields in _MESSAGES.items() for field in fields}
+_TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\w+|[{}<>]""")
+
+
+def kind_of_text(text: str) -> str | None:
+    """The message that a text holds, going by the first top-level field that we know."""
+    depth = 0
+    for match in _TOKEN.finditer(text):
+        token = match.group()
+        depth += (token in "{<") - (token in "}>")
+        if depth == 0 and token in _KIND_OF_FIELD and text[match.end() : match.end() + 200].lstrip()[:1] in ":{<":
+            return _KIND_OF_FIELD[token]
+    return None
+
+
+def to_binary(text: str, kind: str, name: str) -> bytes:
+    """The binary form of a text message, from the file `name`."""
+    try:
+        # We declare only a part of what surrounds the graph in a MetaGraph, so unknown fields are no news there.
+        return _parse(text, kind, skip_unknown=kind != "GraphDef")
+    except FileError as error:
+        unknown = re.search(r'(line \d+).* has no field named ("\w+")', str(error))
+        if not unknown:
+            raise
+    binary = _parse(text, kind, skip_unknown=True)
+    warnings.warn(
+        f"{name}, {unknown[1]}: the field {unknown[2]} is unknown. It is skipped, as is any other unknown field.",
+        stacklevel=2,
+    )
+    return binary
+
+
+def _parse(text: str, kind: str, *, skip_unknown: bool) -> bytes:
+    parsed = message(kind)()
+    try:
+        text_format.Merge(text, parsed, allow_unknown_field=skip_unknown)
+    except RecursionError:
+        raise FileError("its messages are nested past the limit of 100 levels") from None
+    except text_format.ParseError as error:
+        cause = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error), flags=re.DOTALL).replace("workbench.", "")
+        place = f"line {error.GetLine()}, column {error.GetColumn()}" if error.GetLine() else "its end"
+        raise FileError(f"the text is wrong or cut off at {place}: {cause[:200].rstrip('.')}") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise FileError(f"the text holds a value that its field cannot take: {str(error)[:200]}") from None
+    return bytes(parsed.SerializeToString())
+
+
+def to_text(binary: bytes, name: str) -> bytes:
+    """The text form of a binary GraphDef, for the file `name`."""
+    graph = message("GraphDef").FromString(binary)
+    if discard_unknown(graph):
+        warnings.warn(
+            f"{name} lacks some fields of the graph: their names are unknown, and text needs them. "
+            "Save as .pb to keep them.",
+            stacklevel=2,
+        )
+    return text_format.MessageToString(graph, as_utf8=False).encode()
