@@ -6,10 +6,10 @@ TEXT_BYTES = 1 << 29
 """A text graph."""
 UNPACKED_BYTES = 1 << 34
 """All that comes out of an archive, nested ones included."""
-UNPACKED_RATIO = 500
+UNPACKED_RATIO = 100
 """Unpacked bytes for each byte of an archive, once past `UNPACKED_FREELY`."""
 UNPACKED_FREELY = 1 << 28
-ARCHIVE_NESTING = 3
+ARCHIVE_NESTING = 4
 FOLDER_ENTRIES = 100_000
 """Entries of an archive, or of a folder that is searched for a model."""
 FOLDER_DEPTH = 6

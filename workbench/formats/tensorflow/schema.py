@@ -87,6 +87,8 @@ _MODEL = {
     "Sparse": "1 values_tensor_name string, 2 indices_tensor_name string, 3 dense_shape_tensor_name string",
     "Composite": "2 components TensorInfo*",
     "AssetFile": "1 tensor_info TensorInfo, 2 filename string",
+    "VariableDef": "1 variable_name string, 4 save_slice_info_def PartInfo",
+    "PartInfo": "1 full_name string, 2 full_shape int64*, 3 var_offset int64*, 4 var_shape int64*",
     "BundleHeader": "1 num_shards int32, 2 endianness int32",
     "BundleEntry": "1 dtype DataType, 2 shape Shape, 3 shard_id int32, 4 offset int64, 5 size int64, 6 crc32c fixed32,"
     "7 slices Slice*",
@@ -106,7 +108,8 @@ _FULL_TYPES = {  # each run of names is numbered from its key on
     0: "UNSET VAR ANY PRODUCT NAMED",
     20: "FOR_EACH",
     100: "CALLABLE",
-    200: "BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 HALF FLOAT DOUBLE COMPLEX64 COMPLEX128 STRING BFLOAT16",
+    200: "BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 HALF FLOAT DOUBLE",
+    212: "COMPLEX64 COMPLEX128 STRING BFLOAT16",
     1000: "TENSOR ARRAY OPTIONAL LITERAL ENCODED SHAPE_TENSOR",
     10102: "DATASET RAGGED ITERATOR",
     10202: "MUTEX_LOCK LEGACY_VARIANT",

@@ -8,7 +8,9 @@ import warnings
 from google.protobuf import text_format
 
 from workbench.errors import FileError
+from workbench.formats.detection import decode
 from workbench.formats.tensorflow.schema import discard_unknown, message
+from workbench.formats.wire import Span
 
 _MESSAGES = {  # told apart by their top-level fields
     "GraphDef": ("node", "library", "versions", "version", "debug_info"),
@@ -16,10 +18,28 @@ _MESSAGES = {  # told apart by their top-level fields
     "SavedModel": ("saved_model_schema_version", "meta_graphs"),
 }
 _KIND_OF_FIELD = {field: kind for kind, fields in _MESSAGES.items() for field in fields}
+_SEARCHED = 1 << 20
 _TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\w+|[{}<>]""")
 
 
-def kind_of_text(text: str) -> str | None:
+def read_text(span: Span, name: str) -> tuple[Span, str]:
+    """The binary form of the text file `name`, and the kind of message that it is."""
+    head = decode(span.peek(0, _SEARCHED))
+    if kind := _kind_of_text(head):
+        return Span.of(_to_binary(decode(span.read()), kind, name)), kind
+    if re.match(r"\s*model_checkpoint_path\s*:", head):
+        raise FileError(
+            "it is a list of checkpoints, and the latest has no graph beside it. Open the model's .meta file"
+        )
+    first = re.search(r"^[ \t]*[^#\s].{0,40}", head, re.MULTILINE)
+    if first is None:
+        raise FileError("it is empty but for white space and comments")
+    raise FileError(
+        f"it is cut off, or is text but no graph: it starts with {first[0].strip()!r}, where a graph has 'node {{'"
+    )
+
+
+def _kind_of_text(text: str) -> str | None:
     """The message that a text holds, going by the first top-level field that we know."""
     depth = 0
     for match in _TOKEN.finditer(text):
@@ -30,8 +50,7 @@ def kind_of_text(text: str) -> str | None:
     return None
 
 
-def to_binary(text: str, kind: str, name: str) -> bytes:
-    """The binary form of a text message, from the file `name`."""
+def _to_binary(text: str, kind: str, name: str) -> bytes:
     try:
         # We declare only a part of what surrounds the graph in a MetaGraph, so unknown fields are no news there.
         return _parse(text, kind, skip_unknown=kind != "GraphDef")
@@ -50,7 +69,7 @@ def to_binary(text: str, kind: str, name: str) -> bytes:
 def _parse(text: str, kind: str, *, skip_unknown: bool) -> bytes:
     parsed = message(kind)()
     try:
-        text_format.Merge(text, parsed, allow_unknown_field=skip_unknown)
+        text_format.Parse(text, parsed, allow_unknown_field=skip_unknown)
     except RecursionError:
         raise FileError("its messages are nested past the limit of 100 levels") from None
     except text_format.ParseError as error:
