@@ -98,7 +98,7 @@ def decode(data: bytes) -> str:
     if encoding is None and len(data) >= 8:
         encoding = "utf-16-le" if not any(data[1:8:2]) else "utf-16-be" if not any(data[0:8:2]) else None
     text = data.decode(encoding, "replace") if encoding else data.decode("utf-8", "surrogateescape")
-    return text.lstrip("\ufeff").rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _identify_message(span: Span) -> str:

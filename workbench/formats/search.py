@@ -37,7 +37,7 @@ def latest_checkpoint(folder: Place) -> Place | None:
     with state.open() as span:
         named = re.search(r'^\s*model_checkpoint_path\s*:\s*"(.+)"', decode(span.peek(0, detection.HEAD)), re.MULTILINE)
     parts = split_path(named[1]) if named else ()
-    return folder / parts[-1] if parts and parts[-1] != ".." else None
+    return folder / _CHECKPOINT_PART.sub("", parts[-1]) if parts and parts[-1] != ".." else None
 
 
 def graph_beside(place: Place) -> Place | None:
@@ -78,7 +78,9 @@ def _saved_model(folder: Place) -> Place | None:
 
 
 def _is_litter(place: Place, top: Place) -> bool:
-    return place.name.startswith(".") or place.name in ("__MACOSX", *LESSER_FILES) or not place.is_within(top)
+    if place.name.startswith(".") or place.name in ("__MACOSX", *LESSER_FILES):
+        return True
+    return place.is_folder() and not place.is_within(top)
 
 
 def _rank(place: Place) -> int | None:

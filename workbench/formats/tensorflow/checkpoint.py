@@ -165,9 +165,11 @@ def _region(extents: Extents, shape: list[int]) -> tuple[Any, ...]:
 def _assemble(key: str, shape: list[int], parts: Mapping[Extents, Array]) -> Array:
     if not parts or sum(part.size for part in parts.values()) < math.prod(shape):
         raise DamagedError(f"a part of {key!r} is missing")
+    first = next(iter(parts.values()))
     if len(parts) == 1:
-        return tensors.shaped(*parts.values(), shape)
-    whole = tensors.shaped(np.empty(math.prod(shape), next(iter(parts.values())).dtype), shape).copy()
+        return tensors.shaped(first, shape)
+    whole = tensors.shaped(np.empty(math.prod(shape), first.dtype), shape)
+    whole.setflags(write=True)
     filled = np.zeros(shape, bool)
     for extents, part in parts.items():
         region = _region(extents, shape)

@@ -6,6 +6,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable
 
+from workbench.errors import GraphError
 from workbench.formats.tensorflow.functions import read_function, write_function
 from workbench.formats.tensorflow.nodes import GRAPH_NODES, NodeReader, write_nodes
 from workbench.formats.tensorflow.schema import message
@@ -37,10 +38,13 @@ def read_graph(parts: Iterable[Span]) -> Graph:
             else:
                 rest.MergeFromString(field.whole.read())
     problems: list[str] = []
-    nodes = _named_apart(nodes, "", problems)
     functions = _read_library(definitions, reader, problems)
     context = Context(functions, rest.versions.producer, problems=tuple(problems), extra=rest.SerializeToString())
-    return Graph(nodes, context)
+    try:
+        return Graph(nodes, context)
+    except GraphError:
+        nodes = _named_apart(nodes, "", problems)
+        return Graph(nodes, dataclasses.replace(context, problems=tuple(problems)))
 
 
 def _read_library(definitions: list[Span], reader: NodeReader, problems: list[str]) -> dict[str, Function]:
@@ -64,8 +68,6 @@ def _content(function: Function) -> object:
 
 def _named_apart(nodes: list[Node], where: str, problems: list[str]) -> list[Node]:
     taken = {node.name for node in nodes}
-    if len(taken) == len(nodes):
-        return nodes
     counts = Counter(node.name for node in nodes)
     problems += [f"{count} nodes{where} have the duplicate name {n!r}." for n, count in counts.items() if count > 1]
     copies: Counter[str] = Counter()

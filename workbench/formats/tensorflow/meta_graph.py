@@ -57,7 +57,10 @@ class MetaGraph:
         """The file name to feed to each asset tensor."""
         files = list(self._meta.asset_file_def)
         if not files and (collection := self._collections.get("saved_model_assets")):
-            files = [message("AssetFile").FromString(item.value) for item in collection.any_list.value]
+            files = [
+                message("AssetFile").FromString(item.value) if item.value else item.AssetFileDef
+                for item in collection.any_list.value
+            ]
         return {tensor_name(file.tensor_info.name): file.filename for file in files}
 
     def variable_defs(self) -> list[bytes]:

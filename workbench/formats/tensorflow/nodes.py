@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.errors import FileError
 from workbench.formats.tensorflow.attributes import ATTR_FIELD, AttrReader, write_attr
-from workbench.formats.tensorflow.schema import discard_unknown, message
+from workbench.formats.tensorflow.schema import message
 from workbench.formats.wire import DELIMITED, Chunks, Field, Span, delimited, nested
 from workbench.graph import Attrs, Node, tensor_name
 from workbench.graph.attributes import attr_key
@@ -39,7 +39,7 @@ def _run_length(window: bytes, tag: int) -> int:
 
 
 def _leftover(raw: Any) -> bytes:
-    for name in ("name", "op", "input", "device", "attr"):
+    for name in ("name", "op", "input", "device", "attr", "origins", "type"):
         raw.ClearField(name)
     return bytes(raw.SerializeToString())
 
@@ -89,8 +89,11 @@ class NodeReader:
                     inputs.append(source)
             entries = tuple(raw.attr[:])
             attrs, extra = mappings.get(entries) or self._read_attrs(entries, raw.name)
+            if raw.type or raw.origins:
+                extra += message("RawNode")(origins=raw.origins, type=raw.type).SerializeToString()
             nodes.append(new(Node, (raw.name, raw.op, tuple(inputs), tuple(controls), attrs, raw.device, extra)))
-        if discard_unknown(run):
+        run.DiscardUnknownFields()
+        if run.ByteSize() < len(encoded):
             for index, leftover in enumerate(map(_leftover, parse(encoded).node)):
                 if leftover:
                     nodes[index] = nodes[index]._replace(extra=nodes[index].extra + leftover)

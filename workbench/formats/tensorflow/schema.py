@@ -62,7 +62,7 @@ _GRAPH = {
     "NumberedStack": "1 key fixed64, 2 value Stack",
     "StackId": "1 key string, 2 value fixed64",
     # Runs of nodes with their attributes left encoded, so that equal ones are decoded once.
-    "RawNode": "1 name string, 2 op string, 3 input string*, 4 device string, 5 attr bytes*",
+    "RawNode": "1 name string, 2 op string, 3 input string*, 4 device string, 5 attr bytes*, 6 origins bytes, 7 type bytes",
     "RawGraphNodes": "1 node RawNode*",
     "RawFunctionNodes": "3 node RawNode*",
 }
@@ -78,7 +78,7 @@ _MODEL = {
     "Names": "1 value string*",
     "Blobs": "1 value bytes*",
     "Anys": "1 value Any*",
-    "Any": "1 type_url string, 2 value bytes",
+    "Any": "1 type_url string, 2 value bytes, 3 AssetFileDef AssetFile",  # the last is ours: see text.py
     "NamedSignature": "1 key string, 2 value SignatureDef",
     "SignatureDef": "1 inputs NamedTensor*, 2 outputs NamedTensor*, 3 method_name string",
     "NamedTensor": "1 key string, 2 value TensorInfo",
@@ -162,10 +162,3 @@ _POOL = _build_pool()
 def message(name: str) -> Any:
     """The class of a message."""
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"{_PACKAGE}.{name}"))
-
-
-def discard_unknown(parsed: Any) -> bool:
-    """Drops the fields that the schema lacks, at any depth, and tells whether there were any."""
-    size = parsed.ByteSize()
-    parsed.DiscardUnknownFields()
-    return bool(parsed.ByteSize() != size)

@@ -66,7 +66,7 @@ def listed_values(tensor: Any, code: int) -> Array:
     if field == "float8_val":
         return np.frombuffer(values, dtype)
     if field in ("int_val", "half_val"):
-        array = np.array(values[:], np.int32).astype(bits, copy=False)
+        array = np.array(values[:], np.int32).astype(bits)
     else:
         array = np.fromiter(values, bits, len(values))
     return array if bits is dtype or dtype.hasobject else from_bytes(array.view(np.uint8), dtype)

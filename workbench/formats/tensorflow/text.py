@@ -9,7 +9,7 @@ from google.protobuf import text_format
 
 from workbench.errors import FileError
 from workbench.formats.detection import decode
-from workbench.formats.tensorflow.schema import discard_unknown, message
+from workbench.formats.tensorflow.schema import message
 from workbench.formats.wire import Span
 
 _MESSAGES = {  # told apart by their top-level fields
@@ -18,6 +18,7 @@ _MESSAGES = {  # told apart by their top-level fields
     "SavedModel": ("saved_model_schema_version", "meta_graphs"),
 }
 _KIND_OF_FIELD = {field: kind for kind, fields in _MESSAGES.items() for field in fields}
+_ANY_TYPE = re.compile(r"^[ \t]*\[type\.googleapis\.com/[\w.]*\.(\w+)\]", re.MULTILINE)
 _SEARCHED = 1 << 20
 _TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\w+|[{}<>]""")
 
@@ -51,9 +52,12 @@ def _kind_of_text(text: str) -> str | None:
 
 
 def _to_binary(text: str, kind: str, name: str) -> bytes:
-    try:
+    if kind != "GraphDef":
         # We declare only a part of what surrounds the graph in a MetaGraph, so unknown fields are no news there.
-        return _parse(text, kind, skip_unknown=kind != "GraphDef")
+        # The content of an Any is spelt out under its type's address, which we read as a field of the type's name.
+        return _parse(_ANY_TYPE.sub(r"\1", text), kind, skip_unknown=True)
+    try:
+        return _parse(text, kind, skip_unknown=False)
     except FileError as error:
         unknown = re.search(r'(line \d+).* has no field named ("\w+")', str(error))
         if not unknown:
@@ -84,7 +88,9 @@ def _parse(text: str, kind: str, *, skip_unknown: bool) -> bytes:
 def to_text(binary: bytes, name: str) -> bytes:
     """The text form of a binary GraphDef, for the file `name`."""
     graph = message("GraphDef").FromString(binary)
-    if discard_unknown(graph):
+    size = graph.ByteSize()
+    graph.DiscardUnknownFields()
+    if graph.ByteSize() < size:
         warnings.warn(
             f"{name} lacks some fields of the graph: their names are unknown, and text needs them. "
             "Save as .pb to keep them.",
