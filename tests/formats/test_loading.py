@@ -88,6 +88,21 @@ def test_archives_have_limits(binary, monkeypatch):
         load(binary)
 
 
+@pytest.mark.parametrize(("limit", "filler"), [("NODES", b"\x0a\x00"), ("FIELDS", b"\x18\x01")])
+def test_counts_have_limits(binary, monkeypatch, limit, filler):
+    monkeypatch.setattr(limits, limit, 100)
+    with pytest.raises(FileError, match=f"limit of 100 {limit.lower()}"):
+        load(binary + filler * 200)
+
+
+def test_a_recursive_function_is_no_obstacle_to_finding_the_saver(tmp_path):
+    (tmp_path / "saved_model.pbtxt").write_text("""meta_graphs { graph_def {
+        node { name: "call" op: "Again" }
+        node { name: "restore" op: "RestoreV2" }
+        library { function { signature { name: "Again" } node_def { name: "call" op: "Again" } } } } }""")
+    assert list(load(tmp_path).functions) == ["Again"]
+
+
 def test_several_models_are_listed(binary):
     with pytest.raises(FileError, match=r"several models.*a\.pb.*b\.pb"):
         load(zipped({"a.pb": binary, "b.pb": binary}))

@@ -4,6 +4,10 @@ MESSAGE_BYTES = (1 << 31) - 1
 """A binary graph. This is protobuf's own limit, so TensorFlow can neither write nor read a larger one."""
 TEXT_BYTES = 1 << 29
 """A text graph."""
+NODES = 2_000_000
+"""Nodes of a graph and its functions."""
+FIELDS = 500_000
+"""Fields of one message, nodes aside: a node's inputs, say, or a library's functions."""
 UNPACKED_BYTES = 1 << 34
 """All that comes out of an archive, nested ones included."""
 UNPACKED_RATIO = 100

@@ -56,8 +56,7 @@ def _encode(graph: Graph, target: Path) -> Chunks:
         return chunks
     from workbench.formats.tensorflow.text import to_text
 
-    text = to_text(b"".join(chunks), str(target))
-    if len(text) > limits.TEXT_BYTES:
+    if size > limits.TEXT_BYTES or len(text := to_text(b"".join(chunks), str(target))) > limits.TEXT_BYTES:
         raise FileError(f"the text is past the limit of {format_bytes(limits.TEXT_BYTES)}. Save as .pb")
     return [text]
 

@@ -8,6 +8,8 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
+from workbench.errors import FileError
+from workbench.formats import limits
 from workbench.graph import Array
 
 VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
@@ -69,8 +71,9 @@ class Span(NamedTuple):
         return Field(tag >> 3 if kind == DELIMITED else -(tag >> 3), whole, whole.part(used, size))
 
     def fields(self) -> Iterator[Field]:
-        offset = 0
+        offset = count = 0
         while offset < self.size:
+            check_field_count(count := count + 1)
             field = self.field(offset)
             offset += field.whole.size
             yield field
@@ -88,6 +91,11 @@ class Field(NamedTuple):
     number: int
     whole: Span
     content: Span
+
+
+def check_field_count(count: int) -> None:
+    if count > limits.FIELDS:
+        raise FileError(f"a message in it has more than the limit of {limits.FIELDS:,} fields")
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from workbench.errors import FileError
+from workbench.formats import limits
 from workbench.formats.tensorflow.attributes import ATTR_FIELD, AttrReader, write_attr
 from workbench.formats.tensorflow.schema import message
-from workbench.formats.wire import DELIMITED, Chunks, Field, Span, delimited, nested
+from workbench.formats.wire import DELIMITED, Chunks, Field, Span, check_field_count, delimited, nested
 from workbench.graph import Attrs, Node, tensor_name
 from workbench.graph.attributes import attr_key
 
@@ -52,6 +53,7 @@ class NodeReader:
 
     def __init__(self) -> None:
         self.attrs = AttrReader()
+        self._count = 0
         self._entries: dict[bytes, tuple[str, Any, bool]] = {}
         self._mappings: dict[tuple[bytes, ...], tuple[Attrs, bytes]] = {}
 
@@ -65,12 +67,16 @@ class NodeReader:
             size = field.whole.size
             if field.number != number:
                 others.append(field)
+                check_field_count(len(others))
             elif size < 1 << 14 and (run := _run_length(window := parent.peek(offset, _WINDOW), tag)):
                 nodes += self._read_run(window[:run], number)
                 size = run
             else:
                 nodes.append(self._read_large(field.content, number))
             offset += size
+            if self._count + len(nodes) > limits.NODES:
+                raise FileError(f"it has more than the limit of {limits.NODES:,} nodes")
+        self._count += len(nodes)
         return nodes, others
 
     def _read_run(self, encoded: bytes, number: int) -> list[Node]:

@@ -16,7 +16,8 @@ _ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
 _IMPORT_OPS = frozenset({"LookupTableImport", "LookupTableImportV2"})
 _RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
 _CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
-_MOST_STEPS = 5_000_000
+_STEPS_PER_NODE = 50
+_DEEPEST_CALL = 32
 
 
 class Entry(NamedTuple):
@@ -40,7 +41,11 @@ class _Scope(NamedTuple):
 
     nodes: Mapping[str, Node]
     arguments: Mapping[str, _Origin | None]
-    is_top: bool = False
+    calls: frozenset[str] = frozenset()
+
+    @property
+    def is_top(self) -> bool:
+        return not self.calls
 
 
 class _Origin(NamedTuple):
@@ -52,8 +57,11 @@ class _Origin(NamedTuple):
 
 def plan_restore(graph: Graph, restore_op: str) -> Plan:
     """What running `restore_op` would do; with no such node, what all the restore ops of the graph would."""
-    start = split_tensor(restore_op)[0]
-    return _Planner(graph).plan(_ancestors(graph, start) if start in graph.nodes else graph.nodes.values())
+    everything = [*graph.nodes.values(), *(node for each in graph.functions.values() for node in each.nodes.values())]
+    if not any(node.op in _RESTORE_OPS for node in everything):
+        return Plan()
+    start, planner = split_tensor(restore_op)[0], _Planner(graph, _STEPS_PER_NODE * (len(everything) + 1000))
+    return planner.plan(_ancestors(graph, start) if start in graph.nodes else graph.nodes.values())
 
 
 def _ancestors(graph: Graph, start: str) -> list[Node]:
@@ -67,29 +75,32 @@ def _ancestors(graph: Graph, start: str) -> list[Node]:
 
 
 class _Planner:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, steps: int) -> None:
         self._graph = graph
-        self._steps = 0
+        self._steps_left = steps
 
     def plan(self, nodes: Iterable[Node]) -> Plan:
         plan = Plan()
-        work = [(_Scope(self._graph.nodes, {}, is_top=True), nodes)]
+        work = [(_Scope(self._graph.nodes, {}), nodes)]
         while work:
             scope, nodes = work.pop()
             for node in nodes:
                 self._step()
-                if function := self._callee(node):
+                function = self._callee(node)
+                if function and function.name not in scope.calls and len(scope.calls) < _DEEPEST_CALL:
                     origins = [self._origin(scope, tensor) for tensor in node.inputs]
                     arguments = dict(zip((arg.name for arg in function.signature.inputs), origins, strict=False))
-                    work.append((_Scope(function.nodes, arguments), function.nodes.values()))
+                    work.append(
+                        (_Scope(function.nodes, arguments, scope.calls | {function.name}), function.nodes.values())
+                    )
                 elif node.op in _ASSIGN_OPS or node.op in _IMPORT_OPS:
                     self._record(scope, node, plan)
         return plan
 
     def _step(self) -> None:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise FileError("its saver has a cycle or calls itself without end, so its variables cannot be restored")
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise FileError("its saver has a cycle or far too many calls, so its variables cannot be restored")
 
     def _callee(self, node: Node) -> Function | None:
         called = node.attrs.get("f") if node.op in _CALL_OPS else None

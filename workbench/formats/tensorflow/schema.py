@@ -62,7 +62,8 @@ _GRAPH = {
     "NumberedStack": "1 key fixed64, 2 value Stack",
     "StackId": "1 key string, 2 value fixed64",
     # Runs of nodes with their attributes left encoded, so that equal ones are decoded once.
-    "RawNode": "1 name string, 2 op string, 3 input string*, 4 device string, 5 attr bytes*, 6 origins bytes, 7 type bytes",
+    "RawNode": "1 name string, 2 op string, 3 input string*, 4 device string, 5 attr bytes*,"
+    "6 origins bytes, 7 type bytes",
     "RawGraphNodes": "1 node RawNode*",
     "RawFunctionNodes": "3 node RawNode*",
 }
