@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from workbench.errors import FileError
-from workbench.formats import load
+from workbench.formats import limits, load
 from workbench.graph import DType, Graph, Node, Opaque
 
 TYPES = [dtype for dtype in map(DType.from_code, range(1, 34)) if not dtype.is_handle]
@@ -78,6 +78,12 @@ def test_a_repeated_value_takes_no_room(saved):
     value = value_of(load(data))
     assert (value.shape, value.strides) == ((10**6, 10**6), (0, 0))
     assert np.signbit(value[5, 5])
+
+
+def test_a_vocabulary_does_not_count_against_the_limit_on_fields(saved, monkeypatch):
+    monkeypatch.setattr(limits, "FIELDS", 100)
+    words = np.array([b"word%d" % number for number in range(5000)], object)
+    assert value_of(load(saved(graph_of(words)))).tolist() == words.tolist()
 
 
 def test_padding_past_the_limit_is_refused():

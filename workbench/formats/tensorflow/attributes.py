@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from workbench.graph import AttrRef, Attrs, DType, FunctionRef, Opaque, Shape
 ATTR_FIELD = 5
 """Where a node, and a function too, has its attributes."""
 _VALUE_FIELD, _LIST_FIELD, _TENSOR_FIELD = 2, 1, 8
+_FEW_FIELDS = 8
 
 
 def _read_shape(shape: Any) -> Shape:
@@ -66,6 +68,8 @@ class AttrReader:
         """An attribute that is just a packed tensor, read from the file straight into its array."""
         path = []
         for number in (_VALUE_FIELD, _TENSOR_FIELD, CONTENT_FIELD):
+            if next(islice(entry.fields(), _FEW_FIELDS, None), None):  # values listed one by one, as in a vocabulary
+                return None
             found, others = entry.split(number)
             if len(found) != 1:
                 return None
