@@ -69,7 +69,7 @@ elementwise("ComplexAbs", np.abs)
 elementwise("Conj", np.conjugate)
 
 
-@op("Cast", "_HostCast")
+@op("Cast")
 class Cast(SameShape):
     fresh = True
     elementwise = True

@@ -1,0 +1,127 @@
+"""Ops with a shape rule and no kernel: those that reach outside the graph, and the input pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from workbench.graph import UNKNOWN, Size
+from workbench.ops.base import Inferred, Op
+from workbench.ops.catalogue import catalogued, catalogued_ops
+from workbench.ops.fact import Contents, Dims, Fact, declared
+from workbench.ops.registry import op
+from workbench.ops.rules import fresh, non_negative
+
+Rule = Callable[..., Sequence[Inferred]]
+"""From the op and its inputs' facts to a shape for each output."""
+
+_FILES = "it would read or write a file that the graph names"
+_PYTHON = "it would run Python code from the program that made the graph"
+
+
+def _declare(names: str, rule: Rule, refusal: str = "") -> None:
+    def infer(self: Op, *inputs: Fact) -> Inferred:
+        shapes = rule(self, *inputs)
+        return shapes[0] if self.signature.has_one_output else shapes
+
+    op(*names.split())(type(names.split()[0], (Op,), {"infer": infer, "refusal": refusal}))
+
+
+def _all(dims: Dims | None) -> Rule:
+    return lambda self, *_: [dims] * len(self.output_dtypes)
+
+
+def _restored(self: Op, prefix: Fact, names: Fact, slices: Fact) -> list[Dims | None]:
+    """A slice is written as the whole shape and then its extents: `4 5 0,2:-`."""
+    specs = slices.value
+    if specs is None or specs.size != len(self.output_dtypes):
+        return [None] * len(self.output_dtypes)
+    shapes: list[Dims | None] = []
+    for spec in specs.flat:
+        *sizes, extents = spec.split() or [b""]
+        parts = zip(sizes, extents.split(b":"), strict=False)
+        shapes.append(tuple(int(size if part == b"-" else part.split(b",")[-1]) for size, part in parts) or None)
+    return shapes
+
+
+def _queue(self: Op) -> list[Inferred]:
+    """A queue's components are held as if each had been written once."""
+    shapes = tuple(map(declared, self.attrs["shapes"]))
+    return [Fact(None, (), held=Contents(written=shapes)) if self.node.op.endswith("V2") else (2,)]
+
+
+def _dequeued(self: Op, queue: Fact, *count: Fact) -> list[Dims | None]:
+    shapes = queue.held.written if queue.held else ()
+    if len(shapes) != len(self.output_dtypes):
+        return [None] * len(self.output_dtypes)
+    batch = [non_negative(n.scalar) if "Many" in self.node.op else fresh() for n in count]
+    return [None if dims is None else (*batch, *dims) for dims in shapes]
+
+
+def _next(self: Op, *_: Fact) -> list[Dims | None]:
+    return [declared(shape) for shape in self.attrs["output_shapes"]]
+
+
+def _image(self: Op, *_: Fact) -> list[Dims | None]:
+    if self.node.op == "DecodeGif":
+        return [(UNKNOWN, UNKNOWN, UNKNOWN, 3)]
+    return [None if self.attrs.get("expand_animations") else (UNKNOWN, UNKNOWN, self.attrs["channels"] or UNKNOWN)]
+
+
+def _cudnn(self: Op, x: Fact, h: Fact, c: Fact, *_: Fact) -> list[Dims | None]:
+    width = h.with_rank(3)[2] * (2 if self.attrs["direction"] == "bidirectional" else 1)
+    cell = c.with_rank(3) if self.attrs["rnn_mode"] == "lstm" else None
+    return [(*x.with_rank(3)[:2], width), h.with_rank(3), cell, None, None][: len(self.output_dtypes)]
+
+
+def _ctc_loss(self: Op, logits: Fact, *_: Fact) -> list[Dims]:
+    return [logits.with_rank(3)[1:2], logits.with_rank(3)]
+
+
+def _ctc_decoded(self: Op, logits: Fact, *_: Fact) -> list[Dims]:
+    counts = [fresh() for _ in range(self.attrs.get("top_paths", 1))]
+    paths: list[Dims] = [*[(n, 2) for n in counts], *[(n,) for n in counts], *[(2,)] * len(counts)]
+    return [*paths, (logits.with_rank(3)[1], len(counts))]
+
+
+def _candidates(self: Op, classes: Fact) -> list[Dims]:
+    sampled: tuple[Size] = (self.attrs["num_sampled"],)
+    return [sampled, (classes.with_rank(2)[0], self.attrs["num_true"]), sampled]
+
+
+def _gives_a_dataset(name: str) -> bool:
+    signature = catalogued(name)
+    return signature is not None and signature.has_one_output and signature.outputs[0].dtype == "variant"
+
+
+_declare("PyFunc PyFuncStateless EagerPyFunc", _all(None), _PYTHON)
+_declare("Save SaveV2 SaveSlices MergeV2Checkpoints WriteFile ReadFile", _all(()), _FILES)
+_declare("CreateSummaryFileWriter WriteSummary WriteScalarSummary WriteHistogramSummary", _all(()), _FILES)
+_declare("WriteImageSummary WriteAudioSummary WriteGraphSummary FlushSummaryWriter", _all(()), _FILES)
+_declare("ReaderRead ReaderReadV2", _all(()), _FILES)
+_declare("MatchingFiles ReaderReadUpTo ReaderReadUpToV2", _all((UNKNOWN,)), _FILES)
+_declare("ImmutableConst", lambda self: [declared(self.attrs["shape"])], _FILES)
+_declare("Restore", _all(None), _FILES)
+_declare("RestoreV2 RestoreSlice", _restored, _FILES)
+_declare("ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 MergeSummary", _all(()))
+_declare("TensorSummary TensorSummaryV2 SummaryWriter CloseSummaryWriter Timestamp", _all(()))
+_declare("TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 FixedLengthRecordReaderV2 IdentityReaderV2", _all(()))
+_declare("TFRecordReader TextLineReader WholeFileReader FixedLengthRecordReader IdentityReader", _all((2,)))
+_declare("FIFOQueue PaddingFIFOQueue RandomShuffleQueue FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2", _queue)
+for _version in ("", "V2"):
+    _declare(" ".join(f"QueueDequeue{kind}{_version}" for kind in ("", "Many", "UpTo")), _dequeued)
+    for _action in ("Enqueue", "EnqueueMany", "Close", "IsClosed", "Size"):
+        _declare(f"Queue{_action}{_version}", _all(()))
+_declare("Iterator IteratorV2 OneShotIterator MakeIterator IteratorToStringHandle DeleteIterator", _all(()))
+_declare("IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsOptional", _all(()))
+_declare("AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 DatasetCardinality", _all(()))
+_declare("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset", _next)
+_declare(" ".join(name for name in catalogued_ops() if "Dataset" in name and _gives_a_dataset(name)), _all(()))
+_declare("DecodeJpeg DecodeAndCropJpeg DecodePng DecodeBmp DecodeGif DecodeImage", _image)
+_declare("EncodeJpeg SerializeTensor EncodeWav", _all(()))
+_declare("ParseTensor", _all(None))
+_declare("DecodeCSV", lambda self, records, *_: [records.dims] * len(self.output_dtypes))
+_declare("CudnnRNN CudnnRNNV2 CudnnRNNV3", _cudnn)
+_declare("CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", lambda _, *inputs: [x.dims for x in inputs[:4]])
+_declare("CTCLoss CTCLossV2", _ctc_loss)
+_declare("CTCGreedyDecoder CTCBeamSearchDecoder", _ctc_decoded)
+_declare("UniformCandidateSampler LogUniformCandidateSampler FixedUnigramCandidateSampler", _candidates)
