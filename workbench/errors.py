@@ -64,6 +64,15 @@ class ExecutionError(WorkbenchError, RuntimeError):
         self.iteration = tuple(iteration)
         self.trace: Any = None
 
+    def __str__(self) -> str:
+        lines = [super().__str__()]
+        if self.stack:
+            calls = self.stack if len(self.stack) <= 8 else (*self.stack[:4], "...", *self.stack[-3:])
+            lines.append(f"  called through {' > '.join(calls)}")
+        if self.iteration:
+            lines.append(f"  in iteration {' > '.join(map(str, self.iteration))}")
+        return "\n".join(lines)
+
 
 def did_you_mean(name: str, known: Collection[str]) -> str:
     """A clause that offers the nearest known names, or nothing if none is near."""

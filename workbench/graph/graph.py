@@ -12,7 +12,7 @@ from workbench.display import Displayable
 from workbench.errors import GraphError, UnknownNameError, did_you_mean, listing
 from workbench.graph.dtypes import Array
 from workbench.graph.function import Function
-from workbench.graph.node import Node, node_name, split_tensor
+from workbench.graph.node import Node, node_name, split_tensor, tensor_name
 from workbench.graph.signature import Signature
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ class Graph(Displayable):
         signature = self.context.signatures.get(self.context.signature) if self.context.signature is not None else None
         if signature:
             tables = (signature.outputs, signature.inputs) if fetched else (signature.inputs, signature.outputs)
-            name = tables[0].get(name) or tables[1].get(name) or name
+            name = next((table[key] for key in (name, tensor_name(name)) for table in tables if key in table), name)
         node, index = split_tensor(name)
         if node in self.nodes:
             return f"{node}:{index}"

@@ -37,6 +37,7 @@ class Role(Enum):
     ENTER = auto()
     EXIT = auto()
     NEXT = auto()
+    CONDITION = auto()  # marks a loop's predicate
     TRIGGER = auto()  # runs even if its inputs are dead
     SEND = auto()
     RECEIVE = auto()
@@ -60,8 +61,8 @@ class RunContext(Protocol):
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """The session's object with this key, made on first use."""
 
-    def function(self, function: FunctionRef, caller: Node) -> Callable[..., Sequence[Value]]:
-        """A library function, ready to be called with its arguments."""
+    def function(self, function: FunctionRef, caller: Node, *, loop: bool = False) -> Callable[..., Sequence[Value]]:
+        """A library function, ready to be called with its arguments. With `loop`, each call is an iteration."""
 
 
 class Op:
@@ -104,7 +105,8 @@ class Op:
         self.signature = signature
         self.attrs: Attrs = {**signature.defaults, **node.attrs}
         self.producer = context.producer
-        self.stateful = signature.stateful
+        writes_a_reference = self.role is None and any(arg.is_ref for arg in signature.inputs)
+        self.stateful = signature.stateful or writes_a_reference
         self.input_dtypes = [dtype for arg in signature.inputs for dtype in arg.dtypes(self.attrs)]
         self.output_dtypes: list[DType | None] = [d for arg in signature.outputs for d in arg.dtypes(self.attrs)]
         for name in _fields(type(self)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,11 +19,25 @@ SMALL = 64
 """Integer and boolean tensors of up to this many elements are followed element by element."""
 
 
+class Contents(NamedTuple):
+    """What a handle refers to: a variable's value, or each element of a list."""
+
+    dims: Dims | None = None
+    """The declared shape, to which every value is held."""
+    length: Size = UNKNOWN
+    open: bool = False
+    """The declared shape is sure to be incomplete, so an element can get its shape only from those written."""
+    written: tuple[Dims | None, ...] = ()
+    """Empty while nothing can have been written; then one entry, the shape of all that has been."""
+
+    def sizes(self) -> Dims:
+        return (*(self.dims or ()), self.length, *(size for dims in self.written for size in dims or ()))
+
+
 class Fact:
     """A tensor's dtype and shape, and its value as far as that is known.
 
-    `dims` is a tuple of `int` and `Dim`, or None for an unknown rank. `held` describes what a handle refers to:
-    a variable's value, or a list's elements stacked along a first axis.
+    `dims` is a tuple of `int` and `Dim`, or None for an unknown rank. `held` describes what a handle refers to.
     """
 
     __slots__ = ("constant", "dims", "dtype", "held", "known", "partial", "signed")
@@ -33,7 +47,7 @@ class Fact:
         dtype: DType | None,
         dims: Iterable[Size] | None,
         *,
-        held: Fact | None = None,
+        held: Contents | None = None,
         known: Array | None = None,
         partial: Array | None = None,
         constant: bool = False,
@@ -142,14 +156,14 @@ class Fact:
     def symbols(self) -> frozenset[str]:
         """The symbols in the shape and the value."""
         sizes = (*(self.dims or ()), *(() if self.partial is None else self.partial.flat))
-        found = frozenset[str]().union(*(s.symbols for s in sizes if isinstance(s, Dim) and s is not UNKNOWN))
-        return found | self.held.symbols if self.held else found
+        sizes += self.held.sizes() if self.held else ()
+        return frozenset[str]().union(*(s.symbols for s in sizes if isinstance(s, Dim) and s is not UNKNOWN))
 
     def key(self) -> Hashable:
         """Equal for facts that say the same."""
         value = fingerprint(self.known) if self.known is not None else None
         partial = None if self.partial is None else tuple(self.partial.flat)
-        return self.dtype, self.dims, self.held and self.held.key(), value, partial, self.constant, self.signed
+        return self.dtype, self.dims, self.held, value, partial, self.constant, self.signed
 
     def __repr__(self) -> str:
         return f"{self.dtype or 'unknown'}{format_dims(self.dims)}"

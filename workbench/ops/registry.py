@@ -10,8 +10,9 @@ from typing import TypeVar
 
 from workbench.errors import ArgumentError
 from workbench.graph import Context, Graph, Node, Signature
-from workbench.ops.base import Op
+from workbench.ops.base import Op, Role
 from workbench.ops.catalogue import catalogued
+from workbench.ops.fact import SMALL
 
 OpClass = TypeVar("OpClass", bound=type[Op])
 
@@ -103,7 +104,7 @@ class Binder:
             bound = self._bind(node)
             if bound.needs_context:
                 self._by_node[node] = bound
-            else:
+            elif not (bound.role is Role.CONSTANT and node.attrs["value"].size > SMALL):  # that would pin a weight
                 self._bound[key] = bound
         return bound
 

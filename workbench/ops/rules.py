@@ -7,10 +7,12 @@ from contextvars import ContextVar
 from itertools import zip_longest
 from typing import Protocol
 
+import numpy as np
+
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Dim, FunctionRef, Size
 from workbench.graph.dim import at_least, broadcast, equal
-from workbench.ops.fact import Dims, Fact, format_dims
+from workbench.ops.fact import Contents, Dims, Fact, format_dims
 
 MOST_AXES = 64
 """numpy's limit on the rank of an array."""
@@ -114,8 +116,28 @@ def either_fact(a: Fact, b: Fact) -> Fact:
     """What is known of a tensor that is one of two."""
     if a is b:
         return a
-    held = either_fact(a.held, b.held) if a.held and b.held else None
-    return Fact(a.dtype or b.dtype, either(a.dims, b.dims), held=held)
+    fact = Fact(a.dtype or b.dtype, either(a.dims, b.dims), held=_either_contents(a.held, b.held))
+    if not fact.is_small:
+        return fact
+    if a.known is not None and b.known is not None and a.known.tolist() == b.known.tolist():
+        return fact.but(known=a.known)
+    first, second = (f.partial if f.known is None else f.known.astype(object) for f in (a, b))
+    if first is None or second is None or not (agreed := first == second).any():
+        return fact
+    return fact.but(partial=np.where(agreed, first, np.array(UNKNOWN)), signed=a.signed or b.signed)
+
+
+def _either_contents(a: Contents | None, b: Contents | None) -> Contents | None:
+    if a is None or b is None:
+        return None
+    written = (either(a.written[0], b.written[0]),) if a.written and b.written else a.written or b.written
+    return Contents(either(a.dims, b.dims), a.length if a.length == b.length else UNKNOWN, a.open and b.open, written)
+
+
+def call(function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
+    """What a library function returns for such arguments; None if that cannot be worked out."""
+    inference = INFERENCE.get()
+    return inference.call(function, arguments) if inference else None
 
 
 def axis_of(axis: int, rank: int) -> int:

@@ -1,0 +1,275 @@
+"""Visits a graph's nodes in order, and works out a fact for every tensor."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.analysis.evaluator import Evaluator
+from workbench.analysis.rule import Input, output_shapes, with_symbols, with_values
+from workbench.analysis.symbols import NONE, Equalities, Origin, Symbols, extended, input_symbol, joined, restated
+from workbench.construct.body import function_body
+from workbench.construct.order import topological
+from workbench.errors import ShapeError
+from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
+from workbench.ops import Binder, Fact, Op, Role
+from workbench.ops.fact import declared
+from workbench.ops.loops import LoopVariable
+from workbench.ops.registry import BrokenOp, UnknownOp
+from workbench.ops.rules import INFERENCE
+
+MOST_NODES_IN_CALLS = 500_000
+MOST_NESTED_CALLS = 48
+_MOST_RESTARTS = 16
+_NOTHING = Fact(None, None)
+
+
+class Shared:
+    """What the refiners of a graph and of the functions that it calls have in common."""
+
+    def __init__(self, *, hints: bool) -> None:
+        self.hints = hints
+        self.used_hints = False
+        self.symbols = Symbols()
+        self.nodes_left = MOST_NODES_IN_CALLS
+        self.outcomes: dict[tuple[object, ...], Outcome] = {}
+        self.calls: dict[tuple[object, ...], Refiner] = {}
+        self._facts: dict[Hashable, Fact] = {}
+
+    def intern(self, fact: Fact) -> Fact:
+        """The one object for all facts that say the same, so that a rule's outcome can be looked up by identity."""
+        return self._facts.setdefault(fact.key(), fact)
+
+
+class Outcome(NamedTuple):
+    outputs: Sequence[Fact]
+    asked: tuple[int, ...] = ()  # the inputs whose value the shape rule asked for
+    demands: tuple[tuple[str, Size], ...] = ()
+
+
+class Refiner:
+    """`given` fixes the facts of some tensors, as if they were fed. `stack` lists the functions that led here."""
+
+    def __init__(self, graph: Graph, given: Mapping[str, Fact], shared: Shared, stack: tuple[str, ...] = ()) -> None:
+        self.graph = graph
+        self.given = given
+        self.shared = shared
+        self.stack = stack
+        self.order = topological(graph)
+        self.bind = Binder.of(graph)
+        self.facts: dict[str, Fact] = {}
+        self.asked: dict[str, tuple[int, ...]] = {}
+        self.problems: dict[str, str] = {}
+        self.hinted: set[str] = set()
+        self.calls: dict[str, dict[str, Refiner]] = {}
+        self.evaluator = self.new_evaluator()
+        self._equalities: dict[str, Equalities] = {}
+        self._given_nodes: dict[str, list[str]] = {}
+        for tensor in given:
+            self._given_nodes.setdefault(node_name(tensor), []).append(tensor)
+        self._loop_variables: dict[str, tuple[Fact, LoopVariable]] = {}
+        self._restarts: Counter[str] = Counter()
+
+    def new_evaluator(self, **options: int) -> Evaluator:
+        fed = [
+            t for t in self.given if self.bind(self.graph.nodes[node_name(t)]).role not in (Role.INPUT, Role.ARGUMENT)
+        ]
+        return Evaluator(self.graph, self.facts, fed, **options)
+
+    def run(self) -> Refiner:
+        with np.errstate(all="ignore"):
+            for position, node in enumerate(self.order):
+                if self._visit(node).role is Role.NEXT:
+                    self._settle(node, position)
+        return self
+
+    def fact(self, tensor: str) -> Fact:
+        return self.facts.get(tensor, _NOTHING)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {node.name: position for position, node in enumerate(self.order)}
+
+    def _settle(self, back_edge: Node, reached: int) -> None:
+        """Takes a loop's back edge in, and visits again whatever that changes among the nodes visited so far."""
+        consumers, positions = self.graph.consumers(), self._positions
+        queue = sorted({positions[name] for name in consumers[back_edge.name] if positions[name] <= reached})
+        queued = set(queue)
+        while queue:
+            node = self.order[position := heapq.heappop(queue)]
+            queued.discard(position)
+            before = self._state(node)
+            self._visit(node)
+            if self._state(node) != before:
+                self.evaluator = self.new_evaluator()  # its cache may rest on what was just given up
+                for position in {positions[name] for name in consumers[node.name]} - queued:
+                    if position <= reached:
+                        heapq.heappush(queue, position)
+                        queued.add(position)
+
+    def _state(self, node: Node) -> list[object]:
+        facts = [self.fact(f"{node.name}:{index}") for index in range(len(self.bind(node).output_dtypes))]
+        # A constant that is not at hand may have another value now, and its fact would not show it.
+        return [self._equalities.get(node.name), *(object() if f.constant and f.known is None else f for f in facts)]
+
+    def _visit(self, node: Node) -> Op:
+        op, name, facts, shared = self.bind(node), node.name, self.facts, self.shared
+        inputs = [facts.get(tensor, _NOTHING) for tensor in node.inputs]
+        known = NONE
+        if self._equalities:
+            sets = [self._equalities.get(node_name(tensor), NONE) for tensor in node.inputs]
+            if known := joined(sets, either=op.role is Role.MERGE):
+                inputs = [shared.intern(restated(fact, known)) if fact.symbols else fact for fact in inputs]
+        key = (op, *inputs)
+        outcome = shared.outcomes.get(key)
+        if outcome is None or name in self.problems:
+            outcome = self._apply(node, op, inputs, key)
+        outputs = outcome.outputs
+        if outcome.asked:
+            self.asked[name] = outcome.asked
+        if outcome.demands:
+            known = extended(known, outcome.demands)
+            outputs = [shared.intern(restated(fact, known)) for fact in outputs]
+        if known or self._equalities:
+            self._equalities[name] = known
+        if len(outputs) == 1:
+            facts[name + ":0"] = outputs[0]
+        else:
+            facts.update((f"{name}:{index}", fact) for index, fact in enumerate(outputs))
+        if name in self._given_nodes:
+            self._override(node)
+        return op
+
+    def _override(self, node: Node) -> None:
+        for tensor in self._given_nodes[node.name]:
+            fact = self.given[tensor].but(dtype=self.given[tensor].dtype or self.fact(tensor).dtype)
+            self.facts[tensor] = self.shared.intern(with_symbols(fact, partial(self._name_unknown, node)))
+
+    def _name_unknown(self, node: Node, axis: int) -> Dim:
+        is_input = not self.stack and (node.name in self._given_nodes or self.bind(node).role in _INPUT_ROLES)
+        name = input_symbol(self._input_names.get(node.name, node.name), axis) if is_input else None
+        return self.shared.symbols.fresh(Origin(self, node.name), name)
+
+    @cached_property
+    def _input_names(self) -> dict[str, str]:
+        return {node_name(tensor): name for name, tensor in self.graph.inputs.items()}
+
+    def _apply(self, node: Node, op: Op, facts: Sequence[Fact], key: tuple[object, ...]) -> Outcome:
+        self.problems.pop(node.name, None)
+        if f"{node.name}:0" in self.given and len(op.output_dtypes) == 1:
+            return Outcome(op.unknown_outputs())
+        visit = _Visit(self, node)
+        inputs = [Input(fact, partial(visit.evaluate, tensor)) for fact, tensor in zip(facts, node.inputs, strict=True)]
+        asked: tuple[int, ...] = ()
+        outputs, token = None, INFERENCE.set(visit)
+        try:
+            self._check_inputs(node, op, facts)
+            outputs = self._shapes(node, op, inputs)
+            asked = tuple(index for index, x in enumerate(inputs) if x.asked)
+            outputs = with_values(op, inputs, outputs)
+        except Exception as error:  # attributes and constants come from a file, so a rule can fail in any way
+            self.problems[node.name] = str(error).rstrip(". ") or type(error).__name__
+            visit.demands.clear()
+        finally:
+            INFERENCE.reset(token)
+        outputs = op.unknown_outputs() if outputs is None else outputs
+        outcome = Outcome([self.shared.intern(fact) for fact in outputs], asked, tuple(visit.demands))
+        shareable = op.has_rule and op.role not in _NOT_SHARED and node.name not in self.problems
+        if shareable and not visit.unique and visit.symbols == len(self.shared.symbols.origins):
+            self.shared.outcomes[key] = outcome
+        return outcome
+
+    def _check_inputs(self, node: Node, op: Op, facts: Sequence[Fact]) -> None:
+        if isinstance(op, BrokenOp):
+            raise ShapeError(op.problem)
+        for tensor, fact, wanted in zip(node.inputs, facts, op.input_dtypes, strict=False):
+            if wanted and fact.dtype and fact.dtype.base is not wanted.base:
+                raise ShapeError(f"it takes {wanted}, but {tensor} is {fact.dtype}")
+            source = self.graph.nodes.get(node_name(tensor)) if fact is _NOTHING else None
+            if source and self.bind(source).role is not Role.NEXT and self.bind(source).has_rule:
+                raise ShapeError(f"it takes {tensor}, but that node has no such output or comes later in a cycle")
+
+    def _shapes(self, node: Node, op: Op, inputs: Sequence[Input]) -> list[Fact]:
+        name_unknown = partial(self._name_unknown, node)
+        if not op.has_rule:
+            return [with_symbols(fact, name_unknown) for fact in self._hints(node, op)]
+        if op.role in (Role.ENTER, Role.CALL):  # beyond this point the evaluator cannot follow
+            inputs = [Input(x.fact.but(known=x.value), x.evaluate) if x.is_small and x.constant else x for x in inputs]
+        if op.role is Role.MERGE:
+            sources = [self.graph.nodes.get(node_name(tensor)) for tensor in node.inputs]
+            back = [source is not None and self.bind(source).role is Role.NEXT for source in sources]
+            if any(back) and not all(back):
+                return [self._loop_variable(node, inputs, back), Fact(op.output_dtypes[1], ())]
+        return output_shapes(op, inputs, name_unknown)
+
+    def _hints(self, node: Node, op: Op) -> list[Fact]:
+        hints = node.attrs.get("_output_shapes") if self.shared.hints else None
+        if not isinstance(hints, tuple) or not all(isinstance(hint, Shape) for hint in hints):
+            return op.unknown_outputs()
+        dtypes = [None] * len(hints) if isinstance(op, UnknownOp) else op.output_dtypes
+        if len(hints) != len(dtypes):
+            return op.unknown_outputs()
+        self.shared.used_hints = True
+        self.hinted.update(f"{node.name}:{index}" for index, hint in enumerate(hints) if hint.dims is not None)
+        return [Fact(dtype, declared(hint)) for dtype, hint in zip(dtypes, hints, strict=True)]
+
+    def _loop_variable(self, node: Node, inputs: Sequence[Input], back: Sequence[bool]) -> Fact:
+        entering, *others = (x.fact for x, is_back in zip(inputs, back, strict=True) if not is_back)
+        started, variable = self._loop_variables.get(node.name, (None, None))
+        if variable is None or (started is not entering and self._restarts[node.name] < _MOST_RESTARTS):
+            self._restarts[node.name] += 1
+            variable = LoopVariable(entering)
+            self._loop_variables[node.name] = entering, variable
+        following = (x.fact for x, is_back in zip(inputs, back, strict=True) if is_back and x.fact is not _NOTHING)
+        for fact in (entering, *others, *following):
+            variable.widen(fact)
+        return variable.fact
+
+
+_INPUT_ROLES = (Role.INPUT, Role.DEFAULT)
+_NOT_SHARED = (Role.MERGE, Role.CALL)
+
+
+class _Visit:
+    """One application of a rule: the `Inference` that the rule sees."""
+
+    def __init__(self, refiner: Refiner, node: Node) -> None:
+        self.refiner = refiner
+        self.node = node
+        self.demands: list[tuple[str, Size]] = []
+        self.symbols = len(refiner.shared.symbols.origins)
+        self.unique = False  # the outcome rests on more than the inputs' facts
+
+    def evaluate(self, tensor: str) -> Array | None:
+        self.unique = True
+        return self.refiner.evaluator.value(tensor)
+
+    def demand(self, symbol: str, size: Size) -> None:
+        self.demands.append((symbol, size))
+
+    def fresh(self) -> Dim:
+        return self.refiner.shared.symbols.fresh(Origin(self.refiner, self.node.name))
+
+    def call(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
+        outer, shared = self.refiner, self.refiner.shared
+        if function.name in outer.stack or len(outer.stack) >= MOST_NESTED_CALLS or shared.nodes_left < 0:
+            return None
+        body = function_body(outer.graph.context, function)
+        if len(arguments) != len(body.arguments):
+            raise ShapeError(f"it passes {len(arguments)} arguments, but {function} takes {len(body.arguments)}")
+        facts = [shared.intern(fact.but(constant=False)) for fact in arguments]
+        inner = shared.calls.get((function, *facts))
+        if inner is None:
+            shared.nodes_left -= len(body.graph.nodes)
+            given = {f"{name}:0": fact for name, fact in zip(body.arguments, facts, strict=True)}
+            symbols = len(shared.symbols.origins)
+            inner = Refiner(body.graph, given, shared, (*outer.stack, function.name)).run()
+            if symbols == len(shared.symbols.origins):  # else each call needs symbols of its own
+                shared.calls[function, *facts] = inner
+        outer.calls.setdefault(self.node.name, {})[function.name] = inner
+        return [inner.fact(tensor) for tensor in body.results]

@@ -1,0 +1,182 @@
+"""`infer_shapes` and its result."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+from workbench.analysis.evaluator import Evaluator
+from workbench.analysis.explanation import Explanation
+from workbench.analysis.refiner import Refiner, Shared
+from workbench.analysis.why_shape import contradictions, explain_shape
+from workbench.construct.extract import resolve
+from workbench.display import Displayable
+from workbench.errors import ArgumentError, ShapeError
+from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
+from workbench.graph.bulk import bulk_work
+from workbench.ops import Dims, Fact, Role
+
+InputShapes: TypeAlias = Mapping[str, Sequence[int | str | Dim | None] | None]
+
+
+class Shapes(Displayable, Mapping[str, Fact]):
+    """What is proved of each tensor: `shapes["y"]` has `.dtype` and `.dims`, and `shapes.why("y")` gives the reason."""
+
+    def __init__(self, refiner: Refiner) -> None:
+        self._refiner = refiner
+        self._evaluators: dict[int, Evaluator] = {}
+        self.graph = refiner.graph
+
+    def __getitem__(self, name: str) -> Fact:
+        return self._refiner.fact(self._tensor(name))
+
+    def _tensor(self, name: str) -> str:
+        tensor = self.graph.find_tensor(name, fetched=True)
+        return tensor if tensor is not None and tensor in self.facts else resolve(self.graph, [name]).fetches[0]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.graph.find_tensor(name, fetched=True) in self._refiner.facts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._refiner.facts)
+
+    def __len__(self) -> int:
+        return len(self._refiner.facts)
+
+    @cached_property
+    def errors(self) -> list[ShapeError]:
+        """The contradictions, in the order in which they were met. One inside a function is laid at its caller."""
+        return contradictions(self._refiner)
+
+    @property
+    def hinted(self) -> frozenset[str]:
+        """The tensors whose shape is not proved, but taken from `_output_shapes` in the file."""
+        return frozenset(self._refiner.hinted)
+
+    def why(self, name: str) -> Explanation:
+        """Traces each unknown size of a tensor to its cause."""
+        return explain_shape(self._refiner, self._tensor(name))
+
+    def inside(self, node: str) -> Mapping[str, Shapes]:
+        """The shapes in the body of each function that a node calls, for the arguments that it passes."""
+        return {name: Shapes(inner) for name, inner in self._refiner.calls.get(self.graph.nodes[node].name, {}).items()}
+
+    # The rest is for the other layers.
+
+    @property
+    def facts(self) -> Mapping[str, Fact]:
+        """By full tensor name, with no look-up of other names."""
+        return self._refiner.facts
+
+    @property
+    def order(self) -> list[str]:
+        """The nodes in the order in which the refiner first visited them."""
+        return [node.name for node in self._refiner.order]
+
+    def asked(self, node: str) -> list[str]:
+        """The inputs whose value the node's shape rule asked for."""
+        return [self.graph.nodes[node].inputs[index] for index in self._refiner.asked.get(node, ())]
+
+    def cause(self, symbol: str) -> str | None:
+        """The node of this graph at which a symbol arose; None if that lies in another function."""
+        origin = self._refiner.shared.symbols.origins.get(symbol)
+        return origin.node if origin and origin.refiner is self._refiner else None
+
+    def problem(self, node: str) -> str | None:
+        """What contradicts the node's own rule."""
+        return self._refiner.problems.get(node)
+
+    def evaluator(self, cache_limit: int) -> Evaluator:
+        """The evaluator whose cache lives as long as these shapes. It trusts no hint."""
+        if cache_limit not in self._evaluators:
+            self._evaluators[cache_limit] = self._proved.new_evaluator(cache_limit=cache_limit)
+        return self._evaluators[cache_limit]
+
+    @cached_property
+    def _proved(self) -> Refiner:
+        refiner = self._refiner
+        if not refiner.shared.used_hints:
+            return refiner
+        return Refiner(self.graph, {} if refiner.stack else refiner.given, Shared(hints=False), refiner.stack).run()
+
+    def for_kernels(self) -> dict[str, Fact]:
+        """The facts on which a kernel may rely: with each constant's value, and without nodes that must fail."""
+        facts = {t: f for t, f in self.facts.items() if node_name(t) not in self._refiner.problems}
+        for tensor, fact in facts.items():
+            if fact.constant and fact.known is None:
+                op = self._refiner.bind(self.graph.nodes[node_name(tensor)])
+                facts[tensor] = Fact.of(op.run()) if op.role is Role.CONSTANT else fact
+        return facts
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        facts = self.facts.values()
+        static = sum(fact.static is not None for fact in facts)
+        unranked = sum(fact.dims is None for fact in facts)
+        counts = f"{static:,} static, {len(facts) - static - unranked:,} symbolic, {unranked:,} of unknown rank"
+        errors = f", {len(self.errors)} contradiction{'s' * (len(self.errors) > 1)}" if self.errors else ""
+        return f"<Shapes of {len(facts):,} tensors: {counts}{errors}>"
+
+    def __str__(self) -> str:
+        width, hinted = min(max(map(len, self.facts), default=0), 60), self.hinted
+        return "\n".join(f"{t:{width}}  {fact}{'  (hint)' * (t in hinted)}" for t, fact in self.facts.items())
+
+
+def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, strict: bool = False) -> Shapes:
+    """Works out the dtype and shape of every tensor, as formulas in the sizes that are not known.
+
+    `input_shapes` replaces the declared shape of an input, or of any tensor that is to be fed. A size is a number,
+    a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
+    """
+    shapes = refine(graph, {t: Fact(None, dims) for t, dims in given_dims(graph, input_shapes).items()}, hints=True)
+    if strict and shapes.errors:
+        raise shapes.errors[0]
+    return shapes
+
+
+def refine(graph: Graph, given: Mapping[str, Fact] | None = None, *, hints: bool = False) -> Shapes:
+    """Shapes for the passes and the runtime, which must not rest on a hint."""
+    refiner = Refiner(graph, given or {}, Shared(hints=hints))
+    for tensor, fact in refiner.given.items():
+        refiner.shared.symbols.adopt(fact.symbols, refiner, node_name(tensor))
+    with bulk_work():
+        return Shapes(refiner.run())
+
+
+def given_dims(graph: Graph, input_shapes: InputShapes | None) -> dict[str, Dims | None]:
+    """A caller's `input_shapes`, checked, by full tensor name."""
+    if input_shapes is None:
+        return {}
+    if not isinstance(input_shapes, Mapping):
+        raise ArgumentError("input_shapes must map names to shapes, such as {'x': ('batch', 224, 224, 3)}.")
+    tensors = resolve(graph, (), list(input_shapes)).feeds
+    return {tensor: _dims(name, shape) for tensor, (name, shape) in zip(tensors, input_shapes.items(), strict=True)}
+
+
+def _dims(name: str, shape: Sequence[int | str | Dim | None] | None) -> Dims | None:
+    def size(given: int | str | Dim | None) -> Size:
+        if isinstance(given, Dim):
+            return given
+        if isinstance(given, str) and given.isidentifier():
+            return Dim.symbol(given)
+        number = -1 if given is None else operator.index(given)  # type: ignore[arg-type]
+        if number < -1:
+            raise TypeError
+        return UNKNOWN if number == -1 else number
+
+    try:
+        if isinstance(shape, str):
+            raise TypeError
+        return None if shape is None else tuple(map(size, shape))
+    except TypeError:
+        raise ArgumentError(
+            f"The shape given for {name!r} is {shape!r}. It must be a sequence whose sizes are numbers, "
+            "names such as 'batch', or None."
+        ) from None

@@ -1,0 +1,222 @@
+"""Puts into words why a size is unknown, and where a contradiction comes from. Nothing here is worked out ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from workbench.analysis.explanation import Explanation
+from workbench.analysis.refiner import Refiner
+from workbench.errors import ShapeError
+from workbench.graph import UNKNOWN, Dim, Node, node_name
+from workbench.ops import Fact, Role
+from workbench.ops.registry import UnknownOp
+
+_FURTHEST = 1000  # nodes searched for the origin of a shape in an error
+
+
+def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
+    fact, story = refiner.fact(tensor), _Story(refiner)
+    lines = [f"{tensor} is {fact}."]
+    if fact.dims is None:
+        lines += _sentence("Its rank is unknown", story.rank(refiner, tensor))
+    symbols = [(axis, s) for axis, d in enumerate(fact.dims or ()) if isinstance(d, Dim) for s in sorted(d.symbols)]
+    told: dict[str, int] = {}
+    for axis, symbol in symbols:
+        size = (fact.dims or ())[axis]
+        opening = f"Axis {axis} is {size}" if str(size) == symbol else f"Axis {axis} is {size}, and {symbol} is unknown"
+        if told.setdefault(symbol, axis) != axis:
+            lines.append(f"{opening} for the same reason as on axis {told[symbol]}.")
+        else:
+            lines += _sentence(opening, story.size(tensor, symbol))
+    origin = _origin(refiner, tensor)
+    if origin[-1] in refiner.hinted:
+        lines.append(f"This is a hint, not a proof: {origin[-1]} has no shape rule, and the file recorded its shape.")
+    elif fact.static is not None:
+        lines.append(f"Every size is known: the shape {_where_from(refiner, origin[-1])}.")
+    if fact.static is not None:
+        story.nodes += map(node_name, reversed(origin))
+    return Explanation([*lines, *story.advice()], story.nodes)
+
+
+def _sentence(opening: str, clauses: list[str]) -> list[str]:
+    first, *rest = clauses
+    lines = [
+        f"{opening}{'' if opening.endswith('unknown') else ', unknown'} because {first}",
+        *(f"  {c}" for c in rest),
+    ]
+    return [*(f"{line}," for line in lines[:-1]), f"{lines[-1]}."]
+
+
+def _axis_with(fact: Fact, symbol: str) -> int | None:
+    return next((i for i, d in enumerate(fact.dims or ()) if isinstance(d, Dim) and symbol in d.symbols), None)
+
+
+class _Story:
+    """Follows causes back, collecting the nodes passed (cause first) and the inputs whose shape would help."""
+
+    def __init__(self, top: Refiner) -> None:
+        self.top = top
+        self.nodes: list[str] = []
+        self.inputs: dict[str, None] = {}
+
+    def _passed(self, refiner: Refiner, chain: list[str]) -> None:
+        if refiner is self.top:
+            self.nodes[:0] = [node_name(tensor) for tensor in reversed(chain)]
+
+    def size(self, tensor: str, symbol: str) -> list[str]:
+        """Clauses that lead from an axis of a tensor to the cause of a symbol in it."""
+        earlier, self.nodes = self.nodes, []
+        refiner, chain = self.top, [tensor]
+        origin = refiner.shared.symbols.origins[symbol]
+        seen = {tensor}
+        while origin.refiner is not refiner or node_name(chain[-1]) != origin.node:
+            inputs = refiner.graph.nodes[node_name(chain[-1])].inputs
+            carriers = [t for t in inputs if t not in seen and symbol in refiner.fact(t).symbols]
+            if not carriers:
+                break
+            chain.append(min(carriers, key=lambda t: refiner.fact(t).partial is None))
+            seen.add(chain[-1])
+        self._passed(refiner, chain)
+        clauses, subject = [], "it"
+        values = [t for t in chain if _axis_with(refiner.fact(t), symbol) is None and refiner.fact(t).held is None]
+        if values:
+            clauses, subject = [f"it comes from the value of {values[0]}"], "which"
+        axis = _axis_with(refiner.fact(chain[-1]), symbol)
+        if len(chain) > 1 and axis is not None:
+            clauses.append(f"{subject} comes from axis {axis} of {chain[-1]}")
+        cause = self._cause(origin.refiner, origin.refiner.graph.nodes[origin.node])
+        if origin.refiner is not refiner:
+            where = f"the function {origin.refiner.stack[-1]}" if origin.refiner.stack else "the caller"
+            cause[0] = f"in {where}, {cause[0]}"
+        self.nodes = [*earlier[:-1], *self.nodes]
+        return [*clauses, f"and {cause[0]}", *cause[1:]] if clauses else cause
+
+    def rank(self, refiner: Refiner, tensor: str) -> list[str]:
+        """Clauses that lead from a tensor of unknown rank to the cause."""
+        chain, seen = [tensor], {tensor}
+        while (node := refiner.graph.nodes.get(node_name(chain[-1]))) and not self._is_a_start(refiner, node):
+            source = next((t for t in node.inputs if t not in seen and refiner.fact(t).dims is None), None)
+            if source is None:
+                break
+            chain.append(source)
+            seen.add(source)
+        self._passed(refiner, chain)
+        if node is None:
+            return [f"{chain[-1]} does not exist"]
+        cause = self._cause(refiner, node, of_rank=True)
+        return [f"that of {chain[-1]} is", f"and {cause[0]}", *cause[1:]] if len(chain) > 1 else cause
+
+    @staticmethod
+    def _is_a_start(refiner: Refiner, node: Node) -> bool:
+        op = refiner.bind(node)
+        given = f"{node.name}:0" in refiner.given
+        return given or node.name in refiner.problems or not op.has_rule or op.role is Role.DEFAULT
+
+    def _cause(self, refiner: Refiner, node: Node, *, of_rank: bool = False) -> list[str]:
+        op, name, what = refiner.bind(node), node.name, "rank" if of_rank else "size"
+        if op.role is Role.ARGUMENT:
+            return [f"the {what} of the argument {name!r} is not known where the function is called"]
+        if op.role in (Role.INPUT, Role.DEFAULT) or f"{name}:0" in refiner.given:
+            self.inputs[name] = None
+            return [f"the input {name!r} {'declares no shape' if of_rank else 'leaves that size open'}"]
+        if name in refiner.problems:
+            return [f"the {node.op} node {name!r} cannot run: {refiner.problems[name]}"]
+        if not op.has_rule:
+            return [f"{node.op} {'is an unknown op' if isinstance(op, UnknownOp) else 'has no shape rule'}"]
+        if op.role is Role.MERGE or op.role is Role.CALL:
+            return [self._control_flow_cause(refiner, node, what)]
+        if op.data_dependent and not of_rank:
+            return [f"the size of what {node.op} gives depends on the data"]
+        unranked = [t for t in node.inputs if refiner.fact(t).dims is None]
+        if unranked and not of_rank:
+            clauses = self.rank(refiner, unranked[0])
+            return [
+                f"the {node.op} node {name!r} takes {unranked[0]}",
+                f"whose rank is unknown because {clauses[0]}",
+                *clauses[1:],
+            ]
+        for tensor in (node.inputs[index] for index in refiner.asked.get(name, ())):
+            fact = refiner.fact(tensor)
+            if fact.known is None and (fact.partial is None or UNKNOWN in fact.partial.flat):
+                return [
+                    f"the {node.op} node {name!r} takes it from the value of {tensor}",
+                    self._value(refiner, tensor),
+                ]
+        if op.stateful:
+            return [f"the {node.op} node {name!r} reads state whose {what} is not declared"]
+        return [f"no formula gives the {what} of what the {node.op} node {name!r} makes of its inputs"]
+
+    @staticmethod
+    def _control_flow_cause(refiner: Refiner, node: Node, what: str) -> str:
+        sources = (refiner.graph.nodes.get(node_name(tensor)) for tensor in node.inputs)
+        if "body" in node.attrs or any(source and refiner.bind(source).role is Role.NEXT for source in sources):
+            return f"the {what} may change from one iteration to the next at {node.name!r}"
+        if refiner.bind(node).role is Role.MERGE or len(refiner.calls.get(node.name, ())) > 1:
+            return f"the branches that meet at {node.name!r} do not agree on the {what}"
+        if node.name not in refiner.calls:
+            return f"the call {node.name!r} is recursive, or lies too deep to be followed"
+        return f"the {what} is lost inside the function that {node.name!r} calls; see shapes.inside({node.name!r})"
+
+    def _value(self, refiner: Refiner, tensor: str) -> str:
+        evaluator = refiner.evaluator
+        if evaluator.value(tensor) is not None or evaluator.is_constant(node_name(tensor)):
+            return "from which no formula follows"
+        path, reason = evaluator.path_to_blocker(node_name(tensor))
+        self._passed(refiner, [f"{name}:0" for name in reversed(path)])
+        readers = [refiner.graph.nodes[name] for name in path if refiner.bind(refiner.graph.nodes[name]).reads_shapes]
+        if readers and reason == "is an input":
+            self.inputs[path[0]] = None
+            return f"which is computed from the shape of {readers[-1].inputs[0]} in a way that has no formula"
+        return f"which {reason}" if len(path) == 1 else f"which depends on {path[0]!r}, and that {reason}"
+
+    def advice(self) -> Iterator[str]:
+        """Which input shapes would settle it."""
+        names = {node_name(tensor): name for name, tensor in self.top.graph.inputs.items()}
+        examples = []
+        for name in (name for name in self.inputs if name in self.top.graph.nodes and not self.top.stack):
+            dims = self.top.fact(f"{name}:0").dims
+            sizes = ["..."] if dims is None else [str(size) if isinstance(size, int) else "<size>" for size in dims]
+            examples.append(f"{names.get(name, name)!r}: ({', '.join(sizes)}{',' * (len(dims or ()) == 1)})")
+        if examples:
+            yield f"To settle what comes from the input{'s' * (len(examples) > 1)}: input_shapes={{{', '.join(examples)}}}."
+
+
+def _origin(refiner: Refiner, tensor: str) -> list[str]:
+    """The tensors back to the one that first had this shape."""
+    chain, dims = [tensor], refiner.fact(tensor).dims
+    while len(chain) < _FURTHEST and chain[-1] not in refiner.given and chain[-1] not in refiner.hinted:
+        node = refiner.graph.nodes.get(node_name(chain[-1]))
+        source = next((t for t in node.inputs if refiner.fact(t).dims == dims), None) if node else None
+        if source is None or source in chain[-8:]:
+            break
+        chain.append(source)
+    return chain
+
+
+def _where_from(refiner: Refiner, tensor: str) -> str:
+    node = refiner.graph.nodes.get(node_name(tensor))
+    if node is None:
+        return "comes from a node that does not exist"
+    if tensor in refiner.given:
+        return f"is that of the argument {node.name!r}" if refiner.stack else f"was given for {node.name!r}"
+    if tensor in refiner.hinted:
+        return f"is a hint that the file has for {node.name!r}"
+    return f"{'comes from' if node.inputs else 'is declared by'} the {node.op} node {node.name!r}"
+
+
+def contradictions(refiner: Refiner, found: dict[Refiner, list[ShapeError]] | None = None) -> list[ShapeError]:
+    found = {} if found is None else found
+    if refiner in found:
+        return found[refiner]
+    errors = found[refiner] = []
+    for node in refiner.order if refiner.problems or refiner.calls else ():
+        if node.name in refiner.problems:
+            lines = [f"The {node.op} node {node.name!r} cannot run: {refiner.problems[node.name]}."]
+            for tensor in node.inputs[:8]:
+                origin = _where_from(refiner, _origin(refiner, tensor)[-1])
+                lines.append(f"  {tensor} is {refiner.fact(tensor)}; that shape {origin}.")
+            errors.append(ShapeError("\n".join(lines), node.name))
+        for function, inner in refiner.calls.get(node.name, {}).items():
+            opening = f"In the function {function}, called by {node.name!r}:"
+            errors += (ShapeError(f"{opening} {error}", node.name) for error in contradictions(inner, found)[:8])
+    return errors

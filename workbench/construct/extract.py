@@ -1,0 +1,194 @@
+"""Cuts out the part of a graph that some fetches need."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from workbench.construct.names import Namer
+from workbench.errors import ArgumentError, UnknownNameError, listing
+from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
+from workbench.graph.graph import INPUT_OPS
+from workbench.ops import Binder
+from workbench.ops.registry import BrokenOp, UnknownOp
+
+Names = str | Iterable[str]
+
+
+class Ends(NamedTuple):
+    """Fetches and feeds as full tensor names, and targets as node names, in the caller's order."""
+
+    fetches: tuple[str, ...]
+    feeds: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+
+def as_list(names: Names) -> list[str]:
+    """One name or several, as a list."""
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
+def resolve(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()) -> Ends:
+    """Looks up what a caller named, and reports every name that is wrong in one error."""
+    fetches, feeds, targets = as_list(fetches), as_list(feeds), as_list(targets)
+    fetched = [graph.find_tensor(name, fetched=True) for name in fetches]
+    fed = [graph.find_tensor(name) for name in feeds]
+    unknown = [
+        f"the {kind} {graph.misspelt(name)}"
+        for kind, names, found in (("fetch", fetches, fetched), ("feed", feeds, fed))
+        for name, tensor in zip(names, found, strict=True)
+        if tensor is None
+    ]
+    unknown += [f"the target {graph.misspelt(name)}" for name in targets if graph.find_tensor(name) is None]
+    if unknown:
+        raise UnknownNameError(f"The graph does not have {'; '.join(unknown)}.")
+    ends = Ends(tuple(filter(None, fetched)), tuple(filter(None, fed)), tuple(targets))
+    for target in (target for target in targets if target not in graph.nodes):
+        node = node_name(graph.tensor(target))
+        raise ArgumentError(f"The target {target!r} names a tensor. Fetch it, or give its node {node!r} as the target.")
+    if twice := [repr(tensor) for tensor, count in Counter(ends.feeds).items() if count > 1]:
+        raise ArgumentError(f"{listing(twice)} is fed more than once. Feed each tensor under one name only.")
+    for tensor in (*ends.fetches, *ends.feeds):
+        check_output(graph, tensor)
+    return ends
+
+
+def check_output(graph: Graph, tensor: str) -> None:
+    """Raises unless the tensor's node has an output with that index."""
+    name, index = split_tensor(tensor)
+    node = graph.nodes[name]
+    op = Binder.of(graph)(node)
+    count = len(op.output_dtypes)
+    if index >= count and not isinstance(op, UnknownOp | BrokenOp):
+        has = f"has {count} output{'s' * (count > 1)}, numbered from 0" if count else "has no outputs; make it a target"
+        raise ArgumentError(f"There is no tensor {tensor!r}: the {node.op} node {name!r} {has}.")
+
+
+def ancestors(nodes: Mapping[str, Node], roots: Iterable[str]) -> set[str]:
+    """These nodes and all that they wait for."""
+    found = set(roots)
+    stack = list(found)
+    while stack:
+        for source in nodes[stack.pop()].sources():
+            if source not in found:
+                found.add(source)
+                stack.append(source)
+    return found
+
+
+def extract(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()) -> Graph:
+    """The part of a graph that computes `fetches` and runs `targets`, if the tensors `feeds` are given.
+
+    Each fed tensor becomes a placeholder. Unless it was an input already it gets no shape, since a feed may have any.
+    The names that were given still work on the result, where they are its `inputs` and `outputs`.
+    """
+    fetches = as_list(fetches)
+    ends = resolve(graph, fetches, feeds, targets)
+    part, renamed = cut(graph, ends)
+    inputs = {key: renamed.get(t, t) for key, t in graph.inputs.items() if node_name(renamed.get(t, t)) in part}
+    for tensor, placeholder in renamed.items():
+        if placeholder != tensor:
+            inputs[tensor] = placeholder
+        elif tensor not in inputs.values():
+            inputs[node_name(tensor)] = tensor
+    outputs = {key: renamed.get(t, t) for key, t in output_names(graph, fetches, ends.fetches).items()}
+    return with_ends(graph, part, inputs, outputs)
+
+
+def output_names(graph: Graph, given: Sequence[str], tensors: Sequence[str]) -> dict[str, str]:
+    """The name by which each fetch is an output: the signature's, or else the tensor's own."""
+    keys = {tensor: key for key, tensor in graph.outputs.items()} if graph.context.signature is not None else {}
+    names = {}
+    for name, tensor in zip(given, tensors, strict=True):
+        short = tensor.removesuffix(":0")
+        own = short if graph.find_tensor(short, fetched=True) == tensor else tensor
+        names[name if keys and graph.outputs.get(name) == tensor else keys.get(tensor, own)] = tensor
+    return names
+
+
+def cut(graph: Graph, ends: Ends) -> tuple[dict[str, Node], dict[str, str]]:
+    """The nodes that are needed, and for each fed tensor the placeholder's tensor that stands for it."""
+    fed, nodes = set(ends.feeds), graph.nodes
+    freed = {node_name(tensor) for tensor in fed if nodes[node_name(tensor)].op in INPUT_OPS}
+    needed = {node_name(tensor) for tensor in ends.fetches if tensor not in fed} | (set(ends.targets) - freed)
+    stack, touched = list(needed), []
+    while stack:
+        node = nodes[stack.pop()]
+        if fed.isdisjoint(node.inputs) and freed.isdisjoint(node.control_inputs):
+            sources = node.sources()
+        else:
+            touched.append(node)
+            sources = [node_name(tensor) for tensor in node.inputs if tensor not in fed]
+            sources += [source for source in node.control_inputs if source not in freed]
+        for source in sources:
+            if source not in needed:
+                needed.add(source)
+                stack.append(source)
+
+    namer, renamed, part = Namer(nodes), {}, {}
+    for tensor in ends.feeds:
+        name, index = split_tensor(tensor)
+        own = name if index == 0 and name not in needed else namer(f"{name}/fed_{index}")
+        part[own], renamed[tensor] = _placeholder(graph, tensor, own), f"{own}:0"
+    part.update((name, node) for name, node in nodes.items() if name in needed)
+    for node in touched:
+        inputs = tuple(renamed.get(tensor, tensor) for tensor in node.inputs)
+        controls = tuple(source for source in node.control_inputs if source not in freed)
+        if (inputs, controls) != (node.inputs, node.control_inputs):
+            part[node.name] = node._replace(inputs=inputs, control_inputs=controls)
+    return part, renamed
+
+
+def _placeholder(graph: Graph, tensor: str, name: str) -> Node:
+    source, index = split_tensor(tensor)
+    node = graph.nodes[source]
+    if node.op in INPUT_OPS and not node.inputs:
+        return node._replace(control_inputs=()) if node.control_inputs else node
+    dtype = dict(enumerate(Binder.of(graph)(node).output_dtypes)).get(index) or _demanded_dtype(graph, tensor)
+    shape = node.attrs.get("shape", Shape(None)) if node.op in INPUT_OPS else Shape(None)
+    attrs = {"shape": shape} if dtype is None else {"dtype": dtype.base, "shape": shape}
+    return Node(name, "Placeholder", attrs=attrs, device=node.device)
+
+
+def _demanded_dtype(graph: Graph, tensor: str) -> DType | None:
+    """The type of an unknown op's output, told by a node that takes it."""
+    bind = Binder.of(graph)
+    users = (graph.nodes[name] for name in graph.consumers()[node_name(tensor)])
+    pairs = (pair for user in users for pair in zip(user.inputs, bind(user).input_dtypes, strict=False))
+    return next((dtype for name, dtype in pairs if name == tensor and dtype), None)
+
+
+def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Graph:
+    """Some of a graph's nodes as a graph with these inputs and outputs, keeping the restored state that they use."""
+    context = graph.context
+    initializers = needed_initializers(graph, part)
+    if initializers:
+        setup = ancestors(graph.nodes, initializers)
+        part = {**{name: node for name, node in graph.nodes.items() if name in setup}, **part}
+    key = "extracted" if context.signature is None else context.signature
+    return graph.with_nodes(
+        part.values(),
+        signatures={key: ModelSignature(inputs, outputs)},
+        signature=key,
+        variables={
+            name: value for name, value in context.variables.items() if name in part and not is_input(part[name])
+        },
+        initializers=initializers,
+        asset_feeds={tensor: asset for tensor, asset in context.asset_feeds.items() if node_name(tensor) in part},
+    )
+
+
+def is_input(node: Node) -> bool:
+    return node.op in INPUT_OPS
+
+
+def needed_initializers(graph: Graph, part: Collection[str]) -> tuple[str, ...]:
+    """The initializers that touch a table or variable which these nodes use."""
+    bind = Binder.of(graph)
+
+    def shares_state(initializer: str) -> bool:
+        shared = (graph.nodes[name] for name in ancestors(graph.nodes, [initializer]) if name in part)
+        return any(bind(node).stateful for node in shared)
+
+    return tuple(filter(shares_state, graph.context.initializers))

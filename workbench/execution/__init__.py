@@ -1,0 +1,22 @@
+"""Runs a graph exactly as it is given. Nothing here optimizes, so folding can use it."""
+
+from workbench.execution.context import CallContext, Observer, Place, Rendezvous, Resources, Run
+from workbench.execution.executors import Executor, create_executor, register_executor
+from workbench.execution.pools import Runner, ThreadPool
+from workbench.execution.program import Program, Step
+
+__all__ = [
+    "CallContext",
+    "Executor",
+    "Observer",
+    "Place",
+    "Program",
+    "Rendezvous",
+    "Resources",
+    "Run",
+    "Runner",
+    "Step",
+    "ThreadPool",
+    "create_executor",
+    "register_executor",
+]

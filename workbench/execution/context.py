@@ -1,0 +1,146 @@
+"""The state of a session, of one run, and of one call within a run."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from workbench.errors import ExecutionError
+from workbench.execution.pools import Runner
+from workbench.graph import FunctionRef, Node
+from workbench.ops import Value
+
+if TYPE_CHECKING:
+    from workbench.execution.executors import Executor
+    from workbench.execution.program import Step
+
+T = TypeVar("T")
+
+MOST_NESTED_CALLS = 128
+
+
+class Resources:
+    """A session's variables, tables and random generators, by key."""
+
+    def __init__(self) -> None:
+        self._objects: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, key: Hashable, create: Callable[[], T]) -> T:
+        if key not in self._objects:
+            with self._lock:
+                if key not in self._objects:
+                    self._objects[key] = create()
+        found: T = self._objects[key]
+        return found
+
+    def items(self) -> list[tuple[Hashable, Any]]:
+        with self._lock:
+            return list(self._objects.items())
+
+
+class Rendezvous:
+    """Carries values from send nodes to receive nodes within one run."""
+
+    def __init__(self) -> None:
+        self._sent: dict[str, deque[Value]] = {}
+
+    def send(self, key: str, value: Value) -> None:
+        """Leaves a value for the receive node with this key."""
+        self._sent.setdefault(key, deque()).append(value)
+
+    def receive(self, key: str) -> Value:
+        """The oldest value that was sent under this key. A receive node always runs after its send node."""
+        if not self._sent.get(key):
+            raise ValueError(f"nothing was sent under the key {key!r}; feed this tensor instead")
+        return self._sent[key].popleft()
+
+
+class Place(NamedTuple):
+    """Where a node runs: the calls that led to it, the loops around it, and their iterations, outermost first."""
+
+    stack: tuple[str, ...] = ()
+    frame: tuple[str, ...] = ()
+    iteration: tuple[int, ...] = ()
+
+    def inside(self, frame: str, iteration: int) -> Place:
+        return Place(self.stack, (*self.frame, frame), (*self.iteration, iteration))
+
+
+class Observer(Protocol):
+    """Sees every node of a run. Both executors report the same things, from any thread."""
+
+    def visit(
+        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        """Runs a node by calling `compute`, and returns what that gave."""
+
+    def skip(self, step: Step, place: Place) -> None:
+        """A node is dead."""
+
+
+@dataclass(slots=True)
+class Run:
+    """What all the calls of one run share. `functions` gives the executor for a library function."""
+
+    functions: Callable[[FunctionRef], Executor]
+    resources: Resources = field(default_factory=Resources)
+    runner: Runner = field(default_factory=Runner)
+    rendezvous: Rendezvous = field(default_factory=Rendezvous)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    assets: Mapping[bytes, bytes] = field(default_factory=dict)
+    observer: Observer | None = None
+
+
+class CallContext:
+    """A run, seen from one place in it. This is the `RunContext` that kernels get.
+
+    Only an observed run keeps count of its iterations here; a plain one works them out if it fails.
+    """
+
+    __slots__ = ("place", "run")
+
+    def __init__(self, run: Run, place: Place | None = None) -> None:
+        self.run = run
+        self.place = place or Place()
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return self.run.metadata
+
+    @property
+    def assets(self) -> Mapping[bytes, bytes]:
+        return self.run.assets
+
+    @property
+    def rendezvous(self) -> Rendezvous:
+        return self.run.rendezvous
+
+    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        return self.run.resources.get(key, create)
+
+    def function(self, function: FunctionRef, caller: Node, *, loop: bool = False) -> Callable[..., Sequence[Value]]:
+        if len(self.place.stack) >= MOST_NESTED_CALLS:
+            raise ValueError(
+                f"calls are nested more than {MOST_NESTED_CALLS} deep. "
+                f"Check that the recursion of {function.name!r} has a case that ends it"
+            )
+        execute, run = self.run.functions(function).run, self.run
+        inner = CallContext(run, self.place._replace(stack=(*self.place.stack, caller.name)))
+        calls = 0
+
+        def call(*arguments: Value) -> Sequence[Value]:
+            nonlocal calls
+            calls += 1
+            context = CallContext(run, inner.place.inside(caller.name, calls - 1)) if loop and run.observer else inner
+            try:
+                return execute(arguments, context)
+            except ExecutionError as error:
+                error.stack = (caller.name, *error.stack)
+                error.iteration = (calls - 1, *error.iteration) if loop else error.iteration
+                raise
+
+        return call

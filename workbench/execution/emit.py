@@ -1,0 +1,246 @@
+"""Writes a plan as Python source, and compiles it.
+
+No text from the graph enters the source: every name in it is made up here, and kernels and constants are globals.
+A variable is reused once its value is dead, which also frees that value.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.execution.plan import ALWAYS, Guard, Instruction, Kind, Plan, Slot
+from workbench.execution.program import Step
+from workbench.ops import Kernel, Value
+from workbench.ops.values import DEAD, dereferenced
+
+_NOT_WORTH_FREEING = 4096  # bytes
+
+
+class Site(NamedTuple):
+    """What a line of the source runs, and the variables that hold its inputs and its loops' counts."""
+
+    step: Step
+    inputs: Sequence[str]
+    counters: Sequence[str]
+
+
+class Source(NamedTuple):
+    text: str
+    function: Callable[..., Sequence[Value]]
+    sites: dict[int, Site]
+    owned: Sequence[bool]
+
+
+def emit(plan: Plan) -> Source:
+    return _Emitter(plan).source()
+
+
+def _condition(guard: Guard) -> str:
+    return " and ".join(sorted(guard)) or "True"
+
+
+class _Emitter:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.facts = plan.program.facts
+        self.lines: list[str] = []
+        self.sites: dict[int, Site] = {}
+        self.globals: dict[str, Any] = {"__builtins__": {}, "DEAD": DEAD, "read": dereferenced}
+        self.global_names: dict[Any, str] = {}
+        self.variables = 0
+        self.unused: list[str] = []
+        self.small: set[Slot] = set()
+        self.counters: tuple[str, ...] = ()
+        self.guard = ALWAYS
+        self.dying: dict[Instruction | None, list[Slot]] = {}
+
+    def source(self) -> Source:
+        plan = self.plan
+        for slot in dict.fromkeys([*plan.arguments, *(slot for i in plan.instructions for slot in i.outputs)]):
+            self.dying.setdefault(slot.last_use, []).append(slot)
+        self.lines.append(f"def run({', '.join(['context', *map(self._allocate, plan.arguments)])}):")
+        handlers = {
+            Kind.CALL: self._call,
+            Kind.FLAG: self._flag,
+            Kind.SWITCH: self._switch,
+            Kind.MERGE: self._merge,
+            Kind.HAND_ON: self._hand_on,
+            Kind.LOOP: self._loop,
+            Kind.REPEAT: self._repeat,
+        }
+        for instruction in plan.instructions:
+            handlers[instruction.kind](instruction)
+        self._return()
+        text = "\n".join(self.lines)
+        exec(compile(text, "<workbench plan>", "exec"), self.globals)
+        owned = [slot.owned and plan.results.index(slot) == index for index, slot in enumerate(plan.results)]
+        return Source(text, self.globals.pop("run"), self.sites, owned)
+
+    def _line(self, text: str, guard: Guard = ALWAYS, site: Instruction | None = None) -> None:
+        indent = " " * (1 + len(self.counters))
+        if guard and guard != self.guard:
+            self.lines.append(f"{indent}if {_condition(guard)}:")
+        self.guard = guard
+        self.lines.append(indent + " " * bool(guard) + text)
+        if site and site.step:
+            slots = (self.plan.slots[tensor] for tensor in site.step.inputs)
+            self.sites[len(self.lines)] = Site(site.step, [self._name(slot) for slot in slots], self.counters)
+
+    def _global(self, value: Any, key: Any = None) -> str:
+        key = id(value) if key is None else key
+        if key not in self.global_names:
+            self.global_names[key] = f"g{len(self.global_names)}"
+            self.globals[self.global_names[key]] = value
+        return self.global_names[key]
+
+    def _name(self, slot: Slot) -> str:
+        return slot.name if slot.constant is None else self._global(slot.constant)
+
+    def _read(self, slot: Slot, step: Step, index: int) -> str:
+        return f"read({self._name(slot)})" if index in step.references else self._name(slot)
+
+    def _allocate(self, slot: Slot) -> str:
+        if not self.unused:
+            self.variables += 1
+            self.unused.append(f"v{self.variables}")
+        slot.name = self.unused.pop()
+        return slot.name
+
+    def _release(self, instruction: Instruction) -> list[Slot]:
+        dying = self.dying.pop(instruction, [])
+        self.unused += [slot.name for slot in reversed(dying)]
+        return dying
+
+    def _clear(self, slots: Sequence[Slot], guard: Guard, reused: Sequence[str] = ()) -> None:
+        names = [slot.name for slot in slots if slot not in self.small and slot.name not in reused]
+        if names:
+            self._line(" = ".join([*names, "None"]), guard)
+
+    def _call(self, call: Instruction) -> None:
+        step = call.step
+        assert step is not None
+        arguments = [self._read(slot, step, index) for index, slot in enumerate(call.inputs)]
+        results = [self.facts.get(tensor) for tensor in step.outputs]
+        if step.op.elementwise and results[0] is not None and results[0].dims == ():
+            arguments = [self._scalar(slot) or name for slot, name in zip(call.inputs, arguments, strict=True)]
+        kernel = step.kernel
+        if overwriting := self._overwriting(call, step):
+            kernel, target = overwriting
+            arguments.append(target.name)
+        self._pass_ownership(call, step)
+        for slot, fact in zip(call.outputs, results, strict=True):
+            if fact is not None and not step.op.view and (fact.nbytes or _NOT_WORTH_FREEING) < _NOT_WORTH_FREEING:
+                self.small.add(slot)
+        dying = self._release(call)
+        names = [self._allocate(slot) if slot.last_use else "_" for slot in call.outputs]
+        targets = f"{names[0]} = " if step.op.signature.has_one_output else "".join(f"{n}, " for n in names) + "= "
+        text = f"{self._global(kernel)}({', '.join(['context'] * step.op.needs_context + arguments)})"
+        self._line(targets + text if any(slot.last_use for slot in call.outputs) else text, call.guard, call)
+        self._clear(dying, call.guard, names)
+
+    def _scalar(self, slot: Slot) -> str | None:
+        """Arithmetic on numpy scalars is many times faster than on arrays of rank 0."""
+        value = slot.constant
+        if value is None or value.shape or value.dtype.kind not in "biuf":
+            return None
+        return self._global(value[()], (Slot, id(value)))
+
+    def _overwriting(self, call: Instruction, step: Step) -> tuple[Kernel, Slot] | None:
+        """A kernel that puts its result into an input which nothing needs any more, and that input."""
+        if step.facts is None or len(call.outputs) != 1 or step.references:
+            return None
+        result = self.facts[step.outputs[0]]
+        for slot, fact in zip(call.inputs, step.facts, strict=True):
+            if (
+                slot.owned
+                and slot.last_use is call
+                and result.dims
+                and (fact.dtype, fact.dims) == (result.dtype, result.dims)
+            ):
+                kernel = step.op.overwriting(*step.facts)
+                return None if kernel is None else (kernel, slot)
+        return None
+
+    @staticmethod
+    def _pass_ownership(call: Instruction, step: Step) -> None:
+        if step.op.fresh and not step.custom:
+            for slot in call.outputs:
+                slot.owned = len(call.outputs) == 1
+            return
+        if step.op.view and not step.custom:
+            call.outputs[0].owned = call.inputs[0].owned and call.inputs[0].last_use is call
+        for slot in call.inputs:
+            slot.owned = False
+
+    def _flag(self, flag: Instruction) -> None:
+        self._line(f"{flag.flags[0]} = {_condition(flag.guard)}")
+
+    def _switch(self, switch: Instruction) -> None:
+        step, live = switch.step, "".join(f"{flag} and " for flag in sorted(switch.guard))
+        assert step is not None
+        pred = self._read(switch.inputs[0], step, 1)
+        fact = self.facts.get(step.inputs[1])
+        if fact is not None and fact.dims == () and fact.dtype == "bool":
+            self._line(f"{switch.flags[1]} = {live}not not {pred}", site=switch)
+            self._line(f"{switch.flags[0]} = {live}not {switch.flags[1]}")
+        else:
+            self._line(f"port = {live}{self._global(step.op.port)}({pred})", site=switch)  # type: ignore[attr-defined]
+            for port, flag in enumerate(switch.flags):
+                self._line(f"{flag} = {live}port == {port}")
+        self._release(switch)
+
+    def _merge(self, merge: Instruction) -> None:
+        step = merge.step
+        assert step is not None
+        value, index = merge.outputs
+        names = [self._allocate(slot) if slot.last_use else "_" for slot in merge.outputs]
+        self._line(f"{merge.flags[0]} = True")
+        for position, (slot, choice) in enumerate(zip(merge.inputs, merge.choices, strict=True)):
+            text = f"{names[0]} = {self._read(slot, step, position)}" if value.last_use else "pass"
+            if index.last_use:
+                text += f"; {names[1]} = {self._global(np.int32(position))}"
+            self._line(f"{'elif' if position else 'if'} {_condition(choice)}: {text}", site=merge)
+            slot.owned = False
+        self._line(f"else: {merge.flags[0]} = False")
+        self._clear(self._release(merge), ALWAYS)
+
+    def _hand_on(self, hand_on: Instruction) -> None:
+        (source,), (target,), step = hand_on.inputs, hand_on.outputs, hand_on.step
+        assert step is not None
+        source.owned = False
+        name = target.name or self._allocate(target)
+        self._line(f"{name} = {self._read(source, step, 0)}; {hand_on.flags[0]} = True", hand_on.guard, hand_on)
+        self._clear(self._release(hand_on), hand_on.guard)
+
+    def _loop(self, loop: Instruction) -> None:
+        counter = f"i{len(self.counters)}"
+        for names, value in ((list(map(self._allocate, loop.outputs)), "None"), (list(loop.flags), "False")):
+            self._line(" = ".join([*names, value]))
+        self.globals["count"] = itertools.count
+        self._line(f"for {counter} in count():")
+        self.counters += (counter,)
+        self._line(" = ".join([*(value.written_flag for value in loop.carried), "False"]))
+
+    def _repeat(self, repeat: Instruction) -> None:
+        self._line(f"if not ({' or '.join(value.written_flag for value in repeat.carried) or False}): break")
+        for value in repeat.carried:
+            self._line(f"{value.read.name} = {value.written.name}; {value.read_flag} = {value.written_flag}")
+        self._line(" = ".join([*repeat.flags, "False"]))
+        self.counters = self.counters[:-1]
+        self._clear(self._release(repeat), ALWAYS)
+
+    def _return(self) -> None:
+        plan, program = self.plan, self.plan.program
+        names = [
+            f"{self._name(slot)} if {_condition(guard)} else DEAD" if guard else self._name(slot)
+            for slot, guard in zip(plan.results, plan.result_guards, strict=True)
+        ]
+        results = f"[{', '.join(names)}]"
+        dtypes = [program.dtypes[tensor] for tensor in program.results]
+        if any(plan.result_guards) or any(dtype and dtype.is_ref for dtype in dtypes):
+            results = f"{self._global(program.checked)}({results})"
+        self._line(f"return {results}")

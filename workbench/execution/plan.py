@@ -1,0 +1,189 @@
+"""Turns regions into a flat list of instructions on values, and finds when each value is last used.
+
+A dead tensor is never passed around. Each instruction has a guard instead: the flags that must all be true for it
+to run. A Switch only sets flags, and its outputs are its input under another guard.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from workbench.execution.program import Program, Step
+from workbench.execution.regions import Region
+from workbench.ops import Role
+
+Guard = frozenset[str]
+ALWAYS: Guard = frozenset()
+_LONGEST_GUARD = 4
+
+
+class Slot:
+    """One value of the plan. Several tensors may be the same value."""
+
+    __slots__ = ("constant", "depth", "last_use", "name", "owned")
+
+    def __init__(self, depth: int, constant: Any = None) -> None:
+        self.depth = depth  # the number of loops around the instruction that makes it
+        self.constant = constant
+        self.last_use: Instruction | None = None
+        self.name = ""
+        self.owned = False  # no other value shares its memory
+
+
+class Kind(Enum):
+    CALL = auto()  # outputs = the step's kernel on the inputs
+    FLAG = auto()  # flags[0] = guard
+    SWITCH = auto()  # flags[port] = guard, and the predicate inputs[0] chooses that port
+    MERGE = auto()  # outputs = the first input whose guard in `choices` holds, and its index; flags[0] = any does
+    HAND_ON = auto()  # outputs[0] = inputs[0]; flags[0] is set
+    LOOP = auto()  # clears the flags, and opens a loop
+    REPEAT = auto()  # see `Carried`; closes the loop
+
+
+@dataclass(slots=True)
+class Carried:
+    """A NextIteration's value: as this iteration reads it, and as this iteration writes it for the next."""
+
+    read: Slot
+    read_flag: str
+    written: Slot
+    written_flag: str
+
+
+@dataclass(slots=True, eq=False)
+class Instruction:
+    kind: Kind
+    guard: Guard = ALWAYS
+    step: Step | None = None
+    inputs: list[Slot] = field(default_factory=list)
+    outputs: list[Slot] = field(default_factory=list)
+    flags: tuple[str, ...] = ()
+    choices: tuple[Guard, ...] = ()
+    carried: tuple[Carried, ...] = ()
+
+
+class Plan:
+    def __init__(self, program: Program, root: Region) -> None:
+        self.program = program
+        self.instructions: list[Instruction] = []
+        self.slots: dict[str, Slot] = {f"{name}:0": Slot(0) for name in program.arguments}
+        self.arguments = list(self.slots.values())
+        self.guards: dict[str, Guard] = {}  # of tensors, and of nodes as control inputs; left out where always true
+        self._flags = 0
+        self._repeats: list[Instruction] = []
+        self._switches: dict[tuple[Guard, Slot], tuple[str, ...]] = {}
+        self._leaving: dict[Step, tuple[Slot, str]] = {}
+        self._region(root)
+        self.results = [self.slots[tensor] for tensor in program.results]
+        self.result_guards = [self.guards.get(tensor, ALWAYS) for tensor in program.results]
+        for slot in self.results:
+            slot.last_use = Instruction(Kind.FLAG)  # one that is never reached, so the value is never freed
+
+    def _flag(self) -> str:
+        self._flags += 1
+        return f"f{self._flags}"
+
+    def _slot(self) -> Slot:
+        return Slot(len(self._repeats))
+
+    def _add(self, instruction: Instruction) -> None:
+        self.instructions.append(instruction)
+        depth = len(self._repeats)
+        for slot in instruction.inputs:  # a value from outside a loop lives until that loop ends
+            slot.last_use = instruction if slot.depth >= depth else self._repeats[slot.depth]
+
+    def _define(self, step: Step, slots: list[Slot], guard: Guard) -> None:
+        self.slots.update(zip(step.outputs, slots, strict=True))
+        if guard:
+            self.guards.update(dict.fromkeys((f"^{step.node.name}", *step.outputs), guard))
+
+    def _guard(self, step: Step) -> Guard:
+        if not self.guards or step.role is Role.TRIGGER:
+            return ALWAYS
+        sources = (*step.inputs, *(f"^{name}" for name in step.node.control_inputs))
+        guard = ALWAYS.union(*(self.guards.get(source, ALWAYS) for source in sources))
+        return self._as_one_flag(guard) if len(guard) > _LONGEST_GUARD else guard
+
+    def _as_one_flag(self, guard: Guard) -> Guard:
+        flag = self._flag()
+        self._add(Instruction(Kind.FLAG, guard, flags=(flag,)))
+        return frozenset([flag])
+
+    def _region(self, region: Region) -> None:
+        for item in region.items:
+            if isinstance(item, Region):
+                self._loop(item)
+            elif item.role is Role.MERGE:
+                self._merge(item)
+            elif not item.is_source:
+                self._step(item)
+
+    def _step(self, step: Step) -> None:
+        guard, inputs, role = self._guard(step), [self.slots[tensor] for tensor in step.inputs], step.role
+        plain = not (step.references or step.custom)
+        if role is Role.CONSTANT and plain:
+            self._define(step, [Slot(0, step.kernel())], guard)
+        elif role is Role.SWITCH:
+            self._switch(step, inputs, guard)
+        elif role in (Role.NEXT, Role.EXIT):
+            slot, flag = self._leaving[step]
+            self._add(Instruction(Kind.HAND_ON, guard, step, inputs, [slot], (flag,)))
+        elif plain and (step.op.forwards or role in (Role.ENTER, Role.CONDITION, Role.DEFAULT)):
+            self._define(step, inputs, guard)
+        elif plain and not inputs and not step.outputs and not step.op.stateful:
+            self._define(step, [], guard)
+        else:
+            outputs = [self._slot() for _ in step.outputs]
+            self._add(Instruction(Kind.CALL, guard, step, inputs, outputs))
+            self._define(step, outputs, guard)
+
+    def _switch(self, step: Step, inputs: list[Slot], guard: Guard) -> None:
+        data, pred = inputs
+        if 0 in step.references:
+            self._add(Instruction(Kind.HAND_ON, guard, step, [data], [data := self._slot()], (self._flag(),)))
+        flags = self._switches.get((guard, pred), ())
+        if len(flags) != len(step.outputs) or step.references:
+            flags = self._switches[guard, pred] = tuple(self._flag() for _ in step.outputs)
+            self._add(Instruction(Kind.SWITCH, guard, step, [pred], flags=flags))
+        self._define(step, [data] * len(flags), guard)
+        self.guards.update((tensor, frozenset([flag])) for tensor, flag in zip(step.outputs, flags, strict=True))
+
+    def _merge(self, step: Step) -> None:
+        choices = tuple(self.guards.get(tensor, ALWAYS) for tensor in step.inputs)
+        inputs, outputs, flag = [self.slots[t] for t in step.inputs], [self._slot(), self._slot()], self._flag()
+        self._add(Instruction(Kind.MERGE, ALWAYS, step, inputs, outputs, (flag,), choices))
+        self._define(step, outputs, frozenset([flag]))
+
+    def _loop(self, loop: Region) -> None:
+        first_only = []
+        for enter in (enter for enter in loop.enters if not enter.op.attrs["is_constant"]):
+            tensor = enter.outputs[0]
+            guard = self._as_one_flag(self.guards.get(tensor, ALWAYS))
+            self._define(enter, [self.slots[tensor]], guard)
+            first_only += guard
+        exits = loop.with_role(Role.EXIT)
+        self._leaving.update((step, (self._slot(), self._flag())) for step in exits)
+        carried = []
+        for step in loop.with_role(Role.NEXT):
+            value = Carried(self._slot(), self._flag(), self._slot(), self._flag())
+            self._define(step, [value.read], frozenset([value.read_flag]))
+            self._leaving[step] = value.written, value.written_flag
+            carried.append(value)
+        lasting = [slot for value in carried for slot in (value.read, value.written)]
+        cleared = (*(self._leaving[step][1] for step in exits), *(value.read_flag for value in carried))
+        outputs = [*lasting, *(self._leaving[step][0] for step in exits)]
+        self._add(Instruction(Kind.LOOP, outputs=outputs, flags=cleared, carried=tuple(carried)))
+        repeat = Instruction(Kind.REPEAT, flags=tuple(first_only), carried=tuple(carried))
+        for slot in outputs:
+            slot.last_use = repeat
+        self._repeats.append(repeat)
+        outer_switches, self._switches = self._switches, {}
+        self._region(loop)
+        self._switches = outer_switches
+        self._repeats.pop()
+        self._add(repeat)
+        for step in exits:
+            slot, flag = self._leaving[step]
+            self._define(step, [slot], frozenset([flag]))

@@ -1,0 +1,222 @@
+"""A graph made ready to run: what both executors start from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from workbench.construct.order import has_illegal_cycle, topological
+from workbench.construct.validate import problems
+from workbench.errors import ExecutionError, GraphError, UnsupportedOpError, WorkbenchError, listing
+from workbench.execution.context import CallContext
+from workbench.graph import DType, Graph, Node, node_name
+from workbench.graph.dtypes import STRING
+from workbench.ops import Binder, Fact, Kernel, Op, Role, Value
+from workbench.ops.fact import format_dims
+from workbench.ops.registry import BrokenOp
+from workbench.ops.values import DEAD, as_array, dereferenced
+
+KernelCreator = Callable[[Node], Kernel | None]
+_SOURCES = (Role.INPUT, Role.ARGUMENT)
+
+
+class Step:
+    """One node with its kernel."""
+
+    __slots__ = ("custom", "facts", "frame", "inputs", "kernel", "node", "op", "outputs", "references", "role")
+
+    def __init__(self, node: Node, op: Op) -> None:
+        self.node = node
+        self.op = op
+        self.role = op.role
+        self.inputs = node.inputs
+        self.outputs = [f"{node.name}:{index}" for index in range(len(op.output_dtypes))]
+        self.kernel: Kernel = op.run
+        self.custom = False  # the kernel is not the op's own, so the op's traits say nothing about it
+        self.facts: Sequence[Fact] | None = None  # of the inputs
+        self.references: tuple[int, ...] = ()  # the inputs that arrive as references, but are wanted as values
+        self.frame: tuple[str, ...] = ()
+
+    @property
+    def is_source(self) -> bool:
+        """Whether its value is an argument of the run."""
+        return self.role in _SOURCES
+
+    @property
+    def output_frame(self) -> tuple[str, ...]:
+        if self.role is Role.ENTER:
+            return (*self.frame, self.op.attrs["frame_name"])
+        return self.frame[:-1] if self.role is Role.EXIT else self.frame
+
+    def execute(self, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:
+        """Runs the node and reports it to the run's observer. A source gets its value as its one input."""
+        observer = context.run.observer
+        if observer is None:
+            return self._compute(inputs, context)
+        shown = () if self.is_source else inputs
+        return observer.visit(self, shown, context.place, partial(self._compute, inputs, context))
+
+    def _compute(self, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:
+        if self.role in _SOURCES:
+            return inputs
+        try:
+            if self.references:
+                inputs = [dereferenced(v) if index in self.references else v for index, v in enumerate(inputs)]
+            return self.op.each(self.kernel(context, *inputs) if self.op.needs_context else self.kernel(*inputs))
+        except Exception as error:
+            failure = self.failure(error, inputs)
+            if failure is error:
+                raise
+            raise failure from error
+
+    def failure(self, error: Exception, inputs: Iterable[Value]) -> Exception:
+        """The error to raise when the kernel raised this one. One from inside a call already names its node."""
+        if isinstance(error, ExecutionError) or (self.role is Role.CALL and isinstance(error, WorkbenchError)):
+            return error
+        cause = str(error).rstrip(". ") or type(error).__name__
+        if isinstance(error, RecursionError):
+            cause = "calls are nested too deeply. Check that the recursion has a case that ends it"
+        given = [f"{tensor} is {describe(value)}" for tensor, value in zip(self.inputs, inputs, strict=False)]
+        message = f"The {self.node.op} node {self.node.name!r} failed: {cause}."
+        return ExecutionError(message + (f"\n  {listing(given)}" if given else ""), self.node.name)
+
+
+def describe(value: Value) -> str:
+    """A value's dtype and shape."""
+    if value is DEAD:
+        return "dead"
+    is_array = hasattr(value, "dtype") and hasattr(value, "ndim")
+    return f"{DType.of(value.dtype)}{format_dims(value.shape)}" if is_array else repr(value)
+
+
+def with_array_results(op: Op, kernel: Kernel) -> Kernel:
+    """The kernel, made to give arrays where numpy would give it plain bytes."""
+    if STRING not in op.output_dtypes or op.role is not None or op.forwards:
+        return kernel
+    if op.signature.has_one_output:
+        return lambda *inputs: as_array(kernel(*inputs))
+    return lambda *inputs: [as_array(value) for value in kernel(*inputs)]
+
+
+def unsupported_ops_error(nodes: Mapping[str, Sequence[str]], ops: Mapping[str, Op]) -> UnsupportedOpError:
+    """One error for all the ops without a kernel; `nodes` names the nodes of each."""
+    lines = [f"{len(nodes)} op{'s have' if len(nodes) > 1 else ' has'} no kernel:"]
+    for name, users in sorted(nodes.items()):
+        refusal = f", is never run: {ops[name].refusal}" if ops[name].refusal else ""
+        lines.append(f"  {name}, in {listing(map(repr, users), 3)}{refusal}")
+    lines.append("Feed the outputs of these nodes, or give each op a kernel with @wb.register_op(name).")
+    return UnsupportedOpError("\n".join(lines), sorted(nodes))
+
+
+class Program:
+    """Runs every node of a graph. `arguments` name the source nodes that get the values; `results` are tensors.
+
+    `facts` let kernels specialise, and buffers be reused. `create_kernel` is asked for each node before the registry.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        arguments: Sequence[str],
+        results: Sequence[str],
+        facts: Mapping[str, Fact] | None = None,
+        create_kernel: KernelCreator | None = None,
+    ) -> None:
+        if has_illegal_cycle(graph):
+            raise GraphError(" ".join(problems(graph)))
+        bind = Binder.of(graph)
+        self.graph = graph
+        self.arguments = tuple(arguments)
+        self.results = tuple(results)
+        self.facts = facts or {}
+        self.steps = {node.name: Step(node, bind(node)) for node in topological(graph)}
+        self._give_kernels(create_kernel)
+        self.dtypes = {t: d for s in self.steps.values() for t, d in zip(s.outputs, s.op.output_dtypes, strict=True)}
+        for step in self.steps.values():
+            self._connect(step)
+        self.has_frames = any(step.role in (Role.ENTER, Role.EXIT, Role.NEXT) for step in self.steps.values())
+        if self.has_frames:
+            self._assign_frames()
+
+    def _give_kernels(self, create_kernel: KernelCreator | None) -> None:
+        lacking: dict[str, list[str]] = {}
+        for name, step in self.steps.items():
+            op = step.op
+            if isinstance(op, BrokenOp):
+                raise GraphError(f"The {step.node.op} node {name!r} cannot run: {op.problem}.")
+            custom = create_kernel(step.node) if create_kernel else None
+            if custom is not None:
+                step.kernel, step.custom = custom, True
+            elif not op.has_kernel:
+                lacking.setdefault(step.node.op, []).append(name)
+            elif self.facts and op.role is None:
+                self._specialize(step)
+            step.kernel = with_array_results(op, step.kernel)
+        if lacking:
+            raise unsupported_ops_error(lacking, {op: self.steps[names[0]].op for op, names in lacking.items()})
+
+    def _specialize(self, step: Step) -> None:
+        try:
+            facts = [self.facts[tensor] for tensor in step.inputs]
+            if all(tensor in self.facts for tensor in step.outputs):  # else its inputs contradict its rule
+                step.kernel, step.facts = step.op.specialize(*facts), facts
+        except (ValueError, LookupError):
+            pass  # the plain kernel says what is wrong, and only if the node really runs
+
+    def _connect(self, step: Step) -> None:
+        node = step.node
+        if node.control_inputs:
+            step.inputs = tuple(map(self._up_to_date, node.inputs))
+        for index, (tensor, wanted) in enumerate(zip(step.inputs, step.op.input_dtypes, strict=False)):
+            if tensor not in self.dtypes:
+                raise GraphError(f"The node {node.name!r} takes {tensor!r}, but no node has such an output.")
+            given = self.dtypes[tensor]
+            if given is None or (given is wanted):
+                continue
+            if wanted is not None and given.base is not wanted.base:
+                raise GraphError(f"The {node.op} node {node.name!r} takes {wanted}, but {tensor!r} is {given}.")
+            if given.is_ref:
+                step.references += (index,)
+
+    def _up_to_date(self, tensor: str) -> str:
+        """TensorFlow's `v/read` shares the variable's memory, so a node that waits for a write sees that write."""
+        source = self.steps[node_name(tensor)].node
+        if source.op == "Identity" and not source.control_inputs:
+            dtype = self.dtypes.get(source.inputs[0])
+            return source.inputs[0] if dtype and dtype.is_ref else tensor
+        return tensor
+
+    def _assign_frames(self) -> None:
+        seen: set[str] = set()
+        for name, step in self.steps.items():
+            step.frame = next((self.steps[s].output_frame for s in step.node.sources() if s in seen), ())
+            seen.add(name)
+        for name, step in self.steps.items():
+            for source in (s for s in step.node.sources() if self.steps[s].output_frame != step.frame):
+                here, there = (" > ".join(f) or "no loop" for f in (step.frame, self.steps[source].output_frame))
+                raise GraphError(
+                    f"The node {name!r} lies in {here}, but its input {source!r} in {there}. A value crosses into "
+                    "a loop only through Enter, so a tensor inside one cannot be fed."
+                )
+            if step.role in (Role.EXIT, Role.NEXT) and not step.frame:
+                raise GraphError(f"The {step.node.op} node {name!r} lies in no loop.")
+        for tensor in self.results:
+            if frame := self.steps[node_name(tensor)].output_frame:
+                raise GraphError(
+                    f"{tensor!r} lies inside the loop {frame[-1]!r} and has a value for each iteration, so it cannot "
+                    "be fetched. Fetch one of the loop's Exit nodes, or look at it in Session.trace."
+                )
+
+    def checked(self, results: Sequence[Value]) -> list[Value]:
+        """The results as the caller gets them: no reference, and nothing dead."""
+        values = []
+        for tensor, value in zip(self.results, results, strict=True):
+            name, dtype = node_name(tensor), self.dtypes[tensor]
+            if value is DEAD:
+                message = f"{tensor!r} has no value in this run: it lies in a branch that was not taken."
+                raise ExecutionError(f"{message} Fetch the Merge after it instead.", name)
+            try:
+                values.append(dereferenced(value) if dtype and dtype.is_ref else value)
+            except ValueError as error:
+                raise self.steps[name].failure(error, ()) from None
+        return values

@@ -1,0 +1,38 @@
+"""What holds of a loop's variable in every iteration."""
+
+from __future__ import annotations
+
+from workbench.graph import UNKNOWN, Size
+from workbench.ops.fact import Fact
+from workbench.ops.rules import either_fact, fresh
+
+
+class LoopVariable:
+    """Starts from what enters the loop, and gives up whatever an iteration does not keep.
+
+    A size that changes becomes a symbol of its own, which then covers any size, so this ends after a few rounds.
+    """
+
+    def __init__(self, entering: Fact) -> None:
+        self.fact = entering.but(constant=False)
+        self._changing: set[Size] = set()
+
+    def widen(self, following: Fact) -> bool:
+        """Takes in what one more iteration gives. Returns whether anything had to be given up."""
+        before = self.fact
+        if following.but(constant=False).key() == before.key():
+            return False
+        after = either_fact(before, following)
+        if after.dims is not None and before.dims is not None:
+            dims = [
+                self._changed(old) if new is UNKNOWN else new for old, new in zip(before.dims, after.dims, strict=True)
+            ]
+            after = after.but(dims=dims)
+        self.fact = after
+        return after.key() != before.key()
+
+    def _changed(self, size: Size) -> Size:
+        if size not in self._changing:
+            size = fresh()
+            self._changing.add(size)
+        return size
