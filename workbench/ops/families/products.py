@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import string
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -97,8 +98,8 @@ class Einsum(Op):
         self.terms = left.split(",")
         if not arrow or len(self.terms) != len(self.input_dtypes) or len(self.terms) > 2:
             raise ValueError(f"{self.equation!r} is not an equation with '->' for its one or two inputs")
-        if len(set(self.result)) != len(self.result) or not set(self.result) <= {*left, "."}:
-            raise ValueError(f"each output label of {self.equation!r} must be in an input, and in the output once")
+        if not set(self.result) <= {*left, "."} or any(term.count(".") > 1 for term in (*self.terms, self.result)):
+            raise ValueError(f"each output label of {self.equation!r} must be in an input, and '...' once in a term")
 
     def infer(self, *xs: Fact) -> Inferred:
         sizes: dict[str, Size] = {}
@@ -137,7 +138,8 @@ class Einsum(Op):
             "".join(labels.get(label) or spare[len(spare) - count :] for label in term)
             for term, count in zip([*self.terms, self.result], [*extra, len(spare)], strict=True)
         )
-        contract = _contraction(*terms, result) if len(terms) == 2 else lambda x: np.einsum(f"{terms[0]}->{result}", x)
+        distinct = "".join(dict.fromkeys(result))
+        contract = _contraction(terms, distinct) if len(terms) == 2 else partial(np.einsum, f"{terms[0]}->{distinct}")
         valid: set[tuple[tuple[int, ...], ...]] = set()
 
         def kernel(*xs: Array) -> Value:
@@ -146,7 +148,7 @@ class Einsum(Op):
                 checked(self, *xs)
                 valid.clear()
                 valid.add(shapes)
-            return contract(*xs)
+            return contract(*xs) if distinct == result else _inflated(contract(*xs), distinct, result)
 
         return kernel
 
@@ -154,7 +156,15 @@ class Einsum(Op):
         return int(math.sqrt(math.prod(x.size for x in xs) * math.prod(checked(self, *xs)))) + xs[0].size
 
 
-def _contraction(left: str, right: str, result: str) -> Kernel:
+def _inflated(x: Array, distinct: str, result: str) -> Array:
+    """Zeros, with `x` on the diagonal that the result's repeated labels name."""
+    whole = np.zeros([x.shape[distinct.index(label)] for label in result], x.dtype)
+    np.einsum(f"{result}->{distinct}", whole)[...] = x
+    return whole
+
+
+def _contraction(terms: Sequence[str], result: str) -> Kernel:
+    left, right = terms
     batch = [label for label in result if label in left and label in right]
     rows, columns = ([label for label in result if label not in other] for other in (right, left))
     summed = [label for label in dict.fromkeys(left) if label in right and label not in result]
