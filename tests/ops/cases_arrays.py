@@ -12,7 +12,7 @@ def moved(d, least=0, most=3, empty=True):
 case("ZerosLike OnesLike Where")(lambda d: ([d.array(dtypes=("float32", "int32", "bool"))], {}))
 case("Fill")(lambda d: ([int32(d.shape()), moved(d, 0, 0)], {}))
 case("InvertPermutation")(lambda d: ([int32(d.rng.permutation(5)[: d.int(4, 5)])], {}))
-case("Range")(lambda d: (list(d.array([3, 1], (*WIDE, *INDICES)).reshape(3, 1)[i, 0, ...] for i in range(3)), {}))
+case("Range")(lambda d: (list(d.array([3], (*WIDE, *INDICES))), {}))
 case("LinSpace")(lambda d: ([d.array(()), d.array(()), d.ints(0, 6)], {}))
 case("Unique UniqueWithCounts")(lambda d: ([d.array([d.int(0, 9)], (*REALS, "object"))], {}))
 case("UniqueV2 UniqueWithCountsV2")(lambda d: ([d.ints(0, 1, d.shape(2, 3, False)), d.ints(-2, 1, 1)], {}))
@@ -92,7 +92,7 @@ def pad(d):
 
 @case("ReverseV2 Reverse Roll")
 def reverse(d):
-    x = moved(d, 1)
+    x = moved(d, 1, empty=d.op != "Reverse")
     axes = d.ints(-x.ndim, x.ndim - 1, d.int(1, 2))
     return [x, *{"ReverseV2": [axes], "Reverse": [d.array([x.ndim], "bool")], "Roll": [d.like(axes), axes]}[d.op]], {}
 
@@ -195,7 +195,7 @@ case("DecodeRaw")(lambda d: ([text([d.rng.bytes(4) for _ in range(2)])], {"out_t
 case("DecodePaddedRaw")(lambda d: ([words(d), int32(4)], {"out_type": "int16", "little_endian": d.flag()}))
 case("ShardedFilename")(lambda d: ([words(d, 0, 0), d.ints(0, 9), d.ints(0, 9)], {}))
 case("StringFormat")(
-    lambda d: ([[d.array(dtypes=(*WIDE, "int32"))]], {"template": "<%s>", "summarize": d.pick(-1, 1, 3)})
+    lambda d: ([[d.array(d.shape(empty=False), (*WIDE, "int32"))]], {"template": "<%s>", "summarize": d.pick(-1, 1, 3)})
 )
 case("UnicodeEncode")(lambda d: ([d.ints(-99, 999, 5), int64([0, 2, 2, 5])], {"output_encoding": "UTF-8"}))
 

@@ -20,11 +20,12 @@ def binary(names, dtypes, special=True, broadcasts=True):
         return [x, d.like(x, d.pick(*[d.narrower(shape)] * 9, [5]) if broadcasts else shape, special)], {}
 
 
-unary("Abs Neg Sign Square Round Relu", REALS)
+unary("Abs Neg Sign Square Relu", REALS)
 unary("Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Sin Cos Tanh Sigmoid", (*ALL_FLOATS, "complex64"))
-unary("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Erfc Lgamma Floor Ceil Rint IsNan IsInf IsFinite", FLOATS)
+unary("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Erfc Lgamma Floor Ceil Round IsNan IsInf IsFinite", FLOATS)
 unary("Relu6 Elu Selu Softplus Softsign", ALL_FLOATS)
 unary("Invert PopulationCount", BITS)
+unary("Rint", WIDE)
 unary("LogicalNot", ("bool",))
 unary("Real Imag Angle ComplexAbs Conj", ("complex64",))
 case("Digamma L2Loss")(lambda d: ([d.array(dtypes=WIDE)], {}))

@@ -9,6 +9,8 @@ def sliding(d, axes, explicit=False, dilated=False):
     """Attributes, the input's spatial sizes, a window, and the output's spatial sizes."""
     window, sizes = d.ints(1, 3, axes), d.ints(5, 7, axes)
     strides = d.ints(1, 3, axes) if "Depthwise" not in d.op else d.ints(1, 2).repeat(axes)
+    if "Pool3D" in d.op:  # past this, TensorFlow's CPU kernel pads by a negative amount, unlike its others
+        strides = np.minimum(strides, window + 1)
     dilations = d.ints(1, 2, axes) if dilated else np.ones(axes, int)
     attrs = {"strides": [1, *strides.tolist(), 1], "padding": d.pick("SAME", "VALID", *["EXPLICIT"] * explicit)}
     pads = d.ints(0, window[:, None] - 1, [axes, 2]) * (attrs["padding"] == "EXPLICIT")
@@ -64,7 +66,9 @@ def bias(d):
 @case("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 FusedBatchNormGrad FusedBatchNormGradV3")
 def batch_norm(d):
     x = d.array(d.shape(4, 4, empty=False))
-    attrs = {"data_format": d.pick("NHWC", "NCHW"), "is_training": d.flag(), "epsilon": 0.01}
+    training = d.flag()
+    layout = d.pick("NHWC", "NCHW") if training or "Grad" not in d.op else "NHWC"
+    attrs = {"data_format": layout, "is_training": training, "epsilon": 0.01}
     axis = attrs["data_format"].index("C")
     vectors = [d.unit(x.shape[axis]) for _ in range(4)]
     if "Grad" not in d.op:
@@ -155,4 +159,4 @@ def quantize(d):
         return [d.ints(0, 127, [2, 3, 2], dtype).view([(name, dtype)]), *limits], attrs | {"mode": mode}
     if d.op == "QuantizeV2":
         return [d.array([2, 3, 2]), *limits], attrs | {"mode": mode, "T": name}
-    return [d.array([2, 3, 2]), *limits], attrs | {"range_given": d.flag(), "signed_input": d.flag()}
+    return [d.array([2, 3, 2]), *limits], attrs | {"range_given": axis < 0 and d.flag(), "signed_input": d.flag()}

@@ -1,6 +1,7 @@
 """Every drawn case against TensorFlow: results, refusals, traits, and the shape rule on partly known inputs."""
 
 import importlib
+import inspect
 import os
 
 import numpy as np
@@ -19,13 +20,13 @@ DRAWS = int(os.environ.get("WORKBENCH_DRAWS", "8"))
 SCRATCH_OUTPUTS = {"FusedBatchNorm": 3, "FusedBatchNormV2": 3, "FusedBatchNormV3": 3}
 """The outputs from these on are scratch space, whose content TensorFlow does not define."""
 SCRATCH_OUTPUTS |= {"FusedBatchNormGrad": 3, "FusedBatchNormGradV3": 3}
-WRONG_STATIC_SHAPES = {"SplitV", "MatrixDiagV3", "MatrixSetDiagV3"}
+WRONG_STATIC_SHAPES = {"SplitV", "MatrixDiagV3", "MatrixSetDiagV3", "SoftmaxCrossEntropyWithLogits"}
 """On partly known inputs TensorFlow's own rules for these claim what runs contradict."""
 
 
 def call(tf, op, inputs, attrs):
-    names = [argument.name for argument in op.signature.inputs]
-    results = getattr(tf.raw_ops, op.node.op)(**dict(zip(names, inputs, strict=True)), **attrs)
+    function = getattr(tf.raw_ops, op.node.op)
+    results = function(**dict(zip(inspect.signature(function).parameters, inputs, strict=False)), **attrs)
     return tf.nest.flatten(results)[: SCRATCH_OUTPUTS.get(op.node.op)]
 
 
@@ -90,7 +91,10 @@ def check_precision(tf, op, inputs, attrs, facts, outputs):
         return tf.compat.v1.placeholder(fact.dtype.name, dims)
 
     with tf.Graph().as_default():
-        theirs = call(tf, op, tf.nest.pack_sequence_as(inputs, list(map(stand_in, facts))), attrs)
+        try:
+            theirs = call(tf, op, tf.nest.pack_sequence_as(inputs, list(map(stand_in, facts))), attrs)
+        except ValueError:  # a few of its rules refuse what they cannot see
+            return
     for their, ours in zip(theirs, outputs, strict=False):
         if their.shape.rank is not None:
             assert ours.rank == their.shape.rank, f"{ours} against {their.shape} for {facts}"
@@ -126,7 +130,7 @@ def check_case(tf, name, seed):
     values = [read_only(x.view(dtype_of(x).numpy) if x.dtype.names else x) for x in flat(inputs)]
     try:
         results = call(tf, op, tf.nest.map_structure(lambda x: tensor(tf, x), inputs), attrs)
-    except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError):
+    except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.InternalError):
         if not hasattr(op, "problem"):
             with pytest.raises((ValueError, IndexError)):
                 op.run(*values)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from workbench.graph import Array
@@ -13,12 +15,21 @@ from workbench.ops.families.elementwise import Elementwise, elementwise
 from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same
 
+_LARGE = 1 << 13
+_ROW = 1024 * 3 * 5 * 7
+_SAFE_EXPONENT = 30
 _SELU_SCALE = 1.0507009873554805
 _SELU_FLOOR = 1.7580993408473768
 
 
 def relu(x: Array, out: Array | None = None) -> Value:
-    return np.maximum(x, 0, out=out)
+    if x.size < _LARGE or not x.flags.c_contiguous or not (out is None or out is x):
+        return np.maximum(x, 0, out=out)
+    rows = x.reshape(-1, math.gcd(x.size, _ROW))  # numpy vectorizes the maximum with a row, but not with a scalar
+    if rows.shape[1] < 256:
+        return np.maximum(x, 0, out=out)
+    result = np.maximum(rows, np.zeros(rows.shape[1], x.dtype), out=None if out is None else rows)
+    return result.reshape(x.shape) if out is None else out
 
 
 def relu6(x: Array, out: Array | None = None) -> Value:
@@ -61,8 +72,8 @@ _gradient("EluGrad", lambda dy, y: np.where(y < 0, dy * (y + 1), dy))
 _gradient("SeluGrad", lambda dy, y: np.where(y < 0, dy * (y + _SELU_FLOOR), dy * _SELU_SCALE))
 _gradient("SoftplusGrad", lambda dy, x: dy * sigmoid(x))
 _gradient("SoftsignGrad", lambda dy, x: dy / np.square(1 + np.abs(x)))
-_gradient("TanhGrad", lambda y, dy: dy * np.conj(1 - y * y))
-_gradient("SigmoidGrad", lambda y, dy: dy * np.conj(y * (1 - y)))
+_gradient("TanhGrad", lambda y, dy: dy * (1 - y * y))
+_gradient("SigmoidGrad", lambda y, dy: dy * y * (1 - y))
 _gradient("SqrtGrad", lambda y, dy: 0.5 * dy / np.conj(y))
 _gradient("RsqrtGrad", lambda y, dy: -0.5 * dy * np.conj(y * y * y))
 _gradient("ReciprocalGrad InvGrad", lambda y, dy: -dy * np.conj(y * y))
@@ -89,13 +100,18 @@ class LeakyReluGrad(Elementwise):
 def _shifted(logits: Array, out: Array | None = None) -> Array:
     if not logits.ndim:
         raise ValueError("its logits must have at least one axis")
-    return np.subtract(logits, np.maximum.reduce(logits, -1, None, None, True, -np.inf), out=out)  # type: ignore[no-any-return]
+    return np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf), out=out)  # type: ignore[no-any-return]
 
 
-def _softmax(logits: Array, out: Array | None = None) -> Array:
+def _softmax(logits: Array, out: Array | None = None) -> Value:
+    if logits.size >= _LARGE and logits.max() < _SAFE_EXPONENT:  # finding each row's maximum costs more than exp
+        powers = np.exp(logits)
+        sums = powers.sum(-1, keepdims=True)
+        if sums.min() > math.exp(-_SAFE_EXPONENT):
+            return np.divide(powers, sums, out=powers if out is None else out)
     result = _shifted(logits, out)
     np.exp(result, out=result)
-    result /= np.add.reduce(result, -1, None, None, True)
+    result /= np.add.reduce(result, -1, keepdims=True)
     return result
 
 

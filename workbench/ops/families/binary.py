@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 
@@ -141,7 +142,7 @@ class Divide(Elementwise):
 @op("Equal")
 class Equal(Elementwise):
     commutative = True
-    function = np.equal
+    function: ClassVar[Kernel] = np.equal
     incompatible_shape_error: bool
 
     def setup(self) -> None:

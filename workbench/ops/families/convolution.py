@@ -16,6 +16,7 @@ from workbench.ops.families.windows import Spatial, Windows, windows
 from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, same, same_dims
 
+_MANY_CHANNELS = 512
 _PATCH_ELEMENTS = 1 << 22
 """Patches are copied out for only so many images at a time as stay within this."""
 
@@ -90,8 +91,8 @@ def _depthwise(geometry: Windows, x: Array, filters: Array) -> Array:
     patches, weights = geometry.over(x), filters.reshape(height, width, channels * multiplier)
     batch, rows, columns, _, _, channels = patches.shape
     result = np.empty((batch, rows, columns, channels), x.dtype)
-    if geometry.sliding.strides[1] != 1:
-        return np.einsum("nhwijc,ijc->nhwc", patches, weights, out=result)  # type: ignore[no-any-return]
+    if geometry.sliding.strides[1] != 1 or channels >= _MANY_CHANNELS:
+        return np.einsum("nhwijc,ijc->nhwc", patches, weights, out=result)
     row = columns * channels  # a whole row of the image lies together, which makes einsum's inner loop long
     lines = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, rows, height, width, row)
     tiled = weights[:, :, None].repeat(columns, 2).reshape(height, width, row)

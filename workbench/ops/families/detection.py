@@ -36,7 +36,8 @@ def _suppress(
 ) -> tuple[Array, Array]:
     """The boxes that stay and their scores, best first. With `sigma`, overlap lowers a score and removes nothing."""
     left = np.flatnonzero(scores > least)
-    scores, chosen, kept = scores[left], [], []
+    chosen: list[Value] = []
+    scores, kept = scores[left], []
     while len(left) and len(chosen) < most:
         best = scores.argmax()
         chosen.append(left[best])
@@ -75,8 +76,8 @@ class NonMaxSuppression(Op):
 
     def run(self, boxes: Array, scores: Array, most: Array, *thresholds: Array) -> Value:
         checked(self, boxes, scores, most, *thresholds)
-        defaults = np.float32(self.attrs.get("iou_threshold", 0)), -np.inf, 0
-        threshold, least, sigma = (*map(widened, thresholds), *defaults[len(thresholds) :])
+        defaults: list[Value] = [np.float32(self.attrs.get("iou_threshold", 0)), -np.inf, 0]
+        threshold, least, sigma = [*map(widened, thresholds), *defaults[len(thresholds) :]]
         if sigma < 0:
             raise ValueError(f"its soft_nms_sigma must not be negative, but is {sigma}")
         if self.has_boxes:

@@ -32,13 +32,12 @@ class _Diagonals(Op):
         k = given[0].ints if given else (0,)
         if k is not None and (len(k) not in (1, 2) or k[0] > k[-1]):
             raise ShapeError(f"k={list(k)} is neither a diagonal nor a range of them")
-        return (k and (k[0], k[-1])) or None
+        return (k[0], k[-1]) if k else None
 
-    @staticmethod
-    def packed_dims(dims: Dims, band: Band) -> Dims:
+    def packed_dims(self, dims: Dims, band: Band) -> Dims:
         """The shape in which the band of such matrices is held."""
         (*batch, rows, columns), (low, high) = dims, band
-        if any(k and (at_least(k, columns) or at_least(-k, rows)) for k in band):
+        if self.node.op[:11] != "MatrixDiagV" and any(k and (at_least(k, columns) or at_least(-k, rows)) for k in band):
             raise ShapeError(f"the diagonals {low} to {high} are not all in a matrix of {rows} by {columns}")
         return (*batch, *[high - low + 1] * (low != high), minimum(rows + min(high, 0), columns - max(low, 0)))
 

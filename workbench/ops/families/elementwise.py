@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -97,6 +98,7 @@ def elementwise(
     names: str, function: Kernel, sizes: Callable[..., Any] | None = None, scalars: Kernel | None = None, **traits: bool
 ) -> None:
     """Registers ops, named with spaces between them. `sizes` is the function on symbolic sizes."""
-    members = {"function": staticmethod(function), "on_sizes": sizes, "on_scalars": scalars}
+    members: dict[str, Any] = {"function": staticmethod(function), "on_sizes": sizes, "on_scalars": scalars}
+    members["__module__"] = sys._getframe(1).f_globals["__name__"]  # the family, by which the manual groups ops
     traits = {"takes_out": isinstance(function, np.ufunc), **traits}
     op(*names.split())(type(names.split()[0], (Elementwise,), members | traits))

@@ -63,6 +63,7 @@ class FillLike(SameShape):
 @op("Range")
 class Range(Op):
     fresh = True
+    keeps_sign = True
     host_memory = ("start", "limit", "delta")
 
     def infer(self, start: Fact, limit: Fact, delta: Fact) -> Inferred:
@@ -81,7 +82,7 @@ class Range(Op):
             raise ShapeError(f"steps of {step} do not lead from {first} to {last}")
         if start.dtype.kind in "iu":
             return int(-((first - last) // step))
-        return math.ceil(abs(((limit - start) / delta).item()))
+        return math.ceil(abs(float((limit - start) / delta)))
 
     def symbolic(self, start: Fact, limit: Fact, delta: Fact) -> Value:
         (count,) = self.infer(start, limit, delta)

@@ -90,7 +90,7 @@ class _ByCoordinates(Op):
         """Rows of the tensor seen as a matrix, which of the indices they are for, and that matrix's shape."""
         depth = indices.shape[-1]
         points = indices.reshape(math.prod(indices.shape[:-1]), depth).astype(np.int64)
-        valid = ((points >= 0) & (points < shape[:depth])).all(1)
+        valid = np.asarray(((points >= 0) & (points < shape[:depth])).all(1))
         if self.bad_indices_policy != "IGNORE" and not valid.all():
             raise IndexError(f"the index {points[~valid][0].tolist()} is outside the shape {list(shape)}")
         steps = np.array([math.prod(shape[axis + 1 : depth]) for axis in range(depth)], np.int64)
@@ -110,7 +110,7 @@ class _ByCoordinates(Op):
 
     @staticmethod
     def _is_a_list(target: Array, indices: Array, updates: Array) -> bool:
-        return updates.shape == (len(indices), *target.shape[1:])
+        return bool(updates.shape == (len(indices), *target.shape[1:]))
 
 
 @op("GatherNd")

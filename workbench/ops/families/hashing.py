@@ -106,7 +106,7 @@ def _sip(data: bytes, key: tuple[int, ...]) -> int:
             a, c = (a + d) & _MASK, (c + b) & _MASK
             b, c, d = _rotate(b, 47) ^ c, _rotate(c, 32), _rotate(d, 43) ^ a
         a ^= word
-    return a ^ b ^ c ^ d
+    return int(a ^ b ^ c ^ d)
 
 
 @op("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")

@@ -9,10 +9,10 @@ import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, total
+from workbench.graph.dim import total
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.families.common import checked, sizes_or_unknown
+from workbench.ops.families.common import checked, is_a_size, sizes_or_unknown
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, non_negative, replaced, same, same_dims, unknown
 
@@ -123,7 +123,7 @@ class Unpack(Op):
         axis = axis_of(self.axis, x.ndim)
         if x.shape[axis] != self.num:
             checked(self, x)
-        before = (slice(None),) * axis
+        before: Value = (slice(None),) * axis
         return [x[(*before, index, ...)] for index in range(self.num)]
 
 
@@ -181,7 +181,9 @@ class SplitV(Op):
         if sizes.count(-1) > 1:
             raise ShapeError("only one of the sizes may be -1")
         if -1 not in sizes:  # then a formula that may be negative may be the -1
-            sizes = tuple(size if isinstance(size, int) or at_least(size, 0) else UNKNOWN for size in sizes)
+            sizes = tuple(
+                size if isinstance(size, int) or is_a_size(size, size_splits.signed) else UNKNOWN for size in sizes
+            )
         free = [index for index, size in enumerate(sizes) if size == -1] or [
             index for index, size in enumerate(sizes) if size is UNKNOWN
         ]

@@ -66,7 +66,7 @@ class Tile(Op):
         multiples.with_rank(1)
         counts = dims_from(multiples)
         if counts is None:
-            return unknown(x.rank)
+            return x.dims and [size * UNKNOWN for size in x.dims]
         return [size * count for size, count in zip(x.with_rank(len(counts)), counts, strict=True)]
 
     def run(self, x: Array, multiples: Array) -> Value:
@@ -106,7 +106,7 @@ def padding_pairs(paddings: Fact, rank: int | None) -> list[tuple[Size, Size]] |
 def padded(x: Array, pairs: Sequence[Sequence[int]], value: Value = 0) -> Array:
     """A new array with a constant border. Each element is written about once."""
     result = np.empty([size + before + after for size, (before, after) in zip(x.shape, pairs, strict=True)], x.dtype)
-    inside: tuple[slice, ...] = ()
+    inside: Value = ()
     for size, (before, after) in zip(x.shape, pairs, strict=True):
         if before:
             result[(*inside, slice(0, before))] = value
@@ -182,6 +182,9 @@ class ReverseV2(SameShape):
 
 @op("Reverse")
 class Reverse(ReverseV2):
+    def infer(self, x: Fact, axes: Fact) -> Inferred:
+        return same_dims(x.dims, unknown(axes.size))
+
     def run(self, x: Array, axes: Array) -> Value:
         same_dims(axes.shape, (x.ndim,))
         return super().run(x, np.flatnonzero(axes))

@@ -91,6 +91,8 @@ class LeastSquares(_Cubic):
 
     def infer(self, *inputs: Fact) -> Inferred:
         a, b = inputs[0].with_min_rank(2), inputs[1].with_min_rank(2)
+        if rank := len(a or b or ()):
+            a, b = inputs[0].with_rank(rank), inputs[1].with_rank(rank)
         return a and b and (*(same_dims(a[:-1], b[:-1]) or ())[:-1], a[-1], b[-1])
 
     def run(self, a: Array, b: Array, ridge: Array) -> Value:

@@ -10,7 +10,7 @@ from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, length, narrowed, widened
 from workbench.ops.families.elementwise import along_rows
 from workbench.ops.registry import op
-from workbench.ops.rules import replaced, same
+from workbench.ops.rules import replaced, same, same_dims
 
 _add = along_rows(np.add)
 _multiply = along_rows(np.multiply)
@@ -145,8 +145,8 @@ class _LocalResponse(Op):
     alpha: float
     beta: float
 
-    def infer(self, x: Fact, *rest: Fact) -> Inferred:
-        return x.with_rank(4)
+    def infer(self, *inputs: Fact) -> Inferred:
+        return same_dims(*[x.with_rank(4) for x in inputs])
 
     def neighbourhood(self, x: Array) -> Array:
         """The sums over nearby channels."""

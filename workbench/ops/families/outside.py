@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from workbench.graph import UNKNOWN, Size
 from workbench.ops.base import Inferred, Op
-from workbench.ops.catalogue import catalogued, catalogued_ops
+from workbench.ops.catalogue import catalogued_ops
 from workbench.ops.fact import Contents, Dims, Fact, declared
 from workbench.ops.registry import op
 from workbench.ops.rules import fresh, non_negative
@@ -89,8 +89,9 @@ def _candidates(self: Op, classes: Fact) -> list[Dims]:
 
 
 def _gives_a_dataset(name: str) -> bool:
-    signature = catalogued(name)
-    return signature is not None and signature.has_one_output and signature.outputs[0].dtype == "variant"
+    return name.rstrip("V23456").endswith("Dataset") and not name.startswith(
+        ("Reduce", "Initialize", "Register", "Save")
+    )
 
 
 _declare("PyFunc PyFuncStateless EagerPyFunc", _all(None), _PYTHON)
@@ -115,7 +116,7 @@ _declare("Iterator IteratorV2 OneShotIterator MakeIterator IteratorToStringHandl
 _declare("IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsOptional", _all(()))
 _declare("AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 DatasetCardinality", _all(()))
 _declare("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset", _next)
-_declare(" ".join(name for name in catalogued_ops() if "Dataset" in name and _gives_a_dataset(name)), _all(()))
+_declare(" ".join(name for name in catalogued_ops() if _gives_a_dataset(name)), _all(()))
 _declare("DecodeJpeg DecodeAndCropJpeg DecodePng DecodeBmp DecodeGif DecodeImage", _image)
 _declare("EncodeJpeg SerializeTensor EncodeWav", _all(()))
 _declare("ParseTensor", _all(None))

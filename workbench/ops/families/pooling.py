@@ -13,11 +13,10 @@ from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, finite_range, widened
+from workbench.ops.families.layout import padded
 from workbench.ops.families.windows import Spatial, Windows, windows
 from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, same_dims
-
-_MOST_TAPS = 64
 
 
 class _Pools(Spatial):
@@ -36,7 +35,7 @@ class _Pools(Spatial):
         super().setup()
 
     def geometry(self, shape: Sequence[int], given: Sequence[Array] = ()) -> Windows:
-        ksize, strides = [value.tolist() for value in given] or (self.attrs["ksize"], None)
+        ksize, strides = [value.tolist() for value in given] or (self.attrs["ksize"], ())
         sliding = self.slide(strides) if given else self.sliding
         return windows(sliding, tuple(shape[1:-1]), self.spatial(ksize, "window sizes"))
 
@@ -55,13 +54,21 @@ class _Pools(Spatial):
 
 
 def _pool(ufunc: np.ufunc, geometry: Windows, x: Array, border: Value) -> Array:
-    view = geometry.over(x, border)
-    if not 1 < math.prod(geometry.window) <= _MOST_TAPS:
-        return np.asarray(ufunc.reduce(view, tuple(range(x.ndim - 1, view.ndim - 1)), x.dtype))
-    taps = geometry.taps(view)
-    result: Array = ufunc(next(taps), next(taps))
-    for tap in taps:
-        ufunc(result, tap, out=result)
+    """Pools along one axis after another, so a window costs the sum of its sides and not their product."""
+    result = padded(x, geometry.pads, border) if geometry.is_padded else x
+    axes = zip(geometry.window, geometry.counts, geometry.sliding.strides, strict=True)
+    for axis, (window, count, stride) in enumerate(axes, 1):
+        before = (slice(None),) * axis
+        if count == 1:
+            result = ufunc.reduce(result[(*before, slice(window))], axis, x.dtype, keepdims=True)
+            continue
+        first, *taps = (
+            result[(*before, slice(start, start + (count - 1) * stride + 1 if count else 0, stride))]
+            for start in range(window)
+        )
+        result = ufunc(first, taps.pop()) if taps else first.copy()
+        for tap in taps:
+            ufunc(result, tap, out=result)
     return result
 
 

@@ -62,8 +62,13 @@ class FakeQuant(_FakeQuant):
 @op(*[f"FakeQuantWithMinMax{kind}Gradient" for kind in ("Args", "Vars", "VarsPerChannel")])
 class FakeQuantGradient(_FakeQuant):
     def infer(self, dy: Fact, x: Fact, *limits: Fact) -> Inferred:
-        dims = same_dims(dy.dims, self.quantized_dims(x, limits))
-        return [dims, *[limit.dims for limit in limits]] if limits else dims
+        dims = self.quantized_dims(Fact(None, same_dims(dy.dims, x.dims)), limits)
+        each = (
+            (self.quantized_dims(Fact(None, dims or (UNKNOWN,)), limits) or ())[-1:]
+            if "PerChannel" in self.node.op
+            else ()
+        )
+        return (dims, each, each) if limits else dims
 
     def run(self, dy: Array, x: Array, *limits: Array) -> Value:
         checked(self, dy, x, *limits)
@@ -124,7 +129,9 @@ class Quantize(_Ranged):
     ensure_minimum_range: float
 
     def infer(self, x: Fact, *limits: Fact) -> Inferred:
-        return super().infer(x, *limits), *[() if self.axis == -1 else limits[0].dims] * 2
+        return super().infer(x, *limits), *[
+            () if self.axis == -1 else (same(length(limits[0]), length(limits[1])),)
+        ] * 2
 
     def run(self, x: Array, low: Array, high: Array) -> Value:
         shape = checked(self, x, low, high)[1]

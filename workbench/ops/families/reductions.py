@@ -63,7 +63,11 @@ class Reduction(Op):
 
     def run(self, x: Array, axes: Array) -> Value:
         gone = distinct_axes(axes.reshape(-1).tolist(), x.ndim)
-        return narrowed(type(self).function(widened(x), gone, self.keep_dims), x) if gone else x.copy()
+        return (
+            narrowed(type(self).function(widened(x), gone, self.keep_dims), x)
+            if gone or self.node.op == "EuclideanNorm"
+            else x.copy()
+        )
 
     def specialize(self, x: Fact, axes: Fact) -> Kernel:
         listed = axes.ints
@@ -74,12 +78,12 @@ class Reduction(Op):
 
 
 def _sum(x: Array, axes: Axes, keep_dims: bool) -> Value:
-    first, last = min(axes), max(axes) + 1
+    first, last = min(axes, default=0), max(axes, default=0) + 1
     if x.size < 4096 or x.dtype.kind != "f" or last - first != len(axes) or not x.flags.c_contiguous:
-        return np.add.reduce(x, axes, x.dtype, None, keep_dims)
+        return np.add.reduce(x, axes, x.dtype, keepdims=keep_dims)
     count, after = math.prod(x.shape[first:last]), math.prod(x.shape[last:])
     if after == 1 and count > 1024:  # numpy sums a long row pairwise, which is more exact
-        return np.add.reduce(x, axes, x.dtype, None, keep_dims)
+        return np.add.reduce(x, axes, x.dtype, keepdims=keep_dims)
     ones = np.ones(count, x.dtype)  # BLAS is several times faster than numpy's loop over short rows
     sums = x.reshape(-1, count) @ ones if after == 1 else ones @ x.reshape(-1, count, after)
     return sums.reshape(x.shape[:first] + (1,) * (len(axes) * keep_dims) + x.shape[last:])
@@ -89,22 +93,22 @@ def _mean(x: Array, axes: Axes, keep_dims: bool) -> Value:
     count = math.prod([x.shape[axis] for axis in axes])
     if x.dtype.kind not in "iu":
         return _sum(x, axes, keep_dims) / count
-    sums = np.add.reduce(x, axes, f"{x.dtype.kind}8", None, keep_dims)
+    sums = np.add.reduce(x, axes, f"{x.dtype.kind}8", keepdims=keep_dims)
     return ((sums - np.fmod(sums, count)) // count).astype(x.dtype)
 
 
 def _extreme(ufunc: np.ufunc, end: int) -> Callable[[Array, Axes, bool], Value]:
     def function(x: Array, axes: Axes, keep_dims: bool) -> Value:
         if x.size:
-            return ufunc.reduce(x, axes, None, None, keep_dims)
+            return ufunc.reduce(x, axes, keepdims=keep_dims)
         limits = finite_range(x.dtype) if x.dtype.kind in "iu" else (-np.inf, np.inf)
-        return ufunc.reduce(x, axes, None, None, keep_dims, limits[end])
+        return ufunc.reduce(x, axes, keepdims=keep_dims, initial=limits[end])
 
     return function
 
 
 def _plain(ufunc: np.ufunc) -> Callable[[Array, Axes, bool], Value]:
-    return lambda x, axes, keep_dims: ufunc.reduce(x, axes, x.dtype, None, keep_dims)
+    return lambda x, axes, keep_dims: ufunc.reduce(x, axes, x.dtype, keepdims=keep_dims)
 
 
 def _norm(x: Array, axes: Axes, keep_dims: bool) -> Value:
@@ -181,7 +185,7 @@ class Scan(SameShape):
         result = np.empty(x.shape, source.dtype)
         source, target = (a.swapaxes(0, along)[:: -1 if self.reverse else 1] for a in (source, result))
         if self.exclusive:
-            target[:1] = finite_range(result.dtype)[0] if ufunc is np.logaddexp else ufunc.identity
+            target[:1] = ufunc.identity
             source, target = source[:-1], target[1:]
         ufunc.accumulate(source, 0, result.dtype, target)
         return narrowed(result, x)

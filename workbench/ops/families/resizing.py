@@ -119,6 +119,8 @@ class ResizeBicubic(_Resizes):
 class ResizeArea(_Resizes):
     def taps(self, old: int, new: int) -> Taps:
         scale = self.scale(old, new)
+        if not scale:
+            return np.zeros((1, new)), np.ones((1, new))
         edges = np.arange(new + 1, dtype=np.float32) * scale
         indices = np.floor(edges[:-1]) + np.arange(int(scale) + 2)[:, None]
         return indices, np.maximum(np.minimum(indices + 1, edges[1:]) - np.maximum(indices, edges[:-1]), 0) / scale

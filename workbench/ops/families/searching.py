@@ -27,6 +27,7 @@ class Where(Op):
         return count, UNKNOWN if x.rank is None else x.rank
 
     def run(self, x: Array) -> Value:
+        Fact.of(x).with_min_rank(1)
         return np.argwhere(widened(x)).astype(np.int64, copy=False)
 
 

@@ -13,16 +13,16 @@ from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, ceil_divide, maximum, minimum
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.families.common import checked, length, sizes_or_unknown, zeros
+from workbench.ops.families.common import checked, is_a_size, length, sizes_or_unknown, zeros
 from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, non_negative, same, same_dims, unknown
 
 Index: TypeAlias = tuple[Size | slice | EllipsisType | None, ...]
 
 
-def _position(index: Size, size: Size) -> tuple[Size, bool | None]:
+def _position(index: Size, size: Size, signed: bool) -> tuple[Size, bool | None]:
     """An index counted from the front, and whether it was given so; None if that depends on the run."""
-    from_front = at_least(index, 0)
+    from_front = is_a_size(index, signed) or at_least(index, 0)
     if from_front is None and at_least(index + 1, size):  # it is negative only where the axis is empty
         from_front = True
     if from_front is None:
@@ -30,20 +30,21 @@ def _position(index: Size, size: Size) -> tuple[Size, bool | None]:
     return (index if from_front else index + size), from_front
 
 
-def _slice_length(part: slice, size: Size) -> Size:
+def _slice_length(part: slice, size: Size, begin: Fact, end: Fact) -> Size:
     """The number of elements that a slice, whose bounds may be formulas, takes from an axis."""
     step = part.step
     if size == 0 or not isinstance(step, int):
         return size * UNKNOWN
     low, high = (part.start, part.stop) if step > 0 else (part.stop, part.start)
+    signs = (begin.signed, end.signed)[:: 1 if step > 0 else -1]
     shift = int(step < 0)  # going backwards, the slice covers (stop, start]
     first: Size = 0
     last = size
     if low is not None:
-        first, from_front = _position(low, size)
+        first, from_front = _position(low, size, signs[0])
         first = first + shift if from_front else maximum(first + shift, 0)
     if high is not None:
-        last, from_front = _position(high, size)
+        last, from_front = _position(high, size, signs[1])
         last = last + shift if from_front is False else minimum(last + shift, size)
     if high is None and isinstance(low, int) and low < 0:
         return ceil_divide(minimum(size, -low - shift), abs(step))
@@ -109,7 +110,7 @@ class StridedSlice(_Strided):
             elif part is ...:
                 dims += [next(sizes) for _ in range(spare)]
             elif isinstance(part, slice):
-                dims.append(_slice_length(part, next(sizes)))
+                dims.append(_slice_length(part, next(sizes), begin, end))
             elif at_least(part, size := next(sizes)) or at_least(part, -size) is False:
                 raise ShapeError(f"index {part} is out of range for an axis of size {size}")
         return dims
@@ -166,20 +167,21 @@ class Slice(Op):
         if not isinstance(rank, int) or unknown(rank) is None:
             return None
         starts, counts = sizes_or_unknown(begin, rank, "begin"), sizes_or_unknown(size, rank, "size")
-        dims: Dims = tuple(map(self._length, x.with_rank(rank), starts, counts))
+        dims: Dims = tuple(map(self._length, x.with_rank(rank), starts, counts, [size.signed] * rank))
         return dims
 
     @staticmethod
-    def _length(whole: Size, start: Size, count: Size) -> Size:
+    def _length(whole: Size, start: Size, count: Size, signed: bool) -> Size:
         rest = non_negative(whole - non_negative(start, "a slice's start"), "what is left of an axis after the start")
         if count == -1:
             return rest
         if at_least(rest, non_negative(count)) is False:
             raise ShapeError(f"{count} elements from {start} on do not fit in an axis of size {whole}")
-        if at_least(count, 0):
+        if is_a_size(count, signed):
             return count
         return count + (rest + 1) * maximum(-count, 0)  # a formula may turn out to be the -1
 
     def run(self, x: Array, begin: Array, size: Array) -> Value:
         counts = checked(self, x, begin, size)
-        return x[(*[slice(start, start + n) for start, n in zip(begin.tolist(), counts, strict=True)], ...)]
+        index: Any = (*[slice(start, start + n) for start, n in zip(begin.tolist(), counts, strict=True)], ...)
+        return x[index]

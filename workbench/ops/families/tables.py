@@ -35,7 +35,7 @@ class Table:
         if DType.of(values.dtype) != self.value_dtype:
             raise ValueError(f"{self} has values of type {self.value_dtype}, not {DType.of(values.dtype)}")
         same_dims(values.shape, (*keys.shape, *self.dims), what="values' shape and what the keys ask for")
-        return list(zip(self.keys_of(keys), values.reshape((keys.size, *self.dims)).tolist(), strict=True))  # type: ignore[arg-type]
+        return list(zip(self.keys_of(keys), values.reshape((keys.size, *self.dims)).tolist(), strict=True))
 
     def load(self, pairs: list[tuple[Any, Any]]) -> None:
         """Replaces the entries. An immutable table may be given the same ones again, and no others."""

@@ -80,6 +80,7 @@ class Cast(SameShape):
     def setup(self) -> None:
         if self.SrcT is not self.DstT and "string" in (self.SrcT, self.DstT):
             raise ValueError(f"{self.SrcT} cannot be cast to {self.DstT}; use AsString or StringToNumber")
+        vars(self).update(keeps_sign=self.SrcT.is_integer and self.DstT.name in ("int32", "int64"))
 
     def symbolic(self, x: Fact) -> Value:
         if self.DstT == "bool":

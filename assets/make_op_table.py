@@ -1,0 +1,33 @@
+"""Rewrites the table at the end of docs/ops.md from the registry."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from workbench.ops import Op, registered_ops
+
+MARK = "<!-- assets/make_op_table.py writes everything below. -->\n"
+FAMILIES = "workbench.ops.families."
+
+
+def updated(page: str) -> str:
+    running, ruled, refused = defaultdict(list), defaultdict(list), defaultdict(list)
+    for name, cls in sorted(registered_ops().items()):
+        if not cls.__module__.startswith(FAMILIES) or name == "_DirectCall":
+            continue
+        family = cls.__module__.removeprefix(FAMILIES).replace("_", " ")
+        if cls.refusal:
+            refused[cls.refusal].append(name)
+        else:
+            (running if cls.run is not Op.run or cls.role else ruled)[family].append(name)
+    sections = [("Ops that run", "family", running), ("Shape rule only", "family", ruled), ("Refused", "why", refused)]
+    return page.partition(MARK)[0] + MARK + "".join(_section(*section) for section in sections)
+
+
+def _section(title: str, heading: str, groups: dict[str, list[str]]) -> str:
+    rows = "".join(f"| {key} | {', '.join(f'`{name}`' for name in groups[key])} |\n" for key in sorted(groups))
+    return f"\n## {title}\n\n{sum(map(len, groups.values()))} ops.\n\n| {heading} | ops |\n|---|---|\n{rows}"
+
+
+if __name__ == "__main__":
+    path = Path(__file__).parents[1] / "docs/ops.md"
+    path.write_text(updated(path.read_text(encoding="utf-8")), encoding="utf-8")

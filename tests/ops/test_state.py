@@ -1,0 +1,93 @@
+"""Ops with state: optimizers, tables and random streams."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+from tests.ops.drawing import Draw, int32, int64, text
+from tests.ops.harness import FakeContext, assert_close, run
+from workbench.graph import DType, Shape
+from workbench.ops import registered_ops, signature_of
+from workbench.ops.values import Variable
+
+OPTIMIZERS = sorted(name for name in registered_ops() if name.startswith(("ResourceApply", "ResourceSparseApply")))
+
+
+@pytest.mark.parametrize("flags", [False, True])
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_optimizer_step(tf, name, flags):
+    d, signature, ours, theirs, variables = Draw(name, 0), signature_of(name), [], [], []
+    for argument in signature.inputs:
+        value = d.unit([4, 3] if argument.dtype == "resource" or argument.name in ("grad", "delta") else ())
+        value = {"indices": int32([2, 0, 3, 1]), "lr_power": -value, "mg": value / 9}.get(argument.name, value)
+        ours.append(value)
+        theirs.append(value)
+        if argument.dtype == "resource":
+            variables.append((Variable(argument.name, DType.of("float32")), tf.Variable(value)))
+            variables[-1][0].assign(value)
+            ours[-1], theirs[-1] = variables[-1][0], variables[-1][1].handle
+    attrs = {key: flags for key, spec in signature.attrs.items() if spec.kind == "bool"}
+    function = getattr(tf.raw_ops, name)
+    function(**dict(zip(inspect.signature(function).parameters, theirs, strict=False)), **attrs)
+    assert run(name, *ours, **attrs) == ()
+    for got, want in variables:
+        assert_close(got.read(), want.numpy())
+
+
+def test_a_row_named_twice_takes_two_steps():
+    var, accum = (Variable(name, DType.of("float32")) for name in ("var", "accum"))
+    var.assign(np.float32([0, 0]))
+    accum.assign(np.float32([0, 0]))
+    before = var.read()
+    run("ResourceSparseApplyMomentum", var, accum, np.float32(1), np.float32([1, 1]), int32([1, 1]), np.float32(0.5))
+    assert (var.read().tolist(), before.tolist()) == ([0, -2.5], [0, 0])
+
+
+@pytest.mark.parametrize("name", ["RandomUniform", "RandomStandardNormal", "TruncatedNormal"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_seeded_ops_draw_what_tensorflow_draws_run_after_run(tf, name, dtype):
+    shape, attrs, context = int32([3, 5]), {"dtype": dtype, "seed": 7, "seed2": 11}, FakeContext()
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        samples = getattr(tf.raw_ops, name)(shape=shape, **attrs)
+        for _ in range(3):
+            assert_close(run(name, shape, context=context, **attrs), session.run(samples))
+
+
+def test_unseeded_ops_differ_between_sessions():
+    first, second = (run("RandomShuffle", np.arange(50)) for _ in range(2))
+    assert sorted(first) == sorted(second) == list(range(50))
+    assert first.tolist() != second.tolist()
+    assert run("RandomGamma", int32([4000]), np.float32([3]), seed=1).mean() == pytest.approx(3, abs=0.2)
+
+
+def test_an_immutable_table():
+    table, keys = run("HashTableV2", key_dtype="string", value_dtype="int64"), text([b"a", b"b"])
+    with pytest.raises(ValueError, match="not initialized"):
+        run("LookupTableFindV2", table, keys, int64(-1))
+    for _ in range(2):
+        run("LookupTableImportV2", table, keys, int64([5, 6]))
+    assert_close(run("LookupTableFindV2", table, text([[b"b", b"?"]]), int64(-1)), int64([[6, -1]]))
+    with pytest.raises(ValueError, match="initialized already"):
+        run("LookupTableImportV2", table, keys, int64([5, 7]))
+    with pytest.raises(ValueError, match="keys of type string"):
+        run("LookupTableFindV2", table, int64([1]), int64(-1))
+
+
+def test_a_mutable_table_of_vectors():
+    table = run("MutableHashTableOfTensorsV2", key_dtype="int64", value_dtype="int32", value_shape=Shape((2,)))
+    run("LookupTableInsertV2", table, int64([1, 2]), int32([[1, 1], [2, 2]]))
+    run("LookupTableRemoveV2", table, int64([1, 9]))
+    assert run("LookupTableSizeV2", table) == 1
+    assert_close(run("LookupTableFindV2", table, int64([1, 2]), int32([7, 8])), int32([[7, 8], [2, 2]]))
+    assert [part.tolist() for part in run("LookupTableExportV2", table)] == [[2], [[2, 2]]]
+
+
+def test_a_text_initializer_reads_assets_and_nothing_else(tmp_path):
+    table, context = run("HashTableV2", key_dtype="string", value_dtype="int64"), FakeContext({b"v.txt": b"a\r\nb\n"})
+    (tmp_path / "private.txt").write_text("secret\n")
+    columns = {"key_index": -2, "value_index": -1, "context": context}
+    with pytest.raises(ValueError, match="not among the model's assets"):
+        run("InitializeTableFromTextFileV2", table, text(bytes(tmp_path / "private.txt")), **columns)
+    run("InitializeTableFromTextFileV2", table, text(b"/elsewhere/v.txt"), **columns)
+    assert table.entries == {b"a": 0, b"b": 1}
