@@ -55,7 +55,7 @@ def run(name, *inputs, context=None, **attrs):
 def assert_close(got, want, tolerance=None):
     got = np.asarray(got, object if isinstance(got, bytes) else None)
     want = np.asarray(want, object if isinstance(want, bytes) else None)
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got!r} against {want!r}"
     if want.dtype.kind in "biuO":
         np.testing.assert_array_equal(got, want)
         return

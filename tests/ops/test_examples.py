@@ -7,7 +7,7 @@ from tests.ops.drawing import int64, text
 from tests.ops.harness import assert_close, run
 from workbench.graph import Shape
 
-NAMES = [text([]), text([b"words", b"absent"]), text([b"pair", b"ids"]), text([b"ids"])]
+NAMES = [text([]), text([b"words", b"absent"]), text([b"pair", b"ids"]), text([b"more"])]
 DEFAULTS = [np.float32([8, 9]), int64(-1)]
 TYPES = {"sparse_types": ["string", "int64"], "ragged_value_types": ["int64"], "ragged_split_types": ["int32"]}
 
@@ -23,6 +23,7 @@ def test_dense_sparse_and_ragged_features(tf, which):
     first.features.feature["words"].bytes_list.value.extend([b"a", b""])
     first.features.feature["ids"].int64_list.value.extend([-5, 2**40, 0])
     second.features.feature["pair"].float_list.value.extend([0.5, -1])
+    first.features.feature["more"].int64_list.value.extend([1, 2])
     second.features.feature["ids"].int64_list.value.append(3)
     records = text([first.SerializeToString(), second.SerializeToString(), b""])[which, ...]
     names = ("names", "sparse_keys", "dense_keys", "ragged_keys")

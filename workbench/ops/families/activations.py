@@ -100,7 +100,7 @@ class LeakyReluGrad(Elementwise):
 def _shifted(logits: Array, out: Array | None = None) -> Array:
     if not logits.ndim:
         raise ValueError("its logits must have at least one axis")
-    return np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf), out=out)  # type: ignore[no-any-return]
+    return np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf), out=out)
 
 
 def _softmax(logits: Array, out: Array | None = None) -> Value:

@@ -77,7 +77,8 @@ class NonMaxSuppression(Op):
     def run(self, boxes: Array, scores: Array, most: Array, *thresholds: Array) -> Value:
         checked(self, boxes, scores, most, *thresholds)
         defaults: list[Value] = [np.float32(self.attrs.get("iou_threshold", 0)), -np.inf, 0]
-        threshold, least, sigma = [*map(widened, thresholds), *defaults[len(thresholds) :]]
+        defaults[: len(thresholds)] = map(widened, thresholds)
+        threshold, least, sigma = defaults
         if sigma < 0:
             raise ValueError(f"its soft_nms_sigma must not be negative, but is {sigma}")
         if self.has_boxes:

@@ -69,9 +69,11 @@ class Range(Op):
     def infer(self, start: Fact, limit: Fact, delta: Fact) -> Inferred:
         if start.dtype is not None and start.dtype.is_integer:
             step, span = delta.scalar, limit.scalar - start.scalar
-            if not isinstance(span, int) or not isinstance(step, int):  # a run fails if they point different ways
-                known = isinstance(step, int) and step != 0
-                return [ceil_divide(span if step > 0 else -span, abs(step)) if known else UNKNOWN]  # type: ignore[operator, arg-type]
+            if step == 0:
+                raise ShapeError("its step cannot be 0")
+            if isinstance(step, int):  # a run fails if the span and the step point different ways
+                return [ceil_divide(non_negative(span if step > 0 else -span, "the way to its limit"), abs(step))]
+            return [-(-span // step)]
         first, last, by = start.value, limit.value, delta.value
         return [UNKNOWN if first is None or last is None or by is None else self._count(first, last, by)]
 

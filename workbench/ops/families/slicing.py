@@ -24,7 +24,7 @@ def _position(index: Size, size: Size, signed: bool) -> tuple[Size, bool | None]
     """An index counted from the front, and whether it was given so; None if that depends on the run."""
     from_front = is_a_size(index, signed) or at_least(index, 0)
     if from_front is None and at_least(index + 1, size):  # it is negative only where the axis is empty
-        from_front = True
+        return maximum(index, 0), True
     if from_front is None:
         return index + size * minimum(maximum(-index, 0), 1), None
     return (index if from_front else index + size), from_front

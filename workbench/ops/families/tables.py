@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.ops.base import Inferred, Op, RunContext, Value
-from workbench.ops.fact import Contents, Dims, Fact, declared
+from workbench.ops.fact import Contents, Fact, declared
 from workbench.ops.families.strings import encoded
 from workbench.ops.registry import op
 from workbench.ops.rules import fresh, same_dims
@@ -20,7 +20,7 @@ _WHOLE_LINE, _LINE_NUMBER = -2, -1
 class Table:
     """A map from scalars to values of one shape, which are held as Python values."""
 
-    def __init__(self, name: str, key_dtype: DType, value_dtype: DType, dims: Dims, mutable: bool) -> None:
+    def __init__(self, name: str, key_dtype: DType, value_dtype: DType, dims: tuple[int, ...], mutable: bool) -> None:
         self.name, self.key_dtype, self.value_dtype, self.dims = name, key_dtype, value_dtype, dims
         self.mutable = mutable
         self.ready = mutable
@@ -50,7 +50,7 @@ class Table:
         self.entries, self.ready = entries, True
 
     def array(self, values: list[Any], shape: tuple[int, ...]) -> Array:
-        return np.array(values, self.value_dtype.numpy).reshape((*shape, *self.dims))  # type: ignore[arg-type]
+        return np.array(values, self.value_dtype.numpy).reshape((*shape, *self.dims))
 
     def __repr__(self) -> str:
         return f"the table {self.name!r}"
@@ -72,8 +72,8 @@ class HashTable(Op):
     value_dtype: DType
 
     @property
-    def dims(self) -> Dims:
-        return declared(self.attrs.get("value_shape")) or ()
+    def dims(self) -> tuple[int, ...]:
+        return Fact(None, declared(self.attrs.get("value_shape"))).static or ()
 
     def infer(self, *markers: Fact) -> Inferred:
         scalar_keys = not markers or markers[0].dims == ()
@@ -101,7 +101,7 @@ class Find(Op):
     def run(self, table: Table, keys: Array, default: Array) -> Value:
         if not table.ready:
             raise ValueError(f"{table} is not initialized. Run its initializer as a target first")
-        defaults = np.broadcast_to(default, (*keys.shape, *table.dims))  # type: ignore[arg-type]
+        defaults = np.broadcast_to(default, (*keys.shape, *table.dims))
         return table.array([table.entries.get(*pair) for pair in table.pairs(keys, defaults)], keys.shape)
 
 
