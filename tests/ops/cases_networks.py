@@ -9,7 +9,7 @@ def sliding(d, axes, explicit=False, dilated=False):
     """Attributes, the input's spatial sizes, a window, and the output's spatial sizes."""
     window, sizes = d.ints(1, 3, axes), d.ints(5, 7, axes)
     strides = d.ints(1, 3, axes) if "Depthwise" not in d.op else d.ints(1, 2).repeat(axes)
-    if "Pool3D" in d.op:  # past this, TensorFlow's CPU kernel pads by a negative amount, unlike its others
+    if "3D" in d.op:  # past this, TensorFlow's 3-D kernels pad by a negative amount, unlike its others
         strides = np.minimum(strides, window + 1)
     dilations = d.ints(1, 2, axes) if dilated else np.ones(axes, int)
     attrs = {"strides": [1, *strides.tolist(), 1], "padding": d.pick("SAME", "VALID", *["EXPLICIT"] * explicit)}

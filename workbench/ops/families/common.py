@@ -48,6 +48,18 @@ def finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     return -highest, highest
 
 
+def scalar(x: Array, what: str) -> Any:
+    """The value of an input that must have rank 0."""
+    if x.ndim:
+        raise ValueError(f"{what} must be a scalar, but has the shape {list(x.shape)}")
+    return x.item()
+
+
+def with_numeric_gaps(elements: Array | None) -> Array | None:
+    """Symbolic elements with 0 where a kernel, taking an object array for strings, left an empty one."""
+    return each_element(lambda element: 0 if element == b"" else element, elements)
+
+
 def check_indices(indices: Array, limit: int, what: str = "index") -> None:
     """Refuses an index outside [0, limit), which numpy might wrap around."""
     if indices.size and (indices.min() < 0 or indices.max() >= limit):

@@ -11,7 +11,7 @@ from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, maximum, minimum
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.families.common import checked, one_of, zeros
+from workbench.ops.families.common import checked, one_of, scalar, zeros
 from workbench.ops.registry import op
 from workbench.ops.rules import same_dims, unknown
 
@@ -78,7 +78,9 @@ class MatrixDiag(_Diagonals):
 
     def run(self, diagonals: Array, *given: Array) -> Value:
         shape = checked(self, diagonals, *given)
-        result = np.full(shape, given[3], diagonals.dtype) if given else zeros(shape, diagonals.dtype)
+        result = (
+            np.full(shape, scalar(given[3], "the padding"), diagonals.dtype) if given else zeros(shape, diagonals.dtype)
+        )
         inside, packed = self.places(shape, given)
         result[inside] = diagonals[packed]
         return result
@@ -91,7 +93,7 @@ class MatrixDiagPart(_Diagonals):
         return dims and band and self.packed_dims(dims, band)
 
     def run(self, x: Array, *given: Array) -> Value:
-        result = np.full(checked(self, x, *given), given[1] if given else 0, x.dtype)
+        result = np.full(checked(self, x, *given), scalar(given[1], "the padding") if given else 0, x.dtype)
         inside, packed = self.places(x.shape, given)
         result[packed] = x[inside]
         return result
@@ -124,7 +126,7 @@ class MatrixBandPart(Op):
 
     def run(self, x: Array, lower: Array, upper: Array) -> Value:
         rows, columns = checked(self, x, lower, upper)[-2:]
-        if lower > rows or upper > columns:
+        if scalar(lower, "num_lower") > rows or scalar(upper, "num_upper") > columns:
             raise ValueError(f"a matrix of {rows} by {columns} has no band from {-lower} to {upper}")
         k = np.arange(columns) - np.arange(rows)[:, None]
         return np.where(((lower < 0) | (-k <= lower)) & ((upper < 0) | (k <= upper)), x, zeros((), x.dtype))

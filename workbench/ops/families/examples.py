@@ -111,7 +111,7 @@ class ParseExample(Op):
         rank, counts = UNKNOWN if batch is None else len(batch) + 1, [fresh() for _ in self.sparse_types]
         dense = [None if batch is None or (dims := declared(s)) is None else batch + dims for s in self.dense_shapes]
         ragged = len(self.ragged_types)
-        splits = [(batch[0] + 1 if batch else UNKNOWN,)] * ragged
+        splits = [(batch[0] + 1 if batch else UNKNOWN,)] * ragged  # a single record has none
         sparse = [(count, rank) for count in counts] + [(count,) for count in counts] + [(rank,)] * len(counts)
         return [*sparse, *dense, *[(UNKNOWN,)] * ragged, *splits]
 
@@ -134,11 +134,15 @@ class ParseExample(Op):
         shapes = zip(self.dense_shapes, rest[cut:], strict=True)
         dense = [_dense(records, next(keys), declared(shape) or (), default) for shape, default in shapes]
         ragged = [(rows(dtype), dtype) for dtype in self.ragged_types]
+        split_types = self.attrs.get("ragged_split_types", ())
         return [
             *[indices[:, skipped:] for indices, _, _ in sparse],
             *[values for _, values, _ in sparse],
             *[shape[skipped:] for _, _, shape in sparse],
             *[values.reshape(values.shape[skipped:]) for values in dense],
             *[sparse_rows(lists, dtype.numpy)[1] for lists, dtype in ragged],
-            *[row_splits(r[0], t.numpy) for r, t in zip(ragged, self.attrs.get("ragged_split_types", ()), strict=True)],
+            *[
+                row_splits(lists, dtype.numpy)[2 * skipped :]
+                for (lists, _), dtype in zip(ragged, split_types, strict=True)
+            ],
         ]

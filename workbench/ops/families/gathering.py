@@ -11,7 +11,7 @@ from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import maximum
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.families.common import check_indices, checked, zeros
+from workbench.ops.families.common import check_indices, checked, with_numeric_gaps, zeros
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, dims_from, same_dims, unknown
 
@@ -120,6 +120,9 @@ class GatherNd(_ByCoordinates):
     def infer(self, params: Fact, indices: Fact) -> Inferred:
         return _addressed(params.with_min_rank(1), indices.with_min_rank(1))
 
+    def symbolic(self, params: Fact, indices: Fact) -> Value:
+        return with_numeric_gaps(super().symbolic(params, indices))
+
     def run(self, params: Array, indices: Array) -> Value:
         shape = checked(self, params, indices)
         rows, valid, matrix = self.locate(params.shape, indices)
@@ -202,6 +205,9 @@ class DynamicStitch(Op):
                 tails.append(data.dims[len(indices.dims) :])
         tail = same_dims(*tails, what="rows' shapes")
         return None if tail is None else (rows, *tail)
+
+    def symbolic(self, *inputs: Fact) -> Value:
+        return with_numeric_gaps(super().symbolic(*inputs))
 
     def run(self, *inputs: Array) -> Value:
         result = zeros(checked(self, *inputs), inputs[-1].dtype)

@@ -12,15 +12,13 @@ from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.families.common import checked, is_a_size, sizes_or_unknown
+from workbench.ops.families.common import checked, is_a_size, scalar, sizes_or_unknown
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, non_negative, replaced, same, same_dims, unknown
 
 
 def _concatenated(xs: Sequence[Fact], axis: Size) -> Dims | None:
     ranks = {x.rank for x in xs if x.rank is not None}
-    if ranks == {0, 1}:  # old graphs join scalars as if they were vectors
-        xs, ranks = [x.but(dims=(1,)) if x.rank == 0 else x for x in xs], {1}
     if len(ranks) > 1:
         raise ShapeError(f"its inputs must have one rank, but are {', '.join(map(str, xs))}")
     if not ranks:
@@ -34,10 +32,6 @@ def _concatenated(xs: Sequence[Fact], axis: Size) -> Dims | None:
     return replaced(others or (), along, [total(dims[along] for dims in shapes)])
 
 
-def _concatenate(xs: Sequence[Array], axis: Array) -> Array:
-    return np.concatenate([x if x.ndim else x.reshape(1) for x in xs] if xs[0].ndim <= 1 else xs, axis.item())
-
-
 @op("ConcatV2")
 class ConcatV2(Op):
     fresh = True
@@ -48,7 +42,7 @@ class ConcatV2(Op):
         return _concatenated(inputs[:-1], inputs[-1].scalar)
 
     def run(self, *inputs: Array) -> Value:
-        return _concatenate(inputs[:-1], inputs[-1])
+        return np.concatenate(inputs[:-1], inputs[-1].item())
 
 
 @op("Concat")
@@ -61,7 +55,7 @@ class Concat(Op):
         return _concatenated(xs, axis.scalar)
 
     def run(self, axis: Array, *xs: Array) -> Value:
-        return _concatenate(xs, axis)
+        return np.concatenate(xs, axis.item())
 
 
 @op("ConcatOffset")
@@ -151,12 +145,12 @@ class Split(Op):
         return [replaced(x.dims, along, [self._part(x.dims[along])])] * self.num_split
 
     def run(self, axis: Array, x: Array) -> Value:
-        along = axis_of(axis.item(), x.ndim)
+        along = axis_of(scalar(axis, "its axis"), x.ndim)
         return _cut(x, along, [self._part(x.shape[along])] * self.num_split)  # type: ignore[list-item]
 
     def specialize(self, axis: Fact, x: Fact) -> Kernel:
         along = axis.scalar
-        if not isinstance(along, int) or not x.dims or not -len(x.dims) <= along < len(x.dims):
+        if not isinstance(along, int) or axis.rank or not x.dims or not -len(x.dims) <= along < len(x.dims):
             return self.run
         size = x.dims[along]
         if not isinstance(size, int) or not size or size % self.num_split:

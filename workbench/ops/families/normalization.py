@@ -79,6 +79,8 @@ class FusedBatchNorm(_BatchNorm):
 
     def infer(self, x: Fact, scale: Fact, offset: Fact, mean: Fact, variance: Fact) -> Inferred:
         moving = (mean, variance) if not self.is_training or self.exponential_avg_factor != 1 else ()
+        for statistic in (mean, variance):
+            statistic.with_rank(1)
         dims, vector = self.with_channels(self.image_dims(x), scale, offset, *moving)
         return [dims, vector, vector, vector, vector, None][: len(self.output_dtypes)]
 

@@ -14,7 +14,7 @@ from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum, minimum, product, total
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.families.common import SameShape, finite_range, is_half, narrowed, widened
+from workbench.ops.families.common import SameShape, finite_range, is_half, narrowed, scalar, widened
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, replaced, unknown
 
@@ -161,7 +161,7 @@ class ArgExtreme(Op):
         return replaced(x.dims, axis_of(axis, len(x.dims)), ()) if isinstance(axis, int) else unknown(len(x.dims) - 1)
 
     def run(self, x: Array, dimension: Array) -> Value:
-        x, axis, largest = widened(x), axis_of(dimension.item(), x.ndim), self.node.op == "ArgMax"
+        x, axis, largest = widened(x), axis_of(scalar(dimension, "its axis"), x.ndim), self.node.op == "ArgMax"
         if x.dtype.kind == "f":
             x = (np.fmax if largest else np.fmin)(x, finite_range(x.dtype)[not largest])
         return (x.argmax(axis) if largest else x.argmin(axis)).astype(self.output_type.numpy)
@@ -180,7 +180,7 @@ class Scan(SameShape):
 
     def run(self, x: Array, axis: Array) -> Value:
         ufuncs: dict[str, np.ufunc] = {"Cumsum": np.add, "Cumprod": np.multiply}
-        ufunc, along = ufuncs.get(self.node.op, np.logaddexp), axis_of(axis.item(), x.ndim)
+        ufunc, along = ufuncs.get(self.node.op, np.logaddexp), axis_of(scalar(axis, "its axis"), x.ndim)
         source = widened(x)
         result = np.empty(x.shape, source.dtype)
         source, target = (a.swapaxes(0, along)[:: -1 if self.reverse else 1] for a in (source, result))

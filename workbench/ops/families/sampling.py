@@ -30,6 +30,7 @@ class _Draws(Op):
 
     def infer(self, *inputs: Fact) -> Inferred:
         if "Multinomial" not in self.node.op:
+            inputs[0].with_rank(1)
             return dims_from(inputs[0])
         inputs[1].with_rank(0)
         return inputs[0].with_rank(2)[0], non_negative(inputs[1].scalar, "the number of samples")

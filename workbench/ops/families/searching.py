@@ -11,7 +11,7 @@ from workbench.graph import UNKNOWN, Array, DType
 from workbench.graph.dim import at_least
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
-from workbench.ops.families.common import checked, length, widened
+from workbench.ops.families.common import checked, length, scalar, widened
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
 
@@ -88,6 +88,7 @@ class TopK(Op):
 
     def infer(self, x: Fact, *k: Fact) -> Inferred:
         dims = x.with_min_rank(1)
+        same_dims((), *[given.dims for given in k], what="k's shape and that of a scalar")
         count = non_negative(k[0].scalar if k else self.attrs["k"], "k")
         if dims and at_least(dims[-1], count) is False:
             raise ShapeError(f"it cannot take the top {count} of {dims[-1]} elements")
@@ -126,7 +127,7 @@ class InTopK(Op):
         valid = (targets >= 0) & (targets < predictions.shape[1]) & np.isfinite(predictions).all(1)
         rows = predictions[valid]
         better = (rows > np.take_along_axis(rows, targets[valid, None], 1)).sum(1)
-        valid[valid.copy()] = better < (k[0].item() if k else self.attrs["k"])
+        valid[valid.copy()] = better < (scalar(k[0], "k") if k else self.attrs["k"])
         return valid
 
 

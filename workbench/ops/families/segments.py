@@ -32,6 +32,7 @@ class _Segments(Op):
     def count(self, ids: Fact, given: tuple[Fact, ...]) -> Size:
         """The number of segments: an input, or else one more than the last id."""
         if given:
+            given[0].with_rank(0)
             return non_negative(given[0].scalar, "the number of segments")
         known = ids.value
         return UNKNOWN if known is None else max(int(known.flat[-1]) + 1, 0) if known.size else 0
