@@ -1,1 +1,70 @@
 """Open a TensorFlow graph without TensorFlow, and see what a runtime makes of it and why."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from workbench.analysis import Constant, Explanation, Shapes, evaluate_constant, infer_shapes
+    from workbench.construct.builder import Builder, op
+    from workbench.construct.extract import extract
+    from workbench.construct.tracing import cond, function, while_loop
+    from workbench.errors import ExecutionError, ShapeError, UnsupportedOpError, WorkbenchError
+    from workbench.execution import ThreadPool
+    from workbench.formats import load, save
+    from workbench.formats.examples import example
+    from workbench.graph import Dim, Function, Graph, Node
+    from workbench.ops.custom import register_op
+    from workbench.passes import Rewrite, fold_constants, freeze, optimize
+    from workbench.runtime.compare import compare
+    from workbench.runtime.devices import Device
+    from workbench.runtime.functions import FunctionRuntime, ProcessRuntime
+    from workbench.runtime.options import RuntimeOptions
+    from workbench.runtime.session import Session
+    from workbench.runtime.trace import Trace
+    from workbench.views.drawing import draw
+    from workbench.views.explorer import explore
+
+_MODULES = {  # each is imported when one of its names is first used
+    "analysis": ("Constant", "Explanation", "Shapes", "evaluate_constant", "infer_shapes"),
+    "construct.builder": ("Builder", "op"),
+    "construct.extract": ("extract",),
+    "construct.tracing": ("cond", "function", "while_loop"),
+    "errors": ("ExecutionError", "ShapeError", "UnsupportedOpError", "WorkbenchError"),
+    "execution": ("ThreadPool",),
+    "formats": ("load", "save"),
+    "formats.examples": ("example",),
+    "graph": ("Dim", "Function", "Graph", "Node"),
+    "ops.custom": ("register_op",),
+    "passes": ("Rewrite", "fold_constants", "freeze", "optimize"),
+    "runtime.compare": ("compare",),
+    "runtime.devices": ("Device",),
+    "runtime.functions": ("FunctionRuntime", "ProcessRuntime"),
+    "runtime.options": ("RuntimeOptions",),
+    "runtime.session": ("Session",),
+    "runtime.trace": ("Trace",),
+    "views.drawing": ("draw",),
+    "views.explorer": ("explore",),
+}
+
+__all__ = [
+    "Builder", "Constant", "Device", "Dim", "ExecutionError", "Explanation", "Function", "FunctionRuntime", "Graph",
+    "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
+    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "draw", "evaluate_constant", "example", "explore",
+    "extract", "fold_constants", "freeze", "function", "infer_shapes", "load", "op", "optimize", "register_op", "save",
+    "while_loop",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"workbench.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

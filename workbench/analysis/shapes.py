@@ -91,8 +91,11 @@ class Shapes(Displayable, Mapping[str, Fact]):
     def evaluator(self, cache_limit: int) -> Evaluator:
         """The evaluator whose cache lives as long as these shapes. It trusts no hint."""
         if cache_limit not in self._evaluators:
-            self._evaluators[cache_limit] = self._proved.new_evaluator(cache_limit=cache_limit)
+            self._evaluators[cache_limit] = self.new_evaluator(cache_limit)
         return self._evaluators[cache_limit]
+
+    def new_evaluator(self, cache_limit: int) -> Evaluator:
+        return self._proved.new_evaluator(cache_limit=cache_limit)
 
     @cached_property
     def _proved(self) -> Refiner:

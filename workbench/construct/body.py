@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.construct.extract import ancestors
 from workbench.construct.names import Namer
+from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, GraphError, UnknownNameError, did_you_mean, listing
 from workbench.graph import AttrRef, Attrs, Context, DType, Function, FunctionRef, Graph, Node
 from workbench.ops import Binder, Role, signature_of
@@ -94,6 +95,22 @@ def reachable_bodies(graph: Graph) -> dict[FunctionRef, Body]:
     return bodies
 
 
+def functions_in_use(graph: Graph) -> dict[str, Function]:
+    """The functions that the nodes name, directly or through other functions, whether or not they would run."""
+    library, used = graph.context.functions, set[str]()
+    stack: list[Any] = [value for node in graph.nodes.values() for value in (node.op, node.attrs)] if library else []
+    while stack:
+        value = stack.pop()
+        if isinstance(value, FunctionRef):
+            stack += [value.name, value.attrs]
+        elif isinstance(value, Mapping | tuple):
+            stack += value.values() if isinstance(value, Mapping) else value
+        elif isinstance(value, str) and value in library and value not in used:
+            used.add(value)
+            stack += [item for node in library[value].nodes.values() for item in (node.op, node.attrs)]
+    return {name: function for name, function in library.items() if name in used}
+
+
 class _Instantiation:
     def __init__(self, context: Context, function: Function, attrs: Attrs) -> None:
         self.context = context
@@ -126,6 +143,7 @@ class _Instantiation:
                 returns.append(Node(name, "_Retval", (tensor,), attrs=attrs))
         must_run = tuple(source for name in self.function.control_returns.values() for source in self._waits(name))
         graph = Graph([*arguments, *nodes, *returns], self.context)
+        check_whole(graph, f"The function {self.function.name!r} is malformed.")
         return Body(graph, tuple(n.name for n in arguments), tuple(n.name for n in returns), must_run)
 
     def _malformed(self, problem: str) -> GraphError:

@@ -61,7 +61,10 @@ class Inliner:
         return self._finish(bodies[0], merged, [self._add("done", "Merge", dones, T=BOOL, N=2)] if has_effects else [])
 
     def loop(self, cond_function: FunctionRef, body_function: FunctionRef) -> list[Node]:
-        """A While as a frame. An argument that the body hands back unchanged enters as a constant."""
+        """A While whose inputs are all live or all dead, as a frame.
+
+        An argument that the body hands back unchanged enters as a constant.
+        """
         cond, body = (pruned_body(self.context, function) for function in (cond_function, body_function))
         dtypes, inputs = body.argument_dtypes, self.caller.inputs
         if not inputs or not len(inputs) == len(dtypes) == len(body.returns) or len(cond.returns) != 1:

@@ -27,6 +27,12 @@ def problems(graph: Graph) -> list[str]:
     return found
 
 
+def check_whole(graph: Graph, opening: str = "This graph is malformed, so it can only be looked at.") -> None:
+    """Raises unless the graph is well formed."""
+    if found := graph.derived(problems):
+        raise GraphError(" ".join([opening, *found]))
+
+
 def _absurd_count(graph: Graph, node: Node) -> str | None:
     signature = signature_of(node.op, graph.context)
     try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -40,6 +40,10 @@ class Resources:
     def items(self) -> list[tuple[Hashable, Any]]:
         with self._lock:
             return list(self._objects.items())
+
+    def restore(self, items: Iterable[tuple[Hashable, Any]]) -> None:
+        with self._lock:
+            self._objects.update(items)
 
 
 class Rendezvous:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import gc
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError
@@ -20,6 +19,7 @@ from workbench.formats.tensorflow.model import Request, read_model
 from workbench.formats.wire import DamagedError, Span
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
+from workbench.graph.bulk import bulk_work
 
 if TYPE_CHECKING:
     from workbench.formats.archives import Unpacker
@@ -46,7 +46,7 @@ def load(
     weights cannot be read, opens for viewing, and `graph.context.problems` says what is wrong.
     """
     request = Request.checked(signature, tags, checkpoint, strict)
-    with _collector_paused():
+    with bulk_work():
         if _is_live(source):
             from workbench.formats.tensorflow.live import read_live
 
@@ -55,7 +55,7 @@ def load(
         else:
             place = _place_of(source)
             label, name, graph = str(place), place.name, _read(place, request)
-        found = (*graph.context.problems, *problems(graph))
+        found = (*graph.context.problems, *graph.derived(problems))
     if found and strict:
         more = f" There are {len(found) - _MOST_PROBLEMS} more problems." if len(found) > _MOST_PROBLEMS else ""
         raise GraphError(
@@ -167,15 +167,3 @@ class _Reader:
 def _is_companion(place: Place) -> bool:
     """Whether a file is one of those that lie beside a graph and have no mark in their content."""
     return place.name in ("checkpoint", *LESSER_FILES) or is_data_shard(place)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes no garbage cycles, and the collector's passes over the new nodes would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from workbench.errors import ArgumentError, FileError, listing
@@ -24,11 +25,16 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     if not isinstance(graph, Graph):
         hint = " Pass its .graph." if isinstance(getattr(graph, "graph", None), Graph) else ""
         raise ArgumentError(f"save takes a Graph and then a path, not a {type(graph).__name__}.{hint}")
+    write_atomically(path, lambda target: _encode(graph, target))
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes | Callable[[Path], Chunks]) -> None:
+    """Writes a file whole or not at all. `content` is the bytes, or makes them for the path."""
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
     target = Path(os.path.expanduser(path))
     try:
-        _replace(target, _encode(graph, target))
+        _replace(target, content(target) if callable(content) else [content])
     except FileError as error:
         raise FileError(f"Cannot save {target}: {error}.") from None
     except (OSError, ValueError) as error:

@@ -131,6 +131,10 @@ class Graph(Displayable):
             return f"{node}:{index}"
         return f"{name}:0" if name in self.nodes else None
 
+    def is_signature_name(self, name: str) -> bool:
+        """Whether the signature gives this name to a tensor, so that it does not mean the node."""
+        return self.context.signature is not None and (name in self.inputs or name in self.outputs)
+
     def misspelt(self, name: str) -> str:
         """An unknown name in quotes, with the nearest known ones."""
         if not isinstance(name, str):

@@ -69,6 +69,11 @@ def signature_of(name: str, context: Context | None = None) -> Signature | None:
     return _custom_signatures.get(name) or catalogued(name) or (context.declared_ops.get(name) if context else None)
 
 
+def standalone(name: str, **attrs: object) -> Op:
+    """A registered op outside any graph, for an op that is built on another."""
+    return registered_ops()[name](Node(name, name, attrs=attrs), signature_of(name) or Signature(name), Context())
+
+
 class UnknownOp(Op):
     """An op whose signature nobody gave. It may have any number of outputs, and it may have state."""
 

@@ -37,10 +37,14 @@ class Placeholder(Op):
     shape: Shape
 
     @property
+    def reads_scalar_as_unknown(self) -> bool:
+        """Old graphs wrote a scalar's shape to mean "any"."""
+        return self.producer <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS and self.node.op == "Placeholder"
+
+    @property
     def dims(self) -> Dims | None:
-        """The shape that a feed must have. Old graphs wrote a scalar's shape to mean "any"."""
-        old = self.producer <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS and self.node.op == "Placeholder"
-        return None if old and self.shape.dims == () else declared(self.shape)
+        """The shape that a feed must have."""
+        return None if self.reads_scalar_as_unknown and self.shape.dims == () else declared(self.shape)
 
     def infer(self) -> Inferred:
         return self.dims

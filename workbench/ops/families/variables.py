@@ -10,7 +10,7 @@ import numpy as np
 from workbench.graph import UNKNOWN, Array, DType, Shape
 from workbench.ops.base import Inferred, Op, RunContext, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
-from workbench.ops.registry import op
+from workbench.ops.registry import op, standalone
 from workbench.ops.rules import same_dims
 from workbench.ops.values import Variable
 
@@ -97,6 +97,25 @@ class ReadVariable(Op):
         if variable.dtype != self.output_dtypes[0]:
             raise ValueError(f"it reads {self.output_dtypes[0]}, but {variable} holds {variable.dtype}")
         return variable.read()
+
+
+@op("ResourceGather", "ResourceGatherNd")
+class ResourceGather(Op):
+    """GatherV2 or GatherNd on a variable's value."""
+
+    fresh = True
+    harmless = True
+
+    def setup(self) -> None:
+        name = "GatherNd" if self.node.op.endswith("Nd") else "GatherV2"
+        self.gather = standalone(name, batch_dims=self.attrs.get("batch_dims", 0))
+        self.axis = [np.array(self.attrs["batch_dims"])] if name == "GatherV2" else []
+
+    def infer(self, handle: Fact, indices: Fact) -> Inferred:
+        return self.gather.infer(Fact(None, variable_dims(handle)), indices, *map(Fact.of, self.axis))
+
+    def run(self, variable: Variable, indices: Array) -> Value:
+        return self.gather.run(variable.read(), indices, *self.axis)
 
 
 @op("VarIsInitializedOp", "IsVariableInitialized")

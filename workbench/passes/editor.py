@@ -1,0 +1,179 @@
+"""The working copy on which passes make their changes. It drops what dies, and does all the recording."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from workbench.analysis import Shapes
+from workbench.analysis.shapes import refine
+from workbench.construct.names import Namer
+from workbench.construct.order import topological
+from workbench.graph import Array, Context, Graph, Node, node_name, split_tensor
+from workbench.ops import Binder, Fact, Op, Role
+from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
+
+FOLD_LIMIT = 10 << 20
+
+
+class Editor:
+    """A pass calls `put` and `redirect`, and then `commit` to close a step. Fetched and kept nodes never go.
+
+    Every pass keeps this promise: a tensor that still has its name still has its value. So facts that were worked
+    out before a change hold after it, and `compare` can match two graphs by name.
+    """
+
+    def __init__(
+        self, graph: Graph, fetches: Iterable[str], kept: Iterable[str], *, record: bool, limit: int = FOLD_LIMIT
+    ) -> None:
+        self.fetched: dict[str, set[int]] = {}
+        for name, index in map(split_tensor, fetches):
+            self.fetched.setdefault(name, set()).add(index)
+        self.kept = {*kept, *self.fetched}
+        self.limit = limit
+        self.steps: list[Step] | None = [] if record else None
+        self.stayed: dict[str, str] = {}
+        self.changes = 0
+        self.namer = Namer(set(graph.nodes))
+        self._shapes: Shapes | None = None
+        self._removed: dict[str, Node] = {}
+        self._added: dict[str, Node] = {}
+        self._redirects = Wiring()
+        self._unused: list[str] = []
+        self._graph: Graph | None = graph
+        self.context = graph.context
+        self.bind = Binder.of(graph)
+        self.nodes = dict(graph.nodes)
+        self._wiring = Wiring()
+        self._edge_uses = Counter([tensor for node in self.nodes.values() for tensor in node.inputs])
+        self._edge_uses.update([f"{name}:^" for node in self.nodes.values() for name in node.control_inputs])
+        self._node_uses: Counter[str] = Counter()
+        for edge, count in self._edge_uses.items():
+            self._node_uses[node_name(edge)] += count
+
+    def forget_facts(self, context: Context) -> None:
+        """After a user's pass, which may have changed what a name stands for, or the library."""
+        self._shapes = None
+        if context is not self.context:
+            self.context, self.bind, self._graph = context, Binder(context), None
+
+    @property
+    def graph(self) -> Graph:
+        """The graph as it is now."""
+        if self._graph is None:
+            for name in self.nodes:
+                if len((node := self.node(name)).control_inputs) > 1:
+                    self._count(node, -1)
+                    self.nodes[name] = without_repeated_waits(node)
+                    self._count(self.nodes[name], 1)
+            self._graph, self._wiring = Graph(list(self.nodes.values()), self.context), Wiring()
+        return self._graph
+
+    @property
+    def shapes(self) -> Shapes:
+        """The shapes of the graph as it is now."""
+        if self._shapes is None or self._shapes.graph is not self.graph:
+            self._shapes = refine(self.graph)
+        return self._shapes
+
+    @property
+    def facts(self) -> Mapping[str, Fact]:
+        """The latest facts. They still hold, but tensors that are newer have none."""
+        return (self.shapes if self._shapes is None else self._shapes).facts
+
+    def node(self, name: str) -> Node:
+        node = self.nodes[name] = self._wiring.applied(self.nodes[name])
+        return node
+
+    def source(self, tensor: str) -> Node:
+        return self.node(node_name(tensor))
+
+    def constant(self, tensor: str) -> Array | None:
+        """The value of a tensor that comes straight from a Const."""
+        op = self.bind(self.nodes[node_name(tensor)])
+        value: Array | None = op.run() if op.role is Role.CONSTANT else None
+        return value
+
+    def sweep(self) -> Iterator[tuple[Node, Op]]:
+        """The nodes in order, each as it is when its turn comes."""
+        for listed in topological(self.graph):
+            if listed.name in self.nodes:
+                node = self.node(listed.name)
+                yield node, self.bind(node)
+
+    def uses(self, tensor: str) -> int:
+        """How many inputs take this tensor."""
+        return self._edge_uses[tensor]
+
+    def waiters(self, name: str) -> int:
+        """How many control edges leave this node."""
+        return self._edge_uses[f"{name}:^"]
+
+    def has_one_user(self, name: str) -> bool:
+        """Whether a single edge is all that keeps the node."""
+        return self._node_uses[name] == 1 and name not in self.kept
+
+    def put(self, node: Node) -> None:
+        """Adds a node, in place of any with its name."""
+        node = self._wiring.applied(node)
+        self._count(node, 1)
+        if node.name in self.nodes:
+            self._retire(node.name)
+        self.nodes[node.name] = self._added[node.name] = node
+        self._unused.append(node.name)
+
+    def remove(self, name: str) -> None:
+        """Takes a node out. The pass sees to it that nothing is left which refers to it."""
+        self._retire(name)
+        del self.nodes[name]
+
+    def redirect(self, tensor: str, to: str) -> None:
+        """Whatever takes one tensor now takes the other."""
+        if self._edge_uses[tensor]:
+            self._wiring.tensors[tensor] = self._redirects.tensors[tensor] = to
+            self._move(tensor, [to])
+
+    def redirect_waiters(self, name: str, to: Sequence[str]) -> None:
+        """Whatever waits for one node now waits for these."""
+        if self.waiters(name):
+            self._wiring.controls[name] = self._redirects.controls[name] = tuple(to)
+            self._move(f"{name}:^", [f"{other}:^" for other in to])
+
+    def commit(self, rule: str, reason: str, subgraph: Iterable[str] = (), value: Array | None = None) -> None:
+        while self._unused:
+            name = self._unused.pop()
+            if not self._node_uses[name] and name not in self.kept and name in self.nodes:
+                self.remove(name)
+        redirects = self._redirects
+        if not (self._removed or self._added or redirects.tensors or redirects.controls):
+            return
+        if self.steps is not None:
+            removed, added = tuple(self._removed.values()), tuple(self._added.values())
+            self.steps.append(
+                Step(rule, reason, tuple(subgraph), removed, added, redirects.tensors, redirects.controls, value)
+            )
+        self._removed, self._added, self._redirects, self._graph = {}, {}, Wiring(), None
+        self.changes += 1
+
+    def _retire(self, name: str) -> None:
+        old = self.node(name)
+        self._count(old, -1)
+        if self._added.pop(name, None) is None:
+            self._removed[name] = old
+
+    def _count(self, node: Node, change: int) -> None:
+        for edge in (*node.inputs, *[f"{name}:^" for name in node.control_inputs]):
+            self._change(edge, change)
+
+    def _change(self, edge: str, change: int) -> None:
+        name = edge.rpartition(":")[0]
+        self._edge_uses[edge] += change
+        self._node_uses[name] += change
+        if not self._node_uses[name]:
+            self._unused.append(name)
+
+    def _move(self, edge: str, to: Sequence[str]) -> None:
+        count = self._edge_uses[edge]
+        for other in to:
+            self._change(other, count)
+        self._change(edge, -count)

@@ -1,0 +1,37 @@
+"""Bypasses the nodes that only hand their input on."""
+
+from __future__ import annotations
+
+from workbench.graph import Node, node_name, split_tensor
+from workbench.ops import Op, Role
+from workbench.passes.editor import Editor
+from workbench.passes.guards import Guards
+
+
+def remove_identities(editor: Editor) -> None:
+    guards = None
+    if any(len(node.inputs) > 1 and editor.bind(node).forwards for node in editor.nodes.values()):
+        guards = Guards(editor)
+    for node, op in editor.sweep():
+        if node.op == "NoOp" and len(node.control_inputs) <= 1:
+            editor.redirect_waiters(node.name, node.control_inputs)
+            editor.commit("identity", f"waiting for {node.name} adds nothing", [node.name])
+        elif op.forwards and (len(node.inputs) == 1 or (guards and not guards.of_node(node.name))):
+            bypass(editor, node, op)
+
+
+def bypass(editor: Editor, node: Node, op: Op) -> None:
+    """Connects the users of a forwarding node to its inputs, if that changes nothing else."""
+    sources = [editor.source(tensor) for tensor in node.inputs]
+    if node.control_inputs or any(source.device and node.device not in ("", source.device) for source in sources):
+        return
+    for tensor, source in zip(node.inputs, sources, strict=True):
+        dtypes, index = editor.bind(source).output_dtypes, split_tensor(tensor)[1]
+        dtype = dtypes[index] if index < len(dtypes) else None
+        if dtype is not None and (dtype.is_ref or dtype not in op.input_dtypes):
+            return  # it reads a variable, or is malformed
+    for index, tensor in enumerate(node.inputs):
+        editor.redirect(f"{node.name}:{index}", tensor)
+    if not any(editor.bind(source).role is Role.SWITCH for source in sources):  # else it marks one branch
+        editor.redirect_waiters(node.name, list(dict.fromkeys(map(node_name, node.inputs))))
+    editor.commit("identity", f"{node.name} only hands its input on", [node.name])

@@ -1,0 +1,167 @@
+"""Runs two graphs on the same feeds, and finds the first tensor at which they part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.analysis.shapes import InputShapes
+from workbench.construct.extract import Names, as_list, is_input
+from workbench.errors import ArgumentError, listing
+from workbench.execution import Place, Step
+from workbench.execution.program import describe
+from workbench.graph import DType, Graph, node_name
+from workbench.ops import Binder, Role, Value
+from workbench.ops.families.core import Placeholder
+from workbench.ops.values import DEAD
+from workbench.runtime.samples import sample_feeds
+from workbench.runtime.session import Session
+
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`first_difference` names the first tensor at which the graphs part, or is None. The result is true if they agree.
+
+    `errors` has, for each tensor that both computed, the largest difference as a share of its largest magnitude.
+    """
+
+    first_difference: str | None
+    errors: Mapping[str, float]
+    detail: str = ""
+
+    def __bool__(self) -> bool:
+        return self.first_difference is None
+
+    def __repr__(self) -> str:
+        if self.first_difference is None:
+            return f"<Comparison: the graphs agree on all {len(self.errors):,} tensors that they share>"
+        return f"<Comparison: the graphs first part at {self.first_difference}: {self.detail}>"
+
+
+def compare(
+    first: Graph,
+    second: Graph,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    outputs: Names | None = None,
+    input_shapes: InputShapes | None = None,
+    tolerance: float = TOLERANCE,
+) -> Comparison:
+    """Runs both graphs as written, and compares each tensor that they compute under the same name outside loops.
+
+    `outputs` are by default those of `second` that `first` has too. Without `feeds`, they are made up from the input
+    shapes. Floats agree if they differ by at most `tolerance` times the tensor's largest magnitude. Both graphs get
+    the same random draws, and an input that `second` has pinned is fed to `first` with that value.
+    """
+    names = [name for name in second.outputs if first.find_tensor(name)] if outputs is None else as_list(outputs)
+    if not names:
+        raise ArgumentError(
+            f"The first graph has none of the second's outputs, {listing(second.outputs)}. Give outputs=."
+        )
+    pinned = {
+        name: op.run()
+        for name, tensor in first.inputs.items()
+        if is_input(first.nodes[node_name(tensor)])
+        and (node := second.nodes.get(node_name(tensor))) is not None
+        and (op := Binder.of(second)(node)).role is Role.CONSTANT
+    }
+    if feeds is None:
+        feeds = sample_feeds(first, {**_declared_shapes(first, second), **(input_shapes or {})}, outputs=names) | pinned
+        feeds |= {
+            name: v
+            for name, v in sample_feeds(second, input_shapes, outputs=names).items()
+            if first.find_tensor(name) not in map(first.tensor, feeds)
+        }
+    fed = {first.find_tensor(name) for name in feeds}
+    feeds = {**{name: value for name, value in pinned.items() if first.tensor(name) not in fed}, **feeds}
+    for name in (name for name in feeds if not first.find_tensor(name) and not second.find_tensor(name)):
+        first.tensor(name)  # raises, with the nearest names
+    witness = _Witness(tolerance)
+    results = []
+    for graph in (first, second):
+        own = {name: value for name, value in feeds.items() if graph.find_tensor(name)}
+        plan = Session(graph, optimize=False).plan(names, list(own), ())
+        results.append(plan.run(list(own.values()), witness))
+        witness.comparing = True
+    for name, a, b in zip(names, *results, strict=True):
+        witness.judge(second.find_tensor(name, fetched=True) or name, a, b)
+    return Comparison(witness.first, witness.errors, witness.detail)
+
+
+def _declared_shapes(first: Graph, second: Graph) -> InputShapes:
+    """The second graph's input shapes, which are the narrower ones if it came from `optimize`."""
+    ops = {
+        name: Binder.of(second)(second.nodes[node_name(t)])
+        for name, t in second.inputs.items()
+        if first.find_tensor(name)
+    }
+    return {
+        n: op.dims
+        for n, op in ops.items()
+        if isinstance(op, Placeholder) and op.role is Role.INPUT and op.dims is not None
+    }
+
+
+class _Witness:
+    """Keeps what the first run computes, and holds the second against it."""
+
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self.comparing = False
+        self.values: dict[str, Value] = {}
+        self.draws: dict[tuple[str, tuple[int, ...]], Sequence[Value]] = {}
+        self.errors: dict[str, float] = {}
+        self.first: str | None = None
+        self.detail = ""
+
+    def skip(self, step: Step, place: Place) -> None:
+        self._see(step, place, [DEAD] * len(step.outputs))
+
+    def visit(
+        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        outputs = compute()
+        if step.op.harmless and all(isinstance(value, np.ndarray | np.generic) for value in (*inputs, *outputs)):
+            drawn = self.draws.setdefault(("/".join([*place.stack, step.node.name]), place.iteration), outputs)
+            outputs = drawn if list(map(describe, drawn)) == list(map(describe, outputs)) else outputs
+        self._see(step, place, outputs)
+        return outputs
+
+    def _see(self, step: Step, place: Place, outputs: Sequence[Value]) -> None:
+        if place.stack or place.frame:
+            return
+        for tensor, value in zip(step.outputs, outputs, strict=False):
+            if not self.comparing:
+                self.values[tensor] = value
+            elif tensor in self.values:
+                self.judge(tensor, self.values.pop(tensor), value)
+
+    def judge(self, tensor: str, a: Value, b: Value) -> None:
+        if not all(isinstance(value, np.ndarray | np.generic) or value is DEAD for value in (a, b)):
+            return
+        alike = describe(a) == describe(b)
+        error = self.errors[tensor] = (0.0 if a is b else _error(np.asarray(a), np.asarray(b))) if alike else np.inf
+        if error > self.tolerance and self.first is None:
+            self.first = tensor
+            amount = (
+                f"they differ by {error:.2g} of its largest magnitude" if np.isfinite(error) else "its values differ"
+            )
+            self.detail = amount if alike else f"it is {describe(a)} in the first and {describe(b)} in the second"
+
+
+def _error(a: Any, b: Any) -> float:
+    dtype = DType.of(a.dtype)
+    if not (dtype.is_float or dtype.is_complex):
+        return 0.0 if np.array_equal(a, b) else np.inf
+    a, b = (np.ravel(x).astype(np.complex128 if dtype.is_complex else np.float64) for x in (a, b))
+    finite = np.isfinite(a) & np.isfinite(b)
+    if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
+        return np.inf
+    a, b = a[finite], b[finite]
+    scale = max(np.abs(a).max(initial=0), np.abs(b).max(initial=0))
+    return float(np.abs(a - b).max() / scale) if scale else 0.0

@@ -1,0 +1,64 @@
+"""Checks what a caller passes in, and hands out what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.construct.nodes import converted
+from workbench.errors import ArgumentError
+from workbench.graph import DType
+from workbench.ops import Dims, Value
+from workbench.ops.fact import format_dims
+
+
+class Parameter:
+    """One input of a run. `label` is how an error names it."""
+
+    def __init__(self, label: str, dtype: DType | None, dims: Dims | None = None) -> None:
+        self.label = label
+        self.dtype = dtype
+        self.dims = dims
+        self._numpy = None if dtype is None or dtype.numpy.kind == "O" else dtype.numpy
+        self._fitting: tuple[int, ...] | None = None  # the last shape that passed
+
+    def accept(self, value: Any) -> Value:
+        """The value as the graph takes it."""
+        if type(value) is np.ndarray and value.dtype is self._numpy and value.shape == self._fitting:
+            return value
+        if self.dtype is not None and self.dtype.is_handle:
+            if isinstance(value, np.ndarray | np.generic | int | float | str | bytes | None):
+                raise self._refusal("an array; pass the handle that another run gave")
+            return value
+        try:
+            array = converted(value, self.dtype)
+        except ValueError as error:
+            raise self._refusal(str(error)) from None
+        if self.dims is not None and (
+            len(self.dims) != array.ndim
+            or any(isinstance(size, int) and size != given for size, given in zip(self.dims, array.shape, strict=True))
+        ):
+            raise self._refusal(f"the shape {format_dims(array.shape)}")
+        self._fitting = array.shape
+        return array
+
+    def _refusal(self, given: str) -> ArgumentError:
+        shape = "" if self.dims is None else format_dims(self.dims)
+        return ArgumentError(f"{self.label} takes {self.dtype or 'an array'}{shape}, but was given {given}.")
+
+
+def accepted(what: str, parameters: Sequence[Parameter], values: Sequence[Any]) -> list[Value]:
+    if len(values) != len(parameters):
+        raise ArgumentError(
+            f"{what} takes {len(parameters)} argument{'s' * (len(parameters) != 1)}, but was given {len(values)}."
+        )
+    return [parameter.accept(value) for parameter, value in zip(parameters, values, strict=False)]
+
+
+def handed_out(value: Value, owned: bool) -> Value:
+    """A result as an array of the caller's own. A handle stays the object that it is."""
+    if isinstance(value, np.ndarray):
+        return value if owned and value.flags.writeable else value.copy()
+    return np.array(value) if isinstance(value, np.generic) else value

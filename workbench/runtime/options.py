@@ -1,0 +1,59 @@
+"""The options of a runtime, a session or one instantiation."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.execution import Rendezvous
+from workbench.execution.executors import check_executor
+from workbench.execution.program import KernelCreator
+from workbench.graph import Context, Function, Graph
+from workbench.passes.pipeline import Pass, chosen
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RuntimeOptions:
+    """How functions are instantiated and run."""
+
+    overlay: Mapping[str, Function] = field(default_factory=dict)
+    """Functions that shadow those of the same name in the graph's library."""
+    create_kernel: KernelCreator | None = None
+    """Is asked for each node before the registry, and gives a kernel or None. It may call back into the runtime."""
+    executor: str = "compiled"
+    optimize: bool | Sequence[str | Callable[[Graph], Graph]] = True
+    """Whether to optimize, or the passes to run, as for `wb.optimize`."""
+    graph_version: int | None = None
+    """The GraphDef version that kernels are told, in place of the graph's own."""
+    rendezvous: Callable[[], Rendezvous] = Rendezvous
+    """Makes the rendezvous of each run."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """For kernels to read, as `context.metadata`."""
+
+    def __post_init__(self) -> None:
+        check_executor(self.executor)
+        self.passes()
+
+    def passes(self) -> list[Pass]:
+        return chosen(None if self.optimize is True else self.optimize or ())
+
+    def applied_to(self, context: Context) -> Context:
+        """A graph's context with the overlay and the version put in."""
+        if not self.overlay and self.graph_version is None:
+            return context
+        producer = context.producer if self.graph_version is None else self.graph_version
+        return dataclasses.replace(context, functions={**context.functions, **self.overlay}, producer=producer)
+
+    def key(self) -> Hashable:
+        """Equal for options that ask for the same."""
+        passes = self.optimize if isinstance(self.optimize, bool) else tuple(self.optimize)
+        metadata = frozenset((k, v if isinstance(v, str | int | float) else id(v)) for k, v in self.metadata.items())
+        overlay = frozenset(self.overlay.items())
+        return overlay, self.create_kernel, self.executor, passes, self.graph_version, self.rendezvous, metadata
+
+    def __repr__(self) -> str:
+        plain = RuntimeOptions()
+        changed = (f.name for f in dataclasses.fields(self) if getattr(self, f.name) != getattr(plain, f.name))
+        return f"RuntimeOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"

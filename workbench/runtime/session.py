@@ -1,0 +1,197 @@
+"""`Session`: runs parts of a graph, and holds its state."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from workbench.construct.extract import Ends, Names, ancestors, as_list, resolve
+from workbench.construct.validate import check_whole
+from workbench.errors import ArgumentError, ExecutionError, GraphError
+from workbench.graph import Array, Graph, node_name
+from workbench.ops import Binder, Value
+from workbench.ops.families.variables import VariableOp
+from workbench.ops.registry import revision
+from workbench.runtime.devices import Device
+from workbench.runtime.functions import CPU, FunctionRuntime
+from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.plans import Plan
+from workbench.runtime.recorder import MOST_EVENTS, VALUE_BUDGET, Recorder
+from workbench.runtime.stepper import Stepper
+from workbench.runtime.trace import Trace
+
+Fetches: TypeAlias = str | Sequence[str] | Mapping[Any, str]
+Feeds: TypeAlias = Mapping[str, Any] | None
+
+MOST_PLANS = 128
+
+
+class Session:
+    """Runs a graph. Each set of fetches, feeds and targets is cut out, optimized and compiled once, and then reused.
+
+    Variables and tables live as long as the session. It can be run from several threads. `executor` is "compiled" or
+    "dataflow"; further `options` are those of `RuntimeOptions`.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        optimize: bool | Sequence[str | Callable[[Graph], Graph]] = True,
+        executor: str = "compiled",
+        *,
+        device: Device = CPU,
+        **options: Any,
+    ) -> None:
+        if not isinstance(graph, Graph):
+            raise ArgumentError(
+                f"A session runs a graph, not a {type(graph).__name__}. Open a file with wb.load first."
+            )
+        check_whole(graph)
+        self.graph = graph
+        self.runtime = FunctionRuntime(graph, device, RuntimeOptions(optimize=optimize, executor=executor, **options))
+        self._plans: dict[Hashable, Plan] = {}
+        self._initialized: set[str] = set()
+        self._initializing = threading.RLock()
+        self._restore()
+
+    def run(self, fetches: Fetches, feeds: Feeds = None, targets: Names = ()) -> Any:
+        """Computes a tensor, or a list or dict of them, and gives arrays in the same structure.
+
+        `feeds` gives values for any tensors. `targets` are nodes to run for their effect.
+        """
+        feeds = _checked(feeds)
+        return _structured(fetches, self.plan(fetches, feeds, targets).run(list(feeds.values())))
+
+    def callable(self, fetches: Fetches, feeds: Names = (), targets: Names = ()) -> SessionCallable:
+        """`run` for fixed names, as a function of the arrays to feed. It is the fastest way to run, and it pickles."""
+        return SessionCallable(self, fetches, as_list(feeds), as_list(targets))
+
+    def trace(
+        self,
+        fetches: Fetches,
+        feeds: Feeds = None,
+        targets: Names = (),
+        *,
+        optimized: bool = False,
+        value_budget: int = VALUE_BUDGET,
+        max_events: int = MOST_EVENTS,
+    ) -> Trace:
+        """Runs like `run` and records every node. It shows the graph as written, unless `optimized`.
+
+        Values are kept until they fill `value_budget` bytes. Past `max_events`, events from the middle of the run are
+        dropped. If a node fails, the error is raised as usual and has the trace so far as its `.trace`.
+        """
+        feeds = _checked(feeds)
+        plan = self.plan(fetches, feeds, targets, as_written=not optimized)
+        recorder = Recorder(plan.memo, value_budget, max_events)
+        try:
+            return recorder.trace(plan.graph, _structured(fetches, plan.run(list(feeds.values()), recorder)))
+        except ExecutionError as error:
+            error.trace = recorder.trace(plan.graph, None, error)
+            raise
+
+    def stepper(self, fetches: Fetches, feeds: Feeds = None, targets: Names = ()) -> Stepper:
+        """A run of the graph as written that stands still between nodes."""
+        feeds = _checked(feeds)
+        plan = self.plan(fetches, feeds, targets, as_written=True, executor="compiled")
+        values = [parameter.accept(value) for parameter, value in zip(plan.parameters, feeds.values(), strict=True)]
+        return Stepper(plan.graph, lambda observer: _structured(fetches, plan.run(values, observer)))
+
+    def variables(self) -> dict[str, Array]:
+        """The present value of each variable that has one, read-only, by the name of its node."""
+        found = {name: self.runtime.resources.get(op.key, op.create).value for name, op in self._variable_ops().items()}
+        return {name: value for name, value in found.items() if value is not None}
+
+    def plan(
+        self, fetches: Fetches, feeds: Names, targets: Names, *, as_written: bool = False, executor: str = ""
+    ) -> Plan:
+        names = list(fetches.values()) if isinstance(fetches, Mapping) else as_list(fetches)
+        key = tuple(names), tuple(as_list(feeds)), tuple(as_list(targets)), as_written, executor, revision()
+        try:
+            return self._plans[key]
+        except (KeyError, TypeError):  # a name that cannot be hashed is reported below
+            pass
+        options = self.runtime.options
+        if as_written or executor:
+            options = dataclasses.replace(options, optimize=False, executor=executor or options.executor)
+        plan = Plan(self.runtime, options, resolve(self.graph, names, feeds, targets))
+        self._initialize(plan.initializers)
+        with self._initializing:
+            if len(self._plans) >= MOST_PLANS:
+                del self._plans[next(iter(self._plans))]
+            return self._plans.setdefault(key, plan)
+
+    def _variable_ops(self) -> dict[str, VariableOp]:
+        bind = Binder.of(self.graph)
+        return {name: op for name, node in self.graph.nodes.items() if isinstance(op := bind(node), VariableOp)}
+
+    def _restore(self) -> None:
+        restored = self.graph.context.variables
+        for name, op in self._variable_ops().items() if restored else ():
+            try:
+                if name in restored:
+                    self.runtime.resources.get(op.key, op.create).assign(restored[name])
+            except ValueError as error:
+                raise GraphError(f"The checkpoint does not fit the variable {name!r}: {error}.") from None
+
+    def _initialize(self, initializers: Sequence[str]) -> None:
+        """Runs the model's own set-up, such as filling its tables, when a run first needs it."""
+        with self._initializing:
+            for name in (name for name in initializers if name not in self._initialized):
+                needed = ancestors(self.graph.nodes, [name])
+                assets = {t: asset for t, asset in self.graph.context.asset_feeds.items() if node_name(t) in needed}
+                options = dataclasses.replace(self.runtime.options, optimize=False)
+                Plan(self.runtime, options, Ends((), tuple(assets), (name,))).run(list(assets.values()))
+                self._initialized.add(name)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        graph = self.graph.with_nodes(self.graph.nodes.values(), variables={})  # the resources have the values
+        runtime = self.runtime
+        return graph, runtime.device, runtime.options, runtime.resources.items(), self._initialized
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        graph, device, options, resources, initialized = state
+        Session.__init__(self, graph, device=device, **vars(options))
+        self.runtime.resources.restore(resources)
+        self._initialized = set(initialized)
+
+    def __repr__(self) -> str:
+        options = self.runtime.options
+        how = f"{options.executor}, {'optimized' if options.optimize else 'as written'}"
+        return f"<Session of {len(self.graph.nodes):,} nodes: {how}, {len(self._plans)} plans>"
+
+
+class SessionCallable:
+    """Runs one plan of a session. A pickled copy has a session of its own, with the state at that time."""
+
+    def __init__(self, session: Session, fetches: Fetches, feeds: list[str], targets: list[str]) -> None:
+        self._request = session, fetches, feeds, targets
+        self._fetches = fetches
+        self._run = session.plan(fetches, feeds, targets).run
+
+    def __call__(self, *feeds: Any) -> Any:
+        return _structured(self._fetches, self._run(feeds))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SessionCallable, self._request
+
+    def __repr__(self) -> str:
+        return f"<callable ({', '.join(self._request[2])}) -> {self._fetches!r}>"
+
+
+def _checked(feeds: Feeds) -> Mapping[str, Any]:
+    if feeds is not None and not isinstance(feeds, Mapping):
+        raise ArgumentError(f"feeds must map names to arrays, as in {{'x': array}}, but is a {type(feeds).__name__}.")
+    return {} if feeds is None else feeds
+
+
+def _structured(fetches: Fetches, values: list[Value]) -> Any:
+    if isinstance(fetches, list):
+        return values
+    if isinstance(fetches, str):
+        return values[0]
+    if isinstance(fetches, Mapping):
+        return dict(zip(fetches, values, strict=True))
+    return tuple(values) if isinstance(fetches, tuple) else values

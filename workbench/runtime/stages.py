@@ -1,0 +1,58 @@
+"""From a pruned graph to an executor: optimize, place, check, create. Sessions and functions take the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from workbench.analysis import Shapes
+from workbench.construct.body import reachable_bodies
+from workbench.execution import Executor, Program, create_executor
+from workbench.execution.program import unsupported_ops_error
+from workbench.graph import Graph
+from workbench.graph.bulk import bulk_work
+from workbench.ops import Binder, Op
+from workbench.ops.registry import BrokenOp
+from workbench.passes.calls import lower_loops
+from workbench.passes.editor import Editor
+from workbench.passes.pipeline import run_passes
+from workbench.runtime.options import RuntimeOptions
+
+
+class Optimized(NamedTuple):
+    graph: Graph
+    shapes: Shapes | None = None
+
+
+def optimized(graph: Graph, fetches: Sequence[str], kept: Iterable[str], options: RuntimeOptions) -> Optimized:
+    passes = options.passes()
+    if not passes:
+        return Optimized(graph)
+    editor = Editor(graph, fetches, kept, record=False)
+    run_passes(editor, [*passes, lower_loops] if options.optimize is True else passes)
+    return Optimized(editor.graph, editor.shapes)
+
+
+def executor_for(
+    graph: Graph, arguments: Sequence[str], results: Sequence[str], shapes: Shapes | None, options: RuntimeOptions
+) -> Executor:
+    if options.create_kernel is None and graph.functions:
+        _check_kernels(graph)
+    with bulk_work():
+        facts = None if shapes is None else shapes.for_kernels()
+    return create_executor(options.executor, Program(graph, arguments, results, facts, options.create_kernel))
+
+
+def _check_kernels(graph: Graph) -> None:
+    """Looks into the functions too, so that all that is missing is reported at once, before anything runs."""
+    users: dict[str, list[str]] = {}
+    ops: dict[str, Op] = {}
+    parts = [("", graph), *((f"{function.name}/", body.graph) for function, body in reachable_bodies(graph).items())]
+    for prefix, part in parts:
+        bind = Binder.of(part)
+        for node in part.nodes.values():
+            if not (op := bind(node)).has_kernel and not isinstance(op, BrokenOp):
+                users.setdefault(node.op, []).append(prefix + node.name)
+                ops[node.op] = op
+    if users:
+        raise unsupported_ops_error(users, ops)

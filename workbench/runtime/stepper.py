@@ -1,0 +1,115 @@
+"""Runs a graph one node at a time."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import Any
+
+from workbench.construct.body import reachable_bodies
+from workbench.errors import UnknownNameError, did_you_mean
+from workbench.execution import Observer, Place, Step
+from workbench.graph import Graph
+from workbench.ops import Value
+from workbench.runtime.recorder import Recorder, with_value
+from workbench.runtime.trace import Event
+
+Breakpoint = str | Callable[[Event], bool]
+
+
+class _Abandoned(BaseException):
+    """Unwinds a run that nobody will continue."""
+
+
+class _Pausing(Recorder):
+    """Lives on the run's own thread, and stands still after each node until it is told to go on."""
+
+    def __init__(self) -> None:
+        super().__init__({}, value_budget=0, max_events=0)
+        self.orders: SimpleQueue[bool] = SimpleQueue()
+        self.reports: SimpleQueue[Event | tuple[Any] | BaseException] = SimpleQueue()
+        self.open: list[Event] = []
+
+    def _begin(self, step: Step, place: Place) -> Event:
+        self.open.append(super()._begin(step, place))
+        return self.open[-1]
+
+    def skip(self, step: Step, place: Place) -> None:
+        super().skip(step, place)
+        self._pause(self.open.pop())
+
+    def visit(
+        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        outputs = super().visit(step, inputs, place, compute)
+        event = self.open.pop()
+        event.inputs, event.outputs = self.snapshot(inputs), tuple(map(with_value, event.outputs, outputs))
+        self._pause(event)
+        return outputs
+
+    def _pause(self, event: Event) -> None:
+        self.reports.put(event)
+        if not self.orders.get():
+            raise _Abandoned
+
+    def work(self, run: Callable[[Observer], Any]) -> None:
+        try:
+            if self.orders.get():
+                self.reports.put((run(self),))
+        except BaseException as error:
+            self.reports.put(error)
+
+
+class Stepper:
+    """A run that stands still between nodes. Each event has the node's inputs and outputs, with their values.
+
+    `breakpoints` holds node names, and functions of an event. Once the run is `done`, `outputs` has its results.
+    """
+
+    def __init__(self, graph: Graph, run: Callable[[Observer], Any]) -> None:
+        self.breakpoints: list[Breakpoint] = []
+        self.event: Event | None = None
+        self.outputs: Any = None
+        self.done = False
+        self._names = {name for g in (graph, *(b.graph for b in reachable_bodies(graph).values())) for name in g.nodes}
+        self._observer = _Pausing()
+        self._ordered = False
+        self._stop = weakref.finalize(self, self._observer.orders.put, False)
+        threading.Thread(target=self._observer.work, args=(run,), name="stepper", daemon=True).start()
+
+    def step(self) -> Event | None:
+        """Runs one more node and gives its event; None once the run is over. A call comes after the nodes inside it."""
+        if self.done:
+            return None
+        if not self._ordered:  # else Ctrl-C came while the last node ran, and its report is still due
+            self._ordered = True
+            self._observer.orders.put(True)
+        report = self._observer.reports.get()
+        self._ordered = False
+        self.event = report if isinstance(report, Event) else None
+        self.done = self.event is None
+        if isinstance(report, BaseException):
+            raise report
+        if isinstance(report, tuple):
+            (self.outputs,) = report
+        return self.event
+
+    def run(self, until: Breakpoint | None = None) -> Event | None:
+        """Goes on until a breakpoint or `until` is hit, and gives that event; None if the run ended first."""
+        stops = [*self.breakpoints, *([] if until is None else [until])]
+        for name in (stop for stop in stops if isinstance(stop, str) and stop not in self._names):
+            raise UnknownNameError(f"This run has no node {name!r}{did_you_mean(name, self._names)}.")
+        while event := self.step():
+            if any(stop == event.node and not event.dead if isinstance(stop, str) else stop(event) for stop in stops):
+                return event
+        return None
+
+    def close(self) -> None:
+        """Gives the run up."""
+        self._stop()
+        self.done = True
+
+    def __repr__(self) -> str:
+        return f"<Stepper: {'done' if self.done else f'after {self.event.node}' if self.event else 'at the start'}>"
