@@ -276,3 +276,13 @@ def ragged_ops(d):
     by_ids = [int64(3), np.repeat(np.arange(3), np.diff(splits))], ["FIRST_DIM_SIZE", "VALUE_ROWIDS"]
     partitions, kinds = d.pick(([splits], ["ROW_SPLITS"]), by_ids)
     return [shape, values, d.array(()), partitions], {"row_partition_types": kinds}
+
+
+@case("SparseConcat")
+def sparse_concat(d):
+    parts = [sparse(d, [3, d.pick(4, 4, 2)]) for _ in range(3)]
+    return [list(column) for column in zip(*parts, strict=True)], {"concat_dim": d.int(-2, 1)}
+
+
+case("DataFormatDimMap")(lambda d: ([d.ints(-4, 3, d.shape(0, 1))], {"dst_format": d.pick("NCHW", "WHCN")}))
+case("DataFormatVecPermute")(lambda d: ([d.ints(0, 9, d.pick(4, 2, (4, 2)))], {"dst_format": d.pick("NCHW", "NCWH")}))

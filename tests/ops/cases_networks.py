@@ -1,8 +1,10 @@
 """Cases for convolution, pooling, normalization, images and quantization."""
 
+import struct
+
 import numpy as np
 
-from tests.ops.drawing import FLOATS, WIDE, case, int32
+from tests.ops.drawing import FLOATS, WIDE, case, int32, text
 
 
 def sliding(d, axes, explicit=False, dilated=False):
@@ -160,3 +162,33 @@ def quantize(d):
     if d.op == "QuantizeV2":
         return [d.array([2, 3, 2]), *limits], attrs | {"mode": mode, "T": name}
     return [d.array([2, 3, 2]), *limits], attrs | {"range_given": axis < 0 and d.flag(), "signed_input": d.flag()}
+
+
+@case("LSTMBlockCell BlockLSTM BlockLSTMV2")
+def lstm(d):
+    inputs = [d.array([2, 3]), d.array([2, 3]), d.array([7, 12]), *[d.array([3]) for _ in range(3)], d.array([12])]
+    first = [d.array([2, 4])] if "Cell" in d.op else [np.int64(5), d.array([5, 2, 4])]
+    return [*first, *[x / 4 for x in inputs]], {"cell_clip": d.pick(-1.0, 0.5), "use_peephole": d.flag()}
+
+
+@case("CTCGreedyDecoder")
+def greedy_decoder(d):
+    return [d.array([6, 2, 3]), d.ints(0, 6, 2)], {"merge_repeated": d.flag(), "blank_index": d.pick(-1, 0)}
+
+
+@case("AudioSpectrogram")
+def spectrogram(d):
+    attrs = {"window_size": d.int(2, 20), "stride": d.int(1, 9), "magnitude_squared": d.flag()}
+    return [d.array([d.int(20, 40), 2])], attrs
+
+
+@case("DecodeWav")
+def decode_wav(d):
+    layout = struct.pack("<IHHIIHH", 16, 1, 2, 8000, 32000, 4, 16)
+    data = b"RIFF" + struct.pack("<I", 56) + b"WAVEfmt " + layout + b"data" + struct.pack("<I", 20) + d.rng.bytes(20)
+    attrs = {"desired_channels": d.pick(-1, 1, 3), "desired_samples": d.pick(-1, 2, 8)}
+    return [text(d.pick(data, data, data[:30]))], attrs
+
+
+case("GRUBlockCell")(lambda d: ([d.array(shape) / 4 for shape in ([2, 4], [2, 3], [7, 6], [7, 3], [6], [3])], {}))
+case("Mfcc")(lambda d: ([d.unit([1, 3, 257]), int32(d.pick(16000, 22050))], {"dct_coefficient_count": d.int(1, 40)}))

@@ -23,6 +23,7 @@ def softmax(x):
     return (powers / powers.sum(-1, keepdims=True)).astype(x.dtype)
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize("shape", [(2, 32, 32, 6), (3, 31, 29, 7)])
 @pytest.mark.parametrize("offset", [0, -200, 200])
 @pytest.mark.parametrize(
@@ -30,6 +31,7 @@ def softmax(x):
     [
         ("Relu", lambda x: x * (x > 0)),
         ("Softmax", softmax),
+        ("Sigmoid", lambda x: (1 + np.tanh(x / 2)) / 2),
         ("Mul", np.multiply),
         ("Sub", np.subtract),
         ("BiasAdd", np.add),

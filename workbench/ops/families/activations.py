@@ -12,6 +12,7 @@ from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.families.common import check_indices, checked, is_half, narrowed, widened
 from workbench.ops.families.elementwise import Elementwise, elementwise
+from workbench.ops.families.special import in_blocks
 from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same
 
@@ -40,13 +41,20 @@ def elu(x: Array) -> Value:
     return np.where(x < 0, np.expm1(x), x)
 
 
-def sigmoid(x: Array, out: Array | None = None) -> Value:
-    result = np.negative(x, out=out)
-    if not x.ndim:
-        return 1 / (1 + np.exp(result))
-    np.exp(result, out=result)
+def _sigmoid(x: Array, out: Array | None) -> Value:
+    result = np.negative(x, out)
+    np.exp(result, result)
     result += 1
-    return np.divide(1, result, out=result)
+    return np.reciprocal(result, result)
+
+
+_large_sigmoid = in_blocks(_sigmoid)
+
+
+def sigmoid(x: Array, out: Array | None = None) -> Value:
+    if x.size > _LARGE:
+        return _large_sigmoid(x, out)
+    return _sigmoid(x, out) if x.ndim else 1 / (1 + np.exp(-x))
 
 
 def leaky_relu(x: Array, alpha: float, out: Array | None = None) -> Value:

@@ -219,3 +219,26 @@ class Roll(SameShape):
     def run(self, x: Array, shift: Array, axes: Array) -> Value:
         same_dims(shift.shape, axes.shape, what="shifts' and axes' shapes")
         return np.roll(x, shift.reshape(-1).tolist(), [axis_of(axis, x.ndim) for axis in axes.reshape(-1).tolist()])
+
+
+@op("DataFormatVecPermute", "DataFormatDimMap")
+class ChangeFormat(SameShape):
+    """Moves a shape, or axis numbers, from one layout to another."""
+
+    fresh = True
+    src_format: str
+    dst_format: str
+
+    def setup(self) -> None:
+        if sorted(self.src_format) != sorted(set(self.dst_format)):
+            raise ValueError(f"{self.dst_format!r} is no permutation of {self.src_format!r}")
+        vars(self).update(moves=slice(0, 1) if "Permute" in self.node.op else None)
+
+    def run(self, x: Array) -> Value:
+        source, target = self.src_format, self.dst_format
+        if self.moves is None:
+            return np.array([target.index(axis) for axis in source], x.dtype).take(x, mode="wrap")
+        if x.shape[:1] == (len(source) - 2,):
+            source, target = (layout.replace("N", "").replace("C", "") for layout in (source, target))
+        same_dims(x.shape[:1], (len(source),), what="first size and the number of axes")
+        return x[[source.index(axis) for axis in target]]

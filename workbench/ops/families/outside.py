@@ -78,7 +78,7 @@ def _ctc_loss(self: Op, logits: Fact, *_: Fact) -> list[Dims]:
 
 
 def _ctc_decoded(self: Op, logits: Fact, *_: Fact) -> list[Dims]:
-    counts = [fresh() for _ in range(self.attrs.get("top_paths", 1))]
+    counts = [fresh() for _ in range(self.attrs["top_paths"])]
     paths: list[Dims] = [*[(n, 2) for n in counts], *[(n,) for n in counts], *[(2,)] * len(counts)]
     return [*paths, (logits.with_rank(3)[1], len(counts))]
 
@@ -124,5 +124,5 @@ _declare("DecodeCSV", lambda self, records, *_: [records.dims] * len(self.output
 _declare("CudnnRNN CudnnRNNV2 CudnnRNNV3", _cudnn)
 _declare("CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", lambda _, *inputs: [x.dims for x in inputs[:4]])
 _declare("CTCLoss CTCLossV2", _ctc_loss)
-_declare("CTCGreedyDecoder CTCBeamSearchDecoder", _ctc_decoded)
+_declare("CTCBeamSearchDecoder", _ctc_decoded)
 _declare("UniformCandidateSampler LogUniformCandidateSampler FixedUnigramCandidateSampler", _candidates)

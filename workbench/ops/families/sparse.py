@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 
 import numpy as np
 
 from workbench.graph import UNKNOWN, Array
+from workbench.graph.dim import total
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.families.common import check_indices, checked, length, narrowed, sizes_or_unknown, widened
 from workbench.ops.families.products import adjoint
 from workbench.ops.registry import op
-from workbench.ops.rules import dims_from, fresh, same, same_dims
+from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
 
 
 def _flat(indices: Array, shape: Array) -> Array:
@@ -173,3 +175,25 @@ class SparseTensorDenseMatMul(Op):
 
     def cost(self, indices: Array, values: Array, shape: Array, b: Array) -> int:
         return values.size * max(b.shape, default=1)
+
+
+@op("SparseConcat")
+class SparseConcat(Op):
+    fresh = True
+    N: int
+    concat_dim: int
+
+    def infer(self, *inputs: Fact) -> Inferred:
+        counts, ranks = zip(*[_entries(*inputs[index :: self.N]) for index in range(self.N)], strict=True)
+        rank = reduce(same, ranks)
+        return (total(counts), rank), (total(counts),), (rank,)
+
+    def run(self, *inputs: Array) -> Value:
+        axis = axis_of(self.concat_dim, checked(self, *inputs)[2][0])
+        parts, values, shapes = inputs[: self.N], inputs[self.N : 2 * self.N], np.stack(inputs[2 * self.N :])
+        same_dims(*np.delete(shapes, axis, 1).tolist(), what=f"shapes apart from axis {axis}")
+        indices, shape = np.concatenate(parts), shapes[0].copy()
+        indices[:, axis] += np.repeat(shapes[:, axis].cumsum() - shapes[:, axis], list(map(len, parts)))
+        shape[axis] = shapes[:, axis].sum()
+        order = np.lexsort(indices.T[::-1])
+        return indices[order], np.concatenate(values)[order], shape
