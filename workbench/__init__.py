@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from workbench.errors import ExecutionError, ShapeError, UnsupportedOpError, WorkbenchError
     from workbench.execution import ThreadPool
     from workbench.formats import load, save
-    from workbench.formats.examples import example
+    from workbench.formats.examples import example, example_feeds
     from workbench.graph import Dim, Function, Graph, Node
     from workbench.ops.custom import register_op
     from workbench.passes import Rewrite, fold_constants, freeze, optimize
@@ -34,7 +34,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "errors": ("ExecutionError", "ShapeError", "UnsupportedOpError", "WorkbenchError"),
     "execution": ("ThreadPool",),
     "formats": ("load", "save"),
-    "formats.examples": ("example",),
+    "formats.examples": ("example", "example_feeds"),
     "graph": ("Dim", "Function", "Graph", "Node"),
     "ops.custom": ("register_op",),
     "passes": ("Rewrite", "fold_constants", "freeze", "optimize"),
@@ -51,9 +51,9 @@ _MODULES = {  # each is imported when one of its names is first used
 __all__ = [
     "Builder", "Constant", "Device", "Dim", "ExecutionError", "Explanation", "Function", "FunctionRuntime", "Graph",
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
-    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "draw", "evaluate_constant", "example", "explore",
-    "extract", "fold_constants", "freeze", "function", "infer_shapes", "load", "op", "optimize", "register_op", "save",
-    "while_loop",
+    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "draw", "evaluate_constant", "example", "example_feeds",
+    "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "load", "op", "optimize", "register_op",
+    "save", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -23,7 +23,9 @@ def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
     told: dict[str, int] = {}
     for axis, symbol in symbols:
         size = (fact.dims or ())[axis]
-        opening = f"Axis {axis} is {size}" if str(size) == symbol else f"Axis {axis} is {size}, and {symbol} is unknown"
+        opening = (
+            f"Axis {axis} is unknown" if str(size) == symbol else f"Axis {axis} is {size}, and {symbol} is unknown"
+        )
         if told.setdefault(symbol, axis) != axis:
             lines.append(f"{opening} for the same reason as on axis {told[symbol]}.")
         else:
@@ -41,7 +43,7 @@ def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
 def _sentence(opening: str, clauses: list[str]) -> list[str]:
     first, *rest = clauses
     lines = [
-        f"{opening}{'' if opening.endswith('unknown') else ', unknown'} because {first}",
+        f"{opening} because {first}",
         *(f"  {c}" for c in rest),
     ]
     return [*(f"{line}," for line in lines[:-1]), f"{lines[-1]}."]

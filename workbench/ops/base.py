@@ -104,6 +104,7 @@ class Op:
         self.node = node
         self.signature = signature
         self.attrs: Attrs = {**signature.defaults, **node.attrs}
+        self.context = context
         self.producer = context.producer
         writes_a_reference = self.role is None and any(arg.is_ref for arg in signature.inputs)
         self.stateful = signature.stateful or writes_a_reference

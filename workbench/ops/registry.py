@@ -97,9 +97,13 @@ class Binder:
     @staticmethod
     def of(graph: Graph) -> Binder:
         """The binder that all graphs with this graph's context share."""
-        binder: Binder | None = graph.context.memo.get(Binder)
+        return Binder.of_context(graph.context)
+
+    @staticmethod
+    def of_context(context: Context) -> Binder:
+        binder: Binder | None = context.memo.get(Binder)
         if binder is None or binder._revision != _revision:
-            binder = graph.context.memo[Binder] = Binder(graph.context)
+            binder = context.memo[Binder] = Binder(context)
         return binder
 
     def __call__(self, node: Node) -> Op:

@@ -86,6 +86,9 @@ class LoopCond(_Passes):
     role = Role.CONDITION
     host_memory = ("input", "output")
 
+    def infer(self, x: Fact) -> Inferred:
+        return x if x.rank == 0 else x.with_rank(0)
+
 
 @op("ControlTrigger")
 class ControlTrigger(Op):
