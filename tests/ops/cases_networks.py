@@ -161,7 +161,8 @@ def quantize(d):
         return [d.ints(0, 127, [2, 3, 2], dtype).view([(name, dtype)]), *limits], attrs | {"mode": mode}
     if d.op == "QuantizeV2":
         return [d.array([2, 3, 2]), *limits], attrs | {"mode": mode, "T": name}
-    return [d.array([2, 3, 2]), *limits], attrs | {"range_given": axis < 0 and d.flag(), "signed_input": d.flag()}
+    x, signed = d.array([2, 3, 2]), d.flag()
+    return [x if signed else np.abs(x), *limits], attrs | {"range_given": axis < 0 and d.flag(), "signed_input": signed}
 
 
 @case("LSTMBlockCell BlockLSTM BlockLSTMV2")

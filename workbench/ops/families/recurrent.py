@@ -19,7 +19,7 @@ def _state_dims(x: Dims, *states: Fact) -> Dims:
 
 
 class _Lstm(Op):
-    """The outputs are the input gate, the cell state, the forget and output gates, the cell's input and output, and h."""
+    """The outputs: input gate, cell state, forget and output gates, the cell's input and output, and h."""
 
     fresh = True
     cell_clip: float

@@ -19,6 +19,7 @@ from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, replaced, unknown
 
 Axes = tuple[int, ...]
+_add_up: Kernel = np.add.reduce
 
 
 def distinct_axes(axes: Sequence[int], rank: int) -> Axes:
@@ -80,10 +81,10 @@ class Reduction(Op):
 def _sum(x: Array, axes: Axes, keep_dims: bool) -> Value:
     first, last = min(axes, default=0), max(axes, default=0) + 1
     if x.size < 4096 or x.dtype.kind != "f" or last - first != len(axes) or not x.flags.c_contiguous:
-        return np.add.reduce(x, axes, dtype=x.dtype, keepdims=keep_dims)
+        return _add_up(x, axes, x.dtype, None, keep_dims)
     count, after = math.prod(x.shape[first:last]), math.prod(x.shape[last:])
     if after == 1 and count > 1024:  # numpy sums a long row pairwise, which is more exact
-        return np.add.reduce(x, axes, dtype=x.dtype, keepdims=keep_dims)
+        return _add_up(x, axes, x.dtype, None, keep_dims)
     ones = np.ones(count, x.dtype)  # BLAS is several times faster than numpy's loop over short rows
     sums = x.reshape(-1, count) @ ones if after == 1 else ones @ x.reshape(-1, count, after)
     return sums.reshape(x.shape[:first] + (1,) * (len(axes) * keep_dims) + x.shape[last:])
@@ -93,7 +94,7 @@ def _mean(x: Array, axes: Axes, keep_dims: bool) -> Value:
     count = math.prod([x.shape[axis] for axis in axes])
     if x.dtype.kind not in "iu":
         return _sum(x, axes, keep_dims) / count
-    sums = np.add.reduce(x, axes, dtype=f"{x.dtype.kind}8", keepdims=keep_dims)
+    sums = _add_up(x, axes, f"{x.dtype.kind}8", None, keep_dims)
     return ((sums - np.fmod(sums, count)) // count).astype(x.dtype)
 
 

@@ -179,7 +179,7 @@ class Substr(Op):
         units = value if self.unit == "BYTE" else _CHARACTER.findall(value)
         if abs(start) > len(units):
             raise IndexError(f"position {start} is outside the string {value[:80]!r}")
-        part = units[start:][: count if count >= 0 else None]
+        part = units[start:][: None if count < 0 and self.unit == "BYTE" else max(count, 0)]
         return part if isinstance(part, bytes) else b"".join(part)
 
     def run(self, x: Array, start: Array, count: Array) -> Value:
@@ -203,7 +203,8 @@ class StringSplit(Op):
 
     def _split(self, value: bytes, separator: bytes) -> list[bytes]:
         if self.node.op == "StringSplitV2":
-            return value.split(separator or None, self.attrs["maxsplit"] or -1)
+            parts = value.split(separator or None, self.attrs["maxsplit"] or -1)
+            return parts + [b""] * (not separator and 0 < len(parts) == self.attrs["maxsplit"])  # the rest, if empty
         if not separator or not value:
             return [value[at : at + 1] for at in range(len(value))]
         parts = re.split(b"[%s]" % re.escape(separator), value)
