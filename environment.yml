@@ -1,0 +1,18 @@
+name: graph-workbench
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11
+  - anywidget>=0.9
+  - google-crc32c>=1.6
+  - ipywidgets>=8
+  - jupyterlab>=4
+  - ml_dtypes>=0.5
+  - networkx>=3.2
+  - numpy>=2.0
+  - protobuf>=5.26
+  - python-graphviz>=0.20
+  - tqdm>=4.60
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,83 @@
+"""Reads the command line, and turns every failure into one message."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from workbench.errors import WorkbenchError
+
+
+def _command(
+    commands: argparse._SubParsersAction[argparse.ArgumentParser], name: str, text: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a model; by default the bundled digit classifier")
+    parser.add_argument("--signature", help="the signature of a SavedModel")
+    parser.add_argument(
+        "--tags", type=lambda text: [*filter(None, text.split(","))], help="the tags of a SavedModel's graph: a,b"
+    )
+    parser.add_argument("--checkpoint", help="a checkpoint to restore the variables from")
+    if name != "lab":
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def _repeated(parser: argparse.ArgumentParser, flag: str, metavar: str, text: str) -> None:
+    parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow graphs.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
+    fold = _command(commands, "fold", "fold a model's constants, and save it")
+    run = _command(commands, "run", "run a model on arrays from .npy or .npz files")
+    report = _command(commands, "report", "write the explorer as one HTML page that works offline")
+    lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
+    for command in (inspect, report):
+        command.add_argument("--lenient", action="store_true", help="open a malformed graph all the same")
+    for command in (inspect, fold, run, report):
+        _repeated(command, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
+    for command in (fold, run, report):
+        _repeated(command, "--fetch", "TENSOR", "an output, in place of the model's own")
+        _repeated(command, "--feed", "[NAME=]PATH", "an .npy file for one input, or an .npz file with arrays by name")
+    _repeated(inspect, "--why", "TENSOR", "explain this tensor's shape, and whether it is constant")
+    _repeated(fold, "--value", "NAME=VALUE", "pin an input, such as training=False")
+    fold.add_argument("--optimize", action="store_true", help="run every pass, not only folding")
+    fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")
+    fold.add_argument("-o", "--output", metavar="PATH", help="where to save it, as .pb or .pbtxt")
+    run.add_argument("--random", action="store_true", help="make up the feeds that are not given")
+    run.add_argument("--trace", metavar="PATH", help="also write a trace as JSON, for Perfetto")
+    run.add_argument("-o", "--output", metavar="PATH", help="an .npz file for the outputs")
+    report.add_argument("-o", "--output", metavar="PATH", default="report.html", help="by default report.html")
+    lab.add_argument("--dir", metavar="FOLDER", help="where the notebooks go; nothing there is overwritten")
+    lab.epilog = "Other options go to JupyterLab, such as --no-browser and --port=8890."
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
+    parser = _parser()
+    args, args.rest = parser.parse_known_args(argv)
+    if args.rest and args.command != "lab":
+        parser.error(f"unrecognized arguments: {' '.join(args.rest)}")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a node's name may hold anything
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        module = importlib.import_module(f"workbench.cli.{'lab' if args.command == 'lab' else 'commands'}")
+        status: int = getattr(module, args.command)(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (WorkbenchError, OSError, MemoryError) as error:
+        print(f"workbench: {error if str(error) else 'there is not enough memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
