@@ -71,6 +71,11 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return self._refiner.facts
 
     @property
+    def input_shapes(self) -> dict[str, Dims | None]:
+        """The shapes that were given, by full tensor name."""
+        return {tensor: fact.dims for tensor, fact in self._refiner.given.items()}
+
+    @property
     def order(self) -> list[str]:
         """The nodes in the order in which the refiner first visited them."""
         return [node.name for node in self._refiner.order]

@@ -69,9 +69,10 @@ class Place(NamedTuple):
     stack: tuple[str, ...] = ()
     frame: tuple[str, ...] = ()
     iteration: tuple[int, ...] = ()
+    functions: tuple[str, ...] = ()  # the function that each call in `stack` ran; a loop or a branch has several
 
     def inside(self, frame: str, iteration: int) -> Place:
-        return Place(self.stack, (*self.frame, frame), (*self.iteration, iteration))
+        return Place(self.stack, (*self.frame, frame), (*self.iteration, iteration), self.functions)
 
 
 class Observer(Protocol):
@@ -133,7 +134,8 @@ class CallContext:
                 f"Check that the recursion of {function.name!r} has a case that ends it"
             )
         execute, run = self.run.functions(function).run, self.run
-        inner = CallContext(run, self.place._replace(stack=(*self.place.stack, caller.name)))
+        stack, frame, iteration, functions = self.place
+        inner = CallContext(run, Place((*stack, caller.name), frame, iteration, (*functions, function.name)))
         calls = 0
 
         def call(*arguments: Value) -> Sequence[Value]:

@@ -49,6 +49,7 @@ class Event:
     """One execution of a node, or its being found dead.
 
     `stack` names the calls that led to it, `frame` the loops around it and `iteration` their counts, outermost first.
+    `functions` names the function that each call in `stack` ran.
     `start` and `duration` are in seconds, and `memory` is the bytes of computed values alive just after it.
     `inputs` is filled in where they matter: at the first NaN or Inf, at a failure, and in a stepper.
     """
@@ -59,6 +60,7 @@ class Event:
     stack: tuple[str, ...]
     frame: tuple[str, ...]
     iteration: tuple[int, ...]
+    functions: tuple[str, ...]
     thread: str
     start: float
     duration: float = 0.0
