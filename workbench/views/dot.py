@@ -1,0 +1,78 @@
+"""A still as a `graphviz.Digraph`, for users who want to restyle it or lay it out another way."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import graphviz
+
+from workbench.views.boxes import ROW_SIZE, TITLE_SIZE, Box
+from workbench.views.engine import ENGINE
+from workbench.views.paint import STATE_COLOURS
+from workbench.views.still import Still
+from workbench.views.text import clipped
+from workbench.views.theme import KINDS, THEMES
+
+
+class BundledDigraph(graphviz.Digraph):  # type: ignore[misc]
+    """A `Digraph` that renders with the Graphviz inside pygraphviz, so that no `dot` has to be installed."""
+
+    def pipe(self, format: str | None = None, *_: Any, engine: str | None = None, **options: Any) -> bytes | str:
+        data = ENGINE.run(self.source, format or self.format, engine=engine or self.engine)
+        return data.decode(options["encoding"]) if options.get("encoding") else data
+
+    def render(self, filename: Any = None, directory: Any = None, view: bool = False, **options: Any) -> str:
+        outfile = options.get("outfile")
+        format = options.get("format") or (Path(outfile).suffix[1:] if outfile else self.format)
+        source = self.save(filename or (outfile and Path(outfile).with_suffix(".gv")), directory)
+        target = Path(outfile or f"{source}.{format}")
+        target.write_bytes(ENGINE.run(self.source, format, engine=options.get("engine") or self.engine))
+        if options.get("cleanup"):
+            os.remove(source)
+        if view:
+            graphviz.view(target)
+        return str(target)
+
+
+def to_digraph(still: Still, theme: str) -> BundledDigraph:
+    scene, colours = still.scene, THEMES[theme]
+    font = {"fontname": "Arial", "fontsize": str(ROW_SIZE), "fontcolor": colours["ink"]}
+    caption = "<br/>".join(_text(clipped(line, 160)) for line in (still.title, *still.caption.split("\n")[:8]))
+    settings = {"label": f"<{caption}>", "labelloc": "t", "bgcolor": colours["canvas"], "ranksep": ".36", **font}
+    top = BundledDigraph(graph_attr=settings, node_attr={"shape": "plain", **font}, edge_attr={"arrowsize": ".6"})
+    graphs: defaultdict[int, Any] = defaultdict(lambda: top)
+    for frame in scene.frames:
+        style = {"label": f"<{_text(frame.title)}>", "labeljust": "l", "style": "rounded", "color": colours["border"]}
+        graphs[frame.item] = graphviz.Digraph(f"cluster{frame.item}", graph_attr=style)
+    absent = {box.item for box in scene.boxes if still.mark(box.item).state == "absent"}
+    for box in (box for box in scene.boxes if box.item not in absent):
+        graphs[box.frame].node(f"n{box.item}", _table(still, box, colours))
+    for frame in reversed(scene.frames):
+        graphs[frame.frame].subgraph(graphs[frame.item])
+    for position, edge in enumerate(scene.edges):
+        mark = still.edge_mark(position)
+        if not edge.hidden and mark.state != "absent" and absent.isdisjoint((edge.source, edge.target)):
+            colour = colours[STATE_COLOURS.get(mark.state, "loop" if edge.kind == "loop" else "edge")]
+            style = {"color": colour} | ({} if edge.kind == "data" else {"style": "dashed"})
+            top.edge(f"n{edge.source}", f"n{edge.target}", f"<{_text(mark.note)}>" if mark.note else None, **style)
+    return top
+
+
+def _text(text: str) -> str:
+    """Even in an HTML label, Graphviz gives a backslash a meaning, and it refuses an empty element."""
+    return escape(text).replace("\\", "\\\\").replace("]", "&#93;") or " "
+
+
+def _table(still: Still, box: Box, colours: dict[str, str]) -> str:
+    mark = still.mark(box.item)
+    ring = "accent" if box.item in still.current else "lit" if box.item in still.lit else STATE_COLOURS.get(mark.state)
+    fill, ink = KINDS[box.kind][1:] if box.kind in KINDS else (colours["scope"], colours["ink"])
+    title = f'<font color="{ink}" point-size="{TITLE_SIZE}"><b>{_text(mark.title or box.title)}</b></font>'
+    lines = [f"{row.key}  {row.text}" if row.key else row.text for row in box.rows] + [mark.note] * bool(mark.note)
+    cells = [f'<td bgcolor="{fill}">{title}</td>', *(f'<td align="left">{_text(line)}</td>' for line in lines)]
+    style = f'border="{2 if ring else 1}" color="{colours[ring or "border"]}" bgcolor="{colours["card"]}"'
+    return f'<<table {style} cellborder="0" cellspacing="0">{"".join(f"<tr>{cell}</tr>" for cell in cells)}</table>>'

@@ -1,0 +1,89 @@
+"""What a user has asked for in the explorer: cuts, fixed inputs and passes. It gives a graph, and the Python for it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.analysis.shapes import InputShapes
+from workbench.construct.extract import extract
+from workbench.errors import ArgumentError
+from workbench.graph import Graph
+from workbench.passes import Rewrite, fold_constants, optimize
+from workbench.views.ends import ranked_ends
+from workbench.views.summary import load_call
+
+PASSES = {"fold": fold_constants, "optimize": optimize}
+
+
+@dataclass(frozen=True)
+class Edits:
+    """`outputs` and `feeds` are where the graph is cut. `passes` is a key of `PASSES`, or `none`."""
+
+    outputs: tuple[str, ...] = ()
+    feeds: tuple[str, ...] = ()
+    input_shapes: InputShapes = field(default_factory=dict)
+    input_values: Mapping[str, Any] = field(default_factory=dict)
+    passes: str = "none"
+
+    @property
+    def rewrites(self) -> bool:
+        """Whether the result goes through a pass. Only a pass writes a fixed shape or value into the graph."""
+        return self.passes != "none" or bool(self.input_shapes or self.input_values)
+
+    @property
+    def _pipeline(self) -> str:
+        return "fold" if self.passes == "none" else self.passes
+
+    def fetches(self, graph: Graph) -> list[str]:
+        return list(self.outputs or ranked_ends(graph).likely)
+
+    def cut(self, graph: Graph) -> Graph:
+        return extract(graph, self.fetches(graph), self.feeds) if self.outputs or self.feeds else graph
+
+    def options(self, part: Graph) -> dict[str, Any]:
+        """The fixed shapes and values of the inputs that the cut has left."""
+        shapes = {name: shape for name, shape in self.input_shapes.items() if part.find_tensor(name)}
+        values = {name: value for name, value in self.input_values.items() if part.find_tensor(name)}
+        return {"input_shapes": shapes, "input_values": values}
+
+    def rewrite(self, graph: Graph, part: Graph) -> Rewrite:
+        return PASSES[self._pipeline](part, self.fetches(graph) or None, **self.options(part))
+
+    def code(self, graph: Graph, part: Graph, path: str = "edited.pb") -> str:
+        lines, fetches = ["import workbench as wb", "", f"g = {load_call(graph)}"], self.fetches(graph)
+        if part is not graph:
+            lines.append(f"g = wb.extract(g, {fetches!r}{f', feeds={list(self.feeds)!r}' * bool(self.feeds)})")
+        if self.rewrites:
+            options = "".join(f", {key}={value!r}" for key, value in self.options(part).items() if value)
+            lines.append(f"g = wb.{PASSES[self._pipeline].__name__}(g, {fetches or None!r}{options}).graph")
+        if part.context.variables:
+            lines.append("g = wb.freeze(g)")
+        return "\n".join([*lines, f"wb.save(g, {path!r})"])
+
+
+def parse_shape(text: str) -> tuple[int | str | None, ...]:
+    """`1, 224, 224, 3` or `[batch, ?, 64]`. A generated symbol such as `x.0` stands for an unknown size."""
+
+    def size(word: str) -> int | str | None:
+        if word in ("None", "-1") or re.fullmatch(r"\?\d*|\w+\.\d+", word):
+            return None
+        if re.fullmatch(r"[0-9]{1,18}", word):
+            return int(word)
+        if not word.isidentifier():
+            raise ArgumentError(f"{word!r} is not a size. Write numbers, names or ?, as in: batch, 224, 224, 3")
+        return word
+
+    return tuple(map(size, re.findall(r"[^\s,]+", text.strip().strip("[]()"))))
+
+
+def parse_value(text: str) -> Any:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text.strip(), text.strip()))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        raise ArgumentError(
+            f"{text[:60]!r} is not a value. Write a Python literal: False, 0.5, [1, 2] or 'text'."
+        ) from None

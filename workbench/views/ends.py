@@ -1,0 +1,130 @@
+"""Guesses which tensors a user wants to feed and to fetch, where the file does not say."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from workbench.construct.order import topological
+from workbench.graph import Graph, Node, node_name
+from workbench.graph.graph import INPUT_OPS
+from workbench.ops import Binder
+from workbench.views.theme import kind_of
+
+_READERS = re.compile(r"IteratorGetNext|QueueDequeue|_Recv$|_Arg$")
+_UPKEEP_OPS = re.compile(
+    r"(Resource)?(Sparse)?Apply|Assign|Save|Restore|MergeV2Check|ShardedFilename|.*Summary|Assert$|NoOp$"
+    r"|.*IsInitialized|IsVariableInitialized|InitializeTable|QueueEnqueue|QueueClose|QueueSize|MakeIterator"
+)
+_GRADIENTS = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/")
+_SAVER = re.compile(r"(^|/)(save(_\d+)?/|saver_filename|report_uninitialized)")
+_GOOD_NAME = re.compile(r"out|pred|prob|logit|softmax|score|result|class|detect|embedding|^y(_|$)", re.IGNORECASE)
+_BAD_NAME = re.compile(r"loss|cost|accura|correct|entropy|xent|metric|summar|regulari|psnr|error|assert|moment", re.I)
+_INSIDE_CONTROL_FLOW = re.compile(r"(^|/)(cond|while)(_\d+)?/(?!Merge)")
+_GOOD_OPS = frozenset({"Softmax", "Sigmoid", "LogSoftmax", "ArgMax", "TopKV2"})
+_MOST_LIKELY = 6
+
+
+class RankedEnds(NamedTuple):
+    """Inputs and outputs as name -> tensor, likeliest first. `likely` names the outputs that are worth a first call."""
+
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+    likely: tuple[str, ...]
+    needed: Collection[str]
+    """The nodes that the likely outputs need."""
+    has_upkeep: bool
+    """Whether the graph also holds nodes for training, saving or logging, or for other signatures."""
+
+
+def ranked_ends(graph: Graph) -> RankedEnds:
+    return graph.derived(_rank)
+
+
+def _rank(graph: Graph) -> RankedEnds:
+    if graph.context.signature is not None:
+        needed = _needed(graph, graph.outputs.values())
+        return RankedEnds(graph.inputs, graph.outputs, tuple(graph.outputs), needed, bool(graph.outputs))
+    ops = {node.op for node in graph.nodes.values()}
+    readers, upkeep_ops = set(filter(_READERS.match, ops)), set(filter(_UPKEEP_OPS.match, ops))
+    sources = [node for node in graph.nodes.values() if node.op in INPUT_OPS or node.op in readers]
+    has_upkeep = bool(upkeep_ops - {"NoOp", "Assert"})
+    if has_upkeep or len(graph.outputs) > 1:
+        scores = _Flow(graph, sources, upkeep_ops).scores()
+    else:
+        scores = dict.fromkeys(graph.outputs, 0.0)
+    ranked = sorted(scores, key=lambda name: -scores[name])
+    if has_upkeep and ranked:
+        likely = [name for name in ranked if scores[name] > scores[ranked[0]] - 1][:_MOST_LIKELY]
+    else:
+        likely = [name for name in ranked if not _INSIDE_CONTROL_FLOW.search(name)] or ranked or list(graph.outputs)
+    outputs = {name: f"{name}:0" for name in (*ranked, *graph.outputs)}
+    needed = _needed(graph, [outputs[name] for name in likely], stop={node.name for node in sources} if readers else ())
+    sources.sort(key=lambda n: (n.name not in needed, bool(_SAVER.search(n.name)), n.op == "PlaceholderWithDefault"))
+    return RankedEnds(
+        {n.name: f"{n.name}:0" for n in sources}, outputs, tuple(likely), needed, has_upkeep and bool(ranked)
+    )
+
+
+def _needed(graph: Graph, tensors: Collection[str], stop: Collection[str] = ()) -> set[str]:
+    """Unlike `ancestors`, this passes over dangling inputs: a broken graph can still be looked at."""
+    found = {name for name in map(node_name, tensors) if name in graph.nodes}
+    stack = list(found)
+    while stack:
+        name = stack.pop()
+        for source in () if name in stop else graph.nodes[name].sources():
+            if source not in found and source in graph.nodes:
+                found.add(source)
+                stack.append(source)
+    return found
+
+
+class _Flow:
+    """The forward part of a graph: what depends on an input, and is no gradient, update, saver or summary."""
+
+    def __init__(self, graph: Graph, sources: list[Node], upkeep_ops: Collection[str]) -> None:
+        self.graph = graph
+        self.bind = Binder.of(graph)
+        self.trains = False
+        self.reached: dict[str, int] = {}  # a bit for each input that the node depends on
+        self.layers: dict[str, int] = {}  # the most convolutions and products on a path from an input
+        self.features = 0  # the inputs that reach a layer; in a training graph the others are labels
+        bits = {node.name: 1 << position % 64 for position, node in enumerate(sources)}
+        upkeep: set[str] = set()
+        for node in topological(graph):
+            name, inputs = node.name, [node_name(tensor) for tensor in node.inputs]
+            is_gradient = bool(_GRADIENTS.search(name))
+            self.trains |= is_gradient or "Apply" in node.op
+            if is_gradient or node.op in upkeep_ops or _SAVER.search(name) or not upkeep.isdisjoint(inputs):
+                upkeep.add(name)
+                continue
+            reached = bits.get(name, 0)
+            for source in inputs:
+                reached |= self.reached.get(source, 0)
+            if reached:
+                is_layer = kind_of(self.bind(node)) == "layer"
+                self.features |= reached if is_layer else 0
+                self.reached[name] = reached
+                self.layers[name] = max((self.layers.get(source, 0) for source in inputs), default=0) + is_layer
+
+    def scores(self) -> dict[str, float]:
+        """A score for each node at which the forward part ends, or meets the labels."""
+        labels = ~(self.features or 1) if self.trains else 0
+        deepest = max(self.layers.values(), default=0) or 1
+        consumers, scores = self.graph.consumers(), {}
+        for name, reached in self.reached.items():
+            node = self.graph.nodes[name]
+            users = [user for user in consumers[name] if user in self.reached]
+            is_named = bool(_GOOD_NAME.search(name.rpartition("/")[2].replace("dropout", "")))
+            meets_labels = not reached & labels and any(self.reached[user] & labels for user in users)
+            stands_out = self.trains and is_named and (node.op in _GOOD_OPS or "/" not in name)
+            if (users and not meets_labels and not stands_out) or not node.inputs or node.op in INPUT_OPS:
+                continue
+            op = self.bind(node)
+            if not op.output_dtypes and op.has_rule:
+                continue
+            is_aside = op.reads_shapes or bool(_INSIDE_CONTROL_FLOW.search(name)) or bool(consumers[name] and not users)
+            score = 4 * self.layers[name] / deepest + 2 * is_named + (node.op in _GOOD_OPS) + (not consumers[name])
+            scores[name] = score - 4 * bool(_BAD_NAME.search(name)) - 3 * bool(reached & labels) - 3 * is_aside
+        return scores

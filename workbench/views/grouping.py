@@ -1,0 +1,189 @@
+"""Sorts nodes into nested groups of a size that can be read: by scope, by name, by repetition, and else in runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from workbench.graph import Node
+
+DEEPEST_SCOPE = 16
+_COMFORTABLE = 14  # a level with more boxes is searched for common names and for repeats
+_MOST_GROUPS = 24  # past these, a level is cut into runs
+_MOST_BOXES = 60
+_LONGEST_PERIOD = 64
+_WORD = re.compile(r"[^_]+(?:_\d+(?=_|$))?_?")
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """`scope` is the prefix that the names inside share, and `name` is how the group can be selected."""
+
+    label: str
+    name: str
+    scope: str
+    children: list[Entry] = field(default_factory=list)
+    is_aside: bool = False
+    last: int = 0  # the latest node inside, which gives the group its place among its siblings
+    pattern: int = 0  # equal for groups of the same ops
+    item: int = 0
+    start: int = 0
+    end: int = 0
+
+
+Entry: TypeAlias = Group | int
+
+
+def group_nodes(
+    nodes: Sequence[Node], sources: Sequence[Sequence[int]], boxes: Sequence[int], aside: Collection[int]
+) -> Group:
+    """The tree over the nodes numbered in `boxes`. Those in `aside` get a group of their own."""
+    grouper = _Grouper(nodes, sources)
+    top = grouper.tree([number for number in boxes if number not in aside])
+    if rest := [number for number in boxes if number in aside]:
+        group = grouper.tree(rest)
+        group.label = group.name = "not needed for the outputs"
+        group.is_aside = True
+        top.children.append(group)
+    return top
+
+
+class _Grouper:
+    def __init__(self, nodes: Sequence[Node], sources: Sequence[Sequence[int]]) -> None:
+        self.nodes = nodes
+        self.sources = sources
+        self.codes = {op: code for code, op in enumerate(dict.fromkeys(node.op for node in nodes))}
+
+    def tree(self, boxes: Sequence[int]) -> Group:
+        scopes = {"": Group("", "", "")}
+        paths = [_scope_of(self.nodes[number].name) for number in boxes]
+        for path in dict.fromkeys(paths):
+            end = 0
+            while path not in scopes:
+                outer, end = path[:end], path.index("/", end) + 1
+                if (scope := path[:end]) not in scopes:
+                    scopes[scope] = Group(scope[len(outer) : -1], scope[:-1], scope)
+                    scopes[outer].children.append(scopes[scope])
+        for number, path in zip(boxes, paths, strict=True):
+            (scopes.get(f"{self.nodes[number].name}/") or scopes[path]).children.append(number)
+        for group in reversed(scopes.values()):  # inner scopes first
+            group.children = sorted(map(_dissolved, group.children), key=_last)
+            self._measure(group)
+            group.children = self._arranged(group.children, group.scope)
+        return scopes[""]
+
+    def _measure(self, group: Group) -> Group:
+        group.last = max(map(_last, group.children), default=0)
+        group.pattern = hash(tuple(sorted(map(self._pattern, group.children))))
+        return group
+
+    def _pattern(self, entry: Entry) -> int:
+        return self.codes[self.nodes[entry].op] if isinstance(entry, int) else entry.pattern
+
+    def _label(self, entry: Entry, scope: str) -> str:
+        return self.nodes[entry].name.removeprefix(scope) if isinstance(entry, int) else entry.label
+
+    def _new(self, label: str, scope: str, children: list[Entry]) -> Group:
+        return self._measure(Group(label, scope + label, scope, children))
+
+    def _arranged(self, entries: list[Entry], scope: str) -> list[Entry]:
+        if len(entries) > _COMFORTABLE:
+            entries = self._by_name(entries, scope, 0)
+        if _is_crowded(entries, _COMFORTABLE):
+            entries = self._by_repetition(entries, scope)
+        return self._in_runs(entries, scope)
+
+    def _by_name(self, entries: list[Entry], scope: str, depth: int) -> list[Entry]:
+        """Joins neighbours such as `conv2_block1_conv` and `conv2_block1_bn`, a word at a time."""
+
+        def prefix(entry: Entry) -> str:
+            words = _WORD.findall(self._label(entry, scope).partition("/")[0])
+            return "".join(words[: depth + 1]).rstrip("_") if len(words) > depth else ""
+
+        runs = [(word, list(run)) for word, run in itertools.groupby(entries, prefix)]
+        if len(runs) == 1:
+            return self._by_name(entries, scope, depth + 1) if runs[0][0] and depth < 8 else entries
+        first = {word: run for word, run in reversed(runs)}
+        scattered = {word for word, run in runs if first[word] is not run}
+        result: list[Entry] = []
+        for word, run in runs:
+            if word and len(run) > 1 and word not in scattered and any(isinstance(entry, Group) for entry in run):
+                inner = self._by_name(run, scope, depth + 1) if len(run) > _COMFORTABLE and depth < 8 else run
+                result.append(self._new(word, scope, self._in_runs(inner, scope)))
+            else:
+                result += run
+        return result
+
+    def _by_repetition(self, entries: list[Entry], scope: str) -> list[Entry]:
+        """Makes a block of each repeat in the longest stretch that repeats itself."""
+        patterns = list(map(self._pattern, entries))
+        covered, start, period = 0, 0, 1
+        for step in range(1, min(_LONGEST_PERIOD, len(entries) // 2) + 1):
+            position = 0
+            for same, run in itertools.groupby(map(int.__eq__, patterns, patterns[step:])):
+                length = len(list(run))
+                whole = (length + step) // step * step
+                if same and whole >= 2 * step and whole > covered:
+                    covered, start, period = whole, position + length + step - whole, step
+                position += length
+        if period < 3 or covered < len(entries) / 2:
+            return entries
+        starts = enumerate(range(start, start + covered, period), 1)
+        blocks = [self._new(f"repeat {n} of {covered // period}", scope, entries[i : i + period]) for n, i in starts]
+        return [*entries[:start], *blocks, *entries[start + covered :]]
+
+    def _in_runs(self, entries: list[Entry], scope: str) -> list[Entry]:
+        while _is_crowded(entries, _MOST_GROUPS):
+            length = min(max(math.isqrt(len(entries)) + 1, 10), _MOST_GROUPS - 4)
+            if all(isinstance(entry, int) for entry in entries):
+                length = _MOST_GROUPS
+            cuts = self._cuts(entries, length)
+            runs = [entries[start:end] for start, end in itertools.pairwise(cuts)]
+            entries = [run[0] if len(run) == 1 else self._new(self._span(run, scope), scope, run) for run in runs]
+        return entries
+
+    def _span(self, run: list[Entry], scope: str) -> str:
+        first, last = self._label(run[0], scope), self._label(run[-1], scope)
+        return f"{first.partition(' … ')[0]} … {last.rpartition(' … ')[2]}"
+
+    def _cuts(self, entries: list[Entry], length: int) -> list[int]:
+        """Where to cut a level into runs of about this length, so that few edges between its nodes are cut."""
+        places = {entry: place for place, entry in enumerate(entries) if isinstance(entry, int)}
+        change = [0] * (len(entries) + 1)
+        for number, place in places.items():
+            for source in self.sources[number]:
+                if places.get(source, place) < place:
+                    change[places[source] + 1] += 1
+                    change[place + 1] -= 1
+        severed, cuts, slack = list(itertools.accumulate(change)), [0], length // 3
+        while (aim := cuts[-1] + length) + slack < len(entries):
+            cuts.append(min((severed[cut], abs(cut - aim), cut) for cut in range(aim - slack, aim + slack + 1))[2])
+        return [*cuts, len(entries)]
+
+
+def _scope_of(name: str) -> str:
+    if name.count("/") > DEEPEST_SCOPE:
+        return "/".join(name.split("/", DEEPEST_SCOPE)[:-1]) + "/"
+    return name[: name.rfind("/") + 1]
+
+
+def _dissolved(entry: Entry) -> Entry:
+    """A scope that holds one thing gives way to it."""
+    if isinstance(entry, int) or len(entry.children) != 1:
+        return entry
+    (only,) = entry.children
+    if isinstance(only, Group):
+        only.label = f"{entry.label}/{only.label}"
+    return only
+
+
+def _last(entry: Entry) -> int:
+    return entry if isinstance(entry, int) else entry.last
+
+
+def _is_crowded(entries: Sequence[Entry], most_groups: int) -> bool:
+    return len(entries) > _MOST_BOXES or sum(isinstance(entry, Group) for entry in entries) > most_groups

@@ -1,0 +1,173 @@
+"""A graph as a tree of boxes: scopes and groups, the nodes in them, and the weights inside those nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from workbench.construct.order import topological
+from workbench.graph import Graph, Node, node_name
+from workbench.views.ends import ranked_ends
+from workbench.views.grouping import Group, group_nodes
+from workbench.views.summary import VARIABLE_OPS
+
+_READS = frozenset({"Identity", "ReadVariableOp"})
+_FEWEST_SET_ASIDE = 4
+
+
+class Link(NamedTuple):
+    """An edge between two nodes, by their numbers. A control edge has no tensor."""
+
+    source: int
+    target: int
+    tensor: str
+
+
+class Outline:
+    """Nodes and groups are *items*, numbered: first the nodes in topological order, then the groups from `root` on.
+
+    `parent` leads from a weight to the node that shows it, from a node to its group, and on up to the root.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.nodes = list(topological(graph))
+        self.index = {node.name: number for number, node in enumerate(self.nodes)}
+        self.root = len(self.nodes)
+        self.sources = [[self.index.get(t.rpartition(":")[0], -1) for t in node.inputs] for node in self.nodes]
+        self.users: list[list[int]] = [[] for _ in self.nodes]
+        self.waiters: dict[int, list[int]] = {}
+        for number, node in enumerate(self.nodes):
+            for source in self.sources[number]:
+                if source >= 0:
+                    self.users[source].append(number)
+            for source in self.awaited(number) if node.control_inputs else ():
+                self.waiters.setdefault(source, []).append(number)
+        ends = ranked_ends(graph)
+        self.is_weight = self._find_weights({node_name(tensor) for tensor in graph.outputs.values()})
+        aside = {n for n, node in enumerate(self.nodes) if node.name not in ends.needed} if ends.has_upkeep else set()
+        aside -= {
+            self.index.get(node_name(t), -1) for t in graph.inputs.values() if graph.context.signature is not None
+        }
+        self.aside = aside if len(aside) >= _FEWEST_SET_ASIDE else set()
+        boxes = [number for number, is_weight in enumerate(self.is_weight) if not is_weight]
+        self.groups: list[Group] = []
+        self.parent = [self.root] * self.root
+        self._hosted: dict[int, list[int]] = {}
+        self._host_weights()
+        self._ordered: list[int] = []
+        self._number(group_nodes(self.nodes, self.sources, boxes, self.aside))
+        self._position = [0] * self.root
+        for position, number in enumerate(self._ordered):
+            self._position[number] = position
+        self._crossing: dict[int, list[Link]] = {}
+
+    def _find_weights(self, outputs: set[str]) -> list[bool]:
+        """Constants and variables that some node uses, and the nodes that only read them out."""
+        found = [False] * self.root
+        for number, node in enumerate(self.nodes):
+            if self.users[number] and node.name not in outputs:
+                sources = self.sources[number]
+                is_read = node.op in _READS and len(sources) == 1 and 0 <= sources[0] < number and found[sources[0]]
+                found[number] = is_read or (not sources and _holds_a_value(node))
+        return found
+
+    def _host_weights(self) -> None:
+        for number in reversed(range(self.root)):
+            if self.is_weight[number]:
+                users = self.users[number]
+                user = next((u for u in users if u not in self.aside), users[0]) if self.aside else users[0]
+                self.parent[number] = host = self.parent[user] if self.is_weight[user] else user
+                self._hosted.setdefault(host, []).append(number)
+
+    def _number(self, top: Group) -> None:
+        """Numbers the groups, and lists the nodes so that those of each group stand together."""
+        stack: list[tuple[Group | int, int, bool]] = [(top, -1, False)]
+        while stack:
+            entry, parent, leaving = stack.pop()
+            if isinstance(entry, int):
+                self.parent[entry] = parent
+                self._ordered += [entry, *self._hosted.get(entry, ())]
+            elif leaving:
+                entry.end = len(self._ordered)
+            else:
+                entry.item, entry.start = len(self.parent), len(self._ordered)
+                self.parent.append(parent)
+                self.groups.append(entry)
+                stack += [(entry, parent, True), *((child, entry.item, False) for child in reversed(entry.children))]
+
+    def group(self, item: int) -> Group:
+        return self.groups[item - self.root]
+
+    def is_group(self, item: int) -> bool:
+        return item >= self.root
+
+    def name(self, item: int) -> str:
+        return self.group(item).name if self.is_group(item) else self.nodes[item].name
+
+    def find(self, name: str) -> int | None:
+        """The node, or else the scope, of this name."""
+        found = self.index.get(name)
+        return next((g.item for g in self.groups[1:] if g.name == name), None) if found is None else found
+
+    def children(self, item: int) -> list[int]:
+        return [child if isinstance(child, int) else child.item for child in self.group(item).children]
+
+    def members(self, item: int) -> list[int]:
+        """Every node that an item stands for."""
+        if self.is_group(item):
+            return self._ordered[self.group(item).start : self.group(item).end]
+        return [item, *self._hosted.get(item, ())]
+
+    def size(self, item: int) -> int:
+        return self.group(item).end - self.group(item).start if self.is_group(item) else len(self.members(item))
+
+    def holds(self, item: int, node: int) -> bool:
+        if self.is_group(item):
+            return self.group(item).start <= self._position[node] < self.group(item).end
+        return item in (node, self.parent[node])
+
+    def above(self, item: int) -> Iterator[int]:
+        """What an item lies in, from the nearest up to the root."""
+        while (item := self.parent[item]) >= 0:
+            yield item
+
+    def awaited(self, node: int) -> list[int]:
+        return [self.index[name] for name in self.nodes[node].control_inputs if name in self.index]
+
+    def origin(self, weight: int) -> int:
+        """The constant or variable that a weight reads."""
+        while self.sources[weight]:
+            weight = self.sources[weight][0]
+        return weight
+
+    def crossing(self, item: int) -> list[Link]:
+        """The edges that enter or leave an item. A weight's data edges are not drawn, so they are left out."""
+        if item not in self._crossing:
+            members = self.members(item)
+            inside, links = set(members), []
+            for number in members:
+                if not inside.issuperset(self.sources[number]):
+                    pairs = zip(self.sources[number], self.nodes[number].inputs, strict=True)
+                    links += [
+                        Link(s, number, t) for s, t in pairs if s not in inside and s >= 0 and not self.is_weight[s]
+                    ]
+                if not self.is_weight[number] and not inside.issuperset(self.users[number]):
+                    links += self._leaving(number, inside)
+                if self.nodes[number].control_inputs:
+                    links += [Link(source, number, "") for source in self.awaited(number) if source not in inside]
+                if number in self.waiters:
+                    links += [Link(number, target, "") for target in self.waiters[number] if target not in inside]
+            self._crossing[item] = links
+        return self._crossing[item]
+
+    def _leaving(self, node: int, inside: set[int]) -> Iterator[Link]:
+        for user in dict.fromkeys(self.users[node]):
+            if user not in inside:
+                inputs = self.nodes[user].inputs
+                # A node with thousands of inputs is not searched once for each of them.
+                tensors = inputs if len(inputs) <= 256 else [f"{self.nodes[node].name}:0"]
+                yield from (Link(node, user, t) for t in tensors if node_name(t) == self.nodes[node].name)
+
+
+def _holds_a_value(node: Node) -> bool:
+    return node.op == "Const" or node.op in VARIABLE_OPS or (node.op == "_Arg" and node.attrs.get("T") == "resource")

@@ -1,0 +1,90 @@
+"""Runs a graph for a view: finds feeds, and stops a run that does not end."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from workbench.analysis import Shapes
+from workbench.analysis.shapes import InputShapes
+from workbench.construct.extract import is_input
+from workbench.errors import ArgumentError, ExecutionError, FileError
+from workbench.execution import Place, Step
+from workbench.graph import Graph, node_name
+from workbench.ops import Value
+from workbench.runtime.recorder import VALUE_BUDGET, Recorder
+from workbench.runtime.samples import sample_feeds
+from workbench.runtime.session import Session
+from workbench.runtime.trace import Trace
+from workbench.views.ends import ranked_ends
+
+Feeds: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
+Progress: TypeAlias = Callable[[str], None]
+
+_KEPT_EVENTS, _MOST_EVENTS, _REPORT_EVERY = 10_000, 500_000, 5000
+
+
+def read_feeds(feeds: Feeds) -> dict[str, Any]:
+    """Feeds by name, as given or from an .npz file."""
+    if feeds is None or isinstance(feeds, Mapping):
+        return dict(feeds or {})
+    if not isinstance(feeds, str | os.PathLike):
+        raise ArgumentError(
+            f"feeds must map names to arrays, or be the path of an .npz file, not a {type(feeds).__name__}."
+        )
+    try:
+        with np.load(os.path.expanduser(feeds), allow_pickle=False) as archive:
+            return dict(archive)
+    except Exception as error:  # numpy and zipfile refuse a file in many ways
+        cause = getattr(error, "strerror", None) or "it is not an .npz file of plain arrays"
+        raise FileError(
+            f"Cannot read feeds from {feeds}: {cause}. Write one with np.savez(path, name=array)."
+        ) from error
+
+
+def complete_feeds(
+    shapes: Shapes, given: Mapping[str, Any], input_shapes: InputShapes, fetches: list[str]
+) -> dict[str, Any]:
+    """The given feeds, and generated ones for the inputs that they leave out."""
+    graph, ends = shapes.graph, ranked_ends(shapes.graph)
+    fed = {graph.tensor(name) for name in given}
+    wanted: dict[str, Any] = dict.fromkeys(fed, ())  # only so that nothing is made up for what lies above them
+    for tensor in ends.inputs.values():
+        if node_name(tensor) in ends.needed and not is_input(graph.nodes[node_name(tensor)]) and tensor in shapes:
+            dims = shapes[tensor].dims
+            wanted.setdefault(tensor, dims and [size if isinstance(size, int) else None for size in dims])
+    wanted |= {graph.tensor(name): shape for name, shape in input_shapes.items() if graph.tensor(name) not in fed}
+    made = sample_feeds(graph, wanted, outputs=fetches)
+    return {**{name: value for name, value in made.items() if graph.tensor(name) not in fed}, **given}
+
+
+class _Watch(Recorder):
+    def __init__(self, memo: dict[Any, Any], nodes: int, progress: Progress) -> None:
+        super().__init__(memo, VALUE_BUDGET, _KEPT_EVENTS + 2 * nodes)
+        self.progress = progress
+        self.count = 0
+        self.most = _MOST_EVENTS + nodes
+
+    def visit(
+        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        self.count += 1
+        if self.count % _REPORT_EVERY == 0:
+            self.progress(f"Running: {self.count:,} nodes so far")
+        return super().visit(step, inputs, place, compute if self.count <= self.most else self._give_up)
+
+    def _give_up(self) -> Sequence[Value]:
+        raise ValueError(f"the run was stopped after {self.most:,} nodes. For a longer one, explore a Session.trace")
+
+
+def trace_run(graph: Graph, fetches: list[str], feeds: Mapping[str, Any], executor: str, progress: Progress) -> Trace:
+    """The trace of one run in a session of its own, even if a node fails."""
+    plan = Session(graph, executor=executor).plan(fetches, list(feeds), (), as_written=True)
+    watch = _Watch(plan.memo, len(graph.nodes), progress)
+    try:
+        return watch.trace(plan.graph, plan.run(list(feeds.values()), watch))
+    except ExecutionError as error:
+        return watch.trace(plan.graph, None, error)

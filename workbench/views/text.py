@@ -1,0 +1,51 @@
+"""Text for pictures. Widths are estimated here, so that a layout does not depend on the fonts installed."""
+
+from __future__ import annotations
+
+import unicodedata
+from functools import cache
+
+_WIDTHS = {  # in ems, for Arial and the fonts that share its metrics
+    **dict.fromkeys("ijl'|", 0.24),
+    **dict.fromkeys(" ftI.,:;!/\\[]·", 0.29),
+    **dict.fromkeys('r-(){}"*', 0.36),
+    **dict.fromkeys("cksvxyzJ", 0.51),
+    **dict.fromkeys("mwMW%@", 0.88),
+    **dict.fromkeys("…→", 1.0),
+}
+
+
+def printable(text: str) -> str:
+    """The text with each control character, and whatever else XML cannot hold, spelt as an escape."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def clipped(text: str, most: int) -> str:
+    """Printable text of at most this many characters. The middle goes, since names differ at their ends."""
+    text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:])
+    head = most // 3
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
+
+
+def text_width(text: str, size: float, *, bold: bool = False) -> float:
+    return sum(map(_character_width, text)) * size * (1.09 if bold else 1.02)
+
+
+@cache
+def _character_width(character: str) -> float:
+    if character in _WIDTHS:
+        return _WIDTHS[character]
+    if unicodedata.east_asian_width(character) in "WF":
+        return 1.05
+    return 0.72 if character.isupper() else 0.57 if character.isascii() else 0.66
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 node`, `2,048 nodes`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def format_seconds(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
