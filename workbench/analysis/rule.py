@@ -15,6 +15,7 @@ from workbench.ops.fact import SMALL
 from workbench.ops.rules import non_negative
 
 _NEVER_CONSTANT = (Role.INPUT, Role.DEFAULT, Role.ARGUMENT, Role.MERGE, Role.ENTER, Role.EXIT, Role.NEXT)
+_CHEAP = 10_000  # arithmetic steps; anything dearer is left to the evaluator, which has a budget
 
 
 class Input(Fact):
@@ -93,7 +94,10 @@ def _computed(op: Op, inputs: Sequence[Input], outputs: list[Fact]) -> list[Fact
     if any(x.known is None for x in inputs) or not all(fact.is_small or fact.dims == () for fact in outputs):
         return outputs
     try:
-        values = op.each(op.run(*(x.known for x in inputs)))
+        known = [x.known for x in inputs]
+        if op.cost(*known) > _CHEAP:
+            return outputs
+        values = op.each(op.run(*known))
     except Exception:  # the evaluator will give the reason, if anyone asks
         return outputs
     pairs = zip(outputs, values, strict=True)

@@ -11,6 +11,7 @@ from workbench.execution import Rendezvous
 from workbench.execution.executors import check_executor
 from workbench.execution.program import KernelCreator
 from workbench.graph import Context, Function, Graph
+from workbench.passes.calls import lower_loops
 from workbench.passes.pipeline import Pass, chosen
 
 
@@ -21,7 +22,10 @@ class RuntimeOptions:
     overlay: Mapping[str, Function] = field(default_factory=dict)
     """Functions that shadow those of the same name in the graph's library."""
     create_kernel: KernelCreator | None = None
-    """Is asked for each node before the registry, and gives a kernel or None. It may call back into the runtime."""
+    """Is asked for each node before the registry, and gives a kernel or None. It may call back into the runtime.
+
+    The optimizer cannot know what such kernels do, so by default it then only prunes and inlines.
+    """
     executor: str = "compiled"
     optimize: bool | Sequence[str | Callable[[Graph], Graph]] = True
     """Whether to optimize, or the passes to run, as for `wb.optimize`."""
@@ -37,7 +41,9 @@ class RuntimeOptions:
         self.passes()
 
     def passes(self) -> list[Pass]:
-        return chosen(None if self.optimize is True else self.optimize or ())
+        if self.optimize is not True:
+            return chosen(self.optimize or ())
+        return [*chosen(None), lower_loops] if self.create_kernel is None else chosen(["prune", "inline"])
 
     def applied_to(self, context: Context) -> Context:
         """A graph's context with the overlay and the version put in."""

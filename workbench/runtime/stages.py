@@ -13,7 +13,6 @@ from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Op
 from workbench.ops.registry import BrokenOp
-from workbench.passes.calls import lower_loops
 from workbench.passes.editor import Editor
 from workbench.passes.pipeline import run_passes
 from workbench.runtime.options import RuntimeOptions
@@ -29,8 +28,8 @@ def optimized(graph: Graph, fetches: Sequence[str], kept: Iterable[str], options
     if not passes:
         return Optimized(graph)
     editor = Editor(graph, fetches, kept, record=False)
-    run_passes(editor, [*passes, lower_loops] if options.optimize is True else passes)
-    return Optimized(editor.graph, editor.shapes)
+    run_passes(editor, passes)
+    return Optimized(editor.graph, None if options.create_kernel else editor.shapes)
 
 
 def executor_for(

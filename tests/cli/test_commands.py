@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.cli import commands, main
+from workbench.cli.lab import copy_tutorials, start_notebook
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wb.save(wb.example(), "model.pb")
+    np.save("images.npy", wb.example_feeds()["image"].astype(np.float64))
+    np.savez("named.npz", **wb.example_feeds())
+    return tmp_path
+
+
+def answer(capsys, *words):
+    assert main([*words, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_inspect(capsys):
+    data = answer(capsys, "inspect", "model.pb", "--shape", "image=n,8,8,1", "--why", "flatten/Prod")
+    assert (data["outputs"][0]["shape"], data["ops"]["Conv2D"], data["cannot_run"]) == (["n", 10], 2, {})
+    assert "the constant 512" in data["why"]["flatten/Prod"]
+
+
+def test_fold_checks_and_saves(capsys):
+    data = answer(capsys, "fold", "--optimize", "--check", "--shape", "image=1,8,8,1", "-o", "small.pbtxt")
+    assert (data["first_difference"], data["after"]["nodes"]) == (None, len(wb.load("small.pbtxt").nodes))
+    assert wb.infer_shapes(wb.load("small.pbtxt"))["probabilities"].dims == (1, 10)
+
+
+def test_fold_saves_nothing_if_the_check_fails(capsys, monkeypatch, folder):
+    def spoil(graph):
+        return graph.with_nodes(n._replace(op="Tanh") if n.op == "Relu" else n for n in graph.nodes.values())
+
+    monkeypatch.setattr(commands, "optimize", lambda *a, **k: wb.optimize(*a, **k, passes=[spoil]))
+    assert main(["fold", "--optimize", "--check", "-o", "wrong.pb"]) == 1
+    assert "conv1/Relu:0" in capsys.readouterr().err
+    assert not (folder / "wrong.pb").exists()
+
+
+@pytest.mark.parametrize("feed", ["images.npy", "image=images.npy", "named.npz"])
+def test_run(capsys, feed):
+    data = answer(capsys, "run", "model.pb", "--feed", feed, "-o", "out.npz", "--trace", "trace.json")
+    expected = wb.Session(wb.example()).run("probabilities", wb.example_feeds())
+    np.testing.assert_allclose(data["probabilities"]["values"], expected, atol=1e-5)
+    np.testing.assert_allclose(np.load("out.npz")["probabilities"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["inspect", "nothing.pb"], "nothing.pb"),
+        (["run", "model.pb"], "--random"),
+        (["run", "--feed", "model.pb"], "no .npy or .npz"),
+        (["run", "--fetch", "probability"], "did you mean 'probabilities'"),
+        (["fold", "--shape", "image"], "--shape x=batch"),
+        (["fold", "-o", "missing/out.pb"], "does not exist"),
+        (["lab", "images.npy"], "images.npy"),
+    ],
+)
+def test_a_failure_is_one_message(capsys, words, message):
+    assert main(words) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_lab_overwrites_no_notebook(folder):
+    tour = copy_tutorials(folder / "course")
+    tour.write_text("my notes")
+    assert copy_tutorials(folder / "course").read_text() == "my notes"
+    first, second = (start_notebook(folder, folder / "model.pb", {}) for _ in range(2))
+    assert (first.name, second.name) == ("explore-model.ipynb", "explore-model-2.ipynb")
+    exec("\n".join(cell["source"] for cell in json.loads(first.read_text())["cells"]), {})

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench import op
+
+RANDOM = np.random.default_rng(0)
+
+
+def weights(*shape):
+    return RANDOM.uniform(0.5, 1.5, shape).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("build", "left"),
+    [
+        (lambda x: op.Exp(x * 1.0 + 0.0) / 1.0, ["Exp"]),
+        (lambda x: op.Transpose(op.Transpose(x, [1, 0]), [1, 0]), []),
+        (lambda x: op.Reshape(op.Reshape(x, [-1]), [-1, 3]), []),
+        (lambda x: op.Exp(x) + op.Exp(x), ["AddV2", "Exp"]),
+        (lambda x: x * np.ones((2, 1, 3), np.float32), ["Mul"]),
+        (lambda x: x * 0.0, ["Mul"]),
+        (lambda x: (1.0 - x) + 1e-10, ["AddV2", "Sub"]),
+        (lambda x: x[::-1], ["StridedSlice"]),
+        (lambda x: (x @ weights(3, 3) - weights(3)) / weights(3) + weights(3), ["BiasAdd", "MatMul"]),
+        (lambda x: (x @ weights(3, 3) * 2.0 + 1.0) + 1e-10, ["AddV2", "BiasAdd", "MatMul"]),
+        (lambda x: (lambda y: y * weights(3) + y)(x @ weights(3, 3)), ["AddV2", "MatMul", "Mul"]),
+        (lambda x: wb.function(lambda x, k: x * (k - 1.0))(x, 2.0), []),
+        (lambda x: wb.cond(op.Rank(x) > 1, op.Exp, op.Sin, x), ["Exp"]),
+        (lambda x: wb.cond(op.Rank(x) > 2, op.Exp, op.Sin, x, lowered=True), ["Sin"]),
+    ],
+)
+def test_what_is_left(b, work, build, left):
+    graph = b.graph(y=build(b.placeholder("x", shape=(None, 3))))
+    optimized = wb.optimize(graph).graph
+    assert work(optimized) == left
+    assert wb.compare(graph, optimized)
+    assert not optimized.functions
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize(("kind", "channels"), [("Conv2D", 2), ("DepthwiseConv2dNative", 8)])
+def test_fused_batch_norm_goes_into_the_convolution(b, work, layout, kind, channels):
+    x = b.placeholder("x", shape=(None, 4, 4, 4))
+    y = b.add(kind, x, weights(3, 3, 4, 2), strides=[1] * 4, padding="SAME", data_format=layout)
+    y = op.BiasAdd(y, weights(channels), data_format=layout)
+    norm = op.FusedBatchNormV3(y, *(weights(channels) for _ in range(4)), is_training=False, data_format=layout)
+    graph = b.graph(y=norm[0])
+    assert work(wb.optimize(graph).graph) == ["BiasAdd", kind]
+    assert wb.compare(graph, wb.optimize(graph).graph)
+
+
+def test_two_random_draws_and_two_reads_of_a_reference_are_not_merged(b, work):
+    v = op.VariableV2(shape=(), dtype="float32")
+    graph = b.graph(
+        y=op.RandomUniform([1], dtype="float32") - op.RandomUniform([1], dtype="float32") + op.Neg(v) + op.Neg(v)
+    )
+    assert [work(wb.optimize(graph).graph).count(name) for name in ("RandomUniform", "Neg")] == [2, 2]
+
+
+def test_weights_that_differ_in_one_element_are_not_merged(b):
+    same = weights(1000)
+    other = same.copy()
+    other[501] += 1
+    x = b.placeholder("x", shape=(1000,))
+    graph = b.graph(y=op.Pack([x + same, x + other, x + same.copy()]))
+    optimized = wb.optimize(graph).graph
+    assert sum(node.op == "Const" for node in optimized.nodes.values()) == 2
+    assert wb.compare(graph, optimized)
+
+
+def test_passes_can_be_chosen_and_added(b, work):
+    def sin_for_cos(graph):
+        return graph.with_nodes(n._replace(op="Sin") if n.op == "Cos" else n for n in graph.nodes.values())
+
+    x = b.placeholder("x", shape=(2,))
+    graph = b.graph(y=op.Cos(x * 1.0, name="wave") + op.Sin(x))
+    assert work(wb.optimize(graph, passes=["common"]).graph) == ["AddV2", "Cos", "Mul", "Sin"]
+    done = wb.optimize(graph, passes=["all", sin_for_cos])
+    assert work(done.graph) == ["AddV2", "Sin"]
+    assert "sin_for_cos" in [step.rule for step in done.steps]
+    assert wb.compare(graph, wb.optimize(graph, passes=[sin_for_cos]).graph).first_difference == "wave:0"
+    with pytest.raises(KeyError, match="no pass 'flod'"):
+        wb.optimize(graph, passes=["flod"])
+    with pytest.raises(ValueError, match="which the outputs need"):
+        wb.optimize(graph, passes=[lambda g: g.with_nodes([])])
+
+
+def test_compare_gives_both_graphs_the_same_draws(b):
+    graph = b.graph(
+        y=wb.function(lambda x: x * 1.0 + op.RandomUniform([3], dtype="float32"))(b.placeholder("x", shape=(3,)))
+    )
+    assert wb.compare(graph, wb.optimize(graph).graph)
+
+
+@pytest.mark.parametrize("rewrite", [wb.fold_constants, wb.optimize])
+def test_tensorflow_runs_what_we_saved(tf, rewrite, tmp_path):
+    wb.save(rewrite(wb.example()).graph, tmp_path / "ours.pb")
+    wb.save(wb.example(), tmp_path / "original.pb")
+    results = []
+    for name in ("original.pb", "ours.pb"):
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            tf.import_graph_def(tf.compat.v1.GraphDef.FromString((tmp_path / name).read_bytes()), name="")
+            results.append(session.run("probabilities:0", {"image:0": wb.example_feeds()["image"]}))
+    np.testing.assert_allclose(results[1], results[0], atol=1e-5)
+    np.testing.assert_allclose(wb.Session(wb.example()).run("probabilities", wb.example_feeds()), results[0], atol=1e-5)
