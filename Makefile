@@ -19,6 +19,7 @@ lint: $(VENV)/.has-lint  ## Check style, types and the layers
 
 bench: $(VENV)/.has-oracle  ## Time us against TensorFlow
 	$(BIN)/python benchmarks/models.py $(MODELS)
+	$(BIN)/python benchmarks/costs.py $(MODELS)
 	$(BIN)/python benchmarks/race.py $(MODELS) $(ARGS)
 
 notebooks: $(VENV)/.has-test  ## Run the notebooks again, and keep their outputs

@@ -86,7 +86,7 @@ class Evaluator:
 
     def is_constant(self, name: str) -> bool:
         """Walks back from a node until its status is known. No node is ever looked at twice."""
-        status, stack, on_path = self.status, [name], set()
+        status, stack, on_path = self.status, [name], set[str]()
         while stack:
             current = stack[-1]
             if current not in status:

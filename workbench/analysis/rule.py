@@ -9,7 +9,7 @@ import numpy as np
 from workbench.analysis.symbols import with_elements
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Dim
-from workbench.graph.dim import lower_bound
+from workbench.graph.dim import at_least, lower_bound
 from workbench.ops import Fact, Op, Role
 from workbench.ops.fact import SMALL
 from workbench.ops.rules import non_negative
@@ -65,7 +65,7 @@ def with_symbols(fact: Fact, name_unknown: Callable[[int], Dim]) -> Fact:
 def with_values(op: Op, inputs: Sequence[Input], outputs: list[Fact]) -> list[Fact]:
     """Adds what is known of the outputs' values. Small ones are worked out now; the rest wait for the evaluator."""
     if op.role is Role.CONSTANT:
-        return [fact if np.size(fact.known) <= SMALL else fact.but(known=None, constant=True) for fact in outputs]
+        return [fact if at_least(SMALL, fact.size) else fact.but(known=None, constant=True) for fact in outputs]
     if op.forwards or op.role is Role.SWITCH or op.role in _NEVER_CONSTANT or op.role is Role.CONDITION:
         return outputs
     pure = op.role is Role.CALL or not (op.stateful or op.needs_context)

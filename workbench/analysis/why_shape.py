@@ -180,7 +180,8 @@ class _Story:
             sizes = ["..."] if dims is None else [str(size) if isinstance(size, int) else "<size>" for size in dims]
             examples.append(f"{names.get(name, name)!r}: ({', '.join(sizes)}{',' * (len(dims or ()) == 1)})")
         if examples:
-            yield f"To settle what comes from the input{'s' * (len(examples) > 1)}: input_shapes={{{', '.join(examples)}}}."
+            plural = "s" * (len(examples) > 1)
+            yield f"To settle what comes from the input{plural}: input_shapes={{{', '.join(examples)}}}."
 
 
 def _origin(refiner: Refiner, tensor: str) -> list[str]:

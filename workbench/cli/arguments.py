@@ -62,7 +62,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
     parser = _parser()
-    args, args.rest = parser.parse_known_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    args.rest = rest
     if args.rest and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(args.rest)}")
     for stream in (sys.stdout, sys.stderr):

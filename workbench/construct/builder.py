@@ -86,7 +86,7 @@ class Builder:
     def add(
         self, op: str, /, *inputs: Any, name: str = "", after: Iterable[Any] = (), device: str = "", **attrs: Any
     ) -> Any:
-        """Adds a node. Gives its tensor, a list of them, or its name if it has no output. `wb.op.Name(...)` calls this."""
+        """Adds a node. Gives its tensor, a list of them, or its name if it has no output. `wb.op` calls this."""
         signature = signature_of(op, self.context)
         if signature is None:
             raise UnknownNameError(f"There is no op {op!r}{did_you_mean(op, dir(Ops()))}. Add one with wb.register_op.")

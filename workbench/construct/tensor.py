@@ -72,6 +72,7 @@ class Tensor:
     def __getitem__(self, index: Any) -> Tensor:
         masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
         bounds = []
+        bound: tuple[Any, Any, Any]
         for position, item in enumerate(index if isinstance(index, tuple) else (index,)):
             if item is Ellipsis or item is None:
                 flags, bound = ["new_axis_mask" if item is None else "ellipsis_mask"], (0, 0, 1)

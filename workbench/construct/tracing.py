@@ -70,7 +70,7 @@ class TracedFunction:
                 inner.add("Identity", value, name="output") if not isinstance(value, Tensor) else inner.tensor(value)
                 for value in values
             ]
-        results = [(tensor.name, tensor.dtype.base) for tensor in tensors]
+        results = [(tensor.name, tensor.dtype.base) for tensor in tensors if tensor.dtype]
         if traced.results not in (None, dtypes := [dtype for _, dtype in results]):
             raise ArgumentError(f"{self._name} is said to return {traced.results}, but returns {dtypes}.")
         bind = Binder(outer.context)
@@ -124,7 +124,7 @@ def cond(
     name: str = "cond",
     lowered: bool = False,
 ) -> Any:
-    """`then(*operands) if pred else otherwise(*operands)`, as an If node or, if `lowered`, as Switch and Merge nodes."""
+    """`then(*operands) if pred else otherwise(*operands)`, as an If node or, if `lowered`, as Switch and Merge."""
     builder = builder_for("cond", [pred, *operands])
     tensors = [builder.tensor(value, name=f"{name}/operand") for value in operands]
     first, second = (
@@ -144,7 +144,7 @@ def cond(
 def while_loop(
     test: Callable[..., Any], body: Callable[..., Any], *values: Any, name: str = "while", lowered: bool = False
 ) -> list[Tensor]:
-    """`while test(*values): values = body(*values)`, as a While node or, if `lowered`, as a frame of Enter and Exit."""
+    """`while test(*values): values = body(*values)`, as a While node or, if `lowered`, as a frame."""
     builder = builder_for("while_loop", values)
     tensors = [builder.tensor(value, name=f"{name}/initial") for value in values]
     first, second = (_traced(f, f"{name}_{label}", builder, tensors) for f, label in ((test, "cond"), (body, "body")))

@@ -157,7 +157,7 @@ class Plan:
         self._define(step, outputs, frozenset([flag]))
 
     def _loop(self, loop: Region) -> None:
-        first_only = []
+        first_only: list[str] = []
         for enter in (enter for enter in loop.enters if not enter.op.attrs["is_constant"]):
             tensor = enter.outputs[0]
             guard = self._as_one_flag(self.guards.get(tensor, ALWAYS))

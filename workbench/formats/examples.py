@@ -14,7 +14,7 @@ FOLDER = Path(__file__).parents[1] / "data"
 
 
 def example(name: str = "digits") -> Graph:
-    """A bundled graph. "digits" is a small trained classifier of handwritten digits, from `image` to `probabilities`."""
+    """A bundled graph. "digits" is a small classifier of handwritten digits, from `image` to `probabilities`."""
     known = sorted(path.stem for path in FOLDER.glob("*.pb"))
     if name not in known:
         raise UnknownNameError(f"There is no example {name!r}; there is {listing(map(repr, known))}.")

@@ -75,7 +75,7 @@ def attr_key(value: Any) -> Hashable:
         return value.name, attr_key(value.attrs)
     if isinstance(value, Mapping):
         return frozenset((name, attr_key(item)) for name, item in value.items())
-    return type(value), value.hex() if isinstance(value, float) else value
+    return type(value).__name__, value.hex() if isinstance(value, float) else value
 
 
 def format_attr(value: Any) -> str:

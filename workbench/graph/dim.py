@@ -1,7 +1,7 @@
 """Symbolic sizes: canonical integer expressions over symbols that may be 0 or more.
 
-A `Dim` is a sorted sum of products of atoms. An atom is a symbol, or `//`, `min`, `max` or `broadcast` of other sizes.
-Whatever reduces to a number is a plain `int`, so `isinstance(size, int)` asks whether a size is known.
+A `Dim` is a sorted sum of products of atoms. An atom is a symbol, or `//`, `min`, `max`, `broadcast` or `if` of other
+sizes. Whatever reduces to a number is a plain `int`, so `isinstance(size, int)` asks whether a size is known.
 """
 
 from __future__ import annotations
@@ -182,7 +182,8 @@ def ceil_divide(a: Size, b: Size) -> Size:
 def _substituted(atom: Atom, sizes: Mapping[str, Size]) -> Size:
     if atom.kind == "symbol":
         return sizes[atom.text] if atom.text in sizes else Dim({(atom,): 1})
-    return reduce(_BUILDERS[atom.kind], (a.substitute(sizes) if isinstance(a, Dim) else a for a in atom.args))
+    args = [arg.substitute(sizes) if isinstance(arg, Dim) else arg for arg in atom.args]
+    return choose(*args) if atom.kind == "if" else reduce(_BUILDERS[atom.kind], args)
 
 
 def _atom(kind: str, args: Iterable[Size]) -> Size:
@@ -310,6 +311,16 @@ def broadcast(a: Size, b: Size) -> Size:
     return _atom("broadcast", (size for size in sizes if not adds_nothing(size)))
 
 
+def choose(usual: Size, test: Size, otherwise: Size) -> Size:
+    """`usual if test else otherwise`."""
+    is_zero = equal(test, 0)
+    if is_zero is not None or usual == otherwise:
+        return otherwise if is_zero else usual
+    if UNKNOWN in (usual, test, otherwise):
+        return UNKNOWN
+    return from_terms({(Atom(f"({usual} if {test} else {otherwise})", "if", (usual, test, otherwise)),): 1})
+
+
 _BUILDERS: Mapping[str, Callable[[Size, Size], Size]] = {
     "//": floor_divide,
     "min": minimum,
@@ -380,6 +391,8 @@ def _range(atom: Atom) -> tuple[float, float]:
             return (0, highs[0]) if min(lows) >= 0 else (-math.inf, math.inf)
         low, high = (end // by if math.isfinite(end) else end for end in (lows[0], highs[0]))
         return low, high
+    if atom.kind == "if":
+        return min(lows[::2]), max(highs[::2])
     if atom.kind == "broadcast":
         return max(min(lows), 0), max(highs)
     return (min(lows), min(highs)) if atom.kind == "min" else (max(lows), max(highs))

@@ -69,7 +69,8 @@ class DType:
         if name.startswith(_NOT_IN_NUMPY):
             import ml_dtypes  # slow to import, and most graphs never need it
 
-            return np.dtype(getattr(ml_dtypes, name))
+            scalar: type[np.generic] = getattr(ml_dtypes, name)
+            return np.dtype(scalar)
         if name.startswith("q"):
             return np.dtype(name[1:], metadata={"quantized": name})
         numeric = self.is_float or self.is_integer or self.is_complex or name == "bool"

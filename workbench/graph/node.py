@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from workbench.graph.attributes import Attrs, format_attr
 
+_NO_ATTRS: Attrs = {}
+
 
 class Node(NamedTuple):
     """One operation. Nodes never change, so graphs share them, and nodes with equal attributes share those.
@@ -18,7 +20,7 @@ class Node(NamedTuple):
     op: str
     inputs: tuple[str, ...] = ()
     control_inputs: tuple[str, ...] = ()
-    attrs: Attrs = {}
+    attrs: Attrs = _NO_ATTRS
     device: str = ""
     extra: bytes = b""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import Enum, auto
-from functools import cache
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
@@ -99,6 +98,10 @@ class Op:
     host_memory: ClassVar[tuple[str, ...]] = ()
     """Inputs and outputs, by name, that stay in host memory on a device that has its own."""
     role: ClassVar[Role | None] = None
+    _fields: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = frozenset(inspect.get_annotations(cls)).union(*(getattr(b, "_fields", ()) for b in cls.__bases__))
 
     def __init__(self, node: Node, signature: Signature, context: Context) -> None:
         self.node = node
@@ -110,7 +113,7 @@ class Op:
         self.stateful = signature.stateful or writes_a_reference
         self.input_dtypes = [dtype for arg in signature.inputs for dtype in arg.dtypes(self.attrs)]
         self.output_dtypes: list[DType | None] = [d for arg in signature.outputs for d in arg.dtypes(self.attrs)]
-        for name in _fields(type(self)):
+        for name in self._fields:
             if name in self.attrs:
                 setattr(self, name, self.attrs[name])
             elif name in signature.attrs and not hasattr(self, name):
@@ -181,8 +184,3 @@ class Op:
 
     def unknown_outputs(self) -> list[Fact]:
         return [Fact(dtype, None) for dtype in self.output_dtypes]
-
-
-@cache
-def _fields(cls: type) -> tuple[str, ...]:
-    return tuple({name for base in cls.__mro__ if base is not Op for name in inspect.get_annotations(base)})

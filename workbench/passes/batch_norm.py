@@ -43,7 +43,7 @@ def fold_batch_norm(editor: Editor) -> None:
             continue
         axes = _channel_axes(node, op, weight)
         first = op.attrs.get("data_format", "").startswith("NC")
-        layout = Layout(weight.ndim, 1 if first else weight.ndim - 1, int(np.prod([weight.shape[a] for a in axes])))
+        layout = Layout(weight.ndim, 1 if first else weight.ndim - 1, int(np.prod(np.take(weight.shape, axes))))
         chain, total, scaled = [node], Affine(), False
         while (
             editor.has_one_user(chain[-1].name) and consumers and len(users := consumers.get(chain[-1].name, ())) == 1

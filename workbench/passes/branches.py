@@ -60,7 +60,7 @@ def remove_dead_branches(editor: Editor) -> None:
 
 
 def _can_lose_inputs(editor: Editor, node: Node, live: list[str], dead: set[str]) -> bool:
-    """A Merge that keeps several inputs would renumber them, and one that waits for a dead node might leave its loop."""
+    """A Merge that keeps several inputs renumbers them, and one that waits for a dead node may leave its loop."""
     if not dead.isdisjoint(node.control_inputs):
         return False
     renumbered = 1 in editor.fetched.get(node.name, ()) or (len(live) > 1 and editor.uses(f"{node.name}:1"))

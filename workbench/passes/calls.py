@@ -67,7 +67,7 @@ def _put(editor: Editor, nodes: list[Node], rule: str, reason: str) -> None:
 
 
 def lower_loops(editor: Editor) -> None:
-    """Turns each While into a frame, so that its body is compiled with the shapes of this loop. Only sessions do this."""
+    """Turns each While into a frame, so that its body is compiled for this loop's shapes. Only sessions do this."""
     loops = [(node, op) for node, op in _callers(editor) if isinstance(op, While)]
     if not loops:
         return

@@ -45,7 +45,7 @@ class _Folding:
         self.guards = Guards(self.editor, self.constants)
 
     def run(self) -> bool:
-        """Folds all that it can. Returns whether the values settle shapes that were not known, so that more may fold."""
+        """Folds all that it can. Returns whether the values settle unknown shapes, so that more may fold."""
         values: dict[str, Array] = {}
         while True:
             frontier, reshapes = self._frontier()

@@ -24,7 +24,7 @@ def has_effect(op: Op) -> bool:
 
 
 class Guards:
-    """The guards of each node of the graph as it is now. Waiting for one of `constants` means waiting for its guards."""
+    """The guards of each node as it is now. Waiting for one of `constants` means waiting for its guards."""
 
     def __init__(self, editor: Editor, constants: Iterable[str] = ()) -> None:
         self._editor = editor

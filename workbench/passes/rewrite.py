@@ -56,7 +56,7 @@ class Step:
 
 
 class Wiring:
-    """Redirected edges. A node takes them on only when it is looked at, so a redirect costs the same for any fan-out."""
+    """Redirected edges. A node takes them on when it is looked at, so a redirect costs the same for any fan-out."""
 
     def __init__(self) -> None:
         self.tensors: dict[str, str] = {}

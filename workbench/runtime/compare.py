@@ -71,12 +71,8 @@ def compare(
         and (op := Binder.of(second)(node)).role is Role.CONSTANT
     }
     if feeds is None:
-        feeds = sample_feeds(first, {**_declared_shapes(first, second), **(input_shapes or {})}, outputs=names) | pinned
-        feeds |= {
-            name: v
-            for name, v in sample_feeds(second, input_shapes, outputs=names).items()
-            if first.find_tensor(name) not in map(first.tensor, feeds)
-        }
+        shapes = _declared_shapes(first, second) | {first.tensor(n): s for n, s in (input_shapes or {}).items()}
+        feeds = sample_feeds(first, shapes, outputs=names) | pinned
     fed = {first.find_tensor(name) for name in feeds}
     feeds = {**{name: value for name, value in pinned.items() if first.tensor(name) not in fed}, **feeds}
     for name in (name for name in feeds if not first.find_tensor(name) and not second.find_tensor(name)):
@@ -93,7 +89,7 @@ def compare(
     return Comparison(witness.first, witness.errors, witness.detail)
 
 
-def _declared_shapes(first: Graph, second: Graph) -> InputShapes:
+def _declared_shapes(first: Graph, second: Graph) -> dict[str, Any]:
     """The second graph's input shapes, which are the narrower ones if it came from `optimize`."""
     ops = {
         name: Binder.of(second)(second.nodes[node_name(t)])
@@ -101,7 +97,7 @@ def _declared_shapes(first: Graph, second: Graph) -> InputShapes:
         if first.find_tensor(name)
     }
     return {
-        n: op.dims
+        first.tensor(n): op.dims
         for n, op in ops.items()
         if isinstance(op, Placeholder) and op.role is Role.INPUT and op.dims is not None
     }

@@ -50,8 +50,9 @@ def summarized(value: Value, dtype: DType | None = None) -> Summary:
         return Summary(dtype, value.shape, float(min(lows)), float(max(highs)), total / numbers.size)
     finite = numbers[np.isfinite(numbers)].astype(np.float64)
     bad = (numbers.size - finite.size) * (value.size // stored.size)
-    statistics = (float(finite.min()), float(finite.max()), float(finite.mean())) if finite.size else (None, None, None)
-    return Summary(dtype, value.shape, *statistics, bad)
+    if not finite.size:
+        return Summary(dtype, value.shape, nonfinite=bad)
+    return Summary(dtype, value.shape, float(finite.min()), float(finite.max()), float(finite.mean()), bad)
 
 
 def with_value(summary: Summary, value: Value) -> Summary:
@@ -124,10 +125,7 @@ class Recorder:
 
     def _summary(self, step: Step, value: Value, dtype: DType | None, inputs: Sequence[Value]) -> Summary:
         if not isinstance(value, np.ndarray):
-            summary = summarized(value, dtype)
-            return self._keep(
-                summary, value.value if isinstance(value, Variable) and summary.shape is not None else value
-            )
+            return self._keep(summarized(value, dtype), value.value if isinstance(value, Variable) else value)
         is_state = bool(inputs) and isinstance(inputs[0], Variable) and value is inputs[0].value
         self._count(value, 0 if step.role is Role.CONSTANT or step.is_source or is_state else None)
         summary = self._known(value)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -101,18 +100,18 @@ class Trace(Displayable):
     def first_nonfinite(self) -> Event | None:
         """The node that first made a NaN or an Inf from finite inputs, with those as its `.inputs`; or None.
 
-        A feed or a weight that holds one counts too. A constant Inf, as in a mask, is the answer only if nothing else is.
+        A feed or a weight that holds one counts too. A constant Inf, as in a mask, counts only if nothing else does.
         """
         return self._nonfinite
 
     def time_by_op(self) -> dict[str, float]:
         """The seconds spent in each kind of op, most first. A call's time goes to the nodes inside it."""
         callers = {(event.stack[:-1], event.stack[-1]) for event in self.events if event.stack}
-        seconds: Counter[str] = Counter()
+        seconds: dict[str, float] = {}
         for event in self.events:
             if not event.dead and (event.stack, event.node) not in callers:
-                seconds.update({event.op: event.duration})  # type: ignore[arg-type]
-        return dict(seconds.most_common())
+                seconds[event.op] = seconds.get(event.op, 0.0) + event.duration
+        return dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
     def to_chrome(self) -> dict[str, Any]:
         """The run in the Chrome trace format, which Perfetto opens."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Dim, DType, Size
-from workbench.graph.dim import at_least, equal, product
+from workbench.graph.dim import at_least, choose, equal, maximum, product
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact, format_dims
 from workbench.ops.registry import op
@@ -127,16 +127,29 @@ class Reshape(_Reshapes):
 
 
 def _free_size(dims: Dims | None, others: Sequence[Size]) -> Size:
-    """The -1 of a reshape. If the target has a 0, TensorFlow leaves all zeros out of both counts."""
+    """The -1 of a reshape. If the target has a 0, TensorFlow leaves all zeros out of both counts.
+
+    A size that is on both sides cancels either way. So flattening [n, h, 4] to [n, -1] gives 4*h, which is off only
+    if n and h are both 0: the one inexact formula that we accept, since the exact one would bury every flatten.
+    """
     if dims is None:
         return UNKNOWN
-    if 0 in others:
-        if not all(isinstance(size, int) for size in (*dims, *others)):
-            return UNKNOWN
-        dims, others = tuple(size for size in dims if size != 0), [size for size in others if size != 0]
-    whole, part = product(dims), product(others)
+    rest, left = list(dims), []
+    for size in others:
+        if size in rest and size is not UNKNOWN and size != 0:
+            rest.remove(size)
+        else:
+            left.append(size)
+    whole, part = product(rest), product(left)
+    whole_if_empty, part_if_empty = (product(maximum(size, 1) for size in side) for side in (rest, left))
+    if part == 0:
+        return _quotient(whole_if_empty, part_if_empty, dims)
+    return choose(_quotient(whole, part, dims), part, whole_if_empty // part_if_empty)
+
+
+def _quotient(whole: Size, part: Size, dims: Dims) -> Size:
     if isinstance(whole, int) and isinstance(part, int) and whole % part:
-        raise ShapeError(f"the {whole} elements of {format_dims(dims)} are no multiple of {part}")
+        raise ShapeError(f"the size of {format_dims(dims)} is no multiple of the target's other sizes")
     return whole // part
 
 

@@ -1,0 +1,128 @@
+"""Times the workbench against itself: how it scales, what a trace costs, and how near a model is to its matrix products.
+
+    python benchmarks/costs.py DIR [scaling] [trace] [products]
+
+DIR is a folder that models.py filled. Every figure is a ratio of two times from this one run.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import workbench as wb
+
+HEAVY = ("resnet50", "bert_small", "mobilenet_v2", "efficientnet_b0")
+MOST_GROWTH, MOST_FOR_A_TRACE = 13, 1.5
+Row = tuple[str, float, float, float]  # what, seconds, the seconds to compare with, the most that the ratio may be
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    result = work()
+    elapsed = time.perf_counter() - start
+    del result  # freeing it is not part of the work
+    return elapsed
+
+
+def in_turns(first: Callable[[], Any], second: Callable[[], Any], rounds: int = 21) -> tuple[float, float]:
+    times = np.median([(seconds(first), seconds(second)) for _ in range(rounds)], axis=0)
+    return times[0], times[1]
+
+
+def model(folder: Path) -> tuple[wb.Graph, list[str], dict[str, np.ndarray]]:
+    case, arrays = json.loads((folder / "case.json").read_text()), np.load(folder / "case.npz")
+    feeds = {name: arrays[f"feed_{index}"] for index, name in enumerate(case["feeds"])}
+    return wb.load(folder / "frozen.pb"), case["fetches"], feeds
+
+
+def scaling(root: Path) -> Iterator[Row]:
+    def best(task: Callable[..., Any], name: str) -> float:
+        times = []
+        for _ in range(3):
+            arguments = model(root / name)  # anew, since a graph remembers what was worked out about it
+            gc.collect()
+            times.append(seconds(lambda arguments=arguments: task(root / name, *arguments)))
+        return min(times)
+
+    tasks = {
+        "load": lambda folder, *_: wb.load(folder / "frozen.pb"),
+        "infer": lambda _, graph, *__: wb.infer_shapes(graph),
+        "fold": lambda _, graph, fetches, feeds: wb.fold_constants(graph, fetches),
+        "compile": lambda _, graph, fetches, feeds: wb.Session(graph).run(fetches, feeds),
+        "draw": lambda _, graph, *__: wb.draw(graph).svg,
+    }
+    for name, task in tasks.items():
+        yield f"{name}: deep_100k / deep_10k", best(task, "deep_100k"), best(task, "deep_10k"), MOST_GROWTH
+
+
+def trace(root: Path) -> Iterator[Row]:
+    graph, fetches, feeds = model(root / "resnet50")
+    for label, optimized in (("as written", False), ("optimized", True)):
+        session = wb.Session(graph, optimize=optimized)
+        times = in_turns(
+            lambda session=session, optimized=optimized: session.trace(
+                fetches, feeds, optimized=optimized, value_budget=0
+            ),
+            lambda session=session: session.run(fetches, feeds),
+        )
+        yield f"trace / run: resnet50 {label}", *times, MOST_FOR_A_TRACE
+
+
+def product_shapes(graph: wb.Graph, run: wb.Trace) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The operands of each matrix product in a run. A depthwise convolution is none."""
+    shapes = {f"{event.node}:{i}": output.shape for event in run.events for i, output in enumerate(event.outputs)}
+    for node in graph.nodes.values():
+        if node.op in ("Conv2D", "MatMul"):
+            weights, result = shapes[node.inputs[1]], shapes[f"{node.name}:0"]
+            inner = math.prod(weights) // result[-1]
+            yield (math.prod(result[:-1]), inner), (inner, result[-1])
+        elif node.op == "Einsum":
+            *terms, result = node.attrs["equation"].replace("->", ",").split(",")
+            sizes = {
+                k: v for term, t in zip(terms, node.inputs, strict=True) for k, v in zip(term, shapes[t], strict=True)
+            }
+            left, right, kept = set(terms[0]), set(terms[1]), set(result)
+            groups = left & right & kept, left - right, (left & right) - kept, right - left
+            batch, rows, inner, columns = (math.prod(sizes[label] for label in group) for group in groups)
+            yield (batch, rows, inner), (batch, inner, columns)
+
+
+def products(root: Path) -> Iterator[Row]:
+    for name in HEAVY:
+        graph, fetches, feeds = model(root / name)
+        session = wb.Session(graph)
+        shapes = product_shapes(graph, session.trace(fetches, feeds, value_budget=0))
+        operands = [[np.ones(shape, np.float32) for shape in (a, b, (*a[:-1], b[-1]))] for a, b in shapes]
+        times = in_turns(
+            lambda session=session, fetches=fetches, feeds=feeds: session.run(fetches, feeds),
+            lambda operands=operands: [np.matmul(*arrays) for arrays in operands],
+        )
+        yield f"run / its products: {name}", *times, math.inf
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (scaling, trace, products)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(parts)}")
+    args = parser.parse_args()
+    print(f"{'':40}{'ms':>10}{'ms':>10}{'ratio':>8}{'target':>8}")
+    missed = 0
+    for part in args.parts or parts:
+        for label, ours, base, most in parts[part](args.models):
+            print(f"{label:40}{ours * 1000:10.1f}{base * 1000:10.1f}{ours / base:8.2f}{most:8.1f}", flush=True)
+            missed += ours / base > most
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
