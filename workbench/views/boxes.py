@@ -17,7 +17,7 @@ from workbench.views.text import clipped, counted, text_width
 from workbench.views.theme import kind_of
 
 HEADER, ROW, PADDING, TITLE_SIZE, ROW_SIZE = 20, 15, 8, 12, 11
-_MOST_WEIGHTS, _MOST_SHAPES, _LONGEST_NAME, _LONGEST_SHAPE = 5, 4, 38, 60
+_MOST_WEIGHTS, _MOST_SHAPES, _LONGEST_NAME, _LONGEST_SHAPE = 5, 8, 38, 60
 _RANK = {"missing": 0, "layer": 1, "control": 2, "reduce": 3, "state": 4, "math": 5}
 
 
@@ -86,7 +86,7 @@ def node_box(sheet: Sheet, number: int, frame: int) -> Box:
     rows += [
         Row("function", f"{clipped(f.name, 30)} →", clipped(key, 14), position) for position, (key, f) in functions
     ]
-    rows += _shape_rows(sheet, list(sheet.outputs(number)))
+    rows += _output_rows(sheet, number)
     return Box(number, kind_of(sheet.op(number)), clipped(node.op, _LONGEST_NAME), clipped(node.name, 400), rows, frame)
 
 
@@ -107,17 +107,27 @@ def _weight_rows(sheet: Sheet, number: int) -> list[Row]:
     return rows + [Row("name", f"and {len(weights) - len(shown):,} more")] * (len(shown) < len(weights))
 
 
+def _output_rows(sheet: Sheet, number: int) -> list[Row]:
+    """Of several outputs, those that something takes. The inspector lists the rest."""
+    outline, tensors = sheet.outline, list(sheet.outputs(number))
+    if len(tensors) > 1:
+        taken = {tensor for user in set(outline.users[number]) for tensor in outline.nodes[user].inputs}
+        taken.update(sheet.graph.outputs.values())
+        tensors = [tensor for tensor in tensors if tensor in taken] or tensors
+    return _shape_rows(sheet, tensors)
+
+
 def _shape_rows(sheet: Sheet, tensors: list[str], *, numbered: bool = True) -> list[Row]:
     """A row for each output. Outputs of one type share a row, so that even a wide Split shows all of its shapes."""
     alike: dict[tuple[str, bool], list[str]] = {}
     for tensor in tensors:
         if fact := sheet.facts.get(tensor):
             alike.setdefault((describe_fact(fact), is_unknown(fact)), []).append(tensor.rpartition(":")[2])
-    most = _MOST_SHAPES * 2 if numbered else _MOST_SHAPES // 2
+    most = _MOST_SHAPES if numbered else 2
     shown = list(alike.items())[: most + (len(alike) == most + 1)]
     rows = []
     for (text, unknown), outputs in shown:
-        key = clipped(f":{','.join(outputs)}", 12) if numbered and len(tensors) > 1 else ""
+        key = clipped(f":{','.join(outputs)}", 12) if numbered and (len(tensors) > 1 or outputs != ["0"]) else ""
         rows.append(Row("unknown" if unknown else "shape", clipped(text, _LONGEST_SHAPE), key))
     return rows + [Row("name", f"and {counted(len(alike) - len(shown), 'more shape')}")] * (len(shown) < len(alike))
 

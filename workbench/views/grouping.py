@@ -107,7 +107,7 @@ class _Grouper:
         runs = [(word, list(run)) for word, run in itertools.groupby(entries, prefix)]
         if len(runs) == 1:
             return self._by_name(entries, scope, depth + 1) if runs[0][0] and depth < 8 else entries
-        first = {word: run for word, run in reversed(runs)}
+        first = dict(reversed(runs))
         scattered = {word for word, run in runs if first[word] is not run}
         result: list[Entry] = []
         for word, run in runs:

@@ -26,7 +26,7 @@ def describe(story: Story, sheet: Sheet, item: int, step: int, *, explain: bool 
     if sheet.outline.is_group(item):
         return _describe_group(sheet, item)
     outline, node, op = sheet.outline, sheet.node(item), sheet.op(item)
-    roles, details = dict(enumerate(sheet.input_names(item))), story.details(sheet, item, step)
+    roles, told = dict(enumerate(sheet.input_names(item))), story_details(story, sheet, item, step)
     inputs = enumerate(node.inputs[:_MOST_LINKS])
     links = {
         "Inputs": [_tensor_link(sheet, tensor, roles.get(position, "")) for position, tensor in inputs],
@@ -37,7 +37,7 @@ def describe(story: Story, sheet: Sheet, item: int, step: int, *, explain: bool 
     totals = (node.inputs, node.control_inputs, set(outline.users[item]), outline.waiters.get(item, []))
     outputs = list(sheet.outputs(item).items())[:_MOST_LINKS]
     hinted = sheet.shapes.hinted if outputs and not op.has_rule else frozenset()
-    values = dict(details.values) | _own_values(sheet, item, roles)
+    values = _own_values(sheet, item, roles)
     reasons = _reasons(sheet, [tensor for tensor, _ in outputs[:_MOST_EXPLAINED]], values) if explain else []
     problem = sheet.contradictions.get(item, "")
     if kind_of(op) == "missing":
@@ -57,10 +57,16 @@ def describe(story: Story, sheet: Sheet, item: int, step: int, *, explain: bool 
             for (title, listed), total in zip(links.items(), totals, strict=True)
         },
         "functions": [(key, printable(function.name)) for key, function in sheet.functions(item)],
-        "notes": details.notes,
-        "values": {title: preview(value) for title, value in values.items()},
+        "notes": told["notes"],
+        "values": told["values"] | {title: preview(value) for title, value in values.items()},
         "reasons": reasons,
     }
+
+
+def story_details(story: Story, sheet: Sheet, node: int, step: int) -> dict[str, Any]:
+    """The part of a description that depends on the mode and the step."""
+    details = story.details(sheet, node, step)
+    return {"notes": details.notes, "values": {title: preview(value) for title, value in details.values.items()}}
 
 
 def _own_values(sheet: Sheet, item: int, roles: dict[int, str]) -> dict[str, Array]:
@@ -78,7 +84,7 @@ def _own_values(sheet: Sheet, item: int, roles: dict[int, str]) -> dict[str, Arr
 def _reasons(sheet: Sheet, tensors: list[str], values: dict[str, Array]) -> list[dict[str, Any]]:
     def constant(tensor: str) -> tuple[str, Explanation]:
         result = evaluate_constant(sheet.graph, tensor, shapes=sheet.shapes)
-        if result.value is not None and not any(title.startswith(("Value", "Output")) for title in values):
+        if result.value is not None and "Value" not in values:
             values["Value"] = result.value
         return f"Why is this {'not ' * (result.value is None)}constant?", result.why
 

@@ -139,7 +139,8 @@ class _Painter:
             if (note := self.still.edge_mark(position).note) and not edge.hidden and edge.source not in labelled:
                 labelled.add(edge.source)
                 box, width = boxes[edge.source], text_width(note, 10) + 8
-                x, y = box.x + box.width / 2 + self.left, box.y + box.height + self.top
+                x = min(max(edge.points[0][0], box.x), box.x + box.width) - 4 - width / 2 + self.left
+                y = box.y + box.height + self.top
                 self.figures.append(Rectangle(x - width / 2, y + 3, width, 13, 4, self.colour("canvas")))
                 self.figures.append(Label(x, y + 13, note, self.colour("accent"), 10, anchor="middle"))
 

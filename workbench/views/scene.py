@@ -14,8 +14,9 @@ from workbench.views.text import clipped
 
 MOST_BOXES = 400
 _MOST_EDGES = 900
-_ALL_OPEN = 36  # a graph of no more boxes starts with every scope open
+_ALL_OPEN = 20  # a graph of no more boxes starts with every scope open
 _FIRST_VIEW = 16
+_FOCUSED_VIEW = 40
 _MOST_CONTROL_EDGES = 3  # at one box; more are counted, and drawn on selection
 _MOST_OUTSIDE = 12
 
@@ -103,10 +104,27 @@ def revealing(outline: Outline, view: View, items: Iterable[int]) -> View:
     around = {group for item in items for group in outline.above(item) if group > outline.root}
     if view.root is not None and not all(view.root in outline.above(item) for item in items):
         view = replace(view, root=None)
+    if view.only is not None and not (_shown_items(outline, view) or set()).issuperset(items):
+        view = replace(view, only=None)
     for opened in (view.open | around, around):
         if box_count(outline, opened) <= MOST_BOXES:
             return replace(view, open=frozenset(opened))
     return revealing(outline, view, items[:1]) if len(items) > 1 else replace(view, open=frozenset(around))
+
+
+def closing(outline: Outline, view: View, group: int) -> View:
+    """The view with a group closed, and so all that lies in it."""
+    opened = frozenset(other for other in view.open if other != group and group not in outline.above(other))
+    if view.root == group:
+        return revealing(outline, replace(view, open=opened, root=None), [group])
+    return replace(view, open=opened)
+
+
+def focusing(outline: Outline, nodes: Collection[int]) -> View:
+    """Only these nodes. A weight brings the nodes that show it, since it has no box of its own."""
+    hosts = {outline.parent[node] for node in nodes if outline.is_weight[node]}
+    shown = {*nodes, *hosts} if all(outline.is_weight[node] for node in nodes) else nodes
+    return first_view(outline, shown, budget=_FOCUSED_VIEW)
 
 
 def box_count(outline: Outline, opened: Collection[int]) -> int:

@@ -104,6 +104,14 @@ class Workspace:
         self.progress("Rewriting the graph")
         return self.edits.rewrite(self.source, self.graph)
 
+    def edited(self, edits: Edits) -> Workspace:
+        """The workspace after an edit. It raises, and so changes nothing, if the edit does not fit the graph."""
+        workspace = replace(self, edits=edits, given=None)
+        workspace.atlas  # noqa: B018
+        if edits.input_values != self.edits.input_values:
+            workspace.rewrite  # noqa: B018
+        return workspace
+
     @property
     def result(self) -> Graph:
         """The graph with every edit made."""

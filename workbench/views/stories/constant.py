@@ -15,9 +15,7 @@ class ConstantStory(Story):
         self.headline = constant.why.text
         chain = [sheet.outline.index[name] for name in constant.why.nodes]
         self.chain = {number: step for step, number in enumerate(chain, 1)}
-        stops = dict.fromkeys(constant.from_shapes, "from shapes") | dict.fromkeys(
-            constant.from_cache, "cached"
-        )
+        stops = dict.fromkeys(constant.from_shapes, "from shapes") | dict.fromkeys(constant.from_cache, "cached")
         self._notes = {sheet.outline.index[tensor.rpartition(":")[0]]: note for tensor, note in stops.items()}
         if constant.value is None and chain:
             self._notes[chain[0]] = "blocks"

@@ -180,7 +180,7 @@ class ExecutionStory(Story):
 
     def details(self, sheet: Sheet, node: int, step: int) -> Details:
         runs = self._runs[sheet.key].get(node, [])
-        past = [run for run in runs[: bisect_right(runs, step, key=lambda run: run.start)]]
+        past = runs[: bisect_right(runs, step, key=lambda run: run.start)]
         if not past:
             return Details({"In this run": "It has not run yet."} if runs else {})
         event = next((run.event for run in reversed(past) if not run.event.dead), past[-1].event)
