@@ -34,9 +34,11 @@ class Edits:
         """Whether the result goes through a pass. Only a pass writes a fixed shape or value into the graph."""
         return self.passes != "none" or bool(self.input_shapes or self.input_values)
 
-    @property
-    def _pipeline(self) -> str:
-        return "fold" if self.passes == "none" else self.passes
+    def pipeline(self, graph: Graph) -> str:
+        """The passes to run. A SavedModel's work lies inside calls, where only the optimizer reaches."""
+        if self.passes != "none":
+            return self.passes
+        return "optimize" if graph.functions and graph.context.signature is not None else "fold"
 
     def fetches(self, graph: Graph) -> list[str]:
         return list(self.outputs or ranked_ends(graph).likely)
@@ -51,7 +53,7 @@ class Edits:
         return {"input_shapes": shapes, "input_values": values}
 
     def rewrite(self, graph: Graph, part: Graph) -> Rewrite:
-        return PASSES[self._pipeline](part, self.fetches(graph) or None, **self.options(part))
+        return PASSES[self.pipeline(graph)](part, self.fetches(graph) or None, **self.options(part))
 
     def code(self, graph: Graph, part: Graph, path: str = "edited.pb") -> str:
         lines, fetches = ["import workbench as wb", "", f"g = {load_call(graph)}"], self.fetches(graph)
@@ -59,7 +61,7 @@ class Edits:
             lines.append(f"g = wb.extract(g, {fetches!r}{f', feeds={list(self.feeds)!r}' * bool(self.feeds)})")
         if self.rewrites:
             options = "".join(f", {key}={value!r}" for key, value in self.options(part).items() if value)
-            lines.append(f"g = wb.{PASSES[self._pipeline].__name__}(g, {fetches or None!r}{options}).graph")
+            lines.append(f"g = wb.{PASSES[self.pipeline(graph)].__name__}(g, {fetches or None!r}{options}).graph")
         if part.context.variables:
             lines.append("g = wb.freeze(g)")
         return "\n".join([*lines, f"wb.save(g, {path!r})"])

@@ -37,7 +37,7 @@ class Explorer(anywidget.AnyWidget):
     step = traitlets.Int(0, help="The number of steps taken in the present mode.").tag(sync=True)
     _height = traitlets.Int(640).tag(sync=True)
     _opening = traitlets.Bytes().tag(sync=True)
-    _shown = traitlets.Dict[str, Any]().tag(sync=True)  # the browser's sheet, view and switches, for `picture`
+    _shown: Any = traitlets.Dict().tag(sync=True)  # the browser's sheet, view and switches, for `picture`
 
     def __init__(self, workspace: Workspace, mode: str, step: int | None, height: int) -> None:
         self._service = Service(workspace)

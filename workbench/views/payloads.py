@@ -68,6 +68,7 @@ def overview_data(workspace: Workspace) -> dict[str, Any]:
         "bytes": format_bytes(summary.bytes),
         "cannotRun": summary.cannot_run,
         "passes": edits.passes,
+        "pipeline": edits.pipeline(workspace.source),
         "executor": workspace.executor,
         "feeds": list(workspace.feeds),
         "code": edits.code(workspace.source, workspace.graph),

@@ -22,12 +22,12 @@ function inputFields(app, { withValues }) {
 }
 
 function stepperSettings(app) {
-  const { passes, executor, feeds } = app.overview;
+  const { pipeline, executor, feeds } = app.overview;
   const choose = (key) => (value) => edit(app, "choose", { [key]: value });
   if (app.mode === "shapes") return inputFields(app, { withValues: false });
   if (app.mode === "folding") {
     const { none, ...pipelines } = PASSES;
-    return field("passes", choice("Passes", pipelines, passes, choose("passes")));
+    return field("passes", choice("Passes", pipelines, pipeline, choose("passes")));
   }
   if (app.mode !== "execution") return null;
   return [
