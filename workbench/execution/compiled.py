@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from types import TracebackType
+
+import numpy as np
 
 from workbench.errors import ExecutionError
 from workbench.execution.context import CallContext
@@ -18,8 +20,19 @@ from workbench.ops import Value
 from workbench.ops.values import DEAD
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Makes the allocator reuse the buffers that a run frees, where it would have fresh pages faulted in for each.
+
+    glibc hands large blocks back to the system until it has once seen one of that size freed. This block is never
+    touched, so it costs nothing, and other allocators ignore it.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def compile_program(program: Program) -> CompiledExecutor | DataflowExecutor:
     """Only loops that are tangled, or nested very deeply, need the queue."""
+    _keep_freed_memory()
     root = regions(program)
     return DataflowExecutor(program) if root is None else CompiledExecutor(program, root)
 

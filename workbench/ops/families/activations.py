@@ -18,6 +18,7 @@ from workbench.ops.rules import broadcast_dims, same
 
 _LARGE = 1 << 13
 _ROW = 1024 * 3 * 5 * 7
+_ZEROS = {np.dtype(kind): np.zeros((), kind) for kind in "fd"}  # a Python number has to be converted in each call
 _SAFE_EXPONENT = 30
 _SELU_SCALE = 1.0507009873554805
 _SELU_FLOOR = 1.7580993408473768
@@ -25,7 +26,7 @@ _SELU_FLOOR = 1.7580993408473768
 
 def relu(x: Array, out: Array | None = None) -> Value:
     if x.size < _LARGE or not x.flags.c_contiguous or not (out is None or out is x):
-        return np.maximum(x, 0, out=out)
+        return np.maximum(x, _ZEROS.get(x.dtype, 0), out=out)
     rows = x.reshape(-1, math.gcd(x.size, _ROW))  # numpy vectorizes the maximum with a row, but not with a scalar
     if rows.shape[1] < 256:
         return np.maximum(x, 0, out=out)

@@ -17,6 +17,7 @@ from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, same, same_dims
 
 _MANY_CHANNELS = 512
+_CACHED_ELEMENTS = 1 << 16
 _PATCH_ELEMENTS = 1 << 22
 """Patches are copied out for only so many images at a time as stay within this."""
 
@@ -91,12 +92,16 @@ def _depthwise(geometry: Windows, x: Array, filters: Array) -> Array:
     patches, weights = geometry.over(x), filters.reshape(height, width, channels * multiplier)
     batch, rows, columns, _, _, channels = patches.shape
     result = np.empty((batch, rows, columns, channels), x.dtype)
-    if geometry.sliding.strides[1] != 1 or channels >= _MANY_CHANNELS:
+    strided = geometry.sliding.strides[1] != 1
+    if channels >= _MANY_CHANNELS // (2 if strided else 1) or not result.size:
         return np.einsum("nhwijc,ijc->nhwc", patches, weights, out=result)
-    row = columns * channels  # a whole row of the image lies together, which makes einsum's inner loop long
-    lines = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, rows, height, width, row)
+    row = columns * channels  # with a whole row of the result as its inner loop, einsum is several times faster
+    lines, flat = patches.transpose(0, 1, 3, 4, 2, 5), result.reshape(batch, rows, row)
     tiled = weights[:, :, None].repeat(columns, 2).reshape(height, width, row)
-    np.einsum("nhijr,ijr->nhr", lines, tiled, out=result.reshape(batch, rows, row))
+    step = max(_CACHED_ELEMENTS // lines[:, 0].size, 1) if strided else rows  # strided rows have to be copied for that
+    for start in range(0, rows, step):
+        part = lines[:, start : start + step].reshape(batch, -1, height, width, row)
+        np.einsum("nhijr,ijr->nhr", part, tiled, out=flat[:, start : start + step])
     return result
 
 

@@ -49,7 +49,12 @@ class BiasAdd(_PerChannel):
     def specialize(self, x: Fact, bias: Fact) -> Kernel:
         if not x.dims or len(x.dims) < 2 or self.axis != -1 or bias.static != x.dims[-1:]:
             return self.run
-        return np.add if len(x.dims) == 2 else _add
+        if len(x.dims) > 2:
+            return _add
+        if bias.known is None:
+            return np.add
+        row = bias.known[None]  # for a batch of one the shapes are then equal, and numpy skips its iterator
+        return lambda x, _, out=None: np.add(x, row, out)
 
     def overwriting(self, x: Fact, bias: Fact) -> Kernel | None:
         return self.specialize(x, bias)

@@ -11,11 +11,14 @@ import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.graph import Array, DType, Size
+from workbench.graph.dim import at_least
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, is_half, narrowed, widened
 from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same, same_dims
+
+_SMALL_MATRIX = 1 << 14  # elements: up to here, what counts is that `dot` is quicker to call than `matmul`
 
 
 def _product_dims(a: Dims, b: Dims, flip_a: bool, flip_b: bool) -> Dims:
@@ -50,7 +53,8 @@ class MatMul(Op):
     def specialize(self, a: Fact, b: Fact) -> Kernel:
         if a.rank != 2 or b.rank != 2 or is_half(a.dtype) or is_half(b.dtype) or self.transpose_a:
             return self.run
-        return (lambda a, b: np.matmul(a, b.T)) if self.transpose_b else np.matmul
+        product: Kernel = np.ndarray.dot if at_least(_SMALL_MATRIX, b.size) else np.matmul
+        return (lambda a, b: product(a, b.T)) if self.transpose_b else product
 
     def cost(self, a: Array, b: Array) -> int:
         return a.size * b.size // max(a.shape[not self.transpose_a] if a.ndim == 2 else 1, 1)
