@@ -18,7 +18,7 @@ from workbench.views.theme import kind_of
 
 HEADER, ROW, PADDING, TITLE_SIZE, ROW_SIZE = 20, 15, 8, 12, 11
 _MOST_WEIGHTS, _MOST_SHAPES, _LONGEST_NAME, _LONGEST_SHAPE = 5, 8, 38, 60
-_RANK = {"missing": 0, "layer": 1, "control": 2, "reduce": 3, "state": 4, "math": 5}
+_RANK = {"missing": 0, "layer": 1, "reduce": 2, "state": 3, "math": 4, "control": 5}
 
 
 class Row(NamedTuple):
@@ -140,7 +140,8 @@ def group_box(sheet: Sheet, item: int, frame: int, only: Collection[int] | None)
     kinds = {op: kind_of(sheet.op(number)) for op, number in {outline.nodes[n].op: n for n in work}.items()}
     main = sorted(counts, key=lambda op: (_RANK.get(kinds[op], len(_RANK)), -counts[op]))
     ops = ", ".join(f"{counts[op]:,} {op}" if counts[op] > 1 else op for op in main[:1])
-    rows = [Row("name", clipped(f"{counted(len(members), 'node')} · {ops}".rstrip(" ·"), _LONGEST_NAME + 4))]
+    count = "" if sheet.is_overlay else counted(len(members), "node")  # there it changes from step to step
+    rows = [Row("name", clipped(" · ".join(filter(None, (count, ops))), _LONGEST_NAME + 4))]
     leaving = [link for link in outline.crossing(item) if link.tensor and outline.holds(item, link.source)]
     wanted = [link for link in leaving if link.target not in outline.aside] or leaving
     tensors = [link.tensor for link in sorted(wanted, reverse=True)]

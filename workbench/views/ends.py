@@ -49,8 +49,9 @@ def _rank(graph: Graph) -> RankedEnds:
     ops = {node.op for node in graph.nodes.values()}
     readers, upkeep_ops = set(filter(_READERS.match, ops)), set(filter(_UPKEEP_OPS.match, ops))
     sources = [node for node in graph.nodes.values() if node.op in INPUT_OPS or node.op in readers]
-    has_upkeep = bool(upkeep_ops - {"NoOp", "Assert"})
-    if has_upkeep or len(graph.outputs) > 1:
+    is_function = not ops.isdisjoint(("_Arg", "_Retval"))
+    has_upkeep = bool(upkeep_ops - {"NoOp", "Assert"}) and not is_function
+    if (has_upkeep or len(graph.outputs) > 1) and not is_function:
         scores = _Flow(graph, sources, upkeep_ops).scores()
     else:
         scores = dict.fromkeys(graph.outputs, 0.0)

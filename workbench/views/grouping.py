@@ -71,10 +71,20 @@ class _Grouper:
         for number, path in zip(boxes, paths, strict=True):
             (scopes.get(f"{self.nodes[number].name}/") or scopes[path]).children.append(number)
         for group in reversed(scopes.values()):  # inner scopes first
-            group.children = sorted(map(_dissolved, group.children), key=_last)
+            group.children = sorted((e for child in group.children for e in self._dissolved(child)), key=_last)
             self._measure(group)
             group.children = self._arranged(group.children, group.scope)
         return scopes[""]
+
+    def _dissolved(self, entry: Entry) -> list[Entry]:
+        """A scope gives way to what it holds if that is one thing, or just one node and its few helpers."""
+        if isinstance(entry, int):
+            return [entry]
+        children = entry.children
+        if len(children) == 1 and isinstance(children[0], Group):
+            children[0].label = f"{entry.label}/{children[0].label}"
+        names = [self.nodes[child].name for child in children if isinstance(child, int)]
+        return children if len(children) == 1 or (len(names) == len(children) <= 3 and entry.name in names) else [entry]
 
     def _measure(self, group: Group) -> Group:
         group.last = max(map(_last, group.children), default=0)
@@ -169,16 +179,6 @@ def _scope_of(name: str) -> str:
     if name.count("/") > DEEPEST_SCOPE:
         return "/".join(name.split("/", DEEPEST_SCOPE)[:-1]) + "/"
     return name[: name.rfind("/") + 1]
-
-
-def _dissolved(entry: Entry) -> Entry:
-    """A scope that holds one thing gives way to it."""
-    if isinstance(entry, int) or len(entry.children) != 1:
-        return entry
-    (only,) = entry.children
-    if isinstance(only, Group):
-        only.label = f"{entry.label}/{only.label}"
-    return only
 
 
 def _last(entry: Entry) -> int:

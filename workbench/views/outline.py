@@ -12,7 +12,7 @@ from workbench.views.grouping import Group, group_nodes
 from workbench.views.summary import VARIABLE_OPS
 
 _READS = frozenset({"Identity", "ReadVariableOp"})
-_FEWEST_SET_ASIDE = 4
+_FEWEST_SET_ASIDE = 3
 
 
 class Link(NamedTuple):
@@ -42,13 +42,8 @@ class Outline:
                     self.users[source].append(number)
             for source in self.awaited(number) if node.control_inputs else ():
                 self.waiters.setdefault(source, []).append(number)
-        ends = ranked_ends(graph)
         self.is_weight = self._find_weights({node_name(tensor) for tensor in graph.outputs.values()})
-        aside = {n for n, node in enumerate(self.nodes) if node.name not in ends.needed} if ends.has_upkeep else set()
-        aside -= {
-            self.index.get(node_name(t), -1) for t in graph.inputs.values() if graph.context.signature is not None
-        }
-        self.aside = aside if len(aside) >= _FEWEST_SET_ASIDE else set()
+        self.aside = self._find_aside(graph)
         boxes = [number for number, is_weight in enumerate(self.is_weight) if not is_weight]
         self.groups: list[Group] = []
         self.parent = [self.root] * self.root
@@ -70,6 +65,19 @@ class Outline:
                 is_read = node.op in _READS and len(sources) == 1 and 0 <= sources[0] < number and found[sources[0]]
                 found[number] = is_read or (not sources and _holds_a_value(node))
         return found
+
+    def _find_aside(self, graph: Graph) -> set[int]:
+        """Nodes for training, saving and other signatures; in a function's body, the arguments that it ignores."""
+        ends = ranked_ends(graph)
+        if ends.has_upkeep:
+            declared = set(map(node_name, graph.inputs.values())) if graph.context.signature is not None else set()
+            found = {
+                n for n, node in enumerate(self.nodes) if node.name not in ends.needed and node.name not in declared
+            }
+        else:
+            arguments = (number for number, node in enumerate(self.nodes) if node.op == "_Arg")
+            found = {number for number in arguments if not self.users[number] and number not in self.waiters}
+        return found if _FEWEST_SET_ASIDE <= len(found) < self.root else set()
 
     def _host_weights(self) -> None:
         for number in reversed(range(self.root)):

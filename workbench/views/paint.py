@@ -72,8 +72,7 @@ _NARROWEST, _MOST_CAPTION_LINES, _LINE = 440, 8, 16
 
 
 def mixed(colour: str, background: str, share: float) -> str:
-    """`share` of a colour over a background. A colour may carry an alpha of its own, as `#rrggbbaa`."""
-    share *= int(colour[7:] or "ff", 16) / 255
+    """`share` of a colour over a background."""
     parts = (int(colour[i : i + 2], 16) * share + int(background[i : i + 2], 16) * (1 - share) for i in (1, 3, 5))
     return "#" + "".join(f"{round(part):02x}" for part in parts)
 
@@ -100,7 +99,7 @@ class _Painter:
         for frame in scene.frames:
             x, y = frame.x + self.left, frame.y + self.top
             self.figures.append(
-                Rectangle(x, y, frame.width, frame.height, 8, self.colour("frame"), self.colour("line"))
+                Rectangle(x, y, frame.width, frame.height, 8, self.colour("frame"), self.colour("border", 0.55))
             )
         for position, edge in enumerate(scene.edges):
             self._edge(edge, self.still.edge_mark(position))

@@ -59,7 +59,10 @@ def overview_data(workspace: Workspace) -> dict[str, Any]:
         for side, listed in (("inputs", summary.inputs), ("outputs", summary.outputs))
     }
     return {
-        **{key: getattr(summary, key) for key in ("nodes", "functions", "parameters", "ops", "problems", "call")},
+        **{
+            key: getattr(summary, key)
+            for key in ("nodes", "functions", "parameters", "ops", "problems", "call", "blocking")
+        },
         **ends,
         "source": workspace.atlas.top.title,
         "totals": {"inputs": len(summary.inputs), "outputs": len(summary.outputs)},

@@ -14,7 +14,7 @@ from workbench.construct.extract import is_input
 from workbench.errors import ArgumentError, ExecutionError, FileError
 from workbench.execution import Place, Step
 from workbench.graph import Graph, node_name
-from workbench.ops import Value
+from workbench.ops import Dims, Value
 from workbench.runtime.recorder import VALUE_BUDGET, Recorder
 from workbench.runtime.samples import sample_feeds
 from workbench.runtime.session import Session
@@ -45,6 +45,11 @@ def read_feeds(feeds: Feeds) -> dict[str, Any]:
         ) from error
 
 
+def plain_sizes(dims: Dims | None) -> tuple[int | None, ...] | None:
+    """An inferred shape as an input's: its formulas are in symbols that a cut graph does not have."""
+    return None if dims is None else tuple(size if isinstance(size, int) else None for size in dims)
+
+
 def complete_feeds(
     shapes: Shapes, given: Mapping[str, Any], input_shapes: InputShapes, fetches: list[str]
 ) -> dict[str, Any]:
@@ -54,8 +59,7 @@ def complete_feeds(
     wanted: dict[str, Any] = dict.fromkeys(fed, ())  # only so that nothing is made up for what lies above them
     for tensor in ends.inputs.values():
         if node_name(tensor) in ends.needed and not is_input(graph.nodes[node_name(tensor)]) and tensor in shapes:
-            dims = shapes[tensor].dims
-            wanted.setdefault(tensor, dims and [size if isinstance(size, int) else None for size in dims])
+            wanted.setdefault(tensor, plain_sizes(shapes[tensor].dims))
     wanted |= {graph.tensor(name): shape for name, shape in input_shapes.items() if graph.tensor(name) not in fed}
     made = sample_feeds(graph, wanted, outputs=fetches)
     return {**{name: value for name, value in made.items() if graph.tensor(name) not in fed}, **given}

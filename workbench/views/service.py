@@ -17,7 +17,7 @@ from workbench.views.drawing import default_view, one_of
 from workbench.views.edits import PASSES, Edits, parse_shape, parse_value
 from workbench.views.inspector import describe
 from workbench.views.layout import lay_out
-from workbench.views.running import read_feeds
+from workbench.views.running import plain_sizes, read_feeds
 from workbench.views.scene import build_scene, closing, first_view, focusing, revealing
 from workbench.views.text import counted
 from workbench.views.workspace import Workspace
@@ -105,7 +105,7 @@ class Service:
         users = (graph.nodes[name] for name in graph.consumers()[graph.nodes[node].name])
         tensors = sorted({t for user in users for t in user.inputs if node_name(t) == node}) or [f"{node}:0"]
         shapes = {t: facts[t].dims for t in tensors if t in facts}
-        sizes = {t: dims and tuple(d if isinstance(d, int) else None for d in dims) for t, dims in shapes.items()}
+        sizes = {t: plain_sizes(dims) for t, dims in shapes.items()}
         names = {t: t.removesuffix(":0") if len(tensors) == 1 else t for t in tensors}
         input_shapes = {**edits.input_shapes, **{names[tensor]: dims for tensor, dims in sizes.items()}}
         feeds = tuple(dict.fromkeys([*edits.feeds, *names.values()]))

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.analysis import Shapes, infer_shapes
+from workbench.construct.body import functions_in_use
 from workbench.errors import listing
-from workbench.graph import Array, DType, Graph, Node, node_name
+from workbench.graph import Array, DType, Function, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact, Op, registered_ops
@@ -40,7 +41,8 @@ class End:
 class Summary:
     """`parameters` counts the elements of variables and of floating-point constants that are not scalars.
 
-    `bytes` is the memory that all constants and restored variables take. `cannot_run` gives the reason for each op.
+    `bytes` is the memory that all constants and restored variables take. `cannot_run` gives the reason for each op,
+    and `blocking` lists those of them that the likely outputs need.
     """
 
     source: str
@@ -54,6 +56,7 @@ class Summary:
     bytes: int
     ops: dict[str, int]
     cannot_run: dict[str, str]
+    blocking: list[str]
     problems: list[str]
     call: str
 
@@ -71,13 +74,14 @@ class Summary:
         reasons: dict[str, list[str]] = {}
         for op, reason in self.cannot_run.items():
             reasons.setdefault(reason, []).append(f"{op} ({self.ops[op]:,})")
+        refused = [line for why, ops in reasons.items() for line in _wrapped([f"{why}: {ops[0]}", *ops[1:]])]
         sections = {
             "Problems": self.problems,
             "Inputs": _end_lines(self.inputs),
             "Outputs": _end_lines(self.outputs),
             "Signatures": signatures,
             "Ops": _wrapped(f"{op} {count:,}" for op, count in self.ops.items()),
-            "Cannot run": [line for why, ops in reasons.items() for line in _wrapped([f"{why}: {ops[0]}", *ops[1:]])],
+            "Cannot run": refused + [f"The outputs need {listing(self.blocking) or 'none of these'}."] * bool(refused),
             "To run it": self.call.splitlines(),
         }
         lines = [f"{self.source or 'Graph'}: {', '.join(sizes)}"]
@@ -115,6 +119,7 @@ def summarize(graph: Graph, shapes: Shapes | None = None) -> Summary:
         weights = list(_weights(graph))
     inputs = [_end(name, t, facts, _is_required(graph, t)) for name, t in ranked.inputs.items()]
     likely = set(ranked.likely)
+    cannot_run = {op: reason for op in sorted(ops) if (reason := _why_it_cannot_run(graph, op))}
     outputs = [_end(name, tensor, facts, name in likely) for name, tensor in ranked.outputs.items()]
     return Summary(
         source=context.source,
@@ -127,18 +132,26 @@ def summarize(graph: Graph, shapes: Shapes | None = None) -> Summary:
         parameters=_parameters(graph, weights, facts),
         bytes=sum(map(stored_bytes, (*weights, *context.variables.values()))),
         ops=dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
-        cannot_run={op: reason for op in sorted(ops) if (reason := why_it_cannot_run(graph, op))},
+        cannot_run=cannot_run,
+        blocking=sorted(cannot_run.keys() & _needed_ops(graph)) if cannot_run else [],
         problems=list(context.problems),
         call=_call(graph, inputs, outputs),
     )
 
 
-def why_it_cannot_run(graph: Graph, name: str) -> str:
+def _why_it_cannot_run(graph: Graph, name: str) -> str:
     """The reason that an op cannot run, or nothing if it can."""
     cls = registered_ops().get(name, Op)
     if name in graph.functions:
         return ""
     return cls.refusal or ("no kernel" if cls.run is Op.run and cls.role is None else "")
+
+
+def _needed_ops(graph: Graph) -> set[str]:
+    ends = ranked_ends(graph)
+    fed = set(map(node_name, ends.inputs.values()))
+    part = graph.with_nodes(graph.nodes[name] for name in ends.needed if name not in fed)
+    return {node.op for node in _all_nodes(part, functions_in_use(part).values())}
 
 
 def _is_required(graph: Graph, tensor: str) -> bool:
@@ -147,9 +160,9 @@ def _is_required(graph: Graph, tensor: str) -> bool:
     return node_name(tensor) in ranked_ends(graph).needed
 
 
-def _all_nodes(graph: Graph) -> Iterator[Node]:
+def _all_nodes(graph: Graph, functions: Iterable[Function] | None = None) -> Iterator[Node]:
     yield from graph.nodes.values()
-    for function in graph.functions.values():
+    for function in graph.functions.values() if functions is None else functions:
         yield from function.nodes.values()
 
 

@@ -33,7 +33,7 @@ _COLOURS = {  # light, dark
     "panel": ("#ffffff", "#1d2129"),
     "card": ("#ffffff", "#262b35"),
     "scope": ("#e9eef6", "#2c3546"),
-    "frame": ("#5578b00f", "#8fb0e80f"),
+    "frame": ("#f1f4f9", "#1c212a"),
     "line": ("#dfe3ea", "#333a47"),
     "border": ("#a9b3c2", "#566176"),
     "edge": ("#6b7789", "#8d99ad"),

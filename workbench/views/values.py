@@ -18,11 +18,11 @@ _BINS, _SAMPLE, _ROWS, _COLUMNS, _SIDE, _MOST_TILES = 32, 50_000, 6, 6, 64, 16
 
 
 def brief_statistics(value: Array) -> str:
-    """A clause with the range of a value that is too large to print."""
+    """A sentence with the range of a value that is too large to print."""
     summary = summarized(value)
-    return (
-        "" if value.size <= 8 or summary.minimum is None else f", from {summary.minimum:.4g} to {summary.maximum:.4g}"
-    )
+    if value.size <= 8 or summary.minimum is None:
+        return ""
+    return f" Its numbers run from {summary.minimum:.4g} to {summary.maximum:.4g}."
 
 
 def preview(value: Array) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _corner(value: Array) -> dict[str, Any]:
         return {"rows": [], "slice": ""}
     axes = [axis for axis, size in enumerate(value.shape) if size > 1][-2:]
     limits = dict(zip(axes, (_ROWS, _COLUMNS) if len(axes) == 2 else (_ROWS * _COLUMNS,), strict=False))
-    part = value[(*(slice(limits.get(axis, 1)) for axis in range(value.ndim)), ...)]
+    part = np.asarray(value[tuple(slice(limits.get(axis, 1)) for axis in range(value.ndim))], value.dtype)
     width = part.shape[axes[1]] if len(axes) == 2 else _COLUMNS
     cells = [_cell(number) for number in part.reshape(-1).tolist()]
     where = ", ".join(f":{part.shape[axis]}" if axis in limits else "0" for axis in range(value.ndim))

@@ -92,7 +92,10 @@ class Camera {
   centre(box, scale = this.scale) {
     const { width, height } = this.size;
     const y = Math.max(height / 2 - (box.height * scale) / 2, TOP_ROOM + 10) - box.y * scale;
-    this.moveTo(width / 2 - (box.x + box.width / 2) * scale, y, scale);
+    const x = width / 2 - (box.x + box.width / 2) * scale;
+    // No more empty canvas is shown than has to be. Below, there is room to get clear of the controls.
+    const [spareX, spareY] = [width - this.scene.width * scale, height - this.scene.height * scale - 30];
+    this.moveTo(spareX > 0 ? spareX / 2 : clamp(x, spareX - 90, 0), clamp(y, Math.min(spareY, TOP_ROOM), TOP_ROOM), scale);
   }
 
   centreToRead(box) {
@@ -115,7 +118,7 @@ class Camera {
 
   setScene(scene) {
     this.scene = scene;
-    const fit = Math.min(130 / scene.width, 170 / scene.height);
+    const fit = Math.min(96 / scene.width, 120 / scene.height);
     this.mapScale = { x: Math.max(fit, 36 / scene.width), y: Math.max(fit, 28 / scene.height) };
   }
 
@@ -126,7 +129,7 @@ class Camera {
     const [width, height] = [this.scene.width * across, this.scene.height * down];
     Object.assign(this.map.style, { width: `${width}px`, height: `${height}px` });
     const [context, colour] = painter(this.map, width, height);
-    const layers = [[this.scene.frames, "frame", 1], [this.scene.boxes, "border", 1], [marked, "accent", 4]];
+    const layers = [[this.scene.frames, "scope", 1], [this.scene.boxes, "border", 1], [marked, "accent", 4]];
     for (const [boxes, name, least] of layers) {
       context.fillStyle = colour(name);
       for (const box of boxes) {

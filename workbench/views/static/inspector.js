@@ -1,6 +1,6 @@
 // The side panel's page for the selected node or group.
 
-const pairs = (entries) => html("dl", {}, entries.map(([key, text]) => [html("dt", {}, key), html("dd", {}, text)]));
+const pairs = (entries) => html("div", { class: "wb-pairs" }, entries.map(([key, text]) => [html("small", {}, key), html("span", {}, text)]));
 
 /** A name that goes to its node, with a role before it and a type below. */
 function nodeLink(name, role, type, onclick) {

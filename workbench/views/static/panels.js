@@ -21,7 +21,13 @@ function overviewPage(app) {
       class: `wb-op ${op in overview.cannotRun ? "wb-bad" : ""}`,
       style: `--share: ${(count / ops[0][1]) * 100}%`,
     });
-  const cannotRun = Object.entries(overview.cannotRun);
+  const refused = Object.keys(overview.cannotRun);
+  const cannotRun = [...new Set(Object.values(overview.cannotRun))].map((why) =>
+    html("p", { class: "wb-prose" }, refused.filter((op) => overview.cannotRun[op] === why).join(", "), html("small", {}, `: ${why}`)),
+  );
+  const verdict = overview.blocking.length
+    ? html("p", { class: "wb-problem" }, `The outputs need ${overview.blocking.join(", ")}.`)
+    : html("p", { class: "wb-hint" }, refused.length ? "The outputs need none of these." : "None.");
   const signature = (key) => html("div", {}, key, key === overview.signature && html("small", {}, " (shown)"));
   return [
     html("h2", {}, overview.source),
@@ -31,7 +37,7 @@ function overviewPage(app) {
     endsSection(app, "Outputs", overview.outputs, overview.totals.outputs),
     overview.signatures.length > 1 && section("Signatures", overview.signatures.map(signature)),
     overview.call && section("To run it", codeBlock(overview.call)),
-    section("Ops that cannot run", cannotRun.length ? pairs(cannotRun) : html("small", {}, "None.")),
+    section("Ops that cannot run", cannotRun, verdict),
     section(overview.functions ? `Ops, with those of ${number(overview.functions)} functions` : "Ops", ops.slice(0, 300).map(opRow)),
   ];
 }

@@ -33,7 +33,7 @@ class Timeline {
       const isShared = row === MOST_LANES - 1 && threads.length > MOST_LANES;
       context.fillStyle = colour("muted");
       context.fillText(isShared ? "other threads" : threads[row].slice(-15), 0, (row + 1) * this.laneHeight - 3, GUTTER - 6);
-      context.fillStyle = colour("frame");
+      context.fillStyle = colour("scope");
       context.fillRect(GUTTER, row * this.laneHeight, span, this.laneHeight - 2);
     }
     context.fillStyle = colour("accent");

@@ -1,4 +1,4 @@
-"""A trace, an event at a time. Reading a weight is no step of its own, unless something went wrong there."""
+"""A trace, an event at a time. Weights, arguments and returns get no step, unless something went wrong there."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class _Run:
     ready: int
     start: int
     end: int
+    is_step: bool = True
 
 
 class ExecutionStory(Story):
@@ -70,6 +71,9 @@ class ExecutionStory(Story):
         outline, runs, step = sheet.outline, self._runs[sheet.key], len(self.moments)
         if outline.is_weight[number] and event not in self._flagged:
             return None
+        if event.op in ("_Arg", "_Retval") and event.stack and event not in self._flagged:
+            runs.setdefault(number, []).append(_Run(event, step - 1, step - 1, step - 1, is_step=False))
+            return None
         calls = [self._runs[call.sheet.key].get(call.node, []) for call in sheet.trail()]
         before = [runs.get(source, []) for source in (number, *outline.sources[number], *outline.awaited(number))]
         ready = max([*(r[-1].end + 1 for r in before if r), *(r[-1].start + 1 for r in calls if r)], default=0)
@@ -98,14 +102,9 @@ class ExecutionStory(Story):
             "NaN": [step for kind, step in flagged.items() if kind != "failed"],
             "dead": [run.start for run in played if run.event.dead],
         }
-        rows: list[tuple[float, TableRow]] = []
-        for runs in (runs for nodes in self._runs.values() for runs in nodes.values() if runs[0].start == runs[0].end):
-            event, seconds = runs[0].event, _seconds(runs)
-            count = sum(not run.event.dead for run in runs)
-            cells = runs[0].start, [event.node, event.op, (f"{count:,}", count), (format_seconds(seconds), seconds)]
-            rows.append((seconds, cells))  # type: ignore[arg-type]
-        rows.sort(key=lambda row: -row[0])
-        self.tables = [Table("Nodes, by time", ("Node", "Op", "Runs", "Time"), [row for _, row in rows[:MOST_ROWS]])]
+        timed = [runs for nodes in self._runs.values() for runs in nodes.values() if _is_timed(runs[0])]
+        rows = list(map(_row, sorted(timed, key=_seconds, reverse=True)[:MOST_ROWS]))
+        self.tables = [Table("Nodes, by time", ("Node", "Op", "Runs", "Time"), rows)]
         threads = {name: lane for lane, name in enumerate(dict.fromkeys(run.event.thread for run in played))}
         peak = max((event.memory for event in self.trace.events), default=0)
         total = max((event.start + event.duration for event in self.trace.events), default=0)
@@ -147,6 +146,8 @@ class ExecutionStory(Story):
                 ready, start = max(run.ready, marks[-1].step), max(run.start, marks[-1].step)
                 if run.event.dead:
                     marks.append(Mark(start, "dead", "dead"))
+                elif not run.is_step:
+                    marks.append(Mark(start, ""))
                 else:
                     marks += [
                         Mark(ready, "ready", "ready"),
@@ -189,6 +190,8 @@ class ExecutionStory(Story):
             _status(event),
             f"{counted(len(runs), 'event')}, {format_seconds(_seconds(runs))} in all.",
         ]
+        if event is not past[-1].event:
+            lines.insert(0, "It is dead now. When it last ran:")
         tensors = {f"Output {n}": s for n, s in enumerate(event.outputs[:4])} | {
             f"Input {n}": s for n, s in enumerate(event.inputs[:4])
         }
@@ -197,6 +200,16 @@ class ExecutionStory(Story):
         return Details(
             {"In this run": "\n".join(lines)}, {k: s.value for k, s in tensors.items() if s.value is not None}
         )
+
+
+def _is_timed(run: _Run) -> bool:
+    """A call's time belongs to the nodes inside it."""
+    return run.is_step and run.start == run.end
+
+
+def _row(runs: list[_Run]) -> TableRow:
+    event, count, seconds = runs[0].event, sum(not run.event.dead for run in runs), _seconds(runs)
+    return runs[0].start, [event.node, event.op, (f"{count:,}", count), (format_seconds(seconds), seconds)]
 
 
 def _seconds(runs: list[_Run]) -> float:

@@ -109,14 +109,12 @@ class FoldingStory(Story):
             names = [node.name for node in step.added[-1:] or step.removed[:1]] or [*map(node_name, step.rewired)][:1]
             outlined = itertools.chain(step.subgraph, (node.name for node in step.removed))
             lit = [index[name] for name in itertools.islice(outlined, _LARGEST_OUTLINE) if name in index]
-            text = (
-                f"{step.reason[:1].upper()}{step.reason[1:]}."
-                if step.reason[:3] in ("it ", "the")
-                else f"{step.reason}."
-            )
+            text = f"{step.reason}."
             if step.value is not None:
-                text += f" Value: {format_array(step.value)}{brief_statistics(step.value)}."
-            saved, subject = step.bytes_saved, "".join(names)
+                value = format_array(step.value)
+                text += f" It becomes {value}." * (value not in text) + brief_statistics(step.value)
+            others = len(step.removed) - 1 if step.removed and not step.added else 0
+            saved, subject = step.bytes_saved, "".join(names) + f" and {others:,} more" * bool(others)
             status = (
                 f"{nodes:,} → {nodes - step.nodes_saved:,} nodes · {format_bytes(size)} → {format_bytes(size - saved)}"
             )
@@ -138,6 +136,10 @@ class FoldingStory(Story):
     def _is_new(self, name: str) -> bool:
         return name not in self.rewrite.original.nodes
 
+    def _settling(self, step: int) -> list[Mark]:
+        """A whole function body, once inlined, stops looking new. Later changes would be lost in it otherwise."""
+        return [Mark(step + 1, "")] if self.rewrite.steps[step - 1].rule == "inline" else []
+
     def weight_marks(self, sheet: Sheet, node: int) -> list[Mark]:
         if sheet is not self.home:
             return []
@@ -150,6 +152,10 @@ class FoldingStory(Story):
             note = f"= {brief_value(version.attrs['value'])}" if version.op == "Const" else "changed"
             is_new = self._is_new(name)
             marks.append(Mark(step, "added" if is_new else "changed", "new" if is_new else note, version.op))
+            if is_new and step == self._history.versions[name][0][0]:
+                marks += self._settling(step)
+            elif is_new:
+                marks[-1] = Mark(step, "changed", note, version.op)
         return marks
 
     def marks(self, sheet: Sheet, item: int) -> list[Mark]:
@@ -166,6 +172,7 @@ class FoldingStory(Story):
         marks = [] if start else [Mark(0, "absent")]
         for step in sorted(changes):
             count += changes[step]
+            start = start or count  # a group that is new counts from its first size
             marks.append(Mark(step, "changed" if count else "removed", f"{start:,} → {count:,} nodes"))
         return marks
 
@@ -177,8 +184,10 @@ class FoldingStory(Story):
             spans[name(link.target)].get(link.tensor or f"{name(link.source)}:^", (0, _NEVER)) for link in edge.links
         ]
         born, died = min(born for born, _ in found), max(died for _, died in found)
-        marks = [Mark(0, "absent"), Mark(born, "added")] if born else []
-        return marks + [Mark(died, "removed" if born < died else "absent")] * (died < _NEVER)
+        marks = [Mark(0, "absent"), Mark(born, "added"), *self._settling(born)] if born else []
+        return [mark for mark in marks if mark.step < died] + [Mark(died, "removed" if born < died else "absent")] * (
+            died < _NEVER
+        )
 
     def details(self, sheet: Sheet, node: int, step: int) -> Details:
         name = sheet.outline.name(node)
