@@ -53,6 +53,11 @@ def test_a_formula_that_may_be_minus_one_is_not_taken_for_a_size():
     assert size == 3
 
 
+def test_the_free_size_beside_an_empty_axis_is_tensorflows():
+    size = inferred(lambda x: op.Reshape(x, [op.Shape(x)[0] * 2, -1]), x=("n", 4))["out"].dims[1]
+    assert (str(size), size.evaluate({"n": 3}), size.evaluate({"n": 0})) == ("(2 if 2*n else ...)", 2, 4)
+
+
 def test_a_contradiction_names_both_shapes_and_their_origins_and_inference_goes_on():
     b = wb.Builder()
     x = b.placeholder("x", shape=(None, 3))

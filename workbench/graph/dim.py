@@ -312,13 +312,13 @@ def broadcast(a: Size, b: Size) -> Size:
 
 
 def choose(usual: Size, test: Size, otherwise: Size) -> Size:
-    """`usual if test else otherwise`."""
+    """`usual if test else otherwise`. The second case is one for empty tensors, and its formula is not printed."""
     is_zero = equal(test, 0)
     if is_zero is not None or usual == otherwise:
         return otherwise if is_zero else usual
     if UNKNOWN in (usual, test, otherwise):
         return UNKNOWN
-    return from_terms({(Atom(f"({usual} if {test} else {otherwise})", "if", (usual, test, otherwise)),): 1})
+    return from_terms({(Atom(f"({usual} if {test} else ...)", "if", (usual, test, otherwise)),): 1})
 
 
 _BUILDERS: Mapping[str, Callable[[Size, Size], Size]] = {

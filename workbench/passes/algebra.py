@@ -232,8 +232,23 @@ def transposes(scene: Scene, node: Node) -> Same | Simpler | None:
 
 
 @rule("Reshape")
-def reshape_of_a_reshape(scene: Scene, node: Node) -> Simpler | None:
+def reshape_of_a_reshape(scene: Scene, node: Node) -> Same | Simpler | None:
     inner, target = scene.producer(node.inputs[0], "Reshape", "Squeeze", "ExpandDims"), scene.ints(node.inputs[1])
-    if inner is None or target is None or 0 in target or scene.fact(node.inputs[0]).dims is None:
+    if inner is None or scene.fact(node.inputs[0]).dims is None:
+        return None
+    if scene.keeps_shape(node, inner.inputs[0]):
+        return Same(inner.inputs[0], f"undoes {inner.name}", (inner,))
+    if target is None or 0 in target:
         return None
     return Simpler(node._replace(inputs=(inner.inputs[0], node.inputs[1])), f"does not need {inner.name}", (inner,))
+
+
+@rule("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "Pow", "LogicalAnd", "LogicalOr")
+def needless_broadcast(scene: Scene, node: Node) -> Simpler | None:
+    for position, other in enumerate(reversed(node.inputs)):
+        filled = scene.producer(node.inputs[position], "Fill", "BroadcastTo")
+        if filled is not None and scene.keeps_shape(node, other):
+            source = filled.inputs[filled.op == "Fill"]
+            inputs = (other, source) if position else (source, other)
+            return Simpler(node._replace(inputs=inputs), f"broadcasts by itself, without {filled.name}", (filled,))
+    return None

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.construct.nodes import converted
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, ExecutionError
 from workbench.graph import DType
+from workbench.graph.arrays import format_bytes
 from workbench.ops import Dims, Value
 from workbench.ops.fact import format_dims
 
@@ -60,5 +61,9 @@ def accepted(what: str, parameters: Sequence[Parameter], values: Sequence[Any]) 
 def handed_out(value: Value, owned: bool) -> Value:
     """A result as an array of the caller's own. A handle stays the object that it is."""
     if isinstance(value, np.ndarray):
-        return value if owned and value.flags.writeable else value.copy()
+        try:
+            return value if owned and value.flags.writeable else value.copy()
+        except MemoryError:  # one repeated value can stand for any size
+            size = f"{format_dims(value.shape)} takes {format_bytes(value.nbytes)}"
+            raise ExecutionError(f"A result of the shape {size}, more than there is. Fetch a part of it.") from None
     return np.array(value) if isinstance(value, np.generic) else value

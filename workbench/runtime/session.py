@@ -108,7 +108,8 @@ class Session:
         self, fetches: Fetches, feeds: Names, targets: Names, *, as_written: bool = False, executor: str = ""
     ) -> Plan:
         names = list(fetches.values()) if isinstance(fetches, Mapping) else as_list(fetches)
-        key = tuple(names), tuple(as_list(feeds)), tuple(as_list(targets)), as_written, executor, revision()
+        feeds, targets = as_list(feeds), as_list(targets)
+        key = tuple(names), tuple(feeds), tuple(targets), as_written, executor, revision()
         try:
             return self._plans[key]
         except (KeyError, TypeError):  # a name that cannot be hashed is reported below
