@@ -89,3 +89,8 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     """Items joined by commas, with a count in place of those past `most`."""
     texts = [str(item) for item in items]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 node`, `2,048 nodes`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

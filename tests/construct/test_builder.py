@@ -38,7 +38,7 @@ def test_scopes_nest_and_names_are_made_unique():
     ("mistake", "words"),
     [
         (lambda x: op.Rleu(x), "did you mean 'Relu'"),
-        (lambda x: op.Relu(x, x), "takes 1 inputs"),
+        (lambda x: op.Relu(x, x), "takes 1 input,"),
         (lambda x: op.Conv2D(x, x), "needs a value for strides, padding"),
         (lambda x: op.Sum(x, 0, keepdims=True), "did you mean 'keep_dims'"),
         (lambda x: x + x.astype("int32"), "takes float32"),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.analysis.evaluator import CACHE_LIMIT, Evaluation, Evaluator
+from workbench.analysis.evaluator import CACHE_LIMIT, NOT_EVALUATED, Evaluation, Evaluator
 from workbench.analysis.explanation import Explanation
 from workbench.analysis.shapes import Shapes, refine
 from workbench.construct.extract import resolve
@@ -122,10 +122,11 @@ def describe_answer_from_shapes(evaluator: Evaluator, tensor: str) -> str:
 def why_not_constant(evaluator: Evaluator, tensor: str) -> Explanation:
     """The path from the node that blocks a tensor."""
     path, reason = evaluator.path_to_blocker(node_name(tensor))
+    verdict = f"{tensor} {'has no value here' if reason.startswith(NOT_EVALUATED) else 'is not a constant'}"
     if len(path) == 1:
-        return Explanation([f"{tensor} is not a constant: it {reason}."], path)
+        return Explanation([f"{verdict}: it {reason}."], path)
     shown = path if len(path) <= 8 else [*path[:4], f"({len(path) - 7:,} more)", *path[-3:]]
-    lines = [f"{tensor} is not a constant: it depends on {path[0]!r}, which {reason}.", f"  {' -> '.join(shown)}"]
+    lines = [f"{verdict}: it depends on {path[0]!r}, which {reason}.", f"  {' -> '.join(shown)}"]
     bind, nodes = Binder.of(evaluator.graph), evaluator.graph.nodes
     for reader in [nodes[name] for name in path[1:] if bind(nodes[name]).reads_shapes][-1:]:
         source = reader.inputs[0]

@@ -18,6 +18,7 @@ from workbench.ops.registry import BrokenOp, UnknownOp
 from workbench.ops.values import DEAD
 
 CACHE_LIMIT = 1024
+NOT_EVALUATED = "was not evaluated"
 
 _ROLE_REASONS = {
     Role.INPUT: "is an input",
@@ -135,7 +136,7 @@ class Evaluator:
         if op.stateful or op.needs_context:
             return f"has state: {node.op} may give another value in each run"
         if not op.has_kernel:
-            return f"has the op {node.op}, for which there is no kernel"
+            return f"{NOT_EVALUATED}: there is no kernel for {node.op}"
         return "" if node.inputs else "is a source other than Const"
 
     def is_pure_call(self, node: Node) -> bool:
@@ -216,7 +217,7 @@ class Evaluator:
             results = self._budget.run(op, inputs, None if None in sizes else sum(filter(None, sizes)))
         except Exception as error:  # whatever a kernel raises, the answer is "not evaluated"
             cause = " ".join(str(error.__cause__ if isinstance(error.__cause__, OverBudget) else error).split())
-            self.status[node.name] = Blocked(f"was not evaluated: {cause.rstrip('.') or type(error).__name__}")
+            self.status[node.name] = Blocked(f"{NOT_EVALUATED}: {cause.rstrip('.') or type(error).__name__}")
             return
         for tensor, value in zip(tensors, results, strict=False):
             if isinstance(value, np.ndarray | np.generic):

@@ -13,7 +13,7 @@ from workbench.analysis.refiner import Refiner, Shared
 from workbench.analysis.why_shape import contradictions, explain_shape
 from workbench.construct.extract import resolve
 from workbench.display import Displayable
-from workbench.errors import ArgumentError, ShapeError
+from workbench.errors import ArgumentError, ShapeError, counted
 from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Dims, Fact, Role
@@ -129,8 +129,8 @@ class Shapes(Displayable, Mapping[str, Fact]):
         static = sum(fact.static is not None for fact in facts)
         unranked = sum(fact.dims is None for fact in facts)
         counts = f"{static:,} static, {len(facts) - static - unranked:,} symbolic, {unranked:,} of unknown rank"
-        errors = f", {len(self.errors)} contradiction{'s' * (len(self.errors) > 1)}" if self.errors else ""
-        return f"<Shapes of {len(facts):,} tensors: {counts}{errors}>"
+        errors = f", {counted(len(self.errors), 'contradiction')}" if self.errors else ""
+        return f"<Shapes of {counted(len(facts), 'tensor')}: {counts}{errors}>"
 
     def __str__(self) -> str:
         width, hinted = min(max(map(len, self.facts), default=0), 60), self.hinted

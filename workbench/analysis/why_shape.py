@@ -19,17 +19,10 @@ def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
     lines = [f"{tensor} is {fact}."]
     if fact.dims is None:
         lines += _sentence("Its rank is unknown", story.rank(refiner, tensor))
-    symbols = [(axis, s) for axis, d in enumerate(fact.dims or ()) if isinstance(d, Dim) for s in sorted(d.symbols)]
     told: dict[str, int] = {}
-    for axis, symbol in symbols:
-        size = (fact.dims or ())[axis]
-        opening = (
-            f"Axis {axis} is unknown" if str(size) == symbol else f"Axis {axis} is {size}, and {symbol} is unknown"
-        )
-        if told.setdefault(symbol, axis) != axis:
-            lines.append(f"{opening} for the same reason as on axis {told[symbol]}.")
-        else:
-            lines += _sentence(opening, story.size(tensor, symbol))
+    for axis, size in enumerate(fact.dims or ()):
+        if isinstance(size, Dim):
+            lines += _axis_lines(story, tensor, axis, size, told)
     origin = _origin(refiner, tensor)
     if origin[-1] in refiner.hinted:
         lines.append(f"This is a hint, not a proof: {origin[-1]} has no shape rule, and the file recorded its shape.")
@@ -38,6 +31,23 @@ def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
     if fact.static is not None:
         story.nodes += map(node_name, reversed(origin))
     return Explanation([*lines, *story.advice()], story.nodes)
+
+
+def _axis_lines(story: _Story, tensor: str, axis: int, size: Dim, told: dict[str, int]) -> list[str]:
+    """`told` has the axis at which each symbol was explained."""
+    if size.name is not None and told.setdefault(size.name, axis) != axis:
+        return [f"Axis {axis} is unknown for the same reason as axis {told[size.name]}."]
+    if size.name is not None:
+        return _sentence(f"Axis {axis} is unknown", story.size(tensor, size.name))
+    lines, way_in = [f"Axis {axis} is {size}."], None
+    for symbol in (symbol for symbol in sorted(size.symbols) if told.setdefault(symbol, axis) == axis):
+        first, *rest = story.size(tensor, symbol)
+        again = (
+            first == way_in and bool(rest) and rest[0].startswith("which ")
+        )  # they came the same way, which is told once
+        clauses, way_in = [f"it {rest[0].removeprefix('which ')}", *rest[1:]] if again else [first, *rest], first
+        lines += _sentence(f"In that, {symbol} is unknown", clauses)
+    return lines
 
 
 def _sentence(opening: str, clauses: list[str]) -> list[str]:

@@ -191,7 +191,7 @@ class _Instantiation:
             attrs, start, tensors = {**signature.defaults, **self.nodes[name].attrs}, 0, []
             for arg in signature.outputs:
                 count = len(arg.dtypes(attrs)) if arg.is_list else 1
-                if arg.name == rest[0]:
+                if arg.name == rest[0] or len(signature.outputs) == 1:  # a user's op may name it otherwise
                     if index is not None and index < count:
                         return [f"{name}:{start + index}"]
                     tensors = [f"{name}:{start + position}" for position in range(count)]

@@ -14,7 +14,7 @@ from workbench.construct.body import functions_in_use
 from workbench.construct.names import Namer
 from workbench.construct.nodes import converted
 from workbench.construct.tensor import Tensor
-from workbench.errors import ArgumentError, UnknownNameError, did_you_mean, listing
+from workbench.errors import ArgumentError, UnknownNameError, counted, did_you_mean, listing
 from workbench.graph import ArgSpec, Context, DType, Function, Graph, ModelSignature, Node, Signature, node_name
 from workbench.graph.dtypes import FLOAT32, INT32
 from workbench.graph.graph import INPUT_OPS
@@ -91,7 +91,9 @@ class Builder:
         if signature is None:
             raise UnknownNameError(f"There is no op {op!r}{did_you_mean(op, dir(Ops()))}. Add one with wb.register_op.")
         if len(inputs) != len(signature.inputs):
-            raise ArgumentError(f"{signature} takes {len(signature.inputs)} inputs, but was given {len(inputs)}.")
+            raise ArgumentError(
+                f"{signature} takes {counted(len(signature.inputs), 'input')}, but was given {len(inputs)}."
+            )
         name = self.namer(self._scope + (name or op))
         given = attributes_for(signature, attrs)
         tensors = self._inputs(name, signature, inputs, given)
@@ -159,7 +161,7 @@ class Builder:
         return tensor
 
     def __repr__(self) -> str:
-        return f"<Builder: {len(self.nodes)} nodes>"
+        return f"<Builder: {counted(len(self.nodes), 'node')}>"
 
 
 def _natural_dtype(value: Any) -> DType | None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.construct.names import Namer
-from workbench.errors import ArgumentError, UnknownNameError, listing
+from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
 from workbench.graph.graph import INPUT_OPS
 from workbench.ops import Binder
@@ -61,7 +61,7 @@ def check_output(graph: Graph, tensor: str) -> None:
     op = Binder.of(graph)(node)
     count = len(op.output_dtypes)
     if index >= count and not isinstance(op, UnknownOp | BrokenOp):
-        has = f"has {count} output{'s' * (count > 1)}, numbered from 0" if count else "has no outputs; make it a target"
+        has = f"has {counted(count, 'output')}, numbered from 0" if count else "has no outputs; make it a target"
         raise ArgumentError(f"There is no tensor {tensor!r}: the {node.op} node {name!r} {has}.")
 
 
@@ -181,6 +181,11 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
 
 def is_input(node: Node) -> bool:
     return node.op in INPUT_OPS
+
+
+def inner_inputs(graph: Graph) -> list[str]:
+    """The signature's inputs that are no placeholders. They will be fed, so what computes them counts for nothing."""
+    return [name for name, tensor in graph.inputs.items() if not is_input(graph.nodes[node_name(tensor)])]
 
 
 def needed_initializers(graph: Graph, part: Collection[str]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from workbench.display import Displayable
-from workbench.errors import GraphError, UnknownNameError, did_you_mean, listing
+from workbench.errors import GraphError, UnknownNameError, counted, did_you_mean, listing
 from workbench.graph.dtypes import Array
 from workbench.graph.function import Function
 from workbench.graph.node import Node, node_name, split_tensor, tensor_name
@@ -161,9 +161,9 @@ class Graph(Displayable):
 
     def __repr__(self) -> str:
         name = f" {self.context.source}" if self.context.source else ""
-        functions = f", {len(self.functions):,} functions" if self.functions else ""
+        functions = f", {counted(len(self.functions), 'function')}" if self.functions else ""
         ends = f"({listing(self.inputs, 4)}) -> ({listing(self.outputs, 4)})"
-        return f"<Graph{name}: {len(self.nodes):,} nodes{functions}, {ends}>"
+        return f"<Graph{name}: {counted(len(self.nodes), 'node')}{functions}, {ends}>"
 
     def __str__(self) -> str:
         lines = [f"graph({listing(self.inputs)}):", *map(repr, self.nodes.values()), f"return {listing(self.outputs)}"]

@@ -34,16 +34,16 @@ def register_op(
 
     Its keyword-only parameters are attributes, and one named `context` gets the run's context. `shape` is the shape
     rule: it takes the inputs' facts (`.dims`, `.value`) and the attributes that it names, and gives the dims.
-    An op that is not TensorFlow's takes and gives one type `T`, unless `inputs` and `outputs` say otherwise,
-    as in `["x: T", "count: int32"]`. One that is not `stateful` may be folded.
+    An op that neither TensorFlow nor the file declares takes and gives one type `T`, unless `inputs` and `outputs`
+    say otherwise, as in `["x: T", "count: int32"]`. One that is not `stateful` may be folded.
     """
     if not isinstance(name, str):
         raise ArgumentError("register_op takes the op's name first, as in @wb.register_op('MyOp').")
 
     def register(kernel: Python) -> Python:
-        known = catalogued(name) if inputs is None and outputs is None else None
-        signature = known or _signature(name, kernel, inputs, outputs or ["output: T"])
-        builtin = registered_ops().get(name) if known else None
+        guessed = inputs is None and outputs is None
+        signature = _signature(name, kernel, inputs, outputs or ["output: T"])
+        builtin = registered_ops().get(name) if guessed and catalogued(name) else None
         traits = {
             "kernel": staticmethod(kernel),
             "rule": staticmethod(shape) if shape else None,
@@ -52,7 +52,7 @@ def register_op(
             "needs_context": "context" in _keywords(kernel),
             "host_memory": tuple(host_memory),
         }
-        register_custom(name, type(name, (CustomOp,), traits), None if known else signature)
+        register_custom(name, type(name, (CustomOp,), traits), signature, guessed=guessed)
         return kernel
 
     return register

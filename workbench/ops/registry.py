@@ -17,7 +17,8 @@ from workbench.ops.fact import SMALL
 OpClass = TypeVar("OpClass", bound=type[Op])
 
 _classes: dict[str, type[Op]] = {}
-_custom_signatures: dict[str, Signature] = {}
+_stated_signatures: dict[str, Signature] = {}
+_guessed_signatures: dict[str, Signature] = {}
 _revision = 0
 
 
@@ -34,13 +35,13 @@ def op(*names: str) -> Callable[[OpClass], OpClass]:
     return register
 
 
-def register_custom(name: str, cls: type[Op], signature: Signature | None) -> None:
-    """Registers a user's op, in place of any earlier one of that name."""
+def register_custom(name: str, cls: type[Op], signature: Signature, *, guessed: bool) -> None:
+    """Registers a user's op, in place of any earlier one of that name. A `guessed` signature yields to any other."""
     global _revision
     _load_families()
     _classes[name] = cls
-    if signature is not None:
-        _custom_signatures[name] = signature
+    _stated_signatures.pop(name, None)
+    (_guessed_signatures if guessed else _stated_signatures)[name] = signature
     _revision += 1
 
 
@@ -66,7 +67,8 @@ def signature_of(name: str, context: Context | None = None) -> Signature | None:
     """The signature of a library function, a user's op, a TensorFlow op, or an op that the file declares."""
     if context and name in context.functions:
         return context.functions[name].signature
-    return _custom_signatures.get(name) or catalogued(name) or (context.declared_ops.get(name) if context else None)
+    declared = context.declared_ops.get(name) if context else None
+    return _stated_signatures.get(name) or catalogued(name) or declared or _guessed_signatures.get(name)
 
 
 def standalone(name: str, **attrs: object) -> Op:

@@ -84,8 +84,33 @@ class TensorList:
         shorter._length, shorter._version = length, self._version
         return shorter
 
+    def zeros(self) -> TensorList:
+        """The gradient of a list that nothing depends on."""
+        items = [None if item is None else zeros_like(item) for item in self.items()]
+        return TensorList(self.dtype, self.dims, items, self.most)
+
     def __repr__(self) -> str:
         return f"<list of {self._length} {self.dtype}{format_dims(self.dims)}>"
+
+
+def zeros_like(value: Any) -> Any:
+    """Zeros in the form of an array, a list, or an optional, which is a tuple."""
+    if isinstance(value, TensorList):
+        return value.zeros()
+    return tuple(map(zeros_like, value)) if isinstance(value, tuple) else np.zeros_like(value)
+
+
+def added(a: Any, b: Any) -> Any:
+    """The sum of two gradients of the same form. An element that was never written counts as zero."""
+    if a is None or b is None:
+        return b if a is None else a
+    if isinstance(a, TensorList):
+        items = [added(x, y) for x, y in zip(a.items(), b.items(), strict=True)]
+        return TensorList(a.dtype, same_dims(a.dims, b.dims, what="element shapes"), items)
+    if isinstance(a, tuple):
+        return tuple(added(x, y) for x, y in zip(a, b, strict=True))
+    same_dims(a.shape, b.shape, what="elements' shapes")
+    return a + b
 
 
 def element_dims(element_shape: Array) -> Dims | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.construct.nodes import constant_node, identity_node
-from workbench.errors import listing
+from workbench.errors import counted, listing
 from workbench.graph import Node
 from workbench.ops import Role
 from workbench.ops.families.control import Switch
@@ -55,7 +55,7 @@ def remove_dead_branches(editor: Editor) -> None:
         editor.put(taken)
         editor.redirect(f"{name}:{port}", f"{taken.name}:0")
         editor.redirect_waiters(name, [taken.name])
-    reason = f"the predicate of {listing(decided, 3)} is constant, so {len(dead)} nodes can never run"
+    reason = f"the predicate of {listing(decided, 3)} is constant, so {counted(len(dead), 'node')} can never run"
     editor.commit("branch", reason, [*decided, *sorted(dead)])
 
 

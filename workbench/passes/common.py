@@ -46,7 +46,8 @@ def merge_common_subexpressions(editor: Editor) -> None:
         key = node.op, keys[op], inputs, frozenset(node.control_inputs), node.device
         twin = first.get(key)
         if twin is None or twin not in editor.nodes:
-            first[key] = node.name
+            if node.inputs or node.name not in editor.kept:  # a pinned input may still be fed, so it serves no other
+                first[key] = node.name
             continue
         for index in range(len(op.output_dtypes)):
             editor.redirect(f"{node.name}:{index}", f"{twin}:{index}")

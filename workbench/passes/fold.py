@@ -10,6 +10,7 @@ from workbench.analysis.constants import describe_answer_from_shapes
 from workbench.analysis.evaluator import Blocked
 from workbench.construct.nodes import constant_node
 from workbench.construct.order import topological
+from workbench.errors import counted
 from workbench.graph import UNKNOWN, Array, Node, node_name
 from workbench.graph.arrays import format_array, format_bytes, stored_bytes
 from workbench.ops import Role
@@ -176,7 +177,7 @@ class _Folding:
         waited = [n.name for n in self.order if self.editor.waiters(n.name) and self._is_no_event(n.name)]
         for name in waited:
             self.editor.redirect_waiters(name, self.guards.waits(self.guards.of_node(name)))
-        reason = f"there is nothing to wait for in {len(waited)} constant{'s' * (len(waited) > 1)}"
+        reason = f"there is nothing to wait for in {counted(len(waited), 'constant')}"
         self.editor.commit("control edges", reason, waited)
 
     def _replace(self, name: str, values: Mapping[str, Array]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.construct.body import functions_in_use, pruned_body
 from workbench.construct.define import define_function
-from workbench.construct.extract import Names, extract, is_input
+from workbench.construct.extract import Names, extract, inner_inputs
 from workbench.construct.names import Namer
 from workbench.construct.nodes import constant_node, converted
 from workbench.construct.order import topological
@@ -39,8 +39,7 @@ def freeze(graph: Graph, outputs: Names | None = None, *, values: Mapping[str, A
     `variables()`. A model that writes to a variable on the way to its outputs cannot be frozen.
     """
     check_whole(graph)
-    inner = [key for key, tensor in graph.inputs.items() if not is_input(graph.nodes[node_name(tensor)])]
-    part = extract(graph, list(graph.outputs) if outputs is None else outputs, inner)
+    part = extract(graph, list(graph.outputs) if outputs is None else outputs, inner_inputs(graph))
     bind, known = Binder.of(part), {**part.context.variables, **(values or {})}
     variables = {name: op for name, node in part.nodes.items() if isinstance(op := bind(node), VariableOp)}
     shared = {variables[name].key: value for name, value in known.items() if name in variables}

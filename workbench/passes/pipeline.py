@@ -15,6 +15,7 @@ from workbench.construct.extract import (
     ancestors,
     as_list,
     extract,
+    inner_inputs,
     is_input,
     needed_initializers,
     output_names,
@@ -37,7 +38,7 @@ from workbench.passes.fold import fold
 from workbench.passes.identities import remove_identities
 from workbench.passes.inputs import pin_shapes, pin_values
 from workbench.passes.prune import prune
-from workbench.passes.rewrite import Rewrite
+from workbench.passes.rewrite import Rewrite, Step
 
 Pass: TypeAlias = Callable[[Editor], None]
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
@@ -145,8 +146,16 @@ def _rewrite(
 ) -> Rewrite:
     check_whole(graph)
     names, targets = _outputs_and_targets(graph, outputs)
-    if inner := [key for key, tensor in graph.inputs.items() if not is_input(graph.nodes[node_name(tensor)])]:
-        graph = extract(graph, names, inner, targets)  # a signature's input may be any tensor, and it will be fed
+    original, first = graph, []
+    if inner := inner_inputs(graph):
+        graph = extract(graph, names, inner, targets)
+        removed, added = (
+            tuple(n for n in a.nodes.values() if b.nodes.get(n.name) is not n)
+            for a, b in ((original, graph), (graph, original))
+        )
+        first.append(
+            Step("extract", f"the signature feeds {listing(inner)}", tuple(n.name for n in added), removed, added)
+        )
     fetches = resolve(graph, names).fetches
     shapes = given_dims(graph, input_shapes)
     values = dict(zip(resolve(graph, (), list(input_values or ())).feeds, (input_values or {}).values(), strict=True))
@@ -169,7 +178,7 @@ def _rewrite(
             nodes.values(), initializers=initializers, functions=functions_in_use(editor.graph)
         )
         result = with_ends(source, nodes, inputs, output_names(graph, names, fetches))
-    return Rewrite(graph, result, editor.steps or (), editor.stayed)
+    return Rewrite(original, result, [*first, *(editor.steps or ())], editor.stayed)
 
 
 def _outputs_and_targets(graph: Graph, outputs: Names | None) -> tuple[list[str], list[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list, is_input
-from workbench.errors import ArgumentError, listing
+from workbench.errors import ArgumentError, counted, listing
 from workbench.execution import Place, Step
 from workbench.execution.program import describe
 from workbench.graph import DType, Graph, node_name
@@ -39,7 +39,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         if self.first_difference is None:
-            return f"<Comparison: the graphs agree on all {len(self.errors):,} tensors that they share>"
+            return f"<Comparison: the graphs agree on the {counted(len(self.errors), 'tensor')} that they share>"
         return f"<Comparison: the graphs first part at {self.first_difference}: {self.detail}>"
 
 

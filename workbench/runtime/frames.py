@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.construct.nodes import converted
-from workbench.errors import ArgumentError, ExecutionError
+from workbench.errors import ArgumentError, ExecutionError, counted
 from workbench.graph import DType
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Dims, Value
@@ -52,9 +52,7 @@ class Parameter:
 
 def accepted(what: str, parameters: Sequence[Parameter], values: Sequence[Any]) -> list[Value]:
     if len(values) != len(parameters):
-        raise ArgumentError(
-            f"{what} takes {len(parameters)} argument{'s' * (len(parameters) != 1)}, but was given {len(values)}."
-        )
+        raise ArgumentError(f"{what} takes {counted(len(parameters), 'argument')}, but was given {len(values)}.")
     return [parameter.accept(value) for parameter, value in zip(parameters, values, strict=False)]
 
 

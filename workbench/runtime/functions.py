@@ -14,7 +14,7 @@ from workbench.analysis.requirements import deciding_arguments
 from workbench.analysis.shapes import InputShapes, given_dims, refine
 from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body
-from workbench.errors import ArgumentError, UnknownNameError, listing
+from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
 from workbench.execution.pools import default_pool
 from workbench.graph import Context, FunctionRef, Graph
@@ -138,9 +138,7 @@ class FunctionRuntime:
 
     def __repr__(self) -> str:
         where = self.device.name if self.device else "no device"
-        return (
-            f"<FunctionRuntime on {where}: {len(self._items)} instantiations of {len(self.graph.functions)} functions>"
-        )
+        return f"<FunctionRuntime on {where}: {counted(len(self._items), 'instantiation')}>"
 
     # The rest is for sessions.
 

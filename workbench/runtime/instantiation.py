@@ -9,7 +9,7 @@ from typing import Any
 from workbench.construct.body import function_body
 from workbench.construct.nodes import constant_node
 from workbench.display import Displayable
-from workbench.errors import UnknownNameError, listing
+from workbench.errors import UnknownNameError, counted, listing
 from workbench.execution import Executor
 from workbench.graph import Array, Context, FunctionRef, Graph
 from workbench.runtime.devices import Device, place
@@ -91,4 +91,5 @@ class Instantiation(Displayable):
     def __repr__(self) -> str:
         kinds = ", ".join(f"{name}: {kind}" for name, kind in self.argument_kinds.items())
         state = "ready to run" if self.executor else "not yet run"
-        return f"<Instantiation {self.function}({kinds}): {state}, {self.references} references, {self.hits} hits>"
+        counts = f"{counted(self.references, 'reference')}, {counted(self.hits, 'hit')}"
+        return f"<Instantiation {self.function}({kinds}): {state}, {counts}>"

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from workbench.construct.extract import Ends, Names, ancestors, as_list, resolve
 from workbench.construct.validate import check_whole
-from workbench.errors import ArgumentError, ExecutionError, GraphError
+from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
 from workbench.graph import Array, Graph, node_name
 from workbench.ops import Binder, Value
 from workbench.ops.families.variables import VariableOp
@@ -161,7 +161,7 @@ class Session:
     def __repr__(self) -> str:
         options = self.runtime.options
         how = f"{options.executor}, {'optimized' if options.optimize else 'as written'}"
-        return f"<Session of {len(self.graph.nodes):,} nodes: {how}, {len(self._plans)} plans>"
+        return f"<Session of {counted(len(self.graph.nodes), 'node')}: {how}, {counted(len(self._plans), 'plan')}>"
 
 
 class SessionCallable:

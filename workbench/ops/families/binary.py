@@ -18,6 +18,7 @@ from workbench.ops.families.common import SameShape, checked, each_element, narr
 from workbench.ops.families.elementwise import Elementwise, elementwise
 from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same, same_dims
+from workbench.ops.tensor_list import added
 
 
 def _dividing(function: Kernel) -> Kernel:
@@ -199,12 +200,14 @@ class AddN(Op):
     keeps_sign = True
 
     def infer(self, *xs: Fact) -> Inferred:
-        return xs[0].shape_only() if xs[0].held else same_dims(*[x.dims for x in xs])
+        return same_dims(*[x.dims for x in xs])
 
     def symbolic(self, *xs: Fact) -> Value:
         return each_element(lambda *sizes: total(sizes), *[x.elements for x in xs]) if len(xs) < 32 else None
 
     def run(self, *xs: Array) -> Value:
+        if self.output_dtypes[0] == "variant":
+            return reduce(added, xs)
         same_dims(*{x.shape for x in xs})
         return reduce(np.add, xs) if len(xs) > 1 else xs[0].copy()
 

@@ -15,6 +15,7 @@ from workbench.ops.fact import SMALL, Fact
 from workbench.ops.families.common import SameShape, checked, length, narrowed, widened, zeros
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, broadcast_dims, dims_from, non_negative
+from workbench.ops.tensor_list import zeros_like
 
 
 @op("Fill")
@@ -57,6 +58,8 @@ class FillLike(SameShape):
         return np.full(x.static or (), one if x.dtype == "bool" else int(one), object) if x.is_small else None
 
     def run(self, x: Array) -> Value:
+        if self.output_dtypes[0] == "variant" and self.node.op == "ZerosLike":
+            return zeros_like(x)
         return np.ones(x.shape, x.dtype) if self.node.op == "OnesLike" else zeros(x.shape, x.dtype)
 
 
