@@ -1,12 +1,15 @@
 """Seeded random graphs with unknown input sizes, shape arithmetic, constants, branches, loops and calls."""
 
+import functools
+
 import numpy as np
 
 import workbench as wb
 from workbench import op
 
 
-def random_graph(seed, steps=14, control_flow=True):
+@functools.cache
+def random_graph(seed, steps=14):
     """A graph of the inputs x[n, 4], y[m, 4] and flag, and the names of its outputs.
 
     Every tensor in the pool is a float matrix. An op is kept only if the graph still runs on the first feeds.
@@ -16,7 +19,7 @@ def random_graph(seed, steps=14, control_flow=True):
     flag = b.placeholder("flag", "bool", ())
     pool = [b.placeholder("x", shape=(None, 4)), b.placeholder("y", shape=(None, 4))]
     pool.append(b.constant(random.normal(size=(4, 4)).astype(np.float32)))
-    makers = _makers(random, flag) + (_control_flow(random, flag) if control_flow else [])
+    makers = _makers(random, flag) + _control_flow(random, flag)
     feeds = random_feeds(0)[0]
     for _ in range(steps):
         before = dict(b.nodes)

@@ -22,9 +22,9 @@ from workbench.graph.arrays import format_bytes
 from workbench.passes import fold_constants, freeze, optimize
 from workbench.passes.rewrite import constant_bytes
 from workbench.runtime.compare import compare
-from workbench.runtime.recorder import summarized
 from workbench.runtime.samples import sample_feeds
 from workbench.runtime.session import Session
+from workbench.runtime.statistics import summarized
 from workbench.views.summary import summarize
 from workbench.views.text import printable
 

@@ -12,12 +12,15 @@ from workbench.execution.regions import Region
 from workbench.ops import Role, Value
 from workbench.ops.values import DEAD
 
+_LEAVING = (Role.NEXT, Role.EXIT)
+
 
 def is_dead(step: Step, inputs: Sequence[Value], after_dead: bool) -> bool:
     """Whether a node is skipped, given its inputs and whether it waits for a dead node."""
+    dead = [value is DEAD for value in inputs]
     if step.role is Role.MERGE:
-        return all(value is DEAD for value in inputs)
-    return step.role is not Role.TRIGGER and (after_dead or any(value is DEAD for value in inputs))
+        return False not in dead
+    return (after_dead or True in dead) and step.role is not Role.TRIGGER
 
 
 class Interpreter:
@@ -52,6 +55,7 @@ class _Walk:
         self.arguments = arguments
         self.values: dict[str, Value] = {}
         self.dead: set[str] = set()
+        self.branches = False  # until a Switch or a loop is met, nothing can be dead
         self.leaving: dict[Step, Value] = {}  # what NextIteration and Exit nodes gave, until it is handed on
 
     def region(self, region: Region, context: CallContext) -> None:
@@ -66,11 +70,12 @@ class _Walk:
     def step(self, step: Step, context: CallContext) -> None:
         name = step.node.name
         inputs = [self.arguments[name]] if step.is_source else [self.values[tensor] for tensor in step.inputs]
-        dead = is_dead(step, inputs, not self.dead.isdisjoint(step.node.control_inputs))
+        dead = self.branches and is_dead(step, inputs, not self.dead.isdisjoint(step.node.control_inputs))
+        self.branches |= step.role is Role.SWITCH
         if dead and context.run.observer:
             context.run.observer.skip(step, context.place)
         outputs = [DEAD] * len(step.outputs) if dead else step.execute(inputs, context)
-        if step.role in (Role.NEXT, Role.EXIT):
+        if step.role in _LEAVING:
             if not dead:
                 self.leaving[step] = outputs[0]
             return
@@ -80,6 +85,7 @@ class _Walk:
     def loop(self, loop: Region, context: CallContext) -> None:
         nexts = loop.with_role(Role.NEXT)
         once = [enter for enter in loop.enters if not enter.op.attrs["is_constant"]]
+        self.branches = True
         self.hand_on(nexts)
         for iteration in count():
             try:

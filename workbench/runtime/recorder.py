@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import threading
 import weakref
 from collections import deque
@@ -18,47 +17,12 @@ from workbench.execution import Place, Step
 from workbench.graph import Array, DType, Graph
 from workbench.graph.arrays import compact, read_only
 from workbench.ops import Role, Value
-from workbench.ops.values import DEAD, Variable
+from workbench.ops.values import Variable
+from workbench.runtime.statistics import summarized, with_value
 from workbench.runtime.trace import Event, Summary, Trace
 
 VALUE_BUDGET = 256 << 20
 MOST_EVENTS = 200_000
-_BLOCK = 1 << 17  # elements: the three passes over a block find it in the cache
-
-
-def summarized(value: Value, dtype: DType | None = None) -> Summary:
-    """A value's type, shape and statistics."""
-    if value is DEAD:
-        return Summary(dtype, dead=True)
-    if isinstance(value, Variable) and dtype is not None and dtype.is_ref:
-        value = value.value
-    if not isinstance(value, np.ndarray | np.generic):
-        return Summary(dtype)
-    dtype = DType.of(value.dtype)
-    if not value.size or dtype == "string":
-        return Summary(dtype, value.shape)
-    if not value.shape and not dtype.is_complex:
-        number = float(value)
-        return Summary(dtype, (), number, number, number) if math.isfinite(number) else Summary(dtype, (), nonfinite=1)
-    stored = compact(np.asarray(value))
-    numbers = stored.ravel("K")
-    if numbers.dtype not in (np.float32, np.float64):
-        numbers = np.abs(numbers) if dtype.is_complex else numbers.astype(np.float64)
-    blocks = [numbers[start : start + _BLOCK] for start in range(0, numbers.size, _BLOCK)]
-    lows, highs, sums = zip(*((block.min(), block.max(), np.einsum("i->", block)) for block in blocks), strict=True)
-    if math.isfinite(total := sum(map(float, sums))):
-        return Summary(dtype, value.shape, float(min(lows)), float(max(highs)), total / numbers.size)
-    finite = numbers[np.isfinite(numbers)].astype(np.float64)
-    bad = (numbers.size - finite.size) * (value.size // stored.size)
-    if not finite.size:
-        return Summary(dtype, value.shape, nonfinite=bad)
-    return Summary(dtype, value.shape, float(finite.min()), float(finite.max()), float(finite.mean()), bad)
-
-
-def with_value(summary: Summary, value: Value) -> Summary:
-    return (
-        summary._replace(value=read_only(np.asarray(value))) if isinstance(value, np.ndarray | np.generic) else summary
-    )
 
 
 def _owner(array: Array) -> Array:
@@ -68,9 +32,9 @@ def _owner(array: Array) -> Array:
 
 
 class Recorder:
-    """`memo` lasts from run to run, and holds the summaries of constants."""
+    """`memo` lasts from run to run, and holds each constant with its summary, by the constant's id."""
 
-    def __init__(self, memo: dict[Any, Any], value_budget: int, max_events: int) -> None:
+    def __init__(self, memo: dict[int, tuple[Array, Summary]], value_budget: int, max_events: int) -> None:
         self.memo = memo
         self.budget = value_budget
         self.began = perf_counter()
@@ -81,8 +45,7 @@ class Recorder:
         self.lock = threading.Lock()
         self.live = 0
         self.freed: deque[int] = deque()  # written by the collector, at any moment and from any thread
-        self.owners: dict[int, weakref.ref[Array]] = {}
-        self.summaries: dict[int, tuple[weakref.ref[Array], Summary]] = {}
+        self.alive: dict[int, tuple[weakref.ref[Array], Summary | None]] = {}  # by the array's id
         self.suspects: dict[int, Event] = {}  # the first event of each rank of suspicion
 
     def _begin(self, step: Step, place: Place) -> Event:
@@ -107,38 +70,55 @@ class Recorder:
         finally:
             event.duration = perf_counter() - self.began - event.start
         with self.lock:
-            pairs = zip(outputs, step.op.output_dtypes, strict=False)
-            event.outputs = tuple([self._summary(step, value, dtype, inputs) for value, dtype in pairs])
+            summaries = []
+            for value, dtype in zip(outputs, step.op.output_dtypes, strict=False):
+                summaries.append(self._known(value) or self._summary(step, value, dtype, inputs))
+            event.outputs = tuple(summaries)
             while self.freed:
                 self.live -= self.freed.popleft()
             event.memory = self.live
-            if 0 not in self.suspects and any(output.nonfinite for output in event.outputs):
-                self._suspect(event, step, inputs, outputs)
+            for summary in summaries:
+                if summary.nonfinite and 0 not in self.suspects:
+                    self._suspect(event, step, inputs, outputs)
         return outputs
 
     def snapshot(self, values: Sequence[Value]) -> tuple[Summary, ...]:
         return tuple(with_value(self._known(value) or summarized(value), value) for value in values)
 
     def _known(self, value: Value) -> Summary | None:
-        reference, summary = self.summaries.get(id(value), (None, None))
-        return summary if reference is not None and reference() is value else None
+        seen = self.memo.get(id(value)) or self.alive.get(id(value))
+        return seen[1] if seen else None
 
     def _summary(self, step: Step, value: Value, dtype: DType | None, inputs: Sequence[Value]) -> Summary:
+        """That of a value which is new to the trace."""
         if not isinstance(value, np.ndarray):
             return self._keep(summarized(value, dtype), value.value if isinstance(value, Variable) else value)
+        if step.role is Role.CONSTANT and not step.custom:
+            self.memo[id(value)] = value, (summary := with_value(summarized(value, dtype), value))
+            return summary
+        before = self._known(inputs[0]) if step.op.view and not step.custom else None
+        summary = self._keep(
+            before._replace(shape=value.shape, value=None) if before else summarized(value, dtype), value
+        )
         is_state = bool(inputs) and isinstance(inputs[0], Variable) and value is inputs[0].value
-        self._count(value, 0 if step.role is Role.CONSTANT or step.is_source or is_state else None)
-        summary = self._known(value)
-        if summary is None:
-            if step.role is Role.CONSTANT:
-                summary = self.memo.get(step) or self.memo.setdefault(step, with_value(summarized(value), value))
-            elif step.op.view and (before := self._known(inputs[0])):
-                summary = self._keep(before._replace(shape=value.shape, value=None), value)
-            else:
-                summary = self._keep(summarized(value), value)
-            key = id(value)
-            self.summaries[key] = weakref.ref(value, lambda _: self.summaries.pop(key, None)), summary
+        owner = _owner(value)
+        given = step.is_source or is_state or (owner is not value and not value.flags.writeable)  # a weight's view
+        self._watch(value, summary, value.nbytes if owner is value and not given else 0)
+        if owner is not value:
+            self._watch(owner, None, 0 if given else owner.nbytes)
         return summary
+
+    def _watch(self, array: Array, summary: Summary | None, size: int) -> None:
+        """Counts an array's bytes, and remembers its summary, for as long as it lives."""
+        key, alive, freed = id(array), self.alive, self.freed
+
+        def forget(_: object) -> None:
+            alive.pop(key, None)
+            freed.append(size)
+
+        if key not in alive:
+            alive[key] = weakref.ref(array, forget), summary
+            self.live += size
 
     def _keep(self, summary: Summary, value: Value) -> Summary:
         """A copy is kept, so that the run frees its own values as it always does, and the memory curve is true."""
@@ -146,18 +126,6 @@ class Recorder:
             return summary
         self.budget -= cost
         return with_value(summary, np.array(value))
-
-    def _count(self, value: Array, size: int | None) -> None:
-        owner = _owner(value)
-        key, size = id(owner), owner.nbytes if size is None else size
-        if key not in self.owners:
-
-            def forget(_: object) -> None:
-                self.owners.pop(key, None)
-                self.freed.append(size)
-
-            self.owners[key] = weakref.ref(owner, forget)
-            self.live += size
 
     def _suspect(self, event: Event, step: Step, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         def has_nan(values: Sequence[Value]) -> bool:
@@ -180,6 +148,5 @@ class Recorder:
     def trace(self, graph: Graph, outputs: Any, error: ExecutionError | None = None) -> Trace:
         culprit = self.suspects[min(self.suspects)] if self.suspects else None
         events = sorted({*self.first, *self.last, *filter(None, [culprit])}, key=lambda event: event.index)
-        self.owners.clear()
-        self.summaries.clear()
+        self.alive.clear()
         return Trace(graph, events, outputs, error, next(self.indices) - len(events), culprit)

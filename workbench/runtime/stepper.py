@@ -13,7 +13,8 @@ from workbench.errors import UnknownNameError, did_you_mean
 from workbench.execution import Observer, Place, Step
 from workbench.graph import Graph
 from workbench.ops import Value
-from workbench.runtime.recorder import Recorder, with_value
+from workbench.runtime.recorder import Recorder
+from workbench.runtime.statistics import with_value
 from workbench.runtime.trace import Event
 
 Breakpoint = str | Callable[[Event], bool]

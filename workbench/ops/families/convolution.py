@@ -69,6 +69,8 @@ class Convolution(_Convolves):
 def _convolve(geometry: Windows, x: Array, filters: Array) -> Array:
     *window, depth, count = filters.shape
     shape, groups = (len(x), *geometry.counts, count), x.shape[-1] // depth
+    if depth == 1 and groups > 1 and len(window) == 2:  # one group for each channel
+        return _depthwise(geometry, x, filters.reshape(*window, groups, count // groups))
     inner = math.prod(window) * depth
     matrix = filters.reshape(inner, count)
     if inner == x.shape[-1] == depth and geometry.counts == geometry.sizes and max(geometry.sliding.strides) == 1:
