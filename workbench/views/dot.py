@@ -28,7 +28,7 @@ class BundledDigraph(graphviz.Digraph):  # type: ignore[misc]
     def render(self, filename: Any = None, directory: Any = None, view: bool = False, **options: Any) -> str:
         outfile = options.get("outfile")
         format = options.get("format") or (Path(outfile).suffix[1:] if outfile else self.format)
-        source = self.save(filename or (outfile and Path(outfile).with_suffix(".gv")), directory)
+        source = self.save(filename or (outfile and Path(outfile).with_suffix(".gv")), directory=directory)
         target = Path(outfile or f"{source}.{format}")
         target.write_bytes(ENGINE.run(self.source, format, engine=options.get("engine") or self.engine))
         if options.get("cleanup"):

@@ -104,7 +104,7 @@ class Explorer(anywidget.AnyWidget):
         return tensor.rpartition(":")[0]
 
     def _restart(self, _: Any) -> None:
-        if "step" not in self._property_lock:
+        if "mode" not in self._property_lock:  # the browser sends its own step with its mode
             self.step = self._service.workspace.story(self.mode).opening
 
     def _receive(self, _: Any, request: dict[str, Any], buffers: Any) -> None:

@@ -15,7 +15,7 @@ from workbench.views.text import clipped
 MOST_BOXES = 400
 _MOST_EDGES = 900
 _ALL_OPEN = 20  # a graph of no more boxes starts with every scope open
-_FIRST_VIEW = 16
+_FIRST_VIEW = 14
 _FOCUSED_VIEW = 40
 _MOST_CONTROL_EDGES = 3  # at one box; more are counted, and drawn on selection
 _MOST_OUTSIDE = 12

@@ -17,6 +17,7 @@ from workbench.views.text import clipped
 _BINS, _SAMPLE, _ROWS, _COLUMNS, _SIDE, _MOST_TILES = 32, 50_000, 6, 6, 64, 16
 
 
+@np.errstate(all="ignore")
 def brief_statistics(value: Array) -> str:
     """A sentence with the range of a value that is too large to print."""
     summary = summarized(value)
@@ -25,6 +26,7 @@ def brief_statistics(value: Array) -> str:
     return f" Its numbers run from {summary.minimum:.4g} to {summary.maximum:.4g}."
 
 
+@np.errstate(all="ignore")
 def preview(value: Array) -> dict[str, Any]:
     summary = summarized(value)
     found: dict[str, Any] = {"type": f"{DType.of(value.dtype)}{format_dims(value.shape)}", **_corner(value)}
@@ -43,8 +45,7 @@ def _real(value: Array) -> Array:
 
 def _scaled(numbers: Array, low: float, high: float) -> Array:
     """From 0 to 1. Halving first keeps the widest range of floats from overflowing."""
-    with np.errstate(all="ignore"):
-        scaled: Array = (numbers / 2 - low / 2) / (high / 2 - low / 2)
+    scaled: Array = (numbers / 2 - low / 2) / (high / 2 - low / 2)
     return scaled
 
 

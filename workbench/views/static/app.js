@@ -15,9 +15,10 @@ class App {
     this.banner = html("div", { class: "wb-banner", role: "alert", hidden: true });
     this.progress = html("div", { class: "wb-progress", role: "status", hidden: true });
     const stage = html("div", { class: "wb-stage" }, this.canvas.element, this.toolbar.overlays, this.progress, this.banner);
-    // Without this attribute JupyterLab would also act on the keys.
-    const properties = { class: "wb", "data-lm-suppress-shortcuts": "true" };
-    this.element = html("div", properties, this.toolbar.element, html("main", {}, stage, this.panel.element), this.stepper.element);
+    const main = html("main", {}, stage, this.panel.element);
+    this.element = html("div", { class: "wb" }, this.toolbar.element, main, this.stepper.element);
+    // JupyterLab acts on keys too, unless the very element that has the focus says otherwise.
+    this.element.addEventListener("focusin", (event) => (event.target.dataset.lmSuppressShortcuts = "true"));
     this.canvas.element.addEventListener("keydown", (event) => this.onKey(event));
     this.sizes = new ResizeObserver(() => this.onResize());
     this.sizes.observe(stage);

@@ -51,7 +51,10 @@ function choice(label, options, value, onchange) {
 /** A text field that reports on Enter, or when it is left after a change. */
 function textField(label, value, onchange, placeholder = "") {
   const field = html("input", { type: "text", "aria-label": label, value, placeholder, spellcheck: "false" });
-  field.addEventListener("change", () => onchange(field.value));
+  let reported = field.value;
+  const report = () => field.value !== reported && onchange((reported = field.value));
+  field.addEventListener("change", report);
+  field.addEventListener("keydown", (event) => event.key === "Enter" && report());
   return field;
 }
 

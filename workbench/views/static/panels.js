@@ -95,7 +95,9 @@ class SidePanel {
     this.page = page in pages ? page : "overview";
     const builders = { overview: overviewPage, node: () => inspectorPage(app, this.about), steps: stepsPage, edit: app.host.editPage };
     refill(this.tabs, tabs("wb-tabs", pages, this.page, (key) => this.open(key)));
+    const typingIn = this.body.contains(document.activeElement) && document.activeElement.ariaLabel;
     refill(this.body, builders[this.page](app));
+    [...this.body.querySelectorAll("input, select")].find((control) => control.ariaLabel === typingIn)?.focus();
     this.body.scrollTop = scroll;
   }
 

@@ -1,0 +1,82 @@
+"""Graphs for the tests of the views. The kernel of the JupyterLab tests builds them too."""
+
+import numpy as np
+
+import workbench as wb
+
+HOSTILE = [
+    "<script>window.hacked=1</script>",
+    '"]; a -> b [label="',
+    "a\\nb & {c|d}",
+    "модель",
+    "<img src=x onerror=f()>",
+]
+
+
+def hostile(names=HOSTILE):
+    b = wb.Builder()
+    b.placeholder("x", shape=[2])
+    graph = b.graph()
+    negations = [wb.Node(name, "Neg", ("x:0",), attrs={"T": graph.nodes["x"].attrs["dtype"]}) for name in names]
+    return graph.with_nodes([*graph.nodes.values(), *negations])
+
+
+def looping(lowered=False):
+    """Doubles x three times, and then takes one of two branches."""
+    b = wb.Builder()
+    x = b.placeholder("x", shape=[None, 2])
+    _, doubled = wb.while_loop(lambda i, v: i < 3, lambda i, v: (i + 1, v * 2.0), 0, x, name="loop", lowered=lowered)
+    is_large = wb.op.Sum(doubled, [0, 1], name="total") > 0.0
+    y = wb.cond(
+        is_large, lambda v: wb.op.Sqrt(v, name="root"), lambda v: wb.op.Neg(v, name="minus"), doubled, lowered=lowered
+    )
+    return b.graph(y=y)
+
+
+def going_wrong():
+    """`inner/log` makes a NaN of a negative x, and `inner/pick` fails for an index past the end."""
+    b = wb.Builder()
+    x, index = b.placeholder("x", shape=[3]), b.placeholder("index", "int32", [])
+    with b.scope("inner"):
+        logarithm = wb.op.Log(x - 1.0, name="log")
+        picked = wb.op.GatherV2(logarithm * 2.0, index, 0, name="pick")
+    return b.graph(y=wb.op.Identity(picked, name="out"))
+
+
+def layers(names, width=4):
+    """A chain of dense layers, each in a scope of its own."""
+    b, random = wb.Builder(), np.random.default_rng(0)
+    x = b.placeholder("x", shape=[None, width])
+    for name in names:
+        with b.scope(name):
+            weights = b.constant(random.normal(size=(width, width)).astype(np.float32), name="kernel")
+            x = wb.op.Tanh(x @ weights + 1.0, name="act")
+    return b.graph(y=x)
+
+
+def chain(length):
+    """No scopes, and no two neighbouring stretches alike."""
+    b, random = wb.Builder(), np.random.default_rng(0)
+    x = b.placeholder("x", shape=[2])
+    for position, op in enumerate(random.choice(["Neg", "Abs", "Tanh", "Sin"], length)):
+        x = b.add(str(op), x, name=f"n{position}")
+    return b.graph(y=x)
+
+
+def training():
+    """A classifier with its loss, accuracy, gradients, updates and summary, and no signature."""
+    b = wb.Builder()
+    labels, rate = b.placeholder("labels", shape=[None, 3]), b.placeholder("rate", shape=[])
+    features = b.placeholder("features", shape=[None, 4])
+    weights = b.add("VariableV2", name="w", dtype="float32", shape=[4, 3])
+    wb.op.Assign(weights, np.zeros((4, 3), np.float32), name="w/Assign")
+    scores = wb.op.Softmax(features @ wb.op.Identity(weights, name="w/read"), name="head/Softmax")
+    loss = wb.op.Mean(wb.op.Square(scores - labels), [0, 1], name="loss")
+    wb.op.Equal(wb.op.ArgMax(scores, 1, name="accuracy/guess"), wb.op.ArgMax(labels, 1), name="accuracy/correct")
+    wb.op.ScalarSummary("loss", loss, name="loss_summary")
+    with b.scope("gradients"):
+        slope = wb.op.MatMul(features, scores - labels, transpose_a=True)
+        for _ in range(20):
+            wb.op.Identity(slope, name="unused")
+    wb.op.ApplyGradientDescent(weights, rate, slope, name="update")
+    return b.graph()

@@ -1,0 +1,125 @@
+import json
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.views import graphs
+from workbench.views.service import Service
+from workbench.views.values import preview
+from workbench.views.workspace import MODES, Workspace
+
+
+@pytest.fixture
+def service(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wb.save(wb.example(), "model.pb")
+    return Service(Workspace.of(wb.load("model.pb")))
+
+
+def test_the_python_that_is_offered_makes_the_graph_that_is_saved(service, tmp_path):
+    service.cut("dense/logits", "output")
+    service.cut("conv1/Relu", "input")
+    service.fix("conv1/Relu", shape="[2, 8, 8, 16]")
+    service.choose(passes="optimize")
+    assert service.check()["good"]
+    service.save("saved.pb")
+    exec(service.opening("graph")["overview"]["code"], {})
+    assert (tmp_path / "edited.pb").read_bytes() == (tmp_path / "saved.pb").read_bytes()
+    saved = wb.load("saved.pb")
+    assert (list(saved.inputs), list(saved.outputs)) == (["conv1/Relu"], ["dense/logits"])
+    assert wb.infer_shapes(saved)["dense/logits"].dims == (2, 10)
+
+
+def test_a_fixed_value_folds_and_undo_takes_it_back():
+    service = Service(Workspace.of(graphs.going_wrong()))
+    service.fix("index", value="1")
+    assert list(service.workspace.result.inputs) == ["x"]
+    assert service.check()["good"]
+    service.undo()
+    assert list(service.workspace.result.inputs) == ["x", "index"]
+
+
+def test_the_check_can_fail():
+    def sabotage(graph):
+        return graph.with_nodes(node._replace(op="Sin") if node.op == "Tanh" else node for node in graph.nodes.values())
+
+    outcome = Service(Workspace.of(wb.optimize(graphs.layers(["a"]), passes=[sabotage]))).check()
+    assert not outcome["good"]
+    assert "a/act" in outcome["text"]
+
+
+@pytest.mark.parametrize("edit", [{"shape": "1, 2 + 2"}, {"value": "__import__('os')"}, {"value": "'text'"}])
+def test_a_bad_edit_changes_nothing(service, edit):
+    with pytest.raises(wb.WorkbenchError):
+        service.fix("image", **edit)
+    assert len(service.history) == 1
+
+
+def test_saving_asks_before_it_replaces_a_file(service, tmp_path):
+    before = (tmp_path / "model.pb").read_bytes()
+    service.cut("conv1/Relu", "output")
+    assert service.save("model.pb")["exists"]
+    assert (tmp_path / "model.pb").read_bytes() == before
+    assert service.save("model.pb", overwrite=True)["good"]
+    assert list(wb.load("model.pb").outputs) == ["conv1/Relu"]
+
+
+def test_feeds_come_from_an_npz_file_that_may_hold_no_pickles(service):
+    np.savez("feeds.npz", image=np.zeros((5, 8, 8, 1), np.float32))
+    service.choose(feeds="feeds.npz")
+    assert "float32[5, 10]" in service.story("execution")["moments"][-2].text
+    np.savez("pickled.npz", image=np.array([{}], object))
+    with pytest.raises(wb.WorkbenchError, match="plain arrays"):
+        service.choose(feeds="pickled.npz")
+
+
+def test_weights_are_never_sent_whole():
+    service = Service(Workspace.of(graphs.layers(["a"], width=1000)))
+    for mode in MODES:
+        opening = service.opening(mode)
+        sheet, last = opening["sheet"], len(opening["story"]["moments"]) - 1
+        answers = [opening, *(service.inspect(mode, sheet["key"], item, last) for item in range(len(sheet["names"])))]
+        assert len(json.dumps(answers, allow_nan=False)) < 40_000  # the weights take 4 MB
+
+
+def test_the_inspector_gives_reasons_with_their_chains(service):
+    names = service.sheet("graph")["names"]
+    shape, constant = service.inspect("graph", "graph", names.index("flatten/stack"), 0)["reasons"]
+    assert (shape["question"], constant["question"]) == ("Why this shape?", "Why is this not constant?")
+    assert [names[number] for number in constant["chain"]][:: len(constant["chain"]) - 1] == ["image", "flatten/stack"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.array(b"\xff text", object),
+        np.zeros((0, 3)),
+        np.array([np.nan, np.inf, 1, 2, 3, 4, 5, 6]),
+        np.array([-1.7e308, 1.7e308] * 8),
+        np.arange(64).reshape(8, 8) * 1j,
+        np.eye(9, dtype=bool),
+        np.broadcast_to(np.arange(10, dtype=np.float32), (10**10, 10)),
+    ],
+    ids=lambda value: f"{value.dtype}{value.shape}",
+)
+def test_any_value_has_a_small_preview(value):
+    assert 20 < len(json.dumps(preview(value), allow_nan=False)) < 20_000
+
+
+def test_a_preview_has_true_numbers_and_a_picture_of_an_image():
+    shown = preview(np.arange(2 * 12 * 10 * 3, dtype=np.float32).reshape(2, 12, 10, 3))
+    assert (shown["statistics"]["max"], sum(shown["histogram"])) == ("719", 720)
+    assert (shown["slice"], shown["rows"][1]) == ("[0, 0, :6, :3]", ["3", "4", "5"])
+    assert [shown["image"][key] for key in ("height", "width", "channels")] == [12, 10, 3]
+
+
+def test_the_widget_checks_its_traits_and_pictures_them_without_a_browser():
+    explorer = wb.explore(wb.example(), mode="shapes")
+    explorer.mode, explorer.step, explorer.selection = "folding", 2, "conv2/norm/Rsqrt:0"
+    assert "Step 2 of" in explorer.picture().svg
+    assert "Rsqrt" in explorer.picture().svg
+    assert (repr(explorer), explorer.selection) == ("<Explorer of digits.pb>", "conv2/norm/Rsqrt")
+    for trait, value in {"mode": "other", "step": 10_000, "selection": "conv9"}.items():
+        with pytest.raises(wb.WorkbenchError):
+            setattr(explorer, trait, value)

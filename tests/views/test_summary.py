@@ -1,0 +1,45 @@
+import json
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.views import graphs
+from workbench.views.summary import summarize
+
+
+def test_a_summary_is_plain_data_with_the_sizes_of_the_model():
+    data = json.loads(json.dumps(summarize(graphs.layers(["a", "b"], width=5)).to_dict()))
+    assert data["inputs"] == [{"name": "x", "tensor": "x:0", "dtype": "float32", "shape": ["x.0", 5], "likely": True}]
+    assert (data["parameters"], data["bytes"], data["ops"]["MatMul"]) == (50, 2 * (100 + 4), 2)
+
+
+def test_the_prediction_and_its_input_come_first_in_a_training_graph():
+    summary = summarize(graphs.training())
+    assert len(summary.outputs) > 20
+    assert [end.name for end in summary.outputs if end.likely] == [summary.outputs[0].name] == ["head/Softmax"]
+    assert [end.name for end in summary.inputs if end.likely] == [summary.inputs[0].name] == ["features"]
+
+
+def test_ops_that_cannot_run_say_whether_the_outputs_need_them():
+    graph = graphs.hostile(["y"])
+    unknown = graph.with_nodes([graph.nodes["x"], wb.Node("y", "Mystery", ("x:0",))])
+    assert (summarize(unknown).cannot_run, summarize(unknown).blocking) == ({"Mystery": "no kernel"}, ["Mystery"])
+    assert "ScalarSummary" in summarize(graphs.training()).cannot_run
+    assert "The outputs need none of these." in str(summarize(graphs.training()))
+
+
+def test_ops_inside_functions_are_counted():
+    assert summarize(graphs.looping()).ops["Sqrt"] == 1
+
+
+def test_the_call_to_paste_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wb.save(wb.example(), "it's.pb")
+    names = {}
+    exec(summarize(wb.load("it's.pb")).call, names)
+    assert np.sum(names["result"]) == pytest.approx(1)
+
+
+def test_names_cannot_steer_the_terminal():
+    assert "\x1b" not in str(summarize(graphs.hostile(["\x1b[2J"])))
