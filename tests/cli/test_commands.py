@@ -52,6 +52,14 @@ def test_run(capsys, feed):
     np.testing.assert_allclose(np.load("out.npz")["probabilities"], expected, atol=1e-5)
 
 
+def test_run_can_initialize_first(capsys):
+    with wb.Builder() as b:
+        v = wb.op.VariableV2(shape=(), dtype="int32")
+        wb.op.Assign(v, 7, name="init")
+    wb.save(b.graph(y=-v), "state.pb")
+    assert answer(capsys, "run", "state.pb", "--init", "init", "--fetch", "y")["y"]["values"] == -7
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

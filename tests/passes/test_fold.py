@@ -67,6 +67,7 @@ def test_input_shapes_and_values_are_written_in(b, work):
     folded = wb.fold_constants(graph, input_shapes={"x": (3, 2)}, input_values={"training": True}).graph
     assert (work(folded), list(folded.inputs), wb.infer_shapes(folded)["x"].dims) == (["Mul"], ["x"], (3, 2))
     assert wb.compare(graph, folded)
+    assert list(wb.Graph(folded.nodes.values()).outputs) == ["y"]  # as after saving: the pinned input is no output
     with pytest.raises(ValueError, match=r"takes bool\[\].*the shape \[2\]"):
         wb.fold_constants(graph, input_values={"training": [True, False]})
     with pytest.raises(ValueError, match="not an input"):

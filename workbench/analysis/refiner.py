@@ -152,11 +152,11 @@ class Refiner:
 
     def _name_unknown(self, node: Node, axis: int) -> Dim:
         is_input = not self.stack and (node.name in self._given_nodes or self.bind(node).role in _INPUT_ROLES)
-        name = input_symbol(self._input_names.get(node.name, node.name), axis) if is_input else None
+        name = input_symbol(self.input_names.get(node.name, node.name), axis) if is_input else None
         return self.shared.symbols.fresh(Origin(self, node.name), name)
 
     @cached_property
-    def _input_names(self) -> dict[str, str]:
+    def input_names(self) -> dict[str, str]:
         return {node_name(tensor): name for name, tensor in self.graph.inputs.items()}
 
     def _apply(self, node: Node, op: Op, facts: Sequence[Fact], key: tuple[object, ...]) -> Outcome:

@@ -130,7 +130,9 @@ class _Story:
             return [f"the {what} of the argument {name!r} is not known where the function is called"]
         if op.role in (Role.INPUT, Role.DEFAULT) or f"{name}:0" in refiner.given:
             self.inputs[name] = None
-            return [f"the input {name!r} {'declares no shape' if of_rank else 'leaves that size open'}"]
+            return [
+                f"the input {refiner.input_names.get(name, name)!r} {'declares no shape' if of_rank else 'leaves that size open'}"
+            ]
         if name in refiner.problems:
             return [f"the {node.op} node {name!r} cannot run: {refiner.problems[name]}"]
         if not op.has_rule:
@@ -183,7 +185,7 @@ class _Story:
 
     def advice(self) -> Iterator[str]:
         """Which input shapes would settle it."""
-        names = {node_name(tensor): name for name, tensor in self.top.graph.inputs.items()}
+        names = self.top.input_names
         examples = []
         for name in (name for name in self.inputs if name in self.top.graph.nodes and not self.top.stack):
             dims = self.top.fact(f"{name}:0").dims

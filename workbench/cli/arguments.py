@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     fold.add_argument("--optimize", action="store_true", help="run every pass, not only folding")
     fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")
     fold.add_argument("-o", "--output", metavar="PATH", help="where to save it, as .pb or .pbtxt")
+    _repeated(run, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
     run.add_argument("--random", action="store_true", help="make up the feeds that are not given")
     run.add_argument("--trace", metavar="PATH", help="also write a trace as JSON, for Perfetto")
     run.add_argument("-o", "--output", metavar="PATH", help="an .npz file for the outputs")

@@ -20,7 +20,7 @@ from workbench.formats.examples import example_feeds
 from workbench.graph import Array, Graph
 from workbench.graph.arrays import format_bytes
 from workbench.passes import fold_constants, freeze, optimize
-from workbench.passes.rewrite import constant_bytes
+from workbench.passes.rewrite import constant_bytes, node_count
 from workbench.runtime.compare import compare
 from workbench.runtime.samples import sample_feeds
 from workbench.runtime.session import Session
@@ -62,13 +62,19 @@ def fold(args: Namespace) -> int:
     done = rewrite(graph, outputs, input_shapes=shapes, input_values=values.values(args.value))
     sizes = [{"nodes": len(g.nodes), "bytes": constant_bytes(g.nodes.values())} for g in (graph, done.graph)]
     steps = Counter(step.rule for step in done.steps)
-    data = {"before": sizes[0], "after": sizes[1], "steps": dict(steps), "inputs": dict(done.graph.inputs)}
-    data |= {"outputs": dict(done.graph.outputs)}
-    lines.append(f"Nodes:     {sizes[0]['nodes']:,} -> {sizes[1]['nodes']:,}")
+    data: dict[str, Any] = {
+        "before": sizes[0],
+        "after": sizes[1],
+        "steps": dict(steps),
+        "inputs": dict(done.graph.inputs),
+    }
+    data |= {"outputs": dict(done.graph.outputs), "initializers": done.graph.context.initializers}
+    lines.append(f"Nodes:     {node_count(graph)} -> {node_count(done.graph)}")
     lines.append(f"Constants: {format_bytes(sizes[0]['bytes'])} -> {format_bytes(sizes[1]['bytes'])}")
     lines.append(f"Steps:     {', '.join(f'{count:,} {rule}' for rule, count in steps.most_common()) or 'none'}")
     ends = {**done.graph.inputs, **done.graph.outputs}
     lines += [f"In the file, {name} is the tensor {t}." for name, t in ends.items() if t not in (name, f"{name}:0")]
+    lines += [f"Its tables are empty until {name} has run, as with --init {name}." for name in data["initializers"]]
     check = None
     if args.check:
         check = compare(original, done.graph, values.feeds(original, args.feed) or None, input_shapes=shapes)
@@ -97,7 +103,10 @@ def run(args: Namespace) -> int:
     elif args.file is None and not feeds:
         feeds = example_feeds()
     try:
-        outputs = _outputs(Session(graph), fetches, feeds, args.trace)
+        session = Session(graph)
+        for name in args.init:
+            session.run([], targets=name)
+        outputs = _outputs(session, fetches, feeds, args.trace)
     except ArgumentError as error:
         advice = "Give --feed NAME=PATH, or --random."
         raise ArgumentError(str(error).replace("Pass it as feeds={name: array}.", advice)) from None

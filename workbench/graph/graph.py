@@ -24,6 +24,8 @@ CURRENT_VERSION = 2474
 """The GraphDef version of the TensorFlow whose semantics we follow; new graphs carry it."""
 
 INPUT_OPS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
+PINNED = "_pinned_input"
+"""An attribute of a Const that was an input. It stays so that feeds for it still work, but it is no output."""
 _NO_RESULT_OPS = frozenset({"NoOp", "Assert", "ControlTrigger", "AssignVariableOp", "Save", "SaveV2", "SaveSlices"})
 
 
@@ -180,7 +182,8 @@ def _outputs(graph: Graph) -> Mapping[str, str]:
     if graph.context.signature is not None:
         return MappingProxyType(graph.context.signatures[graph.context.signature].outputs)
     used = {source for node in graph.nodes.values() for source in node.sources()}
-    sinks = [n for n in graph.nodes.values() if n.name not in used and n.op not in _NO_RESULT_OPS]
+    unused = (node for node in graph.nodes.values() if node.name not in used)
+    sinks = [node for node in unused if node.op not in _NO_RESULT_OPS and PINNED not in node.attrs]
     return MappingProxyType({n.name: f"{n.name}:0" for n in [n for n in sinks if n.op not in INPUT_OPS] or sinks})
 
 

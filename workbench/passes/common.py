@@ -8,6 +8,7 @@ from workbench.construct.nodes import identity_node
 from workbench.graph import Array, Node, split_tensor
 from workbench.graph.arrays import compact, fingerprint
 from workbench.graph.attributes import attr_key
+from workbench.graph.graph import PINNED
 from workbench.ops import Op, Role
 from workbench.passes.editor import Editor
 
@@ -38,7 +39,7 @@ def merge_common_subexpressions(editor: Editor) -> None:
     for node, op in editor.sweep():
         if op.stateful or op.role not in (None, Role.CONSTANT) or not op.has_kernel or not op.output_dtypes:
             continue
-        if op.forwards or _reads_a_reference(editor, node):
+        if op.forwards or PINNED in node.attrs or _reads_a_reference(editor, node):
             continue
         if op not in keys:
             keys[op] = number(op)
@@ -46,8 +47,7 @@ def merge_common_subexpressions(editor: Editor) -> None:
         key = node.op, keys[op], inputs, frozenset(node.control_inputs), node.device
         twin = first.get(key)
         if twin is None or twin not in editor.nodes:
-            if node.inputs or node.name not in editor.kept:  # a pinned input may still be fed, so it serves no other
-                first[key] = node.name
+            first[key] = node.name
             continue
         for index in range(len(op.output_dtypes)):
             editor.redirect(f"{node.name}:{index}", f"{twin}:{index}")

@@ -9,6 +9,7 @@ from workbench.construct.nodes import constant_node, converted
 from workbench.errors import ArgumentError, ShapeError
 from workbench.graph import Shape, node_name
 from workbench.graph.arrays import format_array
+from workbench.graph.graph import PINNED
 from workbench.ops import Dims
 from workbench.ops.fact import format_dims
 from workbench.ops.families.core import Placeholder
@@ -47,5 +48,6 @@ def pin_values(editor: Editor, values: Mapping[str, Any]) -> None:
             raise ArgumentError(f"{wanted} the shape {format_dims(value.shape)}.") from None
         except ValueError as error:
             raise ArgumentError(f"{wanted} {error}.") from None
-        editor.put(constant_node(node.name, value, node.control_inputs, node.device))
+        pinned = constant_node(node.name, value, node.control_inputs, node.device)
+        editor.put(pinned._replace(attrs={**pinned.attrs, PINNED: True}))
         editor.commit("input value", f"{node.name} is pinned to {format_array(value)}", [node.name], value)

@@ -23,6 +23,12 @@ def constant_bytes(nodes: Iterable[Node]) -> int:
     return sum(stored_bytes(value) for node in nodes if isinstance(value := node.attrs.get("value"), np.ndarray))
 
 
+def node_count(graph: Graph) -> str:
+    """Inlining moves nodes out of the library, so those count too, or it would look like growth."""
+    inside = sum(len(function.nodes) for function in graph.functions.values())
+    return f"{len(graph.nodes):,}" + (f" (+{inside:,} in functions)" if inside else "")
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Step:
     """One change to a graph, and why it was made. It holds the difference, never a copy of the graph.
@@ -133,7 +139,7 @@ class Rewrite(Displayable):
 
     def __repr__(self) -> str:
         graphs = (self.original, self.graph)
-        nodes = " -> ".join(f"{len(graph.nodes):,}" for graph in graphs)
+        nodes = " -> ".join(map(node_count, graphs))
         sizes = " -> ".join(format_bytes(constant_bytes(graph.nodes.values())) for graph in graphs)
         rules = listing(f"{count:,} {rule}" for rule, count in Counter(s.rule for s in self.steps).most_common())
         return f"<Rewrite: {nodes} nodes, {sizes} of constants; steps: {rules or 'none'}>"

@@ -31,7 +31,10 @@ class Parameter:
             return value
         if self.dtype is not None and self.dtype.is_handle:
             if isinstance(value, np.ndarray | np.generic | int | float | str | bytes | None):
-                raise self._refusal("an array; pass the handle that another run gave")
+                raise self._refusal(
+                    "an array. It needs a handle that another run gave; "
+                    "to give a variable another value, use wb.freeze(graph, values={name: array})"
+                )
             return value
         try:
             array = converted(value, self.dtype)
