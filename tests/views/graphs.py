@@ -80,3 +80,9 @@ def training():
             wb.op.Identity(slope, name="unused")
     wb.op.ApplyGradientDescent(weights, rate, slope, name="update")
     return b.graph()
+
+
+def slicing():
+    """`flat` has 6 * min((rows + 1) // 2, 5) elements."""
+    b = wb.Builder()
+    return b.graph(y=wb.op.Reshape(b.placeholder("x", shape=[None, 6])[::2][:5], [-1], name="flat"))

@@ -188,8 +188,7 @@ def test_names_are_drawn_as_text(show):
 
 
 def test_a_size_goes_into_the_formulas_of_a_report(report):
-    graph = "(lambda b: b.graph(y=wb.op.Reshape(b.placeholder('x', shape=[None, 6])[::2][:5], [-1], name='flat')))(wb.Builder())"
-    panel = report(graph).tab("Shapes")
+    panel = report("graphs.slicing()").tab("Shapes")
     for size, expected in (("7", 24), ("100", 30), ("0", 0)):
         assert f"float32[{expected}]" in panel.enter("Size x.0", size).box("flat").text_content()
     assert "whole number" in panel.enter("Size x.0", "many").text(".wb-banner")
@@ -227,7 +226,8 @@ def test_cut_check_save_and_export(lab, lab_folder):
 def test_traits_work_both_ways_and_link_to_other_widgets(lab):
     panel = lab.show(
         f"import ipywidgets; w = wb.explore({DIGITS}); slider = ipywidgets.IntSlider(); seen = []\n"
-        "ipywidgets.link((w, 'step'), (slider, 'value')); w.observe(lambda change: seen.append(change.new), 'selection')\n"
+        "ipywidgets.link((w, 'step'), (slider, 'value'))\n"
+        "w.observe(lambda change: seen.append(change.new), 'selection')\n"
         "ipywidgets.VBox([slider, w])"
     )
     lab.python("w.mode = 'shapes'; slider.value = 3; w.selection = 'flatten/Prod'")

@@ -75,7 +75,8 @@ def node_box(sheet: Sheet, number: int, frame: int) -> Box:
     node, value = sheet.node(number), sheet.stored_value(number)
     scope = sheet.outline.group(frame).scope
     label = node.name.rpartition("/")[2] if f"{node.name}/" == scope else node.name.removeprefix(scope)
-    rows = [Row("name", clipped(label, _LONGEST_NAME))] if label != node.op else []
+    longest = 24 if node.op in ("_Arg", "_Retval") else _LONGEST_NAME  # these stand side by side, often by the dozen
+    rows = [Row("name", clipped(label, longest))] if label != node.op else []
     if node.name in sheet.end_names:
         end, name = sheet.end_names[node.name]
         rows.append(Row("end", end if name == node.name else clipped(f"{end} {name}", _LONGEST_NAME)))

@@ -74,7 +74,7 @@ def overview_data(workspace: Workspace) -> dict[str, Any]:
         "pipeline": edits.pipeline(workspace.source),
         "executor": workspace.executor,
         "feeds": list(workspace.feeds),
-        "code": edits.code(workspace.source, workspace.graph),
+        "code": workspace.code,
     }
 
 

@@ -10,7 +10,7 @@ from workbench.errors import ArgumentError
 from workbench.formats import save
 from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
-from workbench.passes import freeze
+from workbench.passes import Rewrite, freeze
 from workbench.runtime.compare import compare
 from workbench.views import payloads
 from workbench.views.drawing import default_view, one_of
@@ -83,8 +83,11 @@ class Service:
         if workspace.result is workspace.source:
             raise ArgumentError("Nothing is changed yet. Cut the graph, fix an input, or choose passes.")
         workspace.progress("Running both graphs")
-        outputs = workspace.edits.fetches(workspace.source)
-        outcome = compare(workspace.source, workspace.result, workspace.all_feeds(), outputs=outputs)
+        if isinstance(workspace.given, Rewrite):  # it has outputs and input shapes of its own
+            outcome = compare(workspace.source, workspace.result, workspace.feeds or None)
+        else:
+            outputs = workspace.edits.fetches(workspace.source)
+            outcome = compare(workspace.source, workspace.result, workspace.all_feeds(), outputs=outputs)
         sizes = f"{len(workspace.source.nodes):,} → {counted(len(workspace.result.nodes), 'node')}"
         text = repr(outcome).removeprefix("<Comparison: t").removesuffix(">")
         return {"good": bool(outcome), "text": f"T{text} ({sizes})."}
@@ -129,12 +132,14 @@ class Service:
         if passes is not None:
             return self._apply(replace(workspace.edits, passes=one_of("passes", passes, ("none", *PASSES))))
         chosen = workspace.feeds if feeds is None else read_feeds(feeds.strip() or None)
-        return self.history.append(
-            replace(workspace, executor=executor or workspace.executor, feeds=chosen, given=None)
-        )
+        return self._push(replace(workspace, executor=executor or workspace.executor, feeds=chosen, given=None))
 
     def undo(self) -> None:
         del self.history[max(len(self.history) - 1, 1) :]
 
     def _apply(self, edits: Edits) -> None:
-        self.history.append(self.workspace.edited(edits))
+        self._push(self.workspace.edited(edits))
+
+    def _push(self, workspace: Workspace) -> None:
+        """What is kept for undoing is a copy without its traces and rewrites, which can be large."""
+        self.history[-1:] = [replace(self.workspace), workspace]

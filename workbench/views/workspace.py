@@ -117,6 +117,14 @@ class Workspace:
         """The graph with every edit made."""
         return self.rewrite.graph if self.edits.rewrites else self.graph
 
+    @property
+    def code(self) -> str:
+        """The Python that saves `result`. How a rewrite that was given came about is not known here."""
+        if isinstance(self.given, Rewrite) and self.graph is self.source:
+            graph = "wb.freeze(rewrite.graph)" if self.given.graph.context.variables else "rewrite.graph"
+            return f"wb.save({graph}, 'edited.pb')"
+        return self.edits.code(self.source, self.graph)
+
     def all_feeds(self) -> dict[str, Any]:
         """The user's feeds and fixed values, and generated feeds for the rest."""
         kept = {n: v for n, v in self.feeds.items() if self.graph.find_tensor(n) or not self.source.find_tensor(n)}

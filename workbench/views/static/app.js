@@ -106,6 +106,7 @@ class App {
     if (this.host.canFocus && scene.view.only === null) this.focus = null;
     Object.assign(this, { sheet, scene });
     if (!passing) this.views.set(sheet.key, scene.view);
+    this.canvas.camera.measure();
     this.canvas.draw(sheet, scene);
     if (isNew) this.startCamera();
     else this.canvas.camera.pan(0, 0);
@@ -115,13 +116,15 @@ class App {
   }
 
   startCamera() {
-    this.isPlaced = this.canvas.element.clientHeight > 0; // a widget may be drawn before it is on the page
+    this.canvas.camera.measure();
+    this.isPlaced = this.canvas.camera.size.height > 0; // a widget may be drawn before it is on the page
     this.canvas.camera.start();
     this.keepStepInView();
   }
 
   onResize() {
     if (!this.scene) return;
+    this.canvas.camera.measure();
     if (this.isPlaced) this.canvas.camera.pan(0, 0);
     else this.startCamera();
     this.repaint();
@@ -315,7 +318,9 @@ class App {
     const mustMove = key !== this.sheet.key && (nodes.length > 0 || this.mode === "functions");
     if (mustMove || (key === this.sheet.key && !wanted.every((item) => this.canvas.shows(item)))) {
       this.isRevealing = true;
-      await this.show(key, { reveal: wanted }, { passing: true });
+      const isShown = await this.show(key, { reveal: wanted }, { passing: true });
+      const current = isShown && this.canvas.holder(nodes[0] ?? -1);
+      if (current) this.canvas.camera.centre(current.box);
       this.isRevealing = false;
       if (step !== this.step || story !== this.story) return this.revealStep();
     }

@@ -5,10 +5,12 @@ const TOP_ROOM = 34; // for the breadcrumb
 
 class Camera {
   constructor(viewport, world) {
-    Object.assign(this, { viewport, world, x: 0, y: 0, scale: 1, scene: null, wasDragged: false, marked: [] });
+    Object.assign(this, { viewport, world, x: 0, y: 0, scale: 1, scene: null, wasDragged: false });
+    this.size = { width: 0, height: 0 };
     this.map = html("canvas");
     this.window = html("div", { class: "wb-window" });
-    this.minimap = html("div", { class: "wb-minimap", hidden: true }, this.map, this.window);
+    this.spot = html("div", { class: "wb-spot", hidden: true });
+    this.minimap = html("div", { class: "wb-minimap", hidden: true }, this.map, this.window, this.spot);
     onDrag(this.minimap, (event) => {
       const corner = this.map.getBoundingClientRect();
       const [x, y] = [event.clientX - corner.left, event.clientY - corner.top];
@@ -18,8 +20,9 @@ class Camera {
     viewport.addEventListener("pointerdown", (event) => this.onPress(event));
   }
 
-  get size() {
-    return { width: this.viewport.clientWidth, height: this.viewport.clientHeight };
+  /** Reading a size makes the browser lay the page out, which a step cannot afford. */
+  measure() {
+    this.size = { width: this.viewport.clientWidth, height: this.viewport.clientHeight };
   }
 
   onPress(press) {
@@ -120,20 +123,26 @@ class Camera {
     this.scene = scene;
     const fit = Math.min(96 / scene.width, 120 / scene.height);
     this.mapScale = { x: Math.max(fit, 36 / scene.width), y: Math.max(fit, 28 / scene.height) };
+    this.drawMap();
   }
 
-  drawMap(marked = this.marked) {
+  markOnMap(box) {
+    this.spot.hidden = !box;
+    if (!box) return;
+    const [x, y] = [(box.x + box.width / 2) * this.mapScale.x, (box.y + box.height / 2) * this.mapScale.y];
+    this.spot.style.translate = `${x}px ${y}px`;
+  }
+
+  drawMap() {
     if (!this.scene) return;
-    this.marked = marked;
     const { x: across, y: down } = this.mapScale;
     const [width, height] = [this.scene.width * across, this.scene.height * down];
     Object.assign(this.map.style, { width: `${width}px`, height: `${height}px` });
     const [context, colour] = painter(this.map, width, height);
-    const layers = [[this.scene.frames, "scope", 1], [this.scene.boxes, "border", 1], [marked, "accent", 4]];
-    for (const [boxes, name, least] of layers) {
+    for (const [name, boxes] of Object.entries({ scope: this.scene.frames, border: this.scene.boxes })) {
       context.fillStyle = colour(name);
       for (const box of boxes) {
-        context.fillRect(box.x * across, box.y * down, Math.max(box.width * across, least), Math.max(box.height * down, least));
+        context.fillRect(box.x * across, box.y * down, Math.max(box.width * across, 1), Math.max(box.height * down, 1));
       }
     }
   }

@@ -14,7 +14,7 @@ class Pill {
   constructor(className, x, y, anchor) {
     Object.assign(this, { x, anchor, text: "" });
     this.ground = svg("rect", { y: y - 7, height: 14, rx: 7 });
-    this.label = svg("text", { y: y + 3.5, "text-anchor": "middle" });
+    this.label = svg("text", { y: y + 3.5, "text-anchor": "middle" }, new Text());
     this.element = svg("g", { class: className, display: "none" }, this.ground, this.label);
   }
 
@@ -22,7 +22,7 @@ class Pill {
     if (text === this.text) return;
     const width = text.length * 5.3 + 12;
     const left = this.x - width * this.anchor;
-    this.label.textContent = this.text = text;
+    this.label.firstChild.data = this.text = text;
     fill(this.ground, { x: left, width }, []);
     fill(this.label, { x: left + width / 2 }, []);
     fill(this.element, { display: text ? "inline" : "none" }, []);
@@ -183,7 +183,7 @@ class Canvas {
       const kind = mark[3] === "Const" ? "constant" : entry.box.kind;
       const state = focused && !focused.has(entry) ? "faded" : stateOf(mark);
       setClass(entry.element, `wb-box kind-${kind} is-${state || "plain"} ${flagsOf(entry)}`);
-      entry.element.style.setProperty("--heat", share * 0.65);
+      if (share !== (entry.share ?? 0)) entry.element.style.setProperty("--heat", (entry.share = share) * 0.65);
       const title = mark[3] || entry.box.title;
       if (entry.title.textContent !== title) entry.title.textContent = title;
       entry.pill.set(seconds || mark[2] || (entry.box.hiddenEdges > 1 ? `+${number(entry.box.hiddenEdges)} edges` : ""));
@@ -204,8 +204,8 @@ class Canvas {
       else if (isSelected && state !== "absent") extra.push(this.drawHiddenEdge(edge, ends[0].box, ends[1].box));
       pill?.set(mark[2]);
     });
-    refill(this.extraEdges, extra);
-    this.camera.drawMap([...flags[0][1], ...selected].filter(Boolean).map((entry) => entry.box));
+    if (extra.length || this.extraEdges.firstChild) refill(this.extraEdges, extra);
+    this.camera.markOnMap([...flags[0][1], ...selected][0]?.box);
   }
 
   drawHiddenEdge(edge, from, to) {

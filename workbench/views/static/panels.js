@@ -102,7 +102,7 @@ class SidePanel {
   }
 
   showStep() {
-    for (const row of this.body.querySelectorAll("tr[data-step]")) {
+    for (const row of this.body.querySelectorAll(`tr[aria-selected="true"], tr[data-step="${this.app.step}"]`)) {
       row.setAttribute("aria-selected", Number(row.dataset.step) === this.app.step);
     }
   }

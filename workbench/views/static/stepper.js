@@ -27,9 +27,12 @@ class Stepper {
     this.element.hidden = !this.last && !story.problem;
     this.slider = html("input", { type: "range", min: 0, max: this.last, "aria-label": "Step" });
     this.slider.addEventListener("input", () => app.setStep(Number(this.slider.value)));
-    this.counter = html("span", { class: "wb-counter", style: `min-width: ${number(this.last).length * 2 + 1}ch` });
+    // A step only rewrites these. Adding or removing an element would have the notebook match its styles again.
+    const texts = (this.texts = { counter: new Text(), title: new Text(), status: new Text(), text: new Text() });
+    const counter = html("span", { class: "wb-counter", style: `min-width: ${number(this.last).length * 2 + 1}ch` }, texts.counter);
     this.playButton = iconButton("play", "Play", () => this.togglePlay());
-    this.caption = html("div", { class: "wb-caption", "aria-live": "polite" });
+    const heading = html("div", {}, html("b", {}, texts.title), html("span", { class: "wb-status" }, texts.status));
+    const caption = html("div", { class: "wb-caption" }, heading, html("p", {}, texts.text));
     this.timeline = story.timeline ? new Timeline(app, story.timeline) : null;
     this.pause();
     if (story.problem) return refill(this.element, html("p", { class: "wb-problem" }, story.problem));
@@ -40,7 +43,7 @@ class Stepper {
       iconButton("forward", "Forward", () => app.setStep(app.step + 1)),
       iconButton("last", "Last step", () => app.setStep(this.last)),
       this.slider,
-      this.counter,
+      counter,
       choice("Speed", PACES, this.pace, (pace) => (this.pace = pace)),
       app.mode !== "functions" && checkbox("Follow", app.follow, (on) => app.setSwitches({ follow: on })),
       this.timeline && checkbox("Heat", app.heat, (on) => app.setSwitches({ heat: on })),
@@ -53,7 +56,7 @@ class Stepper {
       this.rebuild();
     };
     const sides = story.result && tabs("wb-segments", SIDES, app.side, chooseSide);
-    refill(this.element, html("div", { class: "wb-transport" }, transport, sides), this.caption, this.timeline?.element);
+    refill(this.element, html("div", { class: "wb-transport" }, transport, sides), caption, this.timeline?.element);
     this.timeline?.draw();
     this.showStep();
   }
@@ -62,9 +65,8 @@ class Stepper {
     const { step, story } = this.app;
     const [, title, text, , , status] = story.moments[step];
     this.slider.value = step;
-    this.counter.textContent = `${number(step)} / ${number(this.last)}`;
-    const heading = html("div", {}, html("b", { title }, title), html("span", { class: "wb-status" }, status));
-    refill(this.caption, heading, html("p", {}, this.app.restate(text)));
+    const words = { counter: `${number(step)} / ${number(this.last)}`, title, status, text: this.app.restate(text) };
+    for (const [key, node] of Object.entries(this.texts)) node.data = words[key];
     this.timeline?.showStep(step);
   }
 

@@ -81,7 +81,7 @@ class KernelHost {
 
   publish(traits, shown) {
     if (this.behind) return;
-    if (!this.unsent) this.sendLater = setTimeout(() => this.flush(), 80);
+    if (!this.unsent) this.sendLater = setTimeout(() => this.flush(), 150);
     this.unsent = { ...traits, _shown: shown };
   }
 
