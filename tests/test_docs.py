@@ -28,7 +28,9 @@ def each(paths):
 
 
 def run_command(line):
-    """`workbench lab` does all but start the server, which .ci/wheel tests."""
+    """model.pb stands for the reader's own file. `workbench lab` does all but start the server: see .ci/wheel."""
+    if not Path("model.pb").exists():
+        wb.save(wb.example(), "model.pb")
     arguments = shlex.split(line, comments=True)[1:]
     with contextlib.ExitStack() as stack:
         if arguments[0] == "lab":
