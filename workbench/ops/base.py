@@ -8,7 +8,8 @@ from enum import Enum, auto
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
-from workbench.graph import Attrs, Context, DType, FunctionRef, Node, Signature
+from workbench.graph import Attrs, Context, DType, FunctionRef, Node, Shape, Signature
+from workbench.graph.attributes import format_attr
 from workbench.ops.fact import Fact
 
 T = TypeVar("T")
@@ -20,6 +21,8 @@ Kernel: TypeAlias = Callable[..., Value]
 
 Inferred: TypeAlias = Any
 """What a shape rule gives for an output: a sequence of sizes, None for an unknown rank, or a `Fact`."""
+
+_ATTRIBUTE_TYPES: Mapping[str, type] = {"string": str, "int": int, "type": DType, "shape": Shape, "func": FunctionRef}
 
 
 class Role(Enum):
@@ -115,10 +118,22 @@ class Op:
         self.output_dtypes: list[DType | None] = [d for arg in signature.outputs for d in arg.dtypes(self.attrs)]
         for name in self._fields:
             if name in self.attrs:
-                setattr(self, name, self.attrs[name])
+                setattr(self, name, self._checked(name))
             elif name in signature.attrs and not hasattr(self, name):
                 raise GraphError(f"it lacks the attribute {name!r}, which has no default")
         self.setup()
+
+    def _checked(self, name: str) -> Any:
+        value, kind = self.attrs[name], self.signature.attrs[name].kind if name in self.signature.attrs else ""
+        is_list = kind.startswith("list(")
+        wanted = _ATTRIBUTE_TYPES.get(kind[5:-1] if is_list else kind, object)
+        if not (
+            isinstance(value, tuple) and all(isinstance(v, wanted) for v in value)
+            if is_list
+            else isinstance(value, wanted)
+        ):
+            raise GraphError(f"its attribute {name!r} must be of the kind {kind}, but is {format_attr(value)}")
+        return value
 
     def setup(self) -> None:
         """Checks the attributes and works out whatever depends only on them. Raises ValueError if they are wrong."""

@@ -51,7 +51,9 @@ def remove_dead_branches(editor: Editor) -> None:
     for name, port in decided.items():
         node = editor.node(name)
         waits = editor.source(node.inputs[1]).control_inputs
-        taken = identity_node(node._replace(name=editor.namer(f"{name}/taken")), node.inputs[0], node.attrs["T"], waits)
+        taken = identity_node(
+            node._replace(name=editor.namer(f"{name}/taken")), node.inputs[0], editor.bind(node).output_dtypes[0], waits
+        )
         editor.put(taken)
         editor.redirect(f"{name}:{port}", f"{taken.name}:0")
         editor.redirect_waiters(name, [taken.name])
@@ -75,4 +77,4 @@ def _merge_the_rest(editor: Editor, node: Node, live: list[str]) -> None:
         index = constant_node(editor.namer(f"{node.name}/index"), np.int32(node.inputs.index(live[0])), [node.name])
         editor.put(index)
         editor.redirect(f"{node.name}:1", f"{index.name}:0")
-    editor.put(identity_node(node, live[0], node.attrs["T"]))
+    editor.put(identity_node(node, live[0], editor.bind(node).output_dtypes[0]))

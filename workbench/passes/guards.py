@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from workbench.construct.nodes import identity_node
 from workbench.construct.order import topological
 from workbench.graph import Node, node_name, split_tensor
 from workbench.ops import Op, Role
@@ -73,7 +74,7 @@ class Guards:
         editor, (switch, port) = self._editor, guard
         if self._pivots.get(guard) not in editor.nodes:
             name = self._pivots[guard] = editor.namer(f"{switch}/pivot_{port}")
-            editor.put(Node(name, "Identity", (f"{switch}:{port}",), (), {"T": editor.nodes[switch].attrs["T"]}))
+            editor.put(identity_node(Node(name, ""), f"{switch}:{port}", self._barriers[switch].output_dtypes[0]))
         return self._pivots[guard]
 
 

@@ -49,6 +49,10 @@ class Merge(Op):
     role = Role.MERGE
     host_memory = ("value_index",)
 
+    def setup(self) -> None:
+        if not self.node.inputs:
+            raise ValueError("it has no inputs")
+
     def infer(self, *inputs: Fact) -> Inferred:
         return [reduce(either_fact, inputs), ()]
 
@@ -69,6 +73,7 @@ class _Passes(Op):
 class Enter(_Passes):
     role = Role.ENTER
     frame_name: str
+    parallel_iterations: int
 
 
 @op("Exit", "RefExit")
