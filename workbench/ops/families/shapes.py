@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import methodcaller
 
 import numpy as np
 
@@ -195,3 +196,8 @@ class Squeeze(_Reshapes):
                 f"the axes {sorted(axes)} of {format_dims(x.shape)} cannot be squeezed: they are not all 1"
             )
         return x.squeeze(tuple(axes))
+
+    def specialize(self, x: Fact) -> Kernel:
+        if x.rank is None or not self.squeeze_dims:
+            return self.run
+        return methodcaller("squeeze", tuple({axis_of(axis, x.rank) for axis in self.squeeze_dims}))
