@@ -107,3 +107,9 @@ def test_tensorflow_runs_what_we_saved(tf, rewrite, tmp_path):
             results.append(session.run("probabilities:0", {"image:0": wb.example_feeds()["image"]}))
     np.testing.assert_allclose(results[1], results[0], atol=1e-5)
     np.testing.assert_allclose(wb.Session(wb.example()).run("probabilities", wb.example_feeds()), results[0], atol=1e-5)
+
+
+def test_a_node_that_only_waits_for_a_product_is_not_folded_into_it(b):
+    product = b.placeholder("x", shape=(1, 2)) @ weights(2, 2)
+    graph = b.graph(y=op.Mul(b.placeholder("z", shape=(1, 2)), [2.0, 3.0], after=[product]))
+    assert wb.Session(graph).run("y", {"x": [[1, 1]], "z": [[10, 10]]}).tolist() == [[20, 30]]

@@ -83,7 +83,7 @@ def _affine(editor: Editor, node: Node, tensor: str, layout: Layout) -> Affine |
     op = editor.bind(node)
     values = [editor.constant(other) for other in node.inputs if other != tensor]
     constants = [value for value in values if value is not None and value.size in (1, layout.channels)]
-    if not op.has_kernel or not constants or len(constants) != len(node.inputs) - 1:
+    if not op.has_kernel or tensor not in node.inputs or not constants or len(constants) != len(node.inputs) - 1:
         return None
     flat, leads = [value.astype(np.float64).ravel() for value in constants], node.inputs[0] == tensor
     if node.op in ("BiasAdd", *_FUSED):
