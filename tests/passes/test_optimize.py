@@ -113,3 +113,11 @@ def test_a_node_that_only_waits_for_a_product_is_not_folded_into_it(b):
     product = b.placeholder("x", shape=(1, 2)) @ weights(2, 2)
     graph = b.graph(y=op.Mul(b.placeholder("z", shape=(1, 2)), [2.0, 3.0], after=[product]))
     assert wb.Session(graph).run("y", {"x": [[1, 1]], "z": [[10, 10]]}).tolist() == [[20, 30]]
+
+
+def test_a_decided_merge_still_outlives_a_dead_control_input(b):
+    x = b.placeholder("x")
+    dead = op.Identity(op.Switch(x, b.placeholder("p", "bool", ()))[1])
+    untaken, taken = op.Switch(x, True)
+    value, index = op.Merge([-untaken, taken + 1.0], after=[dead])
+    assert wb.Session(b.graph(y=value, i=index)).run(["y", "i"], {"x": 1.0, "p": False}) == [2, 1]

@@ -77,4 +77,7 @@ def _merge_the_rest(editor: Editor, node: Node, live: list[str]) -> None:
         index = constant_node(editor.namer(f"{node.name}/index"), np.int32(node.inputs.index(live[0])), [node.name])
         editor.put(index)
         editor.redirect(f"{node.name}:1", f"{index.name}:0")
-    editor.put(identity_node(node, live[0], editor.bind(node).output_dtypes[0]))
+    if node.control_inputs:  # unlike an Identity, a Merge runs even if what it waits for is dead
+        editor.put(node._replace(inputs=tuple(live), attrs={**node.attrs, "N": 1}))
+    else:
+        editor.put(identity_node(node, live[0], editor.bind(node).output_dtypes[0]))
