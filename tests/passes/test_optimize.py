@@ -121,3 +121,14 @@ def test_a_decided_merge_still_outlives_a_dead_control_input(b):
     untaken, taken = op.Switch(x, True)
     value, index = op.Merge([-untaken, taken + 1.0], after=[dead])
     assert wb.Session(b.graph(y=value, i=index)).run(["y", "i"], {"x": 1.0, "p": False}) == [2, 1]
+
+
+@pytest.mark.parametrize("read", [op.Identity, lambda v: v])
+@pytest.mark.parametrize("copy", [lambda v: v * 1.0, lambda v: v + 0.0, op.Snapshot, lambda v: op.Neg(op.Neg(v))])
+def test_a_copy_of_a_variable_keeps_the_value_before_a_write(b, read, copy):
+    v = op.VariableV2(shape=(), dtype="float32")
+    op.Assign(v, 2.0, name="init")
+    old = copy(read(v))
+    session = wb.Session(b.graph(y=op.Square(old, after=[op.Assign(v, 5.0, after=[old])])))
+    session.run([], targets="init")
+    assert session.run("y") == 4

@@ -17,6 +17,7 @@ from workbench.ops import Fact, Op
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 from workbench.passes.identities import bypass
+from workbench.passes.state import sharing_a_variable
 
 
 class Same(NamedTuple):
@@ -41,6 +42,7 @@ class Scene:
         self.editor = editor
         self.facts = editor.facts
         self.guards = Guards(editor)
+        self.sharing = sharing_a_variable(editor)
 
     def fact(self, tensor: str) -> Fact:
         return self.facts.get(tensor) or Fact(None, None)
@@ -85,8 +87,13 @@ def simplify(editor: Editor) -> None:
     for node, op in editor.sweep():
         if node.op in RULES and op.has_kernel and len(op.output_dtypes) == 1:
             found = next(filter(None, (apply(scene, node) for apply in RULES[node.op])), None)
-            if found is not None:
+            if found is not None and not _loses_a_copy(scene, node, found):
                 _rewrite(scene, node, op, found)
+
+
+def _loses_a_copy(scene: Scene, node: Node, found: Same | Simpler) -> bool:
+    taken = {found.tensor} if isinstance(found, Same) else set(found.node.inputs) - set(node.inputs)
+    return not scene.sharing.isdisjoint(map(node_name, taken))
 
 
 def _rewrite(scene: Scene, node: Node, op: Op, found: Same | Simpler) -> None:

@@ -6,13 +6,19 @@ from workbench.graph import Node, node_name, split_tensor
 from workbench.ops import Op, Role
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
+from workbench.passes.state import sharing_a_variable
+
+_COPIES = ("Snapshot", "DeepCopy")
 
 
 def remove_identities(editor: Editor) -> None:
     guards = None
     if any(len(node.inputs) > 1 and editor.bind(node).forwards for node in editor.nodes.values()):
         guards = Guards(editor)
+    sharing = sharing_a_variable(editor)
     for node, op in editor.sweep():
+        if node.op in _COPIES and node.name in sharing:
+            continue
         if node.op == "NoOp" and len(node.control_inputs) <= 1:
             editor.redirect_waiters(node.name, node.control_inputs)
             editor.commit("identity", f"waiting for {node.name} adds nothing", [node.name])
