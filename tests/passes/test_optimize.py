@@ -132,3 +132,24 @@ def test_a_copy_of_a_variable_keeps_the_value_before_a_write(b, read, copy):
     session = wb.Session(b.graph(y=op.Square(old, after=[op.Assign(v, 5.0, after=[old])])))
     session.run([], targets="init")
     assert session.run("y") == 4
+
+
+@pytest.mark.parametrize("executor", ["compiled", "dataflow"])
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_an_inlined_body_reads_a_variable_only_after_all_its_arguments(b, executor, in_a_loop):
+    def add(v, x):
+        return op.ReadVariableOp(v, dtype="float32") + x
+
+    v, x = op.VarHandleOp(dtype="float32", shape=()), b.placeholder("x", shape=())
+    op.AssignVariableOp(v, 1.0, name="init")
+    slow = x
+    for _ in range(30):
+        slow = op.Abs(slow)
+    late = op.Identity(x, after=[op.AssignVariableOp(v, slow)])
+    if in_a_loop:
+        y = wb.while_loop(lambda i, v, x: i < 1, lambda i, v, x: (i + 1, v, add(v, x)), 0, v, late)[2]
+    else:
+        y = wb.function(add)(v, late)
+    session = wb.Session(b.graph(y=y), executor=executor)
+    session.run([], targets="init")
+    assert session.run("y", {"x": 10.0}) == 20

@@ -10,6 +10,7 @@ from workbench.ops import Op, Role
 from workbench.ops.families.calls import Branching, Call, While
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
+from workbench.passes.state import writes_state
 
 MOST_NODES = 300_000
 """Inlining stops at this size: a few nested functions can stand for billions of nodes."""
@@ -27,6 +28,7 @@ def _callers(editor: Editor) -> list[tuple[Node, Op]]:
 def _inline(editor: Editor) -> bool:
     before, callers = editor.changes, _callers(editor)
     conditional = Guards(editor).conditional if callers else set()
+    ordered = bool(callers) and writes_state(editor)
     recursive: dict[FunctionRef, bool] = {}
     for node, op in callers:
         if node.name not in editor.nodes or len(editor.nodes) > MOST_NODES:
@@ -47,6 +49,8 @@ def _inline(editor: Editor) -> bool:
                 node = node._replace(
                     control_inputs=(*node.control_inputs, *editor.source(node.inputs[0]).control_inputs)
                 )
+            if ordered and node.name not in conditional:
+                node = _after_its_inputs(editor, node, [function])
             nodes = Inliner(node, editor.context, editor.namer).call(
                 function, arguments, conditional=node.name in conditional
             )
@@ -54,6 +58,13 @@ def _inline(editor: Editor) -> bool:
             continue  # a malformed call stays, and says what is wrong if it is run
         _put(editor, nodes, rule, f"{node.name} {reason} {function.name}")
     return editor.changes > before
+
+
+def _after_its_inputs(editor: Editor, node: Node, functions: list[FunctionRef]) -> Node:
+    """A body that touches state starts only when all the arguments are there: one may follow a read or a write."""
+    if not any(pruned_body(editor.context, function).effects for function in functions):
+        return node
+    return node._replace(control_inputs=tuple(dict.fromkeys(node.sources())))
 
 
 def _is_recursive(editor: Editor, function: FunctionRef) -> bool:
@@ -71,7 +82,7 @@ def lower_loops(editor: Editor) -> None:
     loops = [(node, op) for node, op in _callers(editor) if isinstance(op, While)]
     if not loops:
         return
-    conditional, shapes = Guards(editor).conditional, editor.shapes
+    conditional, shapes, ordered = Guards(editor).conditional, editor.shapes, writes_state(editor)
     for node, op in loops:
         if node.name in conditional or node.name not in editor.nodes or shapes.problem(node.name):
             continue
@@ -79,6 +90,8 @@ def lower_loops(editor: Editor) -> None:
             cond = shapes.inside(node.name).get(op.cond.name)
             results = pruned_body(editor.context, op.cond).results
             scalar = cond is not None and all(cond.facts[tensor].dims == () for tensor in results)
+            if ordered:
+                node = _after_its_inputs(editor, node, [op.cond, op.body])
             nodes = Inliner(node, editor.context, editor.namer, scalar_predicate=scalar).loop(op.cond, op.body)
         except (WorkbenchError, KeyError):
             continue

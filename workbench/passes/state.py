@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from workbench.construct.body import reachable_bodies
+from workbench.errors import WorkbenchError
 from workbench.graph import node_name
-from workbench.ops import Op, Role
+from workbench.ops import Binder, Op, Role
 from workbench.passes.editor import Editor
 from workbench.passes.guards import has_effect
 
@@ -14,6 +16,15 @@ def _writes(op: Op, *, resources: bool) -> bool:
     if op.role is not None or not has_effect(op):
         return False
     return any(dtype and (dtype.is_ref or (resources and dtype == "resource")) for dtype in op.input_dtypes)
+
+
+def writes_state(editor: Editor) -> bool:
+    """Whether the graph, or a function that it may call, changes a variable or another resource."""
+    try:
+        graphs = [editor.graph, *(body.graph for body in reachable_bodies(editor.graph).values())]
+    except WorkbenchError:
+        return True
+    return any(_writes(op, resources=True) for graph in graphs for op in map(Binder.of(graph), graph.nodes.values()))
 
 
 def sharing_a_variable(editor: Editor) -> set[str]:
