@@ -153,3 +153,13 @@ def test_an_inlined_body_reads_a_variable_only_after_all_its_arguments(b, execut
     session = wb.Session(b.graph(y=y), executor=executor)
     session.run([], targets="init")
     assert session.run("y", {"x": 10.0}) == 20
+
+
+def test_a_variable_with_an_open_size_may_have_another_at_each_read(b):
+    v = op.VariableV2(shape=(None,), dtype="float32")
+    op.Assign(v, [1.0, 2.0], validate_shape=False, name="init")
+    old = op.Square(v)
+    new = op.Square(v, after=[op.Assign(v, [5.0], validate_shape=False, after=[old])])
+    session = wb.Session(b.graph(y=op.Size(old) - op.Size(new)))
+    session.run([], targets="init")
+    assert session.run("y") == 1

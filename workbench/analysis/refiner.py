@@ -164,6 +164,7 @@ class Refiner:
         if f"{node.name}:0" in self.given and len(op.output_dtypes) == 1:
             return Outcome(op.unknown_outputs())
         visit = _Visit(self, node)
+        facts = [self._as_read(node, f) if f.dtype and f.dtype.is_ref and f.symbols else f for f in facts]
         inputs = [Input(fact, partial(visit.evaluate, tensor)) for fact, tensor in zip(facts, node.inputs, strict=True)]
         asked: tuple[int, ...] = ()
         outputs, token = None, INFERENCE.set(visit)
@@ -183,6 +184,14 @@ class Refiner:
         if shareable and not visit.unique and visit.symbols == len(self.shared.symbols.origins):
             self.shared.outcomes[key] = outcome
         return outcome
+
+    def _as_read(self, node: Node, reference: Fact) -> Fact:
+        """A variable's open sizes may change with each write, so each reader has symbols of its own for them."""
+        dims = [
+            size if isinstance(size, int) else self._name_unknown(node, axis)
+            for axis, size in enumerate(reference.dims or ())
+        ]
+        return reference.but(dims=dims)
 
     def _check_inputs(self, node: Node, op: Op, facts: Sequence[Fact]) -> None:
         if isinstance(op, BrokenOp):
