@@ -1,6 +1,6 @@
 """Times the explorer in JupyterLab, and Netron on the same file in the same browser.
 
-    python -m benchmarks.explorer MODELS
+    python -m benchmarks.explorer MODELS [NAME...]
 
 MODELS holds resnet50, bert_small, deep_10k and deep_100k, each with a frozen.pb. It needs the `browser` extra, Chromium
 and `pip install netron`. Every first picture is timed in a new kernel, up to the frame after it is drawn. The exit
@@ -80,50 +80,47 @@ def step_time(panel, mode):
 
 
 def netron_time(browser, path):
-    """From starting its server until the graph is drawn, agreeing at once to whatever it asks."""
+    """From starting its server until the graph is drawn. The cookie spares it a question, and a look-up online."""
     import netron
 
     port = free_port()
     watched = Watched(browser, f"127.0.0.1:{port}")
+    watched.page.context.add_cookies([{"name": "consent", "value": "1", "url": f"http://127.0.0.1:{port}"}])
     page, start = watched.page, time.perf_counter()
     netron.start(str(path), ("127.0.0.1", port), browse=False)
     try:
         page.goto(f"http://127.0.0.1:{port}")
-        page.wait_for_function(
-            """() => {
-                if (document.body.matches(".notification")) document.querySelector("#message-button").click();
-                return document.body.matches(".default") && document.querySelector("#canvas .node");
-            }""",
-            timeout=NETRON_PATIENCE * 1000,
-        )
+        page.locator("body.default #canvas .node").first.wait_for(state="attached", timeout=NETRON_PATIENCE * 1000)
         return time.perf_counter() - start
     except BrowserTimeout:
-        sys.exit(f"Netron drew nothing in {NETRON_PATIENCE} s, so there is no figure to compare with.")
+        sys.exit(f"Netron drew nothing in {NETRON_PATIENCE} s. It says: {page.text_content('#message-text')!r}")
     finally:
         page.close()
         netron.stop()
 
 
-def measure(models, browser, lab, repeats):
+def measure(path, lab, repeats):
     """Yields what was timed, its seconds, and its target."""
-    for name, target in FIRST_PICTURE.items():
-        setup = f"import workbench as wb; g = wb.load({str(models / name / 'frozen.pb')!r})"
-        times = [first_picture(lab, setup, "wb.explore(g)") for _ in range(repeats)]
-        yield f"{name}: first picture", statistics.median(times), target
-        panel = Panel(lab.page)
-        yield f"{name}: opening a scope", slowest_opening(panel), OPEN
-        for mode in ("Shapes", "Folding", "Execution"):
-            yield f"{name}: a step in {mode}", step_time(panel, mode), STEP
-    path = models / "deep_10k/frozen.pb"
+    setup = f"import workbench as wb; g = wb.load({str(path)!r})"
+    times = [first_picture(lab, setup, "wb.explore(g)") for _ in range(repeats)]
+    yield "first picture", statistics.median(times), FIRST_PICTURE[path.parent.name]
+    panel = Panel(lab.page)
+    yield "opening a scope", slowest_opening(panel), OPEN
+    for mode in ("Shapes", "Folding", "Execution"):
+        yield f"a step in {mode}", step_time(panel, mode), STEP
+
+
+def race_netron(path, lab, repeats):
     code = f"import workbench as wb; wb.explore(wb.load({str(path)!r}))"
     ours = statistics.median(first_picture(lab, "", code) for _ in range(repeats))
-    theirs = netron_time(browser, path)
-    yield f"deep_10k: from the file (Netron: {theirs:.1f} s)", ours, theirs * SHARE_OF_NETRON
+    theirs = netron_time(lab.page.context.browser, path)
+    yield f"from the file (Netron: {theirs:.1f} s)", ours, theirs * SHARE_OF_NETRON
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all four")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--chromium", default=shutil.which("chromium"))
     options, missed = parser.parse_args(), False
@@ -131,9 +128,12 @@ def main():
         browser = playwright.chromium.launch(executable_path=options.chromium)
         lab = Lab(browser, address)
         lab.page.evaluate(TIMER)
-        for what, seconds, target in measure(options.models.resolve(), browser, lab, options.repeats):
-            missed |= seconds > target
-            print(f"{what:50} {seconds:7.3f} s  target {target:6.2f} s{'  MISSED' * (seconds > target)}", flush=True)
+        for name in options.names or (*FIRST_PICTURE, "deep_10k"):
+            timings = measure if name in FIRST_PICTURE else race_netron
+            for what, seconds, target in timings(options.models.resolve() / name / "frozen.pb", lab, options.repeats):
+                missed |= seconds > target
+                verdict = "  MISSED" * (seconds > target)
+                print(f"{name:11} {what:34} {seconds:7.3f} s  target {target:5.2f} s{verdict}", flush=True)
     return int(missed)
 
 

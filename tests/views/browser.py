@@ -32,7 +32,7 @@ class Watched:
         self.complaints = []
         self.page.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
-        self.page.route(lambda url: urlsplit(url).netloc not in ("", home), self._refuse)
+        self.page.context.route(lambda url: urlsplit(url).netloc not in ("", home), self._refuse)
 
     def _refuse(self, route):
         self.complaints.append(f"request to {route.request.url}")

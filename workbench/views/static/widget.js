@@ -81,7 +81,10 @@ class KernelHost {
 
   publish(traits, shown) {
     if (this.behind) return;
-    if (!this.unsent) this.sendLater = setTimeout(() => this.flush(), 150);
+    // Each message makes the notebook redraw its kernel status, so a quick run of steps is sent only now and then.
+    if (!this.unsent) this.unsentSince = performance.now();
+    clearTimeout(this.sendLater);
+    this.sendLater = setTimeout(() => this.flush(), performance.now() - this.unsentSince > 1000 ? 0 : 100);
     this.unsent = { ...traits, _shown: shown };
   }
 
