@@ -41,3 +41,15 @@ def test_values_can_come_from_a_session_and_a_write_is_refused(b, work):
     assert (work(frozen), wb.Session(frozen).run("y", {"x": 2.0})) == (["Mul"], 6)
     with pytest.raises(ValueError, match="AssignAdd node 'AssignAdd' changes a variable"):
         wb.freeze(graph, "count", values=session.variables())
+
+
+def test_given_values_are_checked_and_copied(b):
+    graph = b.graph(y=op.ReadVariableOp(op.VarHandleOp(dtype="float32", shape=(2,), name="bias"), dtype="float32"))
+    value = np.ones(2, np.float32)
+    frozen = wb.freeze(graph, values={"bias": value})
+    value[:] = 0
+    assert wb.Session(frozen).run("y").tolist() == [1, 1]
+    with pytest.raises(KeyError, match="no node 'bais'"):
+        wb.freeze(graph, values={"bias": value, "bais": value})
+    with pytest.raises(ValueError, match=r"has the shape \[2\], but its value \[3\]"):
+        wb.freeze(graph, values={"bias": [1, 2, 3]})

@@ -15,12 +15,14 @@ from workbench.construct.names import Namer
 from workbench.construct.nodes import constant_node, converted
 from workbench.construct.order import topological
 from workbench.construct.validate import check_whole
-from workbench.errors import ArgumentError, listing
+from workbench.errors import ArgumentError, ShapeError, UnknownNameError, listing
 from workbench.graph import Array, DType, FunctionRef, Graph, Node, node_name
 from workbench.graph.dtypes import INT32
 from workbench.ops import Binder, Op, Role
+from workbench.ops.fact import format_dims
 from workbench.ops.families.calls import Branching, DirectCall, While
 from workbench.ops.families.variables import VariableOp
+from workbench.ops.rules import same_dims
 
 _READERS = {  # what each op that reads a variable becomes, and the attribute that gets the variable's dtype
     "ReadVariableOp": ("Identity", "T"),
@@ -39,10 +41,13 @@ def freeze(graph: Graph, outputs: Names | None = None, *, values: Mapping[str, A
     `variables()`. A model that writes to a variable on the way to its outputs cannot be frozen.
     """
     check_whole(graph)
+    if unknown := [graph.misspelt(name) for name in values or () if name not in graph.nodes]:
+        raise UnknownNameError(f"values= takes the names of variable nodes, and there is no node {listing(unknown)}.")
     part = extract(graph, list(graph.outputs) if outputs is None else outputs, inner_inputs(graph))
     bind, known = Binder.of(part), {**part.context.variables, **(values or {})}
     variables = {name: op for name, node in part.nodes.items() if isinstance(op := bind(node), VariableOp)}
     shared = {variables[name].key: value for name, value in known.items() if name in variables}
+    given = {variables[name].key for name in values or () if name in variables}
     if missing := [repr(name) for name, op in variables.items() if op.key not in shared]:
         raise ArgumentError(
             f"There is no value for the variable {listing(missing)}. Load the model with its checkpoint, "
@@ -51,7 +56,14 @@ def freeze(graph: Graph, outputs: Names | None = None, *, values: Mapping[str, A
     constants: dict[str, Array] = {}
     for name, op in variables.items():
         try:
-            constants[name] = converted(shared[op.key], op.dtype)
+            value = converted(shared[op.key], op.dtype)
+            if op.key in given:
+                same_dims(op.dims, value.shape)
+            constants[name] = value.copy() if op.key in given and value.flags.writeable else value
+        except ShapeError:
+            raise ArgumentError(
+                f"The variable {name!r} has the shape {format_dims(op.dims)}, but its value {format_dims(value.shape)}."
+            ) from None
         except ValueError as error:
             raise ArgumentError(f"The variable {name!r} holds {op.dtype}, but its value is {error}.") from None
     freezer = _Freezer(part)
