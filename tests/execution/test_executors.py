@@ -138,3 +138,12 @@ def test_a_long_chain_needs_no_recursion(run):
     for _ in range(1500):
         y = op.Invert(y) - 1
     assert run(b.graph(y=y), "y", {"x": 7}) == 7
+
+
+@pytest.mark.parametrize("live", [3, 4000])
+def test_a_merge_may_have_thousands_of_inputs(live):
+    b = wb.Builder()
+    dead, taken = op.Switch(b.placeholder("x"), b.placeholder("p", "bool", ()))
+    value, index = op.Merge([dead] * live + [taken] + [dead] * 100)
+    session = wb.Session(b.graph(y=value, index=index), optimize=False)
+    assert session.run(["y", "index"], {"x": 2.0, "p": True}) == [2, live]

@@ -18,6 +18,7 @@ from workbench.ops import Kernel, Value
 from workbench.ops.values import DEAD, dereferenced
 
 _NOT_WORTH_FREEING = 4096  # bytes
+_LONGEST_CHAIN = 64  # of `elif`, which Python compiles by recursion
 
 
 class Site(NamedTuple):
@@ -77,7 +78,8 @@ class _Emitter:
         self._return()
         text = "\n".join(self.lines)
         exec(compile(text, "<workbench plan>", "exec"), self.globals)
-        owned = [slot.owned and plan.results.index(slot) == index for index, slot in enumerate(plan.results)]
+        last = {slot: index for index, slot in enumerate(plan.results)}
+        owned = [slot.owned and last[slot] == index for index, slot in enumerate(plan.results)]
         return Source(text, self.globals.pop("run"), self.sites, owned)
 
     def _line(self, text: str, guard: Guard = ALWAYS, site: Instruction | None = None) -> None:
@@ -87,8 +89,11 @@ class _Emitter:
         self.guard = guard
         self.lines.append(indent + " " * bool(guard) + text)
         if site and site.step:
-            slots = (self.plan.slots[tensor] for tensor in site.step.inputs)
-            self.sites[len(self.lines)] = Site(site.step, [self._name(slot) for slot in slots], self.counters)
+            earlier = self.sites.get(len(self.lines) - 1)
+            if earlier is None or earlier.step is not site.step:
+                names = [self._name(self.plan.slots[tensor]) for tensor in site.step.inputs]
+                earlier = Site(site.step, names, self.counters)
+            self.sites[len(self.lines)] = earlier
 
     def _global(self, value: Any, key: Any = None) -> str:
         key = id(value) if key is None else key
@@ -198,14 +203,19 @@ class _Emitter:
         assert step is not None
         value, index = merge.outputs
         names = [self._allocate(slot) if slot.last_use else "_" for slot in merge.outputs]
-        self._line(f"{merge.flags[0]} = True")
+        found, last = merge.flags[0], min(len(merge.inputs), _LONGEST_CHAIN) - 1
+        self._line(f"{found} = True")
         for position, (slot, choice) in enumerate(zip(merge.inputs, merge.choices, strict=True)):
             text = f"{names[0]} = {self._read(slot, step, position)}" if value.last_use else "pass"
             if index.last_use:
                 text += f"; {names[1]} = {self._global(np.int32(position))}"
-            self._line(f"{'elif' if position else 'if'} {_condition(choice)}: {text}", site=merge)
+            if position <= last:
+                self._line(f"{'elif' if position else 'if'} {_condition(choice)}: {text}", site=merge)
+            else:
+                self._line(f"if not {found} and {_condition(choice)}: {text}; {found} = True", site=merge)
+            if position == last:
+                self._line(f"else: {found} = False")
             slot.owned = False
-        self._line(f"else: {merge.flags[0]} = False")
         self._clear(self._release(merge), ALWAYS)
 
     def _hand_on(self, hand_on: Instruction) -> None:
