@@ -62,8 +62,10 @@ class Scene:
         return None if value is None or value.size > 64 else list(value.ravel().tolist())
 
     def producer(self, tensor: str, *ops: str) -> Node | None:
+        if self.editor.nodes[node_name(tensor)].op not in ops:
+            return None
         node = self.editor.source(tensor)
-        return node if node.op in ops and self.editor.bind(node).has_kernel and not self.is_reference(node) else None
+        return node if self.editor.bind(node).has_kernel and not self.is_reference(node) else None
 
     def is_reference(self, node: Node) -> bool:
         return any((dtype := self.fact(tensor).dtype) is None or dtype.is_ref for tensor in node.inputs)

@@ -25,7 +25,7 @@ def remove_dead_branches(editor: Editor) -> None:
 
     for node, op in editor.sweep():
         if op.role is Role.MERGE:
-            entering = [t for t in node.inputs if editor.bind(editor.source(t)).role is not Role.NEXT]
+            entering = [t for t in node.inputs if editor.source_op(t).role is not Role.NEXT]
             if all(map(is_dead, entering)):
                 dead.add(node.name)
             else:

@@ -88,9 +88,13 @@ class Editor:
     def source(self, tensor: str) -> Node:
         return self.node(node_name(tensor))
 
+    def source_op(self, tensor: str) -> Op:
+        """The op that makes a tensor. Unlike `source`, it costs the same however many inputs that node has."""
+        return self.bind(self.nodes[node_name(tensor)])
+
     def constant(self, tensor: str) -> Array | None:
         """The value of a tensor that comes straight from a Const."""
-        op = self.bind(self.nodes[node_name(tensor)])
+        op = self.source_op(tensor)
         value: Array | None = op.run() if op.role is Role.CONSTANT else None
         return value
 

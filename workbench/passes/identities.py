@@ -28,7 +28,7 @@ def remove_identities(editor: Editor) -> None:
 
 def bypass(editor: Editor, node: Node, op: Op) -> None:
     """Connects the users of a forwarding node to its inputs, if that changes nothing else."""
-    sources = [editor.source(tensor) for tensor in node.inputs]
+    sources = [editor.nodes[node_name(tensor)] for tensor in node.inputs]  # their own edges do not matter
     if node.control_inputs or any(source.device and node.device not in ("", source.device) for source in sources):
         return
     for tensor, source in zip(node.inputs, sources, strict=True):
