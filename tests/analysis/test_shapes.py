@@ -139,3 +139,17 @@ def test_shapes_flow_through_calls_and_lists():
 def test_a_bad_input_shape_is_refused(shape):
     with pytest.raises(ValueError, match="shape given for 'image'"):
         wb.infer_shapes(wb.example(), {"image": shape})
+
+
+@pytest.mark.parametrize("lowered", [False, True])
+def test_what_a_loop_puts_in_a_list_shares_only_the_sizes_from_outside(lowered):
+    def append(i, items, x):
+        return i + 1, op.TensorListPushBack(items, op.Slice(x, [0, 0], [i + 1, op.Shape(x)[1]])), x
+
+    with wb.Builder() as b:
+        empty = op.EmptyTensorList([-1, -1], -1, element_dtype="float32")
+        items = wb.while_loop(lambda i, items, x: i < 3, append, 0, empty, b.placeholder("x"), lowered=lowered)[1]
+        first, last = (op.TensorListGetItem(items, index, [-1, -1], element_dtype="float32") for index in (0, 2))
+    shapes = wb.infer_shapes(b.graph(first=first, last=last), {"x": ("n", "m")})
+    assert shapes["first"].dims[0] != shapes["last"].dims[0]
+    assert str(shapes["first"].dims[1]) == str(shapes["last"].dims[1]) == "m"

@@ -95,6 +95,15 @@ class Refiner:
     def _positions(self) -> dict[str, int]:
         return {node.name: position for position, node in enumerate(self.order)}
 
+    @cached_property
+    def enters(self) -> dict[object, list[str]]:
+        """The tensors that enter each frame, by its name."""
+        found: dict[object, list[str]] = {}
+        for node in self.order:
+            if self.bind(node).role is Role.ENTER and "frame_name" in node.attrs:
+                found.setdefault(node.attrs["frame_name"], []).append(f"{node.name}:0")
+        return found
+
     def _settle(self, back_edge: Node, reached: int) -> None:
         """Takes a loop's back edge in, and visits again whatever that changes among the nodes visited so far."""
         consumers, positions = self.graph.consumers(), self._positions
@@ -263,6 +272,13 @@ class _Visit:
 
     def fresh(self) -> Dim:
         return self.refiner.shared.symbols.fresh(Origin(self.refiner, self.node.name))
+
+    def entering_symbols(self) -> set[str]:
+        refiner, tensors = self.refiner, list(self.node.inputs)
+        if refiner.bind(self.node).role is Role.MERGE:
+            frames = [refiner.graph.nodes[node_name(tensor)].attrs.get("frame_name") for tensor in tensors]
+            tensors = [tensor for frame in frames for tensor in refiner.enters.get(frame, ())]
+        return {symbol for tensor in tensors for symbol in refiner.fact(tensor).symbols}
 
     def call(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
         outer, shared = self.refiner, self.refiner.shared

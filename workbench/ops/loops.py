@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from workbench.graph import UNKNOWN, Size
+from workbench.graph import UNKNOWN, Dim, Size
 from workbench.ops.fact import Fact
-from workbench.ops.rules import either_fact, fresh
+from workbench.ops.rules import INFERENCE, either_fact, fresh
 
 
 class LoopVariable:
@@ -22,7 +22,7 @@ class LoopVariable:
         before = self.fact
         if following.but(constant=False).key() == before.key():
             return False
-        after = either_fact(before, following)
+        after = _across_iterations(either_fact(before, following))
         if after.dims is not None and before.dims is not None:
             dims = [
                 self._changed(old) if new is UNKNOWN else new for old, new in zip(before.dims, after.dims, strict=True)
@@ -36,3 +36,15 @@ class LoopVariable:
             size = fresh()
             self._changing.add(size)
         return size
+
+
+def _across_iterations(fact: Fact) -> Fact:
+    """A list keeps what every iteration wrote, and a size that arises inside the loop may differ among those."""
+    held, inference = fact.held, INFERENCE.get()
+    if held is None or not held.written or not held.written[0] or inference is None:
+        return fact
+    lasting = inference.entering_symbols()
+    dims = [
+        UNKNOWN if isinstance(size, Dim) and not lasting.issuperset(size.symbols) else size for size in held.written[0]
+    ]
+    return fact.but(held=held._replace(written=(tuple(dims),)))

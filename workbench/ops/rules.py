@@ -30,6 +30,9 @@ class Inference(Protocol):
     def fresh(self) -> Dim:
         """A new symbol."""
 
+    def entering_symbols(self) -> set[str]:
+        """The symbols that come into this node's loop from outside, and so are the same in every iteration."""
+
 
 INFERENCE: ContextVar[Inference | None] = ContextVar("inference", default=None)
 
