@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 
 from workbench.analysis import Constant
 from workbench.graph import node_name
+from workbench.graph.bulk import bulk_work
 from workbench.views.engine import ENGINE
 
 if TYPE_CHECKING:
@@ -31,11 +33,12 @@ def explore(
     to what those need. `mode` is "graph", "shapes", "folding", "execution" or "functions"; by default it suits `thing`.
     """
     ENGINE.start()  # first, so that Graphviz loads while the widgets do
-    from workbench.views.widget import Explorer
-    from workbench.views.workspace import Workspace
+    with contextlib.nullcontext() if mode == "execution" else bulk_work():  # a long run needs the collector
+        from workbench.views.widget import Explorer
+        from workbench.views.workspace import Workspace
 
-    workspace = Workspace.of(thing, input_shapes, feeds, outputs)
-    explorer = Explorer(workspace, workspace.mode if mode is None else mode, step, height)
+        workspace = Workspace.of(thing, input_shapes, feeds, outputs)
+        explorer = Explorer(workspace, workspace.mode if mode is None else mode, step, height)
     if isinstance(thing, Constant) and outputs is None:
         explorer.selection = node_name(thing.tensor)
     return explorer

@@ -11,7 +11,7 @@ import numpy as np
 from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, format_bytes
 from workbench.ops.fact import format_dims
-from workbench.runtime.recorder import summarized
+from workbench.runtime.statistics import summarized
 from workbench.views.text import clipped
 
 _BINS, _SAMPLE, _ROWS, _COLUMNS, _SIDE, _MOST_TILES = 32, 50_000, 6, 6, 64, 16
