@@ -130,9 +130,8 @@ class _Story:
             return [f"the {what} of the argument {name!r} is not known where the function is called"]
         if op.role in (Role.INPUT, Role.DEFAULT) or f"{name}:0" in refiner.given:
             self.inputs[name] = None
-            return [
-                f"the input {refiner.input_names.get(name, name)!r} {'declares no shape' if of_rank else 'leaves that size open'}"
-            ]
+            lack = "declares no shape" if of_rank else "leaves that size open"
+            return [f"the input {refiner.input_names.get(name, name)!r} {lack}"]
         if name in refiner.problems:
             return [f"the {node.op} node {name!r} cannot run: {refiner.problems[name]}"]
         if not op.has_rule:

@@ -46,7 +46,7 @@ def fold_batch_norm(editor: Editor) -> None:
         layout = Layout(weight.ndim, 1 if first else weight.ndim - 1, int(np.prod(np.take(weight.shape, axes))))
         chain, total, scaled = [node], Affine(), False
         while (
-            editor.has_one_user(chain[-1].name) and consumers and len(users := consumers.get(chain[-1].name, ())) == 1
+            editor.has_one_user(chain[-1].name) and consumers and len(users := consumers.get(chain[-1].name, [])) == 1
         ):
             user = editor.node(users[0]) if users[0] in editor.nodes else None
             step = _affine(editor, user, f"{chain[-1].name}:0", layout) if user else None
