@@ -3,7 +3,7 @@ VENV ?= .venv
 MODELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graph-workbench/models
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint bench notebooks everything
+.PHONY: lab test lint bench bench-explorer models screenshots notebooks everything
 
 lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 	$(BIN)/workbench lab $(ARGS)
@@ -17,10 +17,17 @@ lint: $(VENV)/.has-lint  ## Check style, types and the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-oracle  ## Time us against TensorFlow
+models: $(VENV)/.has-oracle  ## Build the benchmark models that are not there yet
 	$(BIN)/python benchmarks/models.py $(MODELS)
-	$(BIN)/python benchmarks/costs.py $(MODELS)
-	$(BIN)/python benchmarks/race.py $(MODELS) $(ARGS)
+
+bench: models  ## Time us against TensorFlow, and against ourselves
+	$(BIN)/python benchmarks/race.py $(MODELS); raced=$$?; $(BIN)/python benchmarks/costs.py $(MODELS) && exit $$raced
+
+bench-explorer: models $(VENV)/.has-browser $(VENV)/.has-netron  ## Time the explorer, and Netron; needs Chromium
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks.explorer $(MODELS)
+
+screenshots: models $(VENV)/.has-browser  ## Take the manual's pictures again; needs Chromium
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m assets.make_screenshots $(MODELS)
 
 notebooks: $(VENV)/.has-test  ## Run the notebooks again, and keep their outputs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python assets/refresh_notebooks.py

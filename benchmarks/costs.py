@@ -1,4 +1,4 @@
-"""Times the workbench against itself: how it scales, what a trace costs, and how near a model is to its matrix products.
+"""Times the workbench against itself: its scaling, a trace's cost, and a model against its matrix products.
 
     python benchmarks/costs.py DIR [scaling] [trace] [products]
 

@@ -2,8 +2,8 @@
 
     python -m benchmarks.explorer MODELS [NAME...]
 
-MODELS holds resnet50, bert_small, deep_10k and deep_100k, each with a frozen.pb. It needs the `browser` extra, Chromium
-and `pip install netron`. Every first picture is timed in a new kernel, up to the frame after it is drawn. The exit
+MODELS holds resnet50, bert_small, deep_10k and deep_100k, each with a frozen.pb. It needs the `browser` and `netron`
+extras and Chromium. Every first picture is timed in a new kernel, up to the frame after it is drawn. The exit
 status is 1 if a figure misses its target.
 """
 

@@ -18,7 +18,9 @@ def example(name: str = "digits") -> Graph:
     known = sorted(path.stem for path in FOLDER.glob("*.pb"))
     if name not in known:
         raise UnknownNameError(f"There is no example {name!r}; there is {listing(map(repr, known))}.")
-    return load(FOLDER / f"{name}.pb")
+    graph = load(FOLDER / f"{name}.pb")
+    graph.opened_by = f"wb.example({name!r})"
+    return graph
 
 
 def example_feeds(name: str = "digits") -> dict[str, Array]:

@@ -64,7 +64,16 @@ def load(
         )
     # Nobody else has seen this graph yet, and a new one would lose what validation has worked out about it.
     graph.context = dataclasses.replace(graph.context, problems=found, source="" if name == _BYTES else name)
+    if isinstance(source, str | os.PathLike):
+        graph.opened_by = _as_python(source, signature, request.tags, checkpoint, strict)
     return graph
+
+
+def _as_python(path: Any, signature: str | None, tags: Any, checkpoint: Any, strict: bool) -> str:
+    options: dict[str, Any] = {"signature": signature, "tags": None if tags is None else sorted(tags)}
+    options |= {"checkpoint": checkpoint and os.fspath(checkpoint), "strict": None if strict else False}
+    given = "".join(f", {name}={value!r}" for name, value in options.items() if value is not None)
+    return f"wb.load({os.fspath(path)!r}{given})"
 
 
 def _is_live(source: Any) -> bool:

@@ -89,6 +89,8 @@ class Graph(Displayable):
             raise GraphError(f"More than one node is named {listing(twice) or 'the same'}. Give each its own name.")
         self.nodes: Mapping[str, Node] = MappingProxyType(by_name)
         self.context = context or Context()
+        self.opened_by = ""
+        """The Python that opens this very graph again; empty if it did not come straight from a path."""
         self._derived: dict[Callable[[Graph], Any], Any] = {}
 
     @property

@@ -8,12 +8,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from workbench.errors import counted
 from workbench.graph import Array
 from workbench.graph.arrays import format_array
 from workbench.ops import Fact
 from workbench.ops.fact import format_dims
 from workbench.views.sheet import Sheet
-from workbench.views.text import clipped, counted, text_width
+from workbench.views.text import clipped, text_width
 from workbench.views.theme import kind_of
 
 HEADER, ROW, PADDING, TITLE_SIZE, ROW_SIZE = 20, 15, 8, 12, 11
@@ -140,7 +141,7 @@ def group_box(sheet: Sheet, item: int, frame: int, only: Collection[int] | None)
     counts = Counter(outline.nodes[number].op for number in work)
     kinds = {op: kind_of(sheet.op(number)) for op, number in {outline.nodes[n].op: n for n in work}.items()}
     main = sorted(counts, key=lambda op: (_RANK.get(kinds[op], len(_RANK)), -counts[op]))
-    ops = ", ".join(f"{counts[op]:,} {op}" if counts[op] > 1 else op for op in main[:1])
+    ops = ", ".join(f"{counts[op]:,} {op}" if counts[op] > 1 and not sheet.is_overlay else op for op in main[:1])
     count = "" if sheet.is_overlay else counted(len(members), "node")  # there it changes from step to step
     rows = [Row("name", clipped(" · ".join(filter(None, (count, ops))), _LONGEST_NAME + 4))]
     leaving = [link for link in outline.crossing(item) if link.tensor and outline.holds(item, link.source)]

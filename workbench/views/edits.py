@@ -14,7 +14,7 @@ from workbench.errors import ArgumentError
 from workbench.graph import Graph
 from workbench.passes import Rewrite, fold_constants, optimize
 from workbench.views.ends import ranked_ends
-from workbench.views.summary import load_call
+from workbench.views.summary import opening_line
 
 PASSES = {"fold": fold_constants, "optimize": optimize}
 
@@ -56,7 +56,7 @@ class Edits:
         return PASSES[self.pipeline(graph)](part, self.fetches(graph) or None, **self.options(part))
 
     def code(self, graph: Graph, part: Graph, path: str = "edited.pb") -> str:
-        lines, fetches = ["import workbench as wb", "", f"g = {load_call(graph)}"], self.fetches(graph)
+        lines, fetches = ["import workbench as wb", "", opening_line(graph)], self.fetches(graph)
         if part is not graph:
             lines.append(f"g = wb.extract(g, {fetches!r}{f', feeds={list(self.feeds)!r}' * bool(self.feeds)})")
         if self.rewrites:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.graph.arrays import format_bytes
+from workbench.runtime.trace import Trace
 from workbench.views.boxes import HEADER, PADDING, ROW
 from workbench.views.scene import Scene, View
 from workbench.views.sheet import Sheet
@@ -74,6 +75,7 @@ def overview_data(workspace: Workspace) -> dict[str, Any]:
         "pipeline": edits.pipeline(workspace.source),
         "executor": workspace.executor,
         "feeds": list(workspace.feeds),
+        "givenTrace": isinstance(workspace.given, Trace),
         "code": workspace.code,
     }
 

@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, counted
 from workbench.formats import save
 from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
@@ -19,7 +19,6 @@ from workbench.views.inspector import describe
 from workbench.views.layout import lay_out
 from workbench.views.running import plain_sizes, read_feeds
 from workbench.views.scene import build_scene, closing, first_view, focusing, revealing
-from workbench.views.text import counted
 from workbench.views.workspace import Workspace
 
 QUERIES = ("story", "sheet", "scene", "inspect", "check", "save")
@@ -41,7 +40,9 @@ class Service:
         story = self.workspace.story(mode)
         with bulk_work():
             shown = story.opening if step is None else step
-            sheet, view = default_view(story, shown if story.moments[shown].nodes else None, "difference")
+            sheet, view = default_view(
+                story, shown if story.moments[shown].nodes or mode == "functions" else None, "difference"
+            )
             return {
                 "overview": {**payloads.overview_data(self.workspace), "canUndo": len(self.history) > 1},
                 "mode": mode,

@@ -10,13 +10,13 @@ from typing import Any
 
 from workbench.analysis import Shapes, infer_shapes
 from workbench.construct.body import functions_in_use
-from workbench.errors import listing
+from workbench.errors import counted, listing
 from workbench.graph import Array, DType, Function, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact, Op, registered_ops
 from workbench.views.ends import ranked_ends
-from workbench.views.text import counted, printable
+from workbench.views.text import printable
 
 _MOST_SHOWN = 8
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
@@ -187,11 +187,9 @@ def _end(name: str, tensor: str, facts: Mapping[str, Fact], likely: bool) -> End
     return End(name, tensor, fact.dtype.base.name if fact.dtype else None, shape, likely)
 
 
-def load_call(graph: Graph) -> str:
-    """The Python that opens the graph's file again."""
-    context = graph.context
-    chosen = f", signature={context.signature!r}" if len(context.signatures) > 1 else ""
-    return f"wb.load({context.source or 'model.pb'!r}{chosen})"
+def opening_line(graph: Graph) -> str:
+    """The line of Python that makes `g` this graph."""
+    return f"g = {graph.opened_by}" if graph.opened_by else "# g is the graph that is shown"
 
 
 def _call(graph: Graph, inputs: Sequence[End], outputs: Sequence[End]) -> str:
@@ -200,7 +198,7 @@ def _call(graph: Graph, inputs: Sequence[End], outputs: Sequence[End]) -> str:
         return ""
     ops = {end.name: node.op for end in inputs if (node := graph.nodes.get(node_name(end.tensor)))}
     feeds = [end for end in inputs if end.likely and ops.get(end.name) != "PlaceholderWithDefault"]
-    lines = ["import numpy as np", "import workbench as wb", "", f"g = {load_call(graph)}"]
+    lines = ["import numpy as np", "import workbench as wb", "", opening_line(graph)]
     lines += ["feeds = {", *(_feed_line(end) for end in feeds), "}"] if feeds else ["feeds = {}"]
     return "\n".join([*lines, f"result = wb.Session(g).run({fetches[0] if len(fetches) == 1 else fetches!r}, feeds)"])
 

@@ -40,11 +40,6 @@ def _character_width(character: str) -> float:
     return 0.72 if character.isupper() else 0.57 if character.isascii() else 0.66
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 node`, `2,048 nodes`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def format_seconds(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.2f} s"

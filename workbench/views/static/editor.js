@@ -22,7 +22,7 @@ function inputFields(app, { withValues }) {
 }
 
 function stepperSettings(app) {
-  const { pipeline, executor, feeds } = app.overview;
+  const { pipeline, executor, feeds, givenTrace } = app.overview;
   const choose = (key) => (value) => edit(app, "choose", { [key]: value });
   if (app.mode === "shapes") return inputFields(app, { withValues: false });
   if (app.mode === "folding") {
@@ -30,10 +30,11 @@ function stepperSettings(app) {
     return field("passes", choice("Passes", pipelines, pipeline, choose("passes")));
   }
   if (app.mode !== "execution") return null;
+  const origin = feeds.length ? `Given: ${feeds.join(", ")}. Other inputs are generated.` : "The feeds are generated from the input shapes.";
   return [
     field("feeds", textField("Feeds from an .npz file", "", choose("feeds"), "path of an .npz file")),
     field("runs on", choice("Executor", EXECUTORS, executor, choose("executor"))),
-    html("p", { class: "wb-hint" }, feeds.length ? `Given: ${feeds.join(", ")}. Other inputs are generated.` : "The feeds are generated from the input shapes."),
+    html("p", { class: "wb-hint" }, givenTrace ? "This is the trace that you gave. A change here runs the graph anew." : origin),
     feeds.length > 0 && button("Generate all feeds", () => choose("feeds")("")),
     app.story.problem && inputFields(app, { withValues: true }),
   ];

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 
+from workbench.errors import counted
 from workbench.graph import split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Event, Summary, Trace
@@ -14,7 +15,7 @@ from workbench.views.boxes import brief_value
 from workbench.views.scene import Edge, Scene
 from workbench.views.sheet import Sheet
 from workbench.views.stories.base import MOST_ROWS, Details, Mark, Moment, Story, Table, TableRow
-from workbench.views.text import counted, format_seconds
+from workbench.views.text import format_seconds
 
 _DEEPEST_CALL = 12  # events deeper in a recursion are shown at the call that leads there
 

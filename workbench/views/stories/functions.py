@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from workbench.analysis.shapes import refine
-from workbench.errors import WorkbenchError, listing
+from workbench.errors import WorkbenchError, counted, listing
 from workbench.graph import Graph
 from workbench.ops import Fact
 from workbench.runtime.functions import FunctionRuntime
@@ -14,7 +14,6 @@ from workbench.runtime.instantiation import Instantiation
 from workbench.views.atlas import Atlas
 from workbench.views.sheet import Sheet
 from workbench.views.stories.base import Mark, Moment, Story, Table, TableRow
-from workbench.views.text import counted
 
 _MOST_INSTANTIATIONS = 40
 _WHAT_HAPPENS = {

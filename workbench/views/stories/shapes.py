@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from workbench.analysis.evaluator import CACHE_LIMIT
+from workbench.errors import counted
 from workbench.graph import Array, node_name
 from workbench.graph.arrays import format_array
 from workbench.views.atlas import Atlas
@@ -13,7 +14,7 @@ from workbench.views.boxes import describe_fact, is_unknown
 from workbench.views.scene import Edge
 from workbench.views.sheet import Sheet
 from workbench.views.stories.base import MOST_ROWS, Mark, Moment, Story, Table, TableRow
-from workbench.views.text import clipped, counted
+from workbench.views.text import clipped
 
 _MOST_STEPS_IN_CALLS = 50_000
 _LARGEST_OUTLINE = 64
