@@ -52,8 +52,8 @@ __all__ = [
     "Builder", "Constant", "Device", "Dim", "ExecutionError", "Explanation", "Function", "FunctionRuntime", "Graph",
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "draw", "evaluate_constant", "example", "example_feeds",
-    "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "load", "op", "optimize", "register_op",
-    "save", "while_loop",
+    "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "load", "op", "optimize",
+    "register_op", "save", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

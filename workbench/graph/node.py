@@ -26,7 +26,9 @@ class Node(NamedTuple):
 
     def sources(self) -> list[str]:
         """The names of the nodes that this one waits for, by data or by control."""
-        return [*[tensor.rpartition(":")[0] for tensor in self.inputs], *self.control_inputs]
+        names = [tensor.rpartition(":")[0] for tensor in self.inputs] if self.inputs else []
+        names += self.control_inputs
+        return names
 
     def __eq__(self, other: object) -> bool:
         return self is other  # attributes hold arrays, which `==` cannot compare

@@ -43,6 +43,10 @@ def freeze(graph: Graph, outputs: Names | None = None, *, values: Mapping[str, A
     check_whole(graph)
     if unknown := [graph.misspelt(name) for name in values or () if name not in graph.nodes]:
         raise UnknownNameError(f"values= takes the names of variable nodes, and there is no node {listing(unknown)}.")
+    if others := [
+        repr(name) for name in values or () if not isinstance(Binder.of(graph)(graph.nodes[name]), VariableOp)
+    ]:
+        raise ArgumentError(f"values= takes the names of variable nodes, but {listing(others)} is none.")
     part = extract(graph, list(graph.outputs) if outputs is None else outputs, inner_inputs(graph))
     bind, known = Binder.of(part), {**part.context.variables, **(values or {})}
     variables = {name: op for name, node in part.nodes.items() if isinstance(op := bind(node), VariableOp)}

@@ -45,11 +45,14 @@ class Plan:
             graph, shapes = optimized(graph, results, [*arguments, *(t for t in ends.targets if t in nodes)], options)
             self.graph = place(graph, runtime.device or Device())
             self.executor = executor_for(self.graph, arguments, results, shapes, options)
+            used = any(op.needs_context for op in map(Binder.of(self.graph), self.graph.nodes.values()))
+        self._spare = None if used else runtime.start(options, self.callees)  # no kernel sees it, so runs can share it
 
     @np.errstate(all="ignore")
     def run(self, feeds: Sequence[Any], observer: Observer | None = None) -> list[Value]:
         values = accepted("This callable", self.parameters, feeds)
-        results = self.executor.run(values, self.runtime.start(self.options, self.callees, None, observer))
+        context = (observer is None and self._spare) or self.runtime.start(self.options, self.callees, None, observer)
+        results = self.executor.run(values, context)
         return list(map(handed_out, results, self.executor.owned if observer is None else [False] * len(results)))
 
 
