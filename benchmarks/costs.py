@@ -13,6 +13,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,15 +67,11 @@ def scaling(root: Path) -> Iterator[Row]:
 
 def trace(root: Path) -> Iterator[Row]:
     graph, fetches, feeds = model(root / "resnet50")
-    for label, optimized in (("as written", False), ("optimized", True)):
+    for form, optimized in (("as written", False), ("optimized", True)):
         session = wb.Session(graph, optimize=optimized)
-        times = in_turns(
-            lambda session=session, optimized=optimized: session.trace(
-                fetches, feeds, optimized=optimized, value_budget=0
-            ),
-            lambda session=session: session.run(fetches, feeds),
-        )
-        yield f"trace / run: resnet50 {label}", *times, MOST_FOR_A_TRACE
+        for kind, values, most in (("trace", False, MOST_FOR_A_TRACE), ("with statistics", True, math.inf)):
+            traced = partial(session.trace, fetches, feeds, optimized=optimized, values=values, value_budget=0)
+            yield f"{kind} / run: {form}", *in_turns(traced, partial(session.run, fetches, feeds)), most
 
 
 def product_shapes(graph: wb.Graph, run: wb.Trace) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:

@@ -112,3 +112,12 @@ def test_an_abandoned_stepper_ends_its_thread():
     del stepper
     thread.join(30)
     assert not thread.is_alive()
+
+
+def test_a_trace_without_values_has_shapes_but_does_not_claim_that_all_is_finite():
+    trace = wb.Session(looping(False)).trace("y", {"x": [1.0]}, values=False)
+    (output,) = trace.events[-1].outputs
+    assert (output.shape, output.value, output.maximum, np.isnan(trace.outputs).all()) == ((1,), None, None, True)
+    assert wb.draw(trace).svg
+    with pytest.raises(wb.WorkbenchError, match="read no values"):
+        trace.first_nonfinite()

@@ -18,7 +18,7 @@ from workbench.graph import Array, DType, Graph
 from workbench.graph.arrays import compact, read_only
 from workbench.ops import Role, Value
 from workbench.ops.values import Variable
-from workbench.runtime.statistics import summarized, with_value
+from workbench.runtime.statistics import outlined, summarized, with_value
 from workbench.runtime.trace import Event, Summary, Trace
 
 VALUE_BUDGET = 256 << 20
@@ -33,6 +33,9 @@ def _owner(array: Array) -> Array:
 
 class Recorder:
     """`memo` lasts from run to run, and holds each constant with its summary, by the constant's id."""
+
+    reads_values = True
+    _summarized = staticmethod(summarized)
 
     def __init__(self, memo: dict[int, tuple[Array, Summary]], value_budget: int, max_events: int) -> None:
         self.memo = memo
@@ -92,13 +95,13 @@ class Recorder:
     def _summary(self, step: Step, value: Value, dtype: DType | None, inputs: Sequence[Value]) -> Summary:
         """That of a value which is new to the trace."""
         if not isinstance(value, np.ndarray):
-            return self._keep(summarized(value, dtype), value.value if isinstance(value, Variable) else value)
+            return self._keep(self._summarized(value, dtype), value.value if isinstance(value, Variable) else value)
         if step.role is Role.CONSTANT and not step.custom:
-            self.memo[id(value)] = value, (summary := with_value(summarized(value, dtype), value))
+            self.memo[id(value)] = value, (summary := with_value(self._summarized(value, dtype), value))
             return summary
         before = self._known(inputs[0]) if step.op.view and not step.custom else None
         summary = self._keep(
-            before._replace(shape=value.shape, value=None) if before else summarized(value, dtype), value
+            before._replace(shape=value.shape, value=None) if before else self._summarized(value, dtype), value
         )
         is_state = bool(inputs) and isinstance(inputs[0], Variable) and value is inputs[0].value
         owner = _owner(value)
@@ -149,4 +152,14 @@ class Recorder:
         culprit = self.suspects[min(self.suspects)] if self.suspects else None
         events = sorted({*self.first, *self.last, *filter(None, [culprit])}, key=lambda event: event.index)
         self.alive.clear()
-        return Trace(graph, events, outputs, error, next(self.indices) - len(events), culprit)
+        return Trace(graph, events, outputs, error, next(self.indices) - len(events), culprit, self.reads_values)
+
+
+class Timer(Recorder):
+    """Records shapes, times and memory, and reads no value."""
+
+    reads_values = False
+    _summarized = staticmethod(outlined)
+
+    def __init__(self, max_events: int) -> None:
+        super().__init__({}, 0, max_events)

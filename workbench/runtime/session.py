@@ -18,7 +18,7 @@ from workbench.runtime.devices import Device
 from workbench.runtime.functions import CPU, FunctionRuntime
 from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.plans import Plan
-from workbench.runtime.recorder import MOST_EVENTS, VALUE_BUDGET, Recorder
+from workbench.runtime.recorder import MOST_EVENTS, VALUE_BUDGET, Recorder, Timer
 from workbench.runtime.stepper import Stepper
 from workbench.runtime.trace import Trace
 
@@ -75,17 +75,19 @@ class Session:
         targets: Names = (),
         *,
         optimized: bool = False,
+        values: bool = True,
         value_budget: int = VALUE_BUDGET,
         max_events: int = MOST_EVENTS,
     ) -> Trace:
         """Runs like `run` and records every node. It shows the graph as written, unless `optimized`.
 
-        Values are kept until they fill `value_budget` bytes. Past `max_events`, events from the middle of the run are
-        dropped. If a node fails, the error is raised as usual and has the trace so far as its `.trace`.
+        Values are kept until they fill `value_budget` bytes. With `values=False` they are not even read, so there are
+        no statistics, and the times are truer. Past `max_events`, events from the middle of the run are dropped.
+        If a node fails, the error is raised as usual and has the trace so far as its `.trace`.
         """
         feeds = _checked(feeds)
         plan = self.plan(fetches, feeds, targets, as_written=not optimized)
-        recorder = Recorder(plan.memo, value_budget, max_events)
+        recorder = Recorder(plan.memo, value_budget, max_events) if values else Timer(max_events)
         try:
             return recorder.trace(plan.graph, _structured(fetches, plan.run(list(feeds.values()), recorder)))
         except ExecutionError as error:

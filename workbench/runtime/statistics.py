@@ -41,6 +41,13 @@ def summarized(value: Value, dtype: DType | None = None) -> Summary:
     return Summary(dtype, value.shape, float(finite.min()), float(finite.max()), float(finite.mean()), bad)
 
 
+def outlined(value: Value, dtype: DType | None = None) -> Summary:
+    """A value's type and shape alone."""
+    if isinstance(value, np.ndarray | np.generic):
+        return Summary(DType.of(value.dtype) if dtype is None else dtype.base, value.shape)
+    return Summary(dtype, dead=value is DEAD)
+
+
 def _extremes_and_sum(numbers: Array) -> tuple[float, float, float]:
     if numbers.size <= _BLOCK // 16:
         return float(_lowest(numbers)), float(_highest(numbers)), float(_sum(numbers))

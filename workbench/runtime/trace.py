@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from workbench.display import Displayable
-from workbench.errors import ExecutionError
+from workbench.errors import ArgumentError, ExecutionError
 from workbench.formats.saving import write_atomically
 from workbench.graph import Array, DType, Graph
 from workbench.graph.arrays import format_array
@@ -89,12 +89,14 @@ class Trace(Displayable):
         error: ExecutionError | None,
         dropped: int,
         nonfinite: Event | None,
+        has_statistics: bool = True,
     ) -> None:
         self.graph = graph
         self.events = tuple(events)
         self.outputs = outputs
         self.error = error
         self.dropped = dropped
+        self.has_statistics = has_statistics
         self._nonfinite = nonfinite
 
     def first_nonfinite(self) -> Event | None:
@@ -102,6 +104,8 @@ class Trace(Displayable):
 
         A feed or a weight that holds one counts too. A constant Inf, as in a mask, counts only if nothing else does.
         """
+        if not self.has_statistics:
+            raise ArgumentError("This trace read no values, so it cannot tell. Trace again without values=False.")
         return self._nonfinite
 
     def time_by_op(self) -> dict[str, float]:

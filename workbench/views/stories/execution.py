@@ -42,7 +42,7 @@ class ExecutionStory(Story):
         self._runs: defaultdict[str, dict[int, list[_Run]]] = defaultdict(dict)
         self._sheets: dict[tuple[tuple[str, ...], tuple[str, ...]], Sheet | None] = {}
         self._flagged: dict[Event, str] = {}
-        if nonfinite := trace.first_nonfinite():
+        if trace.has_statistics and (nonfinite := trace.first_nonfinite()):
             self._flagged[nonfinite] = "first NaN or Inf"
         for event in [event for event in trace.events if event.failed][-1:]:
             self._flagged[event] = "failed"
