@@ -19,7 +19,7 @@ IMAGES = Path(__file__).parents[1] / "docs/images"
 
 def first_view(show):
     return show(
-        "wb.explore(load('bert_small/frozen.pb'), input_shapes={'ids': ('batch', 'seq'), 'mask': ('batch', 'seq')})"
+        "wb.explore(wb.load('bert_small/frozen.pb'), input_shapes={'ids': ('batch', 'seq'), 'mask': ('batch', 'seq')})"
     )
 
 
@@ -31,7 +31,7 @@ def explorer(show):
 
 
 def folding(show):
-    panel = show("wb.explore(load('mobilenet_v2/frozen.pb'), mode='folding', height=720)")
+    panel = show("wb.explore(wb.load('mobilenet_v2/frozen.pb'), mode='folding', height=720)")
     return panel.click(panel.find("tr[data-step]").filter(has_text="bn_Conv1").first)
 
 
@@ -44,7 +44,7 @@ def execution(show):
 
 
 def functions(show):
-    panel = show("wb.explore(load('lstm/saved_model'), mode='functions')")
+    panel = show("wb.explore(wb.load('lstm/saved_model'), mode='functions')")
     return panel.click(panel.find("tr[data-step]").filter(has_text="while_body").first).press("Forward")
 
 
@@ -60,9 +60,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, jupyter_lab(folder) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=options.chromium)
         lab = Lab(browser, address, viewport={"width": 1260, "height": 1000}, device_scale_factor=1.5)
-        lab.python(
-            f"import workbench as wb; load = lambda name: wb.load({str(options.models.resolve())!r} + '/' + name)"
-        )
+        lab.python(f"import os, workbench as wb; os.chdir({str(options.models.resolve())!r})")  # paths are on show
         for shot, theme in SHOTS.items():
             lab.set_theme(theme)
             panel = shot(lab.show)

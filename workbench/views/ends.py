@@ -9,7 +9,7 @@ from typing import NamedTuple
 from workbench.construct.order import topological
 from workbench.graph import Graph, Node, node_name
 from workbench.graph.graph import INPUT_OPS
-from workbench.ops import Binder
+from workbench.ops import Binder, Role
 from workbench.views.theme import kind_of
 
 _READERS = re.compile(r"IteratorGetNext|QueueDequeue|_Recv$|_Arg$")
@@ -123,7 +123,7 @@ class _Flow:
             if (users and not meets_labels and not stands_out) or not node.inputs or node.op in INPUT_OPS:
                 continue
             op = self.bind(node)
-            if not op.output_dtypes and op.has_rule:
+            if (not op.output_dtypes and op.has_rule) or op.role is Role.NEXT:
                 continue
             is_aside = op.reads_shapes or bool(_INSIDE_CONTROL_FLOW.search(name)) or bool(consumers[name] and not users)
             score = 4 * self.layers[name] / deepest + 2 * is_named + (node.op in _GOOD_OPS) + (not consumers[name])

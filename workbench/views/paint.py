@@ -140,8 +140,8 @@ class _Painter:
                 box, width = boxes[edge.source], text_width(note, 10) + 8
                 x = min(max(edge.points[0][0], box.x), box.x + box.width) - 4 - width / 2 + self.left
                 y = box.y + box.height + self.top
-                self.figures.append(Rectangle(x - width / 2, y + 3, width, 13, 4, self.colour("canvas")))
-                self.figures.append(Label(x, y + 13, note, self.colour("accent"), 10, anchor="middle"))
+                self.figures.append(Rectangle(x - width / 2, y + 1, width, 13, 4, self.colour("canvas")))
+                self.figures.append(Label(x, y + 11, note, self.colour("accent"), 10, anchor="middle"))
 
     def _box(self, box: Box, mark: Mark) -> None:
         if mark.state == "absent":

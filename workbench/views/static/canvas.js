@@ -152,7 +152,7 @@ class Canvas {
     const from = this.boxes.get(edge.source).box;
     if (!marks?.some((mark) => mark[2]) || labelled.has(edge.source)) return { edge, element };
     labelled.add(edge.source);
-    return { edge, element, pill: new Pill("wb-value", clamp(edge.points[0][0], from.x, from.x + from.width) - 4, from.y + from.height + 12, 1) };
+    return { edge, element, pill: new Pill("wb-value", clamp(edge.points[0][0], from.x, from.x + from.width) - 4, from.y + from.height + 8, 1) };
   }
 
   /** The box in which an item lies, or the frame if it is an open group. */

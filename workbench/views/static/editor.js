@@ -36,7 +36,7 @@ function stepperSettings(app) {
     field("runs on", choice("Executor", EXECUTORS, executor, choose("executor"))),
     html("p", { class: "wb-hint" }, givenTrace ? "This is the trace that you gave. A change here runs the graph anew." : origin),
     feeds.length > 0 && button("Generate all feeds", () => choose("feeds")("")),
-    app.story.problem && inputFields(app, { withValues: true }),
+    (app.story.problem || app.overview.inputs.some((input) => input.likely && input.shape === null)) && inputFields(app, { withValues: true }),
   ];
 }
 
