@@ -1,5 +1,6 @@
 import _thread
 import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -121,9 +122,17 @@ def test_one_session_runs_from_several_threads(executor):
     assert counting.variables()["v"] == 200
 
 
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("executor", ["compiled", "dataflow"])
 @pytest.mark.parametrize("lowered", [False, True])
-def test_ctrl_c_stops_a_run_and_the_session_goes_on(executor, lowered):
+def test_ctrl_c_stops_a_run_and_the_session_goes_on(executor, lowered, interruptible):
     b = wb.Builder()
     loop = wb.while_loop(
         lambda i, by: i < 5, lambda i, by: (i + by, by), 0, b.placeholder("by", "int32", ()), lowered=lowered
