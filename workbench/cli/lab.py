@@ -21,12 +21,13 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 def lab(args: Namespace) -> int:
+    if args.file is not None:
+        open_model(args)  # so that a file which cannot be opened is reported here, not in the first cell
     if importlib.util.find_spec("jupyterlab") is None:
         raise WorkbenchError(f"JupyterLab is not installed. Run: {sys.executable} -m pip install jupyterlab")
     if args.file is None:
         notebook = copy_tutorials(Path(args.dir or "workbench-tutorials"))
     else:
-        open_model(args)  # so that a file which cannot be opened is reported here, not in the first cell
         notebook = start_notebook(Path(args.dir or "."), Path(args.file), load_options(args))
     print(f"Opening {notebook}", flush=True)
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []  # as in a container
