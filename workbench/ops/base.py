@@ -111,7 +111,6 @@ class Op:
         self.signature = signature
         self.attrs: Attrs = {**signature.defaults, **node.attrs}
         self.context = context
-        self.producer = context.producer
         writes_a_reference = self.role is None and any(arg.is_ref for arg in signature.inputs)
         self.stateful = signature.stateful or writes_a_reference
         self.input_dtypes = [dtype for arg in signature.inputs for dtype in arg.dtypes(self.attrs)]

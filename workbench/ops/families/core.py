@@ -39,7 +39,7 @@ class Placeholder(Op):
     @property
     def reads_scalar_as_unknown(self) -> bool:
         """Old graphs wrote a scalar's shape to mean "any"."""
-        return self.producer <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS and self.node.op == "Placeholder"
+        return self.context.producer <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS and self.node.op == "Placeholder"
 
     @property
     def dims(self) -> Dims | None:
