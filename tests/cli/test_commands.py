@@ -84,3 +84,30 @@ def test_lab_overwrites_no_notebook(folder):
     first, second = (start_notebook(folder, folder / "model.pb", {}) for _ in range(2))
     assert (first.name, second.name) == ("explore-model.ipynb", "explore-model-2.ipynb")
     exec("\n".join(cell["source"] for cell in json.loads(first.read_text())["cells"]), {})
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["report", "model.pb", "-o", "model.pb"], "a model's graph"),
+        (["report", "-o", "./model.pb"], "a model's graph"),
+        (["run", "model.pb", "--random", "-o", "model.pb"], "a model's graph"),
+        (["run", "model.pb", "--random", "-o", "out.npz", "--trace", "model.pb"], "a model's graph"),
+        (["run", "--feed", "named.npz", "-o", "./named.npz"], "-o and --feed name one file"),
+        (["run", "--feed", "image=images.npy", "--trace", "images.npy"], "--trace and --feed name one file"),
+        (["report", "--feed", "images.npy", "-o", "images.npy"], "-o and --feed name one file"),
+        (["run", "-o", "out", "--trace", "./out"], "--trace and -o name one file"),
+        (["fold", "-o", "small.onnx"], "must end in .pb"),
+    ],
+)
+def test_an_output_that_would_lose_a_file_is_refused_first(capsys, monkeypatch, folder, words, message):
+    monkeypatch.setattr(commands.values, "open_model", lambda _: pytest.fail("the work began"))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert main(words) == 1
+    assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_fold_may_replace_its_own_graph(capsys):
+    data = answer(capsys, "fold", "model.pb", "-o", "model.pb")
+    assert len(wb.load("model.pb").nodes) == data["after"]["nodes"] < data["before"]["nodes"]

@@ -21,14 +21,15 @@ from workbench.graph import Array, Graph
 from workbench.graph.arrays import format_bytes
 from workbench.passes import fold_constants, freeze, optimize
 from workbench.passes.rewrite import constant_bytes, node_count
-from workbench.runtime.compare import compare
-from workbench.runtime.samples import sample_feeds
+from workbench.runtime.compare import compare_for
+from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
 from workbench.views.summary import summarize
 from workbench.views.text import printable
 
 _MOST_VALUES = 1000  # of an output, in JSON
+_FLAGS = FeedOptions("--shape NAME=SIZES", "--feed NAME=PATH")
 
 
 def _show(args: Namespace, data: dict[str, Any], lines: Iterable[str]) -> None:
@@ -51,6 +52,7 @@ def _likely_outputs(graph: Graph, args: Namespace) -> list[str]:
 
 
 def fold(args: Namespace) -> int:
+    values.check_outputs(args, {"-o": args.output}, is_graph=True)
     original = graph = values.open_model(args)
     lines, outputs = [], args.fetch or None
     if graph.context.variables:
@@ -77,7 +79,8 @@ def fold(args: Namespace) -> int:
     lines += [f"Its tables are empty until {name} has run, as with --init {name}." for name in data["initializers"]]
     check = None
     if args.check:
-        check = compare(original, done.graph, values.feeds(original, args.feed) or None, input_shapes=shapes)
+        feeds = values.feeds(original, args.feed) or None
+        check = compare_for(_FLAGS, original, done.graph, feeds, input_shapes=shapes)
         data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
         lines += [f"Checked:   the same on all {len(check.errors):,} tensors that both compute"] if check else []
     agreed = check is None or bool(check)
@@ -86,27 +89,29 @@ def fold(args: Namespace) -> int:
     lines += [f"Saved {args.output}" if args.output else "Nothing was saved; give -o PATH for that."] * agreed
     _show(args, data | {"saved": args.output if agreed else None}, lines)
     if check is not None and not agreed:
-        print(
-            f"workbench: the graphs part at {check.first_difference}: {check.detail}. Nothing was saved.",
-            file=sys.stderr,
-        )
+        failure = f"the graphs part at {check.first_difference}: {check.detail}. Nothing was saved. {check.note}"
+        print(f"workbench: {failure.rstrip()}", file=sys.stderr)
     return int(not agreed)
 
 
 def run(args: Namespace) -> int:
+    values.check_outputs(args, {"-o": args.output, "--trace": args.trace})
     graph = values.open_model(args)
     fetches, feeds = _likely_outputs(graph, args), values.feeds(graph, args.feed)
+    made_up = MadeUp({}, _FLAGS)
     if args.random:
         fed = {graph.tensor(name) for name in feeds}
-        made_up = sample_feeds(graph, values.shapes(args.shape), outputs=fetches)
-        feeds |= {name: array for name, array in made_up.items() if graph.tensor(name) not in fed}
+        samples = sample_feeds(graph, values.shapes(args.shape), outputs=fetches, options=_FLAGS)
+        made_up = MadeUp({name: array for name, array in samples.items() if graph.tensor(name) not in fed}, _FLAGS)
+        feeds.update(made_up.feeds)
     elif args.file is None and not feeds:
         feeds = example_feeds()
     try:
         session = Session(graph)
         for name in args.init:
             session.run([], targets=name)
-        outputs = _outputs(session, fetches, feeds, args.trace)
+        with made_up.explaining():
+            outputs = _outputs(session, fetches, feeds, args.trace)
     except ArgumentError as error:
         advice = "Give --feed NAME=PATH, or --random."
         raise ArgumentError(str(error).replace("Pass it as feeds={name: array}.", advice)) from None
@@ -152,6 +157,7 @@ def _plain(array: Array) -> dict[str, Any]:
 def report(args: Namespace) -> int:
     from workbench.views.report import write_report
 
+    values.check_outputs(args, {"-o": args.output})
     graph = values.open_model(args)
     feeds = values.feeds(graph, args.feed) or (example_feeds() if args.file is None and not args.shape else None)
     write_report(graph, args.output, feeds=feeds, input_shapes=values.shapes(args.shape), outputs=args.fetch or None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from workbench.errors import ArgumentError, listing
 from workbench.formats import load
 from workbench.formats.arrays import read_arrays
 from workbench.formats.examples import example
+from workbench.formats.writing import check_apart, check_destination
 from workbench.graph import Array, Graph
 
 
@@ -52,10 +53,29 @@ def values(texts: Iterable[str]) -> dict[str, Any]:
     return {name: value(text) for name, text in _pairs("--value", "training=False", texts)}
 
 
+def _feed_source(text: str) -> tuple[str, str]:
+    """The input's name, if any, and the path in a --feed."""
+    if "=" not in text or Path(text).exists():
+        return "", text
+    name, _, path = text.partition("=")
+    return name, path
+
+
+def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_graph: bool = False) -> None:
+    """Refuses, before any work is done, the paths (by flag) that cannot be written or at which a file would be lost."""
+    written = [(flag, path) for flag, path in outputs.items() if path is not None]
+    for _, path in written:
+        check_destination(path, is_graph=is_graph)
+    read = [("--feed", _feed_source(text)[1]) for text in args.feed]
+    if args.file is not None and not is_graph:
+        read.append(("FILE", args.file))
+    check_apart(written, read)
+
+
 def feeds(graph: Graph, texts: Iterable[str]) -> dict[str, Array]:
     found: dict[str, Array] = {}
     for text in texts:
-        name, _, path = ("", "", text) if "=" not in text or Path(text).exists() else text.partition("=")
+        name, path = _feed_source(text)
         arrays = read_arrays(path)
         unnamed = len(arrays) == 1 and (name or next(iter(arrays)) in ("", "arr_0"))
         if name and not unnamed:

@@ -63,15 +63,20 @@ class Unpacker:
         """The content of a compressed file, or the top folder of an archive."""
         self._depth += 1
         if self._depth > limits.ARCHIVE_NESTING:
-            raise FileError(f"its archives are nested past the limit of {limits.ARCHIVE_NESTING}. Unpack it yourself")
+            raise FileError(
+                f"its archives are nested past the limit of {limits.ARCHIVE_NESTING} levels. Unpack it yourself"
+            )
         with _damage_reported(kind):
             if kind in _STREAMS:
                 with _STREAMS[kind](_SpanFile(span)) as stream:
                     return self._keep(stream)
             files = {}
             for name, content in self._unzip(span) if kind == "zip" else _untar(span):
-                if len(parts := split_path(name)) <= _MOST_PARTS:
+                parts = split_path(name)
+                if len(parts) <= _MOST_PARTS:
                     files[parts] = content
+                else:  # its folders stay, so that a search can tell that it stopped short
+                    files.setdefault((*parts[:_MOST_PARTS], ""), content)
         files.pop((), None)
         return InArchive(Archive(label, files))
 
@@ -97,8 +102,9 @@ class Unpacker:
     def _check_room(self, size: int) -> None:
         if self._size + size > self._allowed:
             raise FileError(
-                f"it unpacks to more than {format_bytes(self._allowed)}, the limit for an archive of its size. "
-                "If you trust it, unpack it yourself"
+                f"it unpacks to more than {format_bytes(self._allowed)}, the limit for an archive of its size "
+                f"({limits.UNPACKED_RATIO} times that, at least {format_bytes(limits.UNPACKED_FREELY)} and at most "
+                f"{format_bytes(limits.UNPACKED_BYTES)}). If you trust it, unpack it yourself"
             )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from workbench.errors import FileError, MissingFileError
-from workbench.formats.saving import write_atomically
+from workbench.formats.writing import write_file
 from workbench.graph import Array
 
 
@@ -39,4 +39,4 @@ def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> N
             plain = array.astype({"O": "S", "V": "f4"}.get(array.dtype.kind, array.dtype.str))
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, plain, allow_pickle=False)
-    write_atomically(path, buffer.getvalue())
+    write_file(path, buffer.getvalue())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import AnyStr
 
 from workbench.errors import FileError
 from workbench.formats.wire import DamagedError, Span
@@ -24,7 +25,7 @@ HEAD = 1 << 16
 
 KERAS_WAY_OUT = 'Load it with Keras, call model.export("folder"), and open that folder'
 _NO_GRAPH = "not a TensorFlow graph"
-_FOREIGN = (
+_FOREIGN_MODELS = (
     (rb"\x89HDF\r\n", f"an HDF5 file, as Keras writes (.h5), which holds no graph. {KERAS_WAY_OUT}"),
     (rb"(?s).{4}TFL3", "a TensorFlow Lite model. Open the SavedModel or frozen graph that it was converted from"),
     (
@@ -34,11 +35,21 @@ _FOREIGN = (
     (rb"\x80[\x02-\x05]", f"a Python pickle, as PyTorch writes, {_NO_GRAPH}. It was not run"),
     (rb'(?s).{4}\0{4}\{"', f"a safetensors file of weights, {_NO_GRAPH}"),
     (rb"GGUF", f"a GGUF model, {_NO_GRAPH}"),
-    (rb"\x93NUMPY", f"a numpy array, {_NO_GRAPH}"),
-    (rb"\x89PNG|\xff\xd8\xff|%PDF", f"a picture or a document, {_NO_GRAPH}"),
     (rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd", "a 7z, RAR or Zstandard archive. Unpack it first"),
 )
-_FOREIGN_TEXT = (
+_FOREIGN_FILES = (
+    (rb"\x93NUMPY", f"a numpy array, {_NO_GRAPH}"),
+    (rb"\x89PNG|\xff\xd8\xff|%PDF", f"a picture or a document, {_NO_GRAPH}"),
+)
+_FOREIGN_TEXT_MODELS = (
+    (
+        r'(?s)\{.*"(modelTopology|weightsManifest)"\s*:',
+        "a TensorFlow.js model. Open the SavedModel that it was converted from",
+    ),
+    (r'(?s)\{.*"class_name"\s*:', f"a Keras configuration, which holds no graph. {KERAS_WAY_OUT}"),
+    (r"ir_version\s*:", "an ONNX model in text. Open the TensorFlow model that it was converted from"),
+)
+_FOREIGN_TEXTS = (
     (r"version https://(git-lfs|hawser)", "a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`"),
     (r"(/annex/objects/|(\.\./)*\.git/annex/)", "a git-annex pointer. Fetch the file itself with `git annex get`"),
     (
@@ -46,13 +57,7 @@ _FOREIGN_TEXT = (
         "an HTML page, not a model. Download the file again, by its raw or direct link",
     ),
     (r"<\?xml", f"an XML document, {_NO_GRAPH}. If it was downloaded, it may be the server's error message"),
-    (
-        r'(?s)\{.*"(modelTopology|weightsManifest)"',
-        "a TensorFlow.js model. Open the SavedModel that it was converted from",
-    ),
-    (r'(?s)\{.*"class_name"', f"a Keras configuration, which holds no graph. {KERAS_WAY_OUT}"),
     (r'[{\[]\s*["{\[]', "JSON. A graph must be in protobuf's binary or text format"),
-    (r"ir_version\s*:", "an ONNX model in text. Open the TensorFlow model that it was converted from"),
 )
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -64,7 +69,11 @@ _GRAPH_TAGS = b"\x08\x0a\x12\x18\x22"
 
 
 class ForeignError(FileError):
-    """A file is recognised as something that we cannot read."""
+    """A file is recognised as something that we cannot read. `may_be_model` is false for a page or a picture, say."""
+
+    def __init__(self, message: str, may_be_model: bool = True) -> None:
+        super().__init__(message)
+        self.may_be_model = may_be_model
 
 
 def identify(span: Span) -> str:
@@ -79,13 +88,11 @@ def identify(span: Span) -> str:
             return kind
     if span.size >= 48 and span.peek(span.size - 8, 8) == TABLE_MAGIC:
         return CHECKPOINT
-    for pattern, what in _FOREIGN:
-        if re.match(pattern, head):
-            raise ForeignError(f"it is {what}")
+    _refuse_foreign(head, _FOREIGN_FILES, may_be_model=False)
+    _refuse_foreign(head, _FOREIGN_MODELS, may_be_model=True)
     if not re.search(r"[\x00-\x08\x0e-\x1f]", text := decode(head)):
-        for text_pattern, what in _FOREIGN_TEXT:
-            if re.match(text_pattern, text.lstrip()):
-                raise ForeignError(f"it is {what}")
+        _refuse_foreign(text.lstrip(), _FOREIGN_TEXT_MODELS, may_be_model=True)
+        _refuse_foreign(text.lstrip(), _FOREIGN_TEXTS, may_be_model=False)
         return TEXT
     if head[0] not in _GRAPH_TAGS:
         raise FileError(f"it is {_NO_GRAPH}, or its start is damaged. Give a GraphDef, a MetaGraph or a SavedModel")
@@ -99,6 +106,17 @@ def decode(data: bytes) -> str:
         encoding = "utf-16-le" if not any(data[1:8:2]) else "utf-16-be" if not any(data[0:8:2]) else None
     text = data.decode(encoding, "replace") if encoding else data.decode("utf-8", "surrogateescape")
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def mentions_graph(text: str) -> bool:
+    """Whether a text has a field that only a graph has."""
+    return bool(re.search(r"\b(op\s*:\s*[\"']|meta_info_def\s*:?\s*[{<])", text))
+
+
+def _refuse_foreign(head: AnyStr, known: Iterable[tuple[AnyStr, str]], *, may_be_model: bool) -> None:
+    for pattern, what in known:
+        if re.match(pattern, head):
+            raise ForeignError(f"it is {what}", may_be_model)
 
 
 def _identify_message(span: Span) -> str:

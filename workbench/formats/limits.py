@@ -8,6 +8,8 @@ NODES = 2_000_000
 """Nodes of a graph and its functions."""
 FIELDS = 500_000
 """Fields of one message, nodes aside: a node's inputs, say, or a library's functions."""
+MESSAGE_NESTING = 100
+"""Messages inside one another. This too is protobuf's own limit."""
 UNPACKED_BYTES = 1 << 34
 """All that comes out of an archive, nested ones included."""
 UNPACKED_RATIO = 100

@@ -16,6 +16,7 @@ from workbench.formats import detection, limits
 from workbench.formats.places import OnDisk, Place, in_memory, on_disk
 from workbench.formats.search import LESSER_FILES, NO_GRAPH_IN_CHECKPOINT, find_model, graph_beside, is_data_shard
 from workbench.formats.tensorflow.model import Request, read_model
+from workbench.formats.tensorflow.nesting import TOO_DEEP, is_too_deep
 from workbench.formats.wire import DamagedError, Span
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
@@ -118,7 +119,7 @@ def _read(place: Place, request: Request) -> Graph:
         try:
             return reader.read(place)
         except (DamagedError, DecodeError) as error:
-            detail = error if isinstance(error, DamagedError) else "a message in it is garbled, or nested too deeply"
+            detail = error if isinstance(error, DamagedError) else "a message in it is garbled"
             cause = f"it is cut off or damaged ({detail}). Copy or download it again"
         except FileError as error:
             cause = str(error)
@@ -158,12 +159,18 @@ class _Reader:
                 return self.read(graph)
             raise FileError(f"it is {NO_GRAPH_IN_CHECKPOINT}")
         if span.size > (limit := limits.TEXT_BYTES if kind == detection.TEXT else limits.MESSAGE_BYTES):
-            raise FileError(f"it is past the limit of {format_bytes(limit)} for a graph in its format")
+            form = "text" if kind == detection.TEXT else "binary"
+            raise FileError(f"it is past the limit of {format_bytes(limit)} for a {form} graph")
         if kind == detection.TEXT:
             from workbench.formats.tensorflow.text import read_text
 
             span, kind = read_text(span, str(place))
-        return read_model(span, kind, place, self._request)
+        try:
+            return read_model(span, kind, place, self._request)
+        except DecodeError:
+            if is_too_deep(span, kind):
+                raise FileError(TOO_DEEP) from None
+            raise
 
     def _unpack(self, span: Span, kind: str, place: Place) -> Span | Place:
         from workbench.formats.archives import Unpacker

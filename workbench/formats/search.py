@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
+import warnings
 
 from workbench.errors import FileError, listing
 from workbench.formats import detection, limits
@@ -30,40 +32,65 @@ def checkpoint_prefix(place: Place) -> Place:
 
 
 def latest_checkpoint(folder: Place) -> Place | None:
-    """The prefix that a folder's `checkpoint` file names. Whatever path that has, it is looked for in the folder."""
+    """The prefix that a folder's `checkpoint` file names. A path that leads elsewhere is looked for in the folder."""
     state = folder / "checkpoint"
     if not (state.is_file() and state.is_within(folder)):
         return None
-    with state.open() as span:
-        named = re.search(r'^\s*model_checkpoint_path\s*:\s*"(.+)"', decode(span.peek(0, detection.HEAD)), re.MULTILINE)
-    parts = split_path(named[1]) if named else ()
-    return folder / _CHECKPOINT_PART.sub("", parts[-1]) if parts and parts[-1] != ".." else None
+    named = _named_in(state)
+    parts = split_path(named)
+    if not parts or parts[-1] == "..":
+        return None
+    name = _CHECKPOINT_PART.sub("", parts[-1])
+    home = folder / posixpath.dirname(named.replace("\\", "/"))
+    if home.is_within(folder) and any(checkpoint_prefix(child).name == name for child in home.children()):
+        return home / name
+    return folder / name
+
+
+def _named_in(state: Place) -> str:
+    """The path in a `checkpoint` file. As in TensorFlow, one that cannot be read is ignored with a warning."""
+    from workbench.formats.tensorflow.text import read_checkpoint_path
+
+    try:
+        with state.open() as span:
+            is_text = 0 < span.size <= limits.TEXT_BYTES and identify(span) == detection.TEXT
+            return read_checkpoint_path(span) if is_text else ""
+    except (FileError, DamagedError) as error:
+        warnings.warn(f"{state} is ignored: {error}.", stacklevel=2)
+        return ""
 
 
 def graph_beside(place: Place) -> Place | None:
     """The graph that belongs to a checkpoint's file or prefix, or to a SavedModel's lesser file."""
     prefix = latest_checkpoint(place.parent) if place.name == "checkpoint" else checkpoint_prefix(place)
-    if prefix and (meta := place.parent / f"{prefix.name}.meta").is_file():
+    if prefix and (meta := prefix.parent / f"{prefix.name}.meta").is_file():
         return meta
     if place.name in LESSER_FILES:
-        return _saved_model(place.parent)
-    return _saved_model(place.parent.parent) if prefix and prefix.name == place.parent.name == "variables" else None
+        return saved_model_in(place.parent)
+    return saved_model_in(place.parent.parent) if prefix and prefix.name == place.parent.name == "variables" else None
 
 
 def find_model(folder: Place) -> Place:
     """The file to read: the one model nearest to the top, or the latest of numbered versions or of checkpoints."""
-    if own := _saved_model(folder):
+    if own := saved_model_in(folder):
         return own
     level, others, seen = [folder], list[tuple[int, Place]](), 0
     for _ in range(limits.FOLDER_DEPTH):
         children = [child for each in level for child in each.children() if not _is_litter(child, folder)]
         if (seen := seen + len(children)) > limits.FOLDER_ENTRIES:
-            raise FileError(f"it has more than {limits.FOLDER_ENTRIES:,} entries to search. Give the model's own path")
+            raise FileError(
+                f"it has more than the limit of {limits.FOLDER_ENTRIES:,} entries to search. Give the model's own path"
+            )
         ranked = [(_rank(child), child) for child in children if child.is_file()]
         level = [child for child in children if child.is_folder()]
-        if models := [*filter(None, map(_saved_model, level)), *(place for rank, place in ranked if rank == 0)]:
+        if models := [*filter(None, map(saved_model_in, level)), *(place for rank, place in ranked if rank == 0)]:
             return _choose(models)
         others += [(rank, place) for rank, place in ranked if rank is not None]
+    if any(each.children() for each in level) and not any(rank == 1 for rank, _ in others):
+        raise FileError(
+            f"it holds no model within the limit of {limits.FOLDER_DEPTH} levels of folders, and deeper ones are not "
+            "searched. Give the model's own path, unpacked if need be"
+        )
     if not others:
         raise FileError("it holds no SavedModel, MetaGraph or GraphDef")
     best = min(rank for rank, _ in others)
@@ -73,7 +100,8 @@ def find_model(folder: Place) -> Place:
     return _choose(nearest) if best == 1 else nearest[0]
 
 
-def _saved_model(folder: Place) -> Place | None:
+def saved_model_in(folder: Place) -> Place | None:
+    """The file that makes a folder a SavedModel."""
     return next((folder / name for name in _SAVED_MODEL_FILES if (folder / name).is_file()), None)
 
 
@@ -93,9 +121,7 @@ def _rank(place: Place) -> int | None:
         with place.open() as span:
             kind = identify(span)
             if kind == detection.TEXT:
-                is_graph = re.search(
-                    r"\b(op\s*:\s*[\"']|meta_info_def\s*:?\s*[{<])", decode(span.peek(0, detection.HEAD))
-                )
+                is_graph = detection.mentions_graph(decode(span.peek(0, detection.HEAD)))
                 return 0 if is_graph else 3 if named_as_model else None
     except ForeignError:
         return 2 if named_as_model or name.startswith("model.") else None
@@ -114,6 +140,6 @@ def _choose(models: list[Place]) -> Place:
         return max(models, key=lambda model: int(model.parent.name))
     if len({model.parent for model in models if model.name not in _SAVED_MODEL_FILES}) == 1:
         folder = next(model.parent for model in models if model.name not in _SAVED_MODEL_FILES)
-        if (latest := latest_checkpoint(folder)) and (meta := folder / f"{latest.name}.meta") in models:
+        if (latest := latest_checkpoint(folder)) and (meta := latest.parent / f"{latest.name}.meta") in models:
             return meta
     raise FileError(f"it holds several models: {listing(models)}. Give the path of one, unpacked if need be")

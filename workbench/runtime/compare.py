@@ -17,7 +17,7 @@ from workbench.graph import DType, Graph, node_name
 from workbench.ops import Binder, Role, Value
 from workbench.ops.families.core import Placeholder
 from workbench.ops.values import DEAD
-from workbench.runtime.samples import sample_feeds
+from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 
 TOLERANCE = 1e-4
@@ -28,11 +28,13 @@ class Comparison:
     """`first_difference` names the first tensor at which the graphs part, or is None. The result is true if they agree.
 
     `errors` has, for each tensor that both computed, the largest difference as a share of its largest magnitude.
+    `note` says which feeds were made up, if any.
     """
 
     first_difference: str | None
     errors: Mapping[str, float]
     detail: str = ""
+    note: str = ""
 
     def __bool__(self) -> bool:
         return self.first_difference is None
@@ -58,6 +60,20 @@ def compare(
     shapes. Floats agree if they differ by at most `tolerance` times the tensor's largest magnitude. Both graphs get
     the same random draws, and an input that `second` has pinned is fed to `first` with that value.
     """
+    return compare_for(IN_PYTHON, first, second, feeds, outputs=outputs, input_shapes=input_shapes, tolerance=tolerance)
+
+
+def compare_for(
+    options: FeedOptions,
+    first: Graph,
+    second: Graph,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    outputs: Names | None = None,
+    input_shapes: InputShapes | None = None,
+    tolerance: float = TOLERANCE,
+) -> Comparison:
+    """`compare` for a user who gives shapes and feeds by `options`, which its messages then name."""
     names = [name for name in second.outputs if first.find_tensor(name)] if outputs is None else as_list(outputs)
     if not names:
         raise ArgumentError(
@@ -70,9 +86,12 @@ def compare(
         and (node := second.nodes.get(node_name(tensor))) is not None
         and (op := Binder.of(second)(node)).role is Role.CONSTANT
     }
+    made_up = MadeUp({}, options)
     if feeds is None:
         shapes = _declared_shapes(first, second) | {first.tensor(n): s for n, s in (input_shapes or {}).items()}
-        feeds = sample_feeds(first, shapes, outputs=names) | pinned
+        samples = sample_feeds(first, shapes, outputs=names, options=options)
+        made_up = MadeUp({name: array for name, array in samples.items() if name not in pinned}, options)
+        feeds = samples | pinned
     fed = {first.find_tensor(name) for name in feeds}
     feeds = {**{name: value for name, value in pinned.items() if first.tensor(name) not in fed}, **feeds}
     for name in (name for name in feeds if not first.find_tensor(name) and not second.find_tensor(name)):
@@ -81,12 +100,13 @@ def compare(
     results = []
     for graph in (first, second):
         own = {name: value for name, value in feeds.items() if graph.find_tensor(name)}
-        plan = Session(graph, optimize=False).plan(names, list(own), ())
-        results.append(plan.run(list(own.values()), witness))
+        with made_up.explaining():
+            plan = Session(graph, optimize=False).plan(names, list(own), ())
+            results.append(plan.run(list(own.values()), witness))
         witness.comparing = True
     for name, a, b in zip(names, *results, strict=True):
         witness.judge(second.find_tensor(name, fetched=True) or name, a, b)
-    return Comparison(witness.first, witness.errors, witness.detail)
+    return Comparison(witness.first, witness.errors, witness.detail, made_up.note)
 
 
 def _declared_shapes(first: Graph, second: Graph) -> dict[str, Any]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
 from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Ends, cut, resolve
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
 from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Dims, Role
@@ -19,8 +21,57 @@ BATCH, OTHER_SIZE = 2, 32
 _LARGEST = 1 << 30  # bytes
 
 
+@dataclass(frozen=True)
+class FeedOptions:
+    """The options by which a user gives an input's shape and a feed, as that user would type them."""
+
+    shape: str
+    feed: str
+
+
+IN_PYTHON = FeedOptions("input_shapes=", "feeds=")
+
+
+@dataclass(frozen=True)
+class MadeUp:
+    """The feeds of a run that the user did not give, and the options that would have given them."""
+
+    feeds: Mapping[str, Array]
+    options: FeedOptions
+
+    @property
+    def note(self) -> str:
+        """What a user should know when the run fails; nothing if no feed was made up."""
+        if not self.feeds:
+            return ""
+        shapes = listing(f"{name!r} with shape {list(array.shape)}" for name, array in self.feeds.items())
+        return (
+            f"These feeds were made up, and may not suit the model: {shapes}. "
+            f"Give shapes with {self.options.shape}, or real values with {self.options.feed}."
+        )
+
+    def explain(self, error: WorkbenchError) -> None:
+        """Adds the note to the error of a run."""
+        if self.feeds:
+            error.args = (f"{error.args[0]}\n{self.note}", *error.args[1:])
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Adds the note to any error that other feeds might have avoided."""
+        try:
+            yield
+        except (ExecutionError, ShapeError) as error:
+            self.explain(error)
+            raise
+
+
 def sample_feeds(
-    graph: Graph, input_shapes: InputShapes | None = None, *, outputs: Iterable[str] | None = None, seed: int = 0
+    graph: Graph,
+    input_shapes: InputShapes | None = None,
+    *,
+    outputs: Iterable[str] | None = None,
+    seed: int = 0,
+    options: FeedOptions = IN_PYTHON,
 ) -> dict[str, Array]:
     """Random feeds for the inputs that `outputs` need; inputs that have a default keep it.
 
@@ -47,8 +98,16 @@ def sample_feeds(
         dims = given.get(tensor, op.dims if isinstance(op, Placeholder) else None)
         dtype = dict(enumerate(op.output_dtypes)).get(split_tensor(tensor)[1])
         if dtype is None or dtype.is_handle:
-            raise ArgumentError(f"No value can be made up for the input {name!r}, whose type is {dtype}. Give feeds.")
-        feeds[name] = _sample(name, dtype.base, _shape(dims, sizes), random)
+            raise ArgumentError(
+                f"No value can be made up for the input {name!r}, whose type is {dtype}. Give one with {options.feed}."
+            )
+        shape = _shape(dims, sizes)
+        if (size := math.prod(shape) * 8) > _LARGEST:
+            raise ArgumentError(
+                f"A made-up feed for {name!r} with shape {list(shape)} would take {format_bytes(size)}, past the limit "
+                f"of {format_bytes(_LARGEST)}. Give a smaller shape with {options.shape}, or use {options.feed}."
+            )
+        feeds[name] = _sample(dtype.base, shape, random)
     return feeds
 
 
@@ -64,11 +123,7 @@ def _shape(dims: Dims | None, sizes: dict[str, int]) -> tuple[int, ...]:
     return tuple(number(axis, size) for axis, size in enumerate(dims or ()))
 
 
-def _sample(name: str, dtype: DType, shape: tuple[int, ...], random: np.random.Generator) -> Array:
-    if (size := math.prod(shape) * 8) > _LARGEST:
-        raise ArgumentError(
-            f"A feed for {name!r} would take {format_bytes(size)}. Give feeds, or a smaller input shape."
-        )
+def _sample(dtype: DType, shape: tuple[int, ...], random: np.random.Generator) -> Array:
     if dtype == "string":
         return np.full(shape, b"sample", object)
     if dtype == "bool":

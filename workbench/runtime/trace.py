@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, ExecutionError
-from workbench.formats.saving import write_atomically
+from workbench.formats.writing import write_file
 from workbench.graph import Array, DType, Graph
 from workbench.graph.arrays import format_array
 from workbench.ops.fact import format_dims
@@ -138,7 +138,7 @@ class Trace(Displayable):
 
     def save_chrome(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_chrome()` as JSON."""
-        write_atomically(path, json.dumps(self.to_chrome()).encode())
+        write_file(path, json.dumps(self.to_chrome()).encode())
 
     def __repr__(self) -> str:
         dead = sum(event.dead for event in self.events)

@@ -10,6 +10,7 @@ from typing import Any
 
 import graphviz
 
+from workbench.formats.writing import write_file
 from workbench.views.boxes import ROW_SIZE, TITLE_SIZE, Box
 from workbench.views.engine import ENGINE
 from workbench.views.paint import STATE_COLOURS
@@ -25,12 +26,23 @@ class BundledDigraph(graphviz.Digraph):  # type: ignore[misc]
         data = ENGINE.run(self.source, format or self.format, engine=engine or self.engine)
         return data.decode(options["encoding"]) if options.get("encoding") else data
 
+    def save(self, filename: Any = None, directory: Any = None, *, skip_existing: bool | None = False) -> str:
+        if filename is not None:
+            self.filename = os.fspath(filename)
+        if directory is not None:
+            self.directory = os.fspath(directory)
+        path = Path(self.filepath)
+        if not (skip_existing and path.exists()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_file(path, self.source.encode(self.encoding))
+        return str(self.filepath)
+
     def render(self, filename: Any = None, directory: Any = None, view: bool = False, **options: Any) -> str:
         outfile = options.get("outfile")
         format = options.get("format") or (Path(outfile).suffix[1:] if outfile else self.format)
         source = self.save(filename or (outfile and Path(outfile).with_suffix(".gv")), directory=directory)
         target = Path(outfile or f"{source}.{format}")
-        target.write_bytes(ENGINE.run(self.source, format, engine=options.get("engine") or self.engine))
+        write_file(target, ENGINE.run(self.source, format, engine=options.get("engine") or self.engine))
         if options.get("cleanup"):
             os.remove(source)
         if view:

@@ -11,7 +11,7 @@ from typing import Any
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import as_list
 from workbench.errors import ArgumentError, FileError, UnknownNameError, did_you_mean, listing
-from workbench.formats.saving import write_atomically
+from workbench.formats.writing import write_file
 from workbench.views.engine import ENGINE
 from workbench.views.layout import lay_out
 from workbench.views.paint import Painting, paint
@@ -51,7 +51,7 @@ class Drawing:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes SVG, PNG or DOT, by the ending of `path`."""
-        write_atomically(path, lambda target: [self._encoded(target.suffix.lower()[1:])])
+        write_file(path, lambda target: [self._encoded(target.suffix.lower()[1:])])
 
     def _encoded(self, format: str) -> bytes:
         if format == "png":

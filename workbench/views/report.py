@@ -13,7 +13,7 @@ from typing import Any
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names
 from workbench.errors import WorkbenchError
-from workbench.formats.saving import write_atomically
+from workbench.formats.writing import check_apart, check_destination, write_file
 from workbench.graph import Graph
 from workbench.views import payloads
 from workbench.views.inspector import describe, story_details
@@ -60,8 +60,11 @@ def write_report(
     The graph is run once, on `feeds` or on generated ones. The page holds statistics and small previews of weights
     and of the values in that run, never a large tensor whole.
     """
+    check_destination(path)
+    if isinstance(feeds, str | os.PathLike):
+        check_apart([("the path", path)], [("feeds=", feeds)])
     workspace = Workspace.of(graph, input_shapes, feeds, outputs)
-    write_atomically(path, lambda _: [_page(workspace).encode()])
+    write_file(path, lambda _: [_page(workspace).encode()])
 
 
 def _page(workspace: Workspace) -> str:

@@ -16,13 +16,16 @@ from workbench.execution import Place, Step
 from workbench.graph import Graph, node_name
 from workbench.ops import Dims, Value
 from workbench.runtime.recorder import VALUE_BUDGET, Recorder
-from workbench.runtime.samples import sample_feeds
+from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.trace import Trace
 from workbench.views.ends import ranked_ends
 
 Feeds: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
 Progress: TypeAlias = Callable[[str], None]
+
+IN_VIEWS = FeedOptions("input_shapes= (--shape on the command line)", "feeds= (--feed)")
+"""A report is made by a call or by a command, and may be read by someone who knows of neither."""
 
 _KEPT_EVENTS, _MOST_EVENTS, _REPORT_EVERY = 10_000, 500_000, 5000
 
@@ -50,10 +53,8 @@ def plain_sizes(dims: Dims | None) -> tuple[int | None, ...] | None:
     return None if dims is None else tuple(size if isinstance(size, int) else None for size in dims)
 
 
-def complete_feeds(
-    shapes: Shapes, given: Mapping[str, Any], input_shapes: InputShapes, fetches: list[str]
-) -> dict[str, Any]:
-    """The given feeds, and generated ones for the inputs that they leave out."""
+def missing_feeds(shapes: Shapes, given: Mapping[str, Any], input_shapes: InputShapes, fetches: list[str]) -> MadeUp:
+    """Generated feeds for the inputs that the given ones leave out."""
     graph, ends = shapes.graph, ranked_ends(shapes.graph)
     fed = {graph.tensor(name) for name in given}
     wanted: dict[str, Any] = dict.fromkeys(fed, ())  # only so that nothing is made up for what lies above them
@@ -61,8 +62,8 @@ def complete_feeds(
         if node_name(tensor) in ends.needed and not is_input(graph.nodes[node_name(tensor)]) and tensor in shapes:
             wanted.setdefault(tensor, plain_sizes(shapes[tensor].dims))
     wanted |= {graph.tensor(name): shape for name, shape in input_shapes.items() if graph.tensor(name) not in fed}
-    made = sample_feeds(graph, wanted, outputs=fetches)
-    return {**{name: value for name, value in made.items() if graph.tensor(name) not in fed}, **given}
+    made = sample_feeds(graph, wanted, outputs=fetches, options=IN_VIEWS)
+    return MadeUp({name: value for name, value in made.items() if graph.tensor(name) not in fed}, IN_VIEWS)
 
 
 class _Watch(Recorder):

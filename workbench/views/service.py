@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.errors import ArgumentError, counted
 from workbench.formats import save
+from workbench.formats.writing import check_destination
 from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
 from workbench.passes import Rewrite, freeze
@@ -88,12 +89,15 @@ class Service:
             outcome = compare(workspace.source, workspace.result, workspace.feeds or None)
         else:
             outputs = workspace.edits.fetches(workspace.source)
-            outcome = compare(workspace.source, workspace.result, workspace.all_feeds(), outputs=outputs)
+            feeds, made_up = workspace.all_feeds()
+            with made_up.explaining():
+                outcome = compare(workspace.source, workspace.result, feeds, outputs=outputs)
         sizes = f"{len(workspace.source.nodes):,} → {counted(len(workspace.result.nodes), 'node')}"
         text = repr(outcome).removeprefix("<Comparison: t").removesuffix(">")
         return {"good": bool(outcome), "text": f"T{text} ({sizes})."}
 
     def save(self, path: str, overwrite: bool = False) -> dict[str, Any]:
+        check_destination(path, is_graph=True)
         if os.path.lexists(os.path.expanduser(path)) and not overwrite:
             return {"good": False, "exists": True, "text": f"{path} exists already."}
         graph = self.workspace.result

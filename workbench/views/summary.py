@@ -200,11 +200,24 @@ def _call(graph: Graph, inputs: Sequence[End], outputs: Sequence[End]) -> str:
     feeds = [end for end in inputs if end.likely and ops.get(end.name) != "PlaceholderWithDefault"]
     lines = ["import numpy as np", "import workbench as wb", "", opening_line(graph)]
     lines += ["feeds = {", *(_feed_line(end) for end in feeds), "}"] if feeds else ["feeds = {}"]
-    return "\n".join([*lines, f"result = wb.Session(g).run({fetches[0] if len(fetches) == 1 else fetches!r}, feeds)"])
+    run = f"result = wb.Session(g).run({fetches[0] if len(fetches) == 1 else fetches!r}, feeds)"
+    if any(map(_is_guessed, feeds)):  # on this line, since it is the one that a traceback shows
+        run += "  # on made-up feeds: put in your own, or inspect with --shape"
+    return "\n".join([*lines, run])
+
+
+def _is_guessed(end: End) -> bool:
+    """Whether the file leaves more of an input's shape open than the size of the batch."""
+    return end.shape is None or not all(isinstance(size, int) for size in end.shape[1:])
 
 
 def _feed_line(end: End) -> str:
-    return f"    {end.name!r}: {_sample(end)},{'  # the file gives no shape for this' * (end.shape is None)}"
+    line = f"    {end.name!r}: {_sample(end)},"
+    if end.shape is None:
+        return f"{line}  # made up: the file gives no shape for this"
+    if _is_guessed(end):
+        return f"{line}  # made up: the file leaves some sizes open"
+    return line
 
 
 def _sample(end: End) -> str:

@@ -15,10 +15,11 @@ from workbench.graph import Dim, Graph, Size
 from workbench.graph.bulk import bulk_work
 from workbench.passes import Rewrite
 from workbench.runtime.instantiation import Instantiation
+from workbench.runtime.samples import MadeUp
 from workbench.runtime.trace import Trace
 from workbench.views.atlas import Atlas
 from workbench.views.edits import Edits
-from workbench.views.running import Feeds, Progress, complete_feeds, read_feeds, trace_run
+from workbench.views.running import Feeds, Progress, missing_feeds, read_feeds, trace_run
 from workbench.views.stories.base import Story
 from workbench.views.stories.constant import ConstantStory
 from workbench.views.stories.execution import ExecutionStory
@@ -125,12 +126,13 @@ class Workspace:
             return f"wb.save({graph}, 'edited.pb')"
         return self.edits.code(self.source, self.graph)
 
-    def all_feeds(self) -> dict[str, Any]:
-        """The user's feeds and fixed values, and generated feeds for the rest."""
+    def all_feeds(self) -> tuple[dict[str, Any], MadeUp]:
+        """The user's feeds and fixed values with generated feeds for the rest, and which of them were generated."""
         kept = {n: v for n, v in self.feeds.items() if self.graph.find_tensor(n) or not self.source.find_tensor(n)}
         fixed = self.edits.options(self.graph)["input_values"]
         given = {self.graph.tensor(name): value for name, value in (*kept.items(), *fixed.items())}
-        return complete_feeds(self.atlas.top.shapes, given, self.input_shapes, self.edits.fetches(self.source))
+        made_up = missing_feeds(self.atlas.top.shapes, given, self.input_shapes, self.edits.fetches(self.source))
+        return {**made_up.feeds, **given}, made_up
 
     def story(self, mode: str) -> Story:
         """A story that cannot be told has no steps, and says why in `problem`."""
@@ -166,7 +168,12 @@ class Workspace:
 
     def _run(self) -> Trace:
         self.progress("Running the graph")
-        return trace_run(self.graph, self.edits.fetches(self.source), self.all_feeds(), self.executor, self.progress)
+        feeds, made_up = self.all_feeds()
+        with made_up.explaining():
+            trace = trace_run(self.graph, self.edits.fetches(self.source), feeds, self.executor, self.progress)
+        if trace.error is not None:
+            made_up.explain(trace.error)
+        return trace
 
 
 def _as_written(graph: Graph, input_shapes: InputShapes | None) -> InputShapes:

@@ -17,6 +17,7 @@ from workbench.formats.places import Place
 from workbench.formats.tensorflow import tensors
 from workbench.formats.tensorflow.schema import message
 from workbench.formats.tensorflow.table import checksum, read_table
+from workbench.formats.tensorflow.versions import CHECKPOINT_VERSION, version_fault
 from workbench.formats.wire import DamagedError, Span
 from workbench.graph import Array
 
@@ -54,6 +55,10 @@ class Checkpoint(ABC):
     @abstractmethod
     def _read_whole(self, key: str) -> Array: ...
 
+    def _check_version(self, versions: Any) -> None:
+        if fault := version_fault(versions, CHECKPOINT_VERSION):
+            raise FileError(f"the checkpoint {self.prefix} {fault}. Save it again with an older TensorFlow")
+
     @contextmanager
     def _open(self, name: str) -> Iterator[Span]:
         place = (self.prefix.parent / name).confined_to(self._folder)
@@ -73,7 +78,11 @@ class _Bundle(Checkpoint):
             header = message("BundleHeader").FromString(table.pop(b"", b""))
             self._all = {key: message("BundleEntry").FromString(value) for key, value in table.items()}
         if header.endianness:
-            raise FileError(f"the checkpoint {prefix} is from a big-endian machine. Save it again on another")
+            raise FileError(
+                f"the checkpoint {prefix} is from a big-endian machine. "
+                "Restore it with TensorFlow on a little-endian one, and save it again"
+            )
+        self._check_version(header.version)
         self._shards = header.num_shards
         self.entries = {key.decode(errors="surrogateescape"): e for key, e in self._all.items() if key[0] != 0}
 
@@ -115,6 +124,7 @@ class _Tables(Checkpoint):
             with self._open(name) as span:
                 for _, value in read_table(span):
                     record = message("SavedSlices").FromString(value)
+                    self._check_version(record.meta.versions)
                     entries |= {tensor.name: tensor for tensor in record.meta.tensor}
                     if record.HasField("data") and (key := record.data.name) in entries:
                         values = tensors.listed_values(record.data.data, entries[key].type)

@@ -10,9 +10,11 @@ from workbench.errors import GraphError
 from workbench.formats.tensorflow.functions import read_function, write_function
 from workbench.formats.tensorflow.nodes import GRAPH_NODES, NodeReader, write_nodes
 from workbench.formats.tensorflow.schema import message
+from workbench.formats.tensorflow.versions import version_fault
 from workbench.formats.wire import Chunks, Span, delimited, nested
 from workbench.graph import Context, Function, Graph, Node
 from workbench.graph.attributes import attr_key
+from workbench.graph.graph import CURRENT_VERSION
 
 _LIBRARY_FIELD, _FUNCTION_FIELD = 2, 1
 
@@ -38,6 +40,8 @@ def read_graph(parts: Iterable[Span]) -> Graph:
             else:
                 rest.MergeFromString(field.whole.read())
     problems: list[str] = []
+    if fault := version_fault(rest.versions, CURRENT_VERSION):
+        problems.append(f"The graph {fault}. Export it again with an older TensorFlow.")
     functions = _read_library(definitions, reader, problems)
     context = Context(functions, rest.versions.producer, problems=tuple(problems), extra=rest.SerializeToString())
     try:

@@ -90,13 +90,15 @@ _MODEL = {
     "AssetFile": "1 tensor_info TensorInfo, 2 filename string",
     "VariableDef": "1 variable_name string, 4 save_slice_info_def PartInfo",
     "PartInfo": "1 full_name string, 2 full_shape int64*, 3 var_offset int64*, 4 var_shape int64*",
-    "BundleHeader": "1 num_shards int32, 2 endianness int32",
+    "CheckpointState": "1 model_checkpoint_path bytes, 2 all_model_checkpoint_paths bytes*,"
+    "3 all_model_checkpoint_timestamps double*, 4 last_preserved_timestamp double",
+    "BundleHeader": "1 num_shards int32, 2 endianness int32, 3 version Versions",
     "BundleEntry": "1 dtype DataType, 2 shape Shape, 3 shard_id int32, 4 offset int64, 5 size int64, 6 crc32c fixed32,"
     "7 slices Slice*",
     "Slice": "1 extent Extent*",
     "Extent": "1 start int64, 2 length int64|",
     "SavedSlices": "1 meta SavedTensors, 2 data SavedSlice",
-    "SavedTensors": "1 tensor SavedTensor*",
+    "SavedTensors": "1 tensor SavedTensor*, 2 versions Versions",
     "SavedTensor": "1 name string, 2 shape Shape, 3 type DataType",
     "SavedSlice": "1 name string, 2 slice Slice, 3 data Tensor",
 }

@@ -162,7 +162,10 @@ def write_tensor(array: Array) -> Chunks:
     tensor = message("Tensor")(dtype=code, tensor_shape={"dim": [{"size": size} for size in array.shape]})
     distinct = compact(array)
     if distinct.size > 1 and array.nbytes > limits.MESSAGE_BYTES:
-        raise FileError(f"a tensor of {format_bytes(array.nbytes)} is more than a GraphDef can hold")
+        raise FileError(
+            f"a tensor of {format_bytes(array.nbytes)} is past the limit of {format_bytes(limits.MESSAGE_BYTES)} "
+            "for a GraphDef"
+        )
     values = distinct if distinct.size == 1 else array
     if dtype.hasobject:
         tensor.string_val.extend(text.encode() if isinstance(text, str) else bytes(text) for text in values.flat)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 import warnings
 
 from google.protobuf import text_format
 
 from workbench.errors import FileError
-from workbench.formats.detection import decode
+from workbench.formats.detection import decode, mentions_graph
+from workbench.formats.tensorflow.nesting import TOO_DEEP
 from workbench.formats.tensorflow.schema import message
 from workbench.formats.wire import Span
 
@@ -38,6 +40,24 @@ def read_text(span: Span, name: str) -> tuple[Span, str]:
     raise FileError(
         f"it is cut off, or is text but no graph: it starts with {first[0].strip()!r}, where a graph has 'node {{'"
     )
+
+
+def model_kind(span: Span) -> str | None:
+    """The message that a text file holds, if any. A drawing is none, whatever the names in it."""
+    head = decode(span.peek(0, _SEARCHED))
+    tokens = (match.group() for match in _TOKEN.finditer(head))
+    first = next((token for token in tokens if not token.startswith("#")), "")
+    return _kind_of_text(head) if first in _KIND_OF_FIELD or mentions_graph(head) else None
+
+
+def read_checkpoint_path(span: Span) -> str:
+    """The path of the latest checkpoint, as a `checkpoint` file gives it."""
+    state = message("CheckpointState")()
+    try:
+        text_format.Merge(decode(span.read()), state, allow_unknown_field=True)
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        raise FileError(f"its text is wrong or cut off ({str(error)[:200]})") from None
+    return os.fsdecode(state.model_checkpoint_path)
 
 
 def _kind_of_text(text: str) -> str | None:
@@ -75,7 +95,7 @@ def _parse(text: str, kind: str, *, skip_unknown: bool) -> bytes:
     try:
         text_format.Parse(text, parsed, allow_unknown_field=skip_unknown)
     except RecursionError:
-        raise FileError("its messages are nested past the limit of 100 levels") from None
+        raise FileError(TOO_DEEP) from None
     except text_format.ParseError as error:
         cause = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error), flags=re.DOTALL).replace("workbench.", "")
         place = f"line {error.GetLine()}, column {error.GetColumn()}" if error.GetLine() else "its end"

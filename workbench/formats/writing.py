@@ -1,0 +1,107 @@
+"""The one way in which a file is written: whole or not at all, and never at the cost of a model."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from workbench.errors import ArgumentError, FileError
+from workbench.formats.occupants import PLAIN_GRAPH, model_in
+from workbench.formats.wire import Chunks
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Use: TypeAlias = tuple[str, FilePath]
+"""A file that one call reads or writes, after the option that names it: `("--feed", "images.npy")`."""
+
+_ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+
+
+def write_file(path: FilePath, content: bytes | Callable[[Path], Chunks], *, is_graph: bool = False) -> None:
+    """Writes a file whole or not at all. `content` is the bytes, or makes them once the path has been checked."""
+    target = check_destination(path, is_graph=is_graph)
+    with _failure_reported(target):
+        chunks: Chunks = content(target) if callable(content) else [content]
+        _replace(Path(os.path.realpath(target)), chunks)
+
+
+def check_destination(path: FilePath, *, is_graph: bool = False) -> Path:
+    """The path, if `write_file` may write there. A graph may replace a graph; nothing else replaces a model's file."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
+    target = Path(os.path.expanduser(path))
+    with _failure_reported(target):
+        if is_graph and target.suffix.lower() not in (".pb", ".pbtxt"):
+            raise FileError("the name must end in .pb (binary) or .pbtxt (text)")
+        with contextlib.suppress(FileNotFoundError):
+            _check_old_file(target, is_graph)
+        folder = Path(os.path.realpath(target)).parent
+        if not folder.is_dir():
+            raise FileError(f"the folder {folder} does not exist. Make it first")
+        if not os.access(folder, os.W_OK):
+            raise FileError(f"the folder {folder} is read-only. Choose another")
+    return target
+
+
+def check_apart(written: Sequence[Use], read: Sequence[Use]) -> None:
+    """Refuses a call that would write twice to one file, or to one that it reads."""
+    for position, (option, path) in enumerate(written):
+        for other_option, other in (*read, *written[:position]):
+            if _is_same_file(path, other):
+                raise FileError(f"Cannot save {path}: {option} and {other_option} name one file. Choose another name.")
+
+
+def _is_same_file(first: FilePath, second: FilePath) -> bool:
+    first, second = (os.path.realpath(os.path.expanduser(path)) for path in (first, second))
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return first == second
+
+
+def _check_old_file(target: Path, is_graph: bool) -> None:
+    mode = target.stat().st_mode
+    if not stat.S_ISREG(mode):
+        raise FileError("it is not a regular file. Choose another name")
+    held = model_in(target)
+    if held is not None and not (is_graph and held == PLAIN_GRAPH):
+        raise FileError(f"it is {held}, which would be lost. Choose another name, or delete it first")
+    if not mode & _ANYONE_MAY_WRITE:
+        raise FileError("it is read-only. Choose another name, or make it writable")
+    os.close(os.open(target, os.O_WRONLY))  # renaming over a file does not ask whether this user may write to it
+
+
+@contextlib.contextmanager
+def _failure_reported(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileError as error:
+        raise FileError(f"Cannot save {target}: {error}.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FileError(f"Cannot save {target}: {cause}. Nothing was changed.") from error
+
+
+def _replace(real: Path, chunks: Chunks) -> None:
+    """Writes beside the file, and renames."""
+    temporary = real.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if real.exists():
+                _copy_permissions(real.stat(), temporary)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, real)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: os.stat_result, new: Path) -> None:
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):  # a user may choose among their groups, but only root gives a file away
+            os.chown(new, -1, old.st_gid)
+            os.chown(new, old.st_uid, -1)
+    new.chmod(stat.S_IMODE(old.st_mode))
