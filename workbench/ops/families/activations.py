@@ -13,6 +13,7 @@ from workbench.ops.fact import Fact
 from workbench.ops.families.common import check_indices, checked, is_half, narrowed, widened
 from workbench.ops.families.elementwise import Elementwise, elementwise
 from workbench.ops.families.special import in_blocks
+from workbench.ops.families.summation import summed
 from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same
 
@@ -112,21 +113,25 @@ def _shifted(logits: Array, out: Array | None = None) -> Array:
     return np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf), out=out)
 
 
+def _row_sums(x: Array) -> Value:
+    return summed(x, (x.ndim - 1,), keep_dims=True)
+
+
 def _softmax(logits: Array, out: Array | None = None) -> Value:
     if logits.size >= _LARGE and logits.max() < _SAFE_EXPONENT:  # finding each row's maximum costs more than exp
         powers = np.exp(logits)
-        sums = powers.sum(-1, keepdims=True)
+        sums = _row_sums(powers)
         if sums.min() > math.exp(-_SAFE_EXPONENT):
             return np.divide(powers, sums, out=powers if out is None else out)
     result = _shifted(logits, out)
     np.exp(result, out=result)
-    result /= np.add.reduce(result, -1, keepdims=True)
+    result /= _row_sums(result)
     return result
 
 
 def log_softmax(logits: Array, out: Array | None = None) -> Array:
     result = _shifted(logits, out)
-    result -= np.log(np.exp(result).sum(-1, keepdims=True))
+    result -= np.log(_row_sums(np.exp(result)))
     return result
 
 
@@ -162,7 +167,7 @@ class SoftmaxCrossEntropy(Op):
     def run(self, logits: Array, labels: Array) -> Value:
         logs = log_softmax(np.broadcast_to(widened(logits), checked(self, logits, labels)[1]))
         targets = widened(labels)
-        return narrowed(-(targets * logs).sum(1), logits), narrowed(np.exp(logs) - targets, logits)
+        return narrowed(-summed(targets * logs, (1,)), logits), narrowed(np.exp(logs) - targets, logits)
 
 
 @op("SparseSoftmaxCrossEntropyWithLogits")

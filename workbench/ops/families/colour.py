@@ -8,6 +8,7 @@ from workbench.graph import Array
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.families.common import checked, narrowed, widened
+from workbench.ops.families.summation import summed
 from workbench.ops.registry import op
 from workbench.ops.rules import same
 
@@ -55,5 +56,6 @@ class AdjustContrast(Op):
         return images.with_min_rank(3)
 
     def run(self, images: Array, factor: Array) -> Value:
-        mean = widened(images).mean((-3, -2), keepdims=True) if images.size else 0
+        height, width, _ = images.shape[-3:]
+        mean = summed(widened(images), (images.ndim - 3, images.ndim - 2), keep_dims=True) / (height * width)
         return narrowed((images - mean) * factor.item() + mean, images)

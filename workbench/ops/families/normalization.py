@@ -9,6 +9,7 @@ from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, length, narrowed, widened
 from workbench.ops.families.elementwise import along_rows
+from workbench.ops.families.summation import summed
 from workbench.ops.registry import op
 from workbench.ops.rules import replaced, same, same_dims
 
@@ -67,7 +68,7 @@ class BiasAddGrad(_PerChannel):
 
     def run(self, dy: Array) -> Value:
         checked(self, dy)
-        return narrowed(widened(dy).sum(self.other_axes(dy)), dy)
+        return narrowed(summed(widened(dy), self.other_axes(dy)), dy)
 
 
 class _BatchNorm(_PerChannel):
@@ -122,7 +123,7 @@ class FusedBatchNormGrad(_BatchNorm):
         axes, count, grads = self.other_axes(x), x.size // max(len(scale), 1), widened(dy)
         inverse = 1 / np.sqrt(variance + self.epsilon)
         normal = (widened(x) - self.aligned(mean, x)) * self.aligned(inverse, x)
-        d_scale, d_offset = (grads * normal).sum(axes), grads.sum(axes)
+        d_scale, d_offset = summed(grads * normal, axes), summed(grads, axes)
         if self.is_training:
             grads = grads - self.aligned(d_offset / count, x) - normal * self.aligned(d_scale / count, x)
         dx = narrowed(grads * self.aligned(scale * inverse, x), x)

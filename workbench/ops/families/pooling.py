@@ -14,6 +14,7 @@ from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, finite_range, widened
 from workbench.ops.families.layout import padded
+from workbench.ops.families.summation import summed
 from workbench.ops.families.windows import Spatial, Windows, windows
 from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, same_dims
@@ -60,7 +61,8 @@ def _pool(ufunc: np.ufunc, geometry: Windows, x: Array, border: Value) -> Array:
     for axis, (window, count, stride) in enumerate(axes, 1):
         before = (slice(None),) * axis
         if count == 1:
-            result = ufunc.reduce(result[(*before, slice(window))], axis, x.dtype, keepdims=True)
+            part = result[(*before, slice(window))]
+            result = summed(part, (axis,), True) if ufunc is np.add else ufunc.reduce(part, axis, keepdims=True)
             continue
         first, *taps = (
             result[(*before, slice(start, start + (count - 1) * stride + 1 if count else 0, stride))]

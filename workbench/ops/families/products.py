@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import string
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from workbench.graph.dim import at_least
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, is_half, narrowed, widened
+from workbench.ops.families.summation import summed
 from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same, same_dims
 
@@ -143,7 +143,7 @@ class Einsum(Op):
             for term, count in zip([*self.terms, self.result], [*extra, len(spare)], strict=True)
         )
         distinct = "".join(dict.fromkeys(result))
-        contract = _contraction(terms, distinct) if len(terms) == 2 else partial(np.einsum, f"{terms[0]}->{distinct}")
+        contract = _contraction(terms, distinct) if len(terms) == 2 else _reduction(terms[0], distinct)
         valid: set[tuple[tuple[int, ...], ...]] = set()
 
         def kernel(*xs: Array) -> Value:
@@ -167,17 +167,27 @@ def _inflated(x: Array, distinct: str, result: str) -> Array:
     return whole
 
 
+def _reduction(term: str, kept: Sequence[str]) -> Kernel:
+    """Orders one input's axes as `kept`, and sums over the others."""
+    gone = [label for label in dict.fromkeys(term) if label not in kept]
+    equation = f"{term}->{''.join([*kept, *gone])}"
+    axes = tuple(range(len(kept), len(kept) + len(gone)))
+    if not axes:
+        return lambda x: np.einsum(equation, x)
+    return lambda x: summed(np.einsum(equation, x), axes)
+
+
 def _contraction(terms: Sequence[str], result: str) -> Kernel:
     left, right = terms
     batch = [label for label in result if label in left and label in right]
     rows, columns = ([label for label in result if label not in other] for other in (right, left))
-    summed = [label for label in dict.fromkeys(left) if label in right and label not in result]
-    first, second = f"{left}->{''.join(batch + rows + summed)}", f"{right}->{''.join(batch + summed + columns)}"
+    shared = [label for label in dict.fromkeys(left) if label in right and label not in result]
+    first, second = _reduction(left, batch + rows + shared), _reduction(right, batch + shared + columns)
     order = [(batch + rows + columns).index(label) for label in result]
-    start, row_end, sum_end = len(batch), len(batch) + len(rows), len(batch) + len(summed)
+    start, row_end, sum_end = len(batch), len(batch) + len(rows), len(batch) + len(shared)
 
     def kernel(x: Array, y: Array) -> Value:
-        a, b = np.einsum(first, x), np.einsum(second, y)
+        a, b = first(x), second(y)
         tall, wide, inner = a.shape[start:row_end], b.shape[sum_end:], math.prod(a.shape[row_end:])
         a, b = a.reshape(*a.shape[:start], math.prod(tall), inner), b.reshape(*b.shape[:start], inner, math.prod(wide))
         product = np.matmul(a, b)

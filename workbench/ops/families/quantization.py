@@ -8,6 +8,7 @@ from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import checked, length, narrowed, one_of, widened
+from workbench.ops.families.summation import summed
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, replaced, same, same_dims
 
@@ -39,7 +40,7 @@ class _FakeQuant(Op):
 
     def nudged(self, limits: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
         """The range, moved so that zero is one of its steps; then the step and its inverse."""
-        low, high = limits or (np.array(self.attrs[name], np.float32) for name in ("min", "max"))
+        low, high = limits or (np.array(self.attrs["min"], np.float32), np.array(self.attrs["max"], np.float32))
         first, last = int(self.narrow_range), 2**self.num_bits - 1
         step = (high - low) / (last - first)
         zero = _round_away(np.clip(first - low / step, first, last))
@@ -77,7 +78,7 @@ class FakeQuantGradient(_FakeQuant):
         if not limits:
             return dx
         axes = tuple(range(x.ndim - limits[0].ndim))
-        return dx, np.sum(dy * (x < low), axes), np.sum(dy * (x > high), axes)
+        return dx, summed(dy * (x < low), axes), summed(dy * (x > high), axes)
 
 
 class _Ranged(Op):
@@ -166,7 +167,9 @@ class QuantizeAndDequantize(_Ranged):
         if not 0 < bits < 63 - self.signed_input:
             raise ValueError(f"its num_bits of {bits} is out of range")
         if self.range_given:
-            limits = given[:2] or [np.array(self.attrs[name], values.dtype) for name in ("input_min", "input_max")]
+            limits = given[:2] or [
+                np.array(v, values.dtype) for v in (self.attrs["input_min"], self.attrs["input_max"])
+            ]
             low, high = (self.aligned(widened(limit), x) for limit in limits)
             if (low > high).any():
                 raise ValueError("its input_min is above its input_max")

@@ -15,6 +15,7 @@ from workbench.graph.dim import maximum, minimum, product, total
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.families.common import SameShape, finite_range, is_half, narrowed, scalar, widened
+from workbench.ops.families.summation import summed
 from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, replaced, unknown
 
@@ -78,22 +79,10 @@ class Reduction(Op):
         return lambda x, _: function(x, gone, keep_dims)
 
 
-def _sum(x: Array, axes: Axes, keep_dims: bool) -> Value:
-    first, last = min(axes, default=0), max(axes, default=0) + 1
-    if x.size < 4096 or x.dtype.kind != "f" or last - first != len(axes) or not x.flags.c_contiguous:
-        return _add_up(x, axes, x.dtype, None, keep_dims)
-    count, after = math.prod(x.shape[first:last]), math.prod(x.shape[last:])
-    if after == 1 and count > 1024:  # numpy sums a long row pairwise, which is more exact
-        return _add_up(x, axes, x.dtype, None, keep_dims)
-    ones = np.ones(count, x.dtype)  # BLAS is several times faster than numpy's loop over short rows
-    sums = x.reshape(-1, count) @ ones if after == 1 else ones @ x.reshape(-1, count, after)
-    return sums.reshape(x.shape[:first] + (1,) * (len(axes) * keep_dims) + x.shape[last:])
-
-
 def _mean(x: Array, axes: Axes, keep_dims: bool) -> Value:
     count = math.prod([x.shape[axis] for axis in axes])
     if x.dtype.kind not in "iu":
-        return _sum(x, axes, keep_dims) / count
+        return summed(x, axes, keep_dims) / count
     sums = _add_up(x, axes, f"{x.dtype.kind}8", None, keep_dims)
     return ((sums - np.fmod(sums, count)) // count).astype(x.dtype)
 
@@ -113,7 +102,7 @@ def _plain(ufunc: np.ufunc) -> Callable[[Array, Axes, bool], Value]:
 
 
 def _norm(x: Array, axes: Axes, keep_dims: bool) -> Value:
-    return np.sqrt(_sum(np.asarray(x * x.conj()), axes, keep_dims)).astype(x.dtype)
+    return np.sqrt(summed(np.asarray(x * x.conj()), axes, keep_dims)).astype(x.dtype)
 
 
 def _decided_by(winner: bool) -> Callable[[Sequence[Size]], Size]:
@@ -124,7 +113,7 @@ def _reduction(name: str, function: Callable[..., Value], on_sizes: Callable[...
     op(name)(type(name, (Reduction,), {"function": function, "on_sizes": on_sizes}))
 
 
-_reduction("Sum", _sum, total)
+_reduction("Sum", summed, total)
 _reduction("Mean", _mean)
 _reduction("Prod", _plain(np.multiply), product)
 _reduction("Max", _extreme(np.maximum, 0), lambda sizes: reduce(maximum, sizes))
@@ -142,7 +131,7 @@ class L2Loss(Op):
         return ()
 
     def run(self, x: Array) -> Value:
-        return narrowed(np.square(widened(x)).sum() / 2, x)
+        return narrowed(summed(np.square(widened(x)), tuple(range(x.ndim))) / 2, x)
 
 
 @op("ArgMax", "ArgMin")
