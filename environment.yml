@@ -5,6 +5,7 @@ dependencies:
   - python>=3.11
   - anywidget>=0.9
   - google-crc32c>=1.6
+  - google-re2>=1.1
   - ipywidgets>=8
   - jupyterlab>=4
   - ml_dtypes>=0.5

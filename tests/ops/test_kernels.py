@@ -71,12 +71,6 @@ def test_nan_never_wins_an_argmax(tf):
     assert_close(run("ArgMin", x, axis), tf.argmin(x, 1).numpy())
 
 
-def test_a_pattern_that_may_backtrack_without_end_is_costly():
-    x = text([b"a" * 50])
-    assert bind("StaticRegexFullMatch", [x], pattern="(a+)+b").cost(x) > 10**15
-    assert bind("StaticRegexFullMatch", [x], pattern="^s3://.*").cost(x) < 10**4
-
-
 def test_printing_reaches_no_file_and_drives_no_terminal(tmp_path, capsys):
     run("PrintV2", text(b"a\x1b[2J"))
     assert capsys.readouterr().err == "a\\x1b[2J\n"

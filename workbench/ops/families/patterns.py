@@ -1,126 +1,133 @@
-"""Regular expressions. Graphs hold RE2's syntax, which is rewritten for Python's engine."""
+"""Regular expressions, which run on RE2 as they do in TensorFlow."""
 
 from __future__ import annotations
 
 import re
-import sys
-import unicodedata
-from functools import cache, lru_cache
-from itertools import groupby
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.graph import Array
 from workbench.ops.base import Value
-from workbench.ops.families.common import SameShape
+from workbench.ops.families.common import SameShape, scalar
 from workbench.ops.families.strings import encoded, mapped
 from workbench.ops.registry import op
 
-_TOKEN = re.compile(r"\\Q.*?(?:\\E|\Z)|\\[pPx]\{[^}]*\}|\\[pP]\w|\\.|\[:\w+:\]|\[\^?\]?|.", re.DOTALL)
-_POSIX = {
-    "alnum": "0-9A-Za-z",
-    "alpha": "A-Za-z",
-    "ascii": r"\x00-\x7f",
-    "blank": r"\t ",
-    "cntrl": r"\x00-\x1f\x7f",
-    "digit": "0-9",
-    "graph": "!-~",
-    "lower": "a-z",
-    "print": " -~",
-    "punct": r"!-/:-@\[-`{-~",
-    "space": r"\t-\r ",
-    "upper": "A-Z",
-    "word": r"\w",
-    "xdigit": "0-9A-Fa-f",
-}
+_REWRITE_TOKEN = re.compile(rb"\\(?P<group>\d)|\\(?P<backslash>\\)|(?P<stray>\\)|[^\\]+")
 
 
-@cache
-def _category(name: str, wanted: bool) -> str:
-    """The ranges of code points that are in a Unicode category, or those that are not."""
-    runs = groupby(range(sys.maxunicode + 1), lambda point: unicodedata.category(chr(point)).startswith(name))
-    spans = [(inside, list(points)) for inside, points in runs]
-    if len(spans) == 1:
-        raise re.error(f"\\p{{{name}}} is not supported")
-    return "".join(f"\\U{points[0]:08x}-\\U{points[-1]:08x}" for inside, points in spans if inside == wanted)
+@lru_cache(maxsize=32)
+def _compiled(pattern: bytes) -> Any:
+    import re2  # few graphs need it
 
-
-def _translated(token: str, in_class: bool, multiline: bool) -> str:
-    if token.startswith(("\\p", "\\P")):
-        ranges = _category(token[2:].strip("{}"), token[1] == "p")
-        return ranges if in_class else f"[{ranges}]"
-    if token.startswith("\\x{"):
-        return f"\\U{token[3:-1]:0>8}"
-    if token.startswith("\\Q"):
-        return re.escape(token[2:].removesuffix("\\E"))
-    if in_class:
-        return _POSIX.get(token[2:-2]) or (re.escape(token[0]) + token[1:] if token[0] in "[&~|" else token)
-    return r"\Z" if token == r"\z" or (token == "$" and not multiline) else token
-
-
-@lru_cache(maxsize=256)
-def _compiled(pattern: bytes) -> re.Pattern[str]:
-    text, parts, in_class = _decoded(pattern), [], False
-    multiline = bool(re.search(r"\(\?[a-zA-Z]*m", text))
+    options = re2.Options()
+    options.log_errors = False
     try:
-        for token in _TOKEN.findall(text):
-            parts.append(_translated(token, in_class, multiline))
-            in_class = (
-                not token.endswith("]") or token[0] == "\\" or token[:2] == "[:"
-                if in_class
-                else token[0] == "[" and token[:2] != "[:"
-            )
-        return re.compile("".join(parts), re.ASCII)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"the pattern {text[:80]!r} cannot be used: {error}") from None
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        raise ValueError(f"the pattern {pattern[:80]!r} is not valid in RE2's syntax: {reason[:160]}") from None
 
 
-def _decoded(value: bytes) -> str:
-    return value.decode("utf-8", "surrogateescape")
+class _Rewrite(NamedTuple):
+    r"""A replacement, in which `\0` to `\9` stand for groups and `\\` for a backslash."""
+
+    pieces: list[bytes | int]
+    """The texts and group numbers, up to the first backslash that is neither."""
+    is_valid: bool
+    highest_group: int
+
+    @staticmethod
+    def parse(text: bytes) -> _Rewrite:
+        pieces: list[bytes | int] = []
+        is_valid, highest_group = True, 0
+        for token in _REWRITE_TOKEN.finditer(text):
+            if token["group"]:
+                highest_group = max(highest_group, int(token["group"]))
+            if token["stray"]:
+                is_valid = False
+            elif is_valid:
+                pieces.append(int(token["group"]) if token["group"] else token["backslash"] or token[0])
+        return _Rewrite(pieces, is_valid, highest_group)
+
+    def expanded(self, match: Any) -> bytes:
+        return b"".join([piece if isinstance(piece, bytes) else match[piece] or b"" for piece in self.pieces])
+
+
+def _character_length(text: bytes, start: int) -> int:
+    """The number of bytes of the UTF-8 character at `start`, or 1 if there is none."""
+    for length in range(1, 5):
+        try:
+            text[start : start + length].decode(errors="surrogatepass")
+        except UnicodeDecodeError:
+            continue
+        return length
+    return 1
+
+
+def _replace_first(pattern: Any, rewrite: _Rewrite, text: bytes) -> bytes:
+    match = pattern.search(text)
+    if match is None or not rewrite.is_valid:
+        return text
+    return text[: match.start()] + rewrite.expanded(match) + text[match.end() :]
+
+
+def _replace_all(pattern: Any, rewrite: _Rewrite, text: bytes) -> bytes:
+    """Unlike the binding's `sub`, which follows Python, this takes no empty match right after another match."""
+    parts, position, previous_end = [], 0, -1
+    while position <= len(text) and (match := pattern.search(text, position)):
+        start, end = match.span()
+        if end == previous_end:
+            end += _character_length(text, end)
+            parts.append(text[position:end])
+        else:
+            parts += [text[position:start], rewrite.expanded(match)]
+            previous_end = end
+        position = end
+    return b"".join([*parts, text[position:]])
 
 
 class _Matches(SameShape):
-    fresh = True
+    """The pattern and the rewrite are inputs, or else attributes."""
 
-    def argument(self, name: str, given: tuple[Array, ...], index: int) -> bytes:
-        """An input of the dynamic op, or the attribute of the static one."""
-        return bytes(given[index].item()) if given else encoded(self.attrs[name])
+    fresh = True
+    pattern: str
+
+    def compiled(self, given: Sequence[Array]) -> Any:
+        return _compiled(scalar(given[0], "its pattern") if given else encoded(self.pattern))
 
     def cost(self, x: Array, *given: Array) -> int:
-        """Python's engine backtracks, so this is a worst case, which keeps a hostile pattern from being folded."""
-        pattern = self.argument("pattern", given, 0)
-        longest, repeats = max(map(len, x.flat), default=0) + 2, len(re.findall(rb"[*+{]", pattern))
-        choices = pattern.count(b"|") + pattern.count(b"?")
-        if re.search(rb"\)[*+{]", pattern):
-            choices += longest
-        return int(x.size * longest ** min(repeats + 1, 64) * 2 ** min(choices, 64))
+        """At worst, each byte passes through the whole of the compiled pattern."""
+        try:
+            steps = int(self.compiled(given).programsize)
+        except ValueError:  # the kernel reports it
+            return 0
+        return steps * (x.size + sum(map(len, x.flat)))
 
 
 @op("RegexFullMatch", "StaticRegexFullMatch")
 class RegexFullMatch(_Matches):
     def run(self, x: Array, *given: Array) -> Value:
-        pattern = _compiled(self.argument("pattern", given, 0))
-        return mapped(lambda value: bool(pattern.fullmatch(_decoded(value))), x, dtype=np.bool_)
+        pattern = self.compiled(given)
+        return mapped(lambda text: pattern.fullmatch(text) is not None, x, dtype=np.bool_)
 
 
 @op("RegexReplace", "StaticRegexReplace")
 class RegexReplace(_Matches):
+    rewrite: str
     replace_global: bool
 
     def run(self, x: Array, *given: Array) -> Value:
-        pattern, rewrite = _compiled(self.argument("pattern", given, 0)), _decoded(self.argument("rewrite", given, 1))
-        pieces = re.split(r"\\([\d\\])", rewrite)  # text and references, by turns
+        pattern = self.compiled(given)
+        rewrite = _Rewrite.parse(scalar(given[1], "its rewrite") if given else encoded(self.rewrite))
+        if rewrite.highest_group > pattern.groups:  # RE2 then replaces nothing
+            return np.array(x, object)
+        replace = _replace_all if self.replace_global else _replace_first
+        return mapped(lambda text: replace(pattern, rewrite, text), x)
 
-        def replace(value: bytes) -> bytes:
-            previous_end = -1
-
-            def expand(match: re.Match[str]) -> str:
-                nonlocal previous_end
-                if match.end() == previous_end:  # RE2 finds no empty match right after another match
-                    return ""
-                previous_end = match.end()
-                return "".join(match[int(p)] or "" if i % 2 and p != "\\" else p for i, p in enumerate(pieces))
-
-            return encoded(pattern.sub(expand, _decoded(value), 0 if self.replace_global else 1))
-
-        return mapped(replace, x)
+    def cost(self, x: Array, *given: Array) -> int:
+        """Each of a string's matches may take a search through all the rest of it."""
+        searches = max(map(len, x.flat), default=0) + 1 if self.replace_global else 1
+        return super().cost(x, *given) * searches
