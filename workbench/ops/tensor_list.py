@@ -59,7 +59,7 @@ class TensorList:
         return stacked([None], dims, self.dtype)[0, ...]
 
     def with_item(self, index: int, item: Any, *, grow: bool = False) -> TensorList:
-        if index < 0 or (index >= self._length and not grow) or 0 <= self.most <= index:
+        if index < 0 or (index >= self._length and not grow):
             raise IndexError(f"the index {index} is outside a list of {self._length} elements")
         slots = self._slots
         if item.shape != slots.fitting:

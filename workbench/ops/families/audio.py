@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import math
+import struct
 
 import numpy as np
 
@@ -15,6 +15,33 @@ from workbench.ops.families.common import checked, scalar
 from workbench.ops.registry import op
 
 _MOST_BANDS = 4096
+_CHUNK_HEADER = struct.Struct("<4sI")
+_FORMAT = struct.Struct("<HHIIHH")
+_PCM = 1
+
+
+def _wav_chunks(contents: bytes) -> tuple[bytes, bytes, int]:
+    """The format chunk, the data chunk, and the size that the data chunk claims.
+
+    Like TensorFlow, and unlike the `wave` module, this ignores the size in the RIFF header, which programs that
+    stream leave wrong, and expects no padding after a chunk of odd size.
+    """
+    if contents[:4] != b"RIFF" or contents[8:12] != b"WAVE":
+        raise ValueError("its input is not WAV data: it does not start with RIFF and WAVE")
+    formats: list[bytes] = []
+    data: list[tuple[bytes, int]] = []
+    start = 12
+    while start + _CHUNK_HEADER.size <= len(contents):
+        name, size = _CHUNK_HEADER.unpack_from(contents, start)
+        start += _CHUNK_HEADER.size
+        if name == b"fmt ":
+            formats.append(contents[start : start + size])
+        elif name == b"data":
+            data.append((contents[start : start + size], size))
+        start += size
+    if not formats or len(formats[0]) < _FORMAT.size or len(data) != 1:
+        raise ValueError("its WAV data must have a whole format chunk and one data chunk")
+    return formats[0], *data[0]
 
 
 @op("DecodeWav")
@@ -28,17 +55,16 @@ class DecodeWav(Op):
         return [UNKNOWN if size == -1 else size for size in (self.desired_samples, self.desired_channels)], ()
 
     def run(self, contents: Array) -> Value:
-        import wave  # few graphs need it
-
-        try:
-            with wave.open(io.BytesIO(scalar(contents, "its input"))) as reader:
-                channels, width, rate, count = reader.getparams()[:4]
-                data = reader.readframes(count)
-        except (wave.Error, EOFError, RuntimeError) as error:
-            raise ValueError(f"its input is not WAV data: {error}") from None
-        if width != 2:
-            raise ValueError(f"it reads samples of 16 bits, not of {8 * width}")
-        samples = np.frombuffer(data, np.int16).reshape(count, channels)
+        header, data, size = _wav_chunks(scalar(contents, "its input"))
+        encoding, channels, rate, _, frame_size, bits = _FORMAT.unpack_from(header)
+        if encoding != _PCM or bits != 16:
+            raise ValueError(f"it reads PCM samples of 16 bits, not samples of {bits} bits in the format {encoding}")
+        if not channels or frame_size != 2 * channels:
+            raise ValueError(f"its WAV header gives {channels} channels, but {frame_size} bytes for each frame")
+        count = size // frame_size
+        if len(data) < count * frame_size:
+            raise ValueError(f"its WAV data is cut short: {len(data)} of {size} bytes are there")
+        samples = np.frombuffer(data, "<i2", count * channels).reshape(count, channels)
         asked = zip((self.desired_samples, self.desired_channels), samples.shape, strict=True)
         result = np.zeros([found if size == -1 else size for size, found in asked], np.float32)
         result[:count] = samples[: len(result)].take(np.arange(result.shape[1]), 1, mode="clip") / 32768
@@ -96,6 +122,8 @@ class Mfcc(Op):
         if len(bins) < 2 or scalar(rate, "its sample rate") <= 0 or not 0 <= low < high:
             raise ValueError("it needs two or more bins, a positive sample rate and a range of frequencies")
         width = int(rate) / 2 / (len(bins) - 1)
+        if int(high / width) >= len(bins):  # TensorFlow gives zeros if the bands reach past the spectrogram
+            return np.zeros((*spectrogram.shape[:2], self.dct_coefficient_count), np.float32)
         places = (_mel(bins * width) - _mel(low)) / (_mel(high) - _mel(low)) * (bands + 1)
         used = (bins >= int(1.5 + low / width)) & (bins <= int(high / width))
         triangles = np.maximum(1 - np.abs(places[:, None] - np.arange(1, bands + 1)), 0) * used[:, None]

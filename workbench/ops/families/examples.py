@@ -21,8 +21,8 @@ _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _MALFORMED = "a record is not a serialized Example"
 
-Record = dict[bytes, bytes]
-"""The serialized `Feature` for each name."""
+Record = dict[bytes, list[bytes]]
+"""The serialized `Feature`s for each name. Records that were joined may give a name several, and the last counts."""
 
 
 def _varint(data: bytes, start: int) -> tuple[int, int]:
@@ -52,11 +52,16 @@ def _fields(data: bytes) -> Iterator[tuple[int, bytes]]:
 def _record(example: bytes) -> Record:
     features = b"".join(body for number, body in _fields(example) if number == 1)
     entries = (dict(_fields(entry)) for number, entry in _fields(features) if number == 1)
-    return {entry.get(1, b""): entry.get(2, b"") for entry in entries}
+    record: Record = {}
+    for entry in entries:
+        record.setdefault(entry.get(1, b""), []).append(entry.get(2, b""))
+    return record
 
 
-def _values(record: Record, key: bytes, dtype: DType) -> list[Any] | None:
-    kind, body = next(_fields(record.get(key, b"")), (0, b""))
+def _values(record: Record, key: bytes, dtype: DType, *, skip_blank: bool = True) -> list[Any] | None:
+    """A feature's values, or None. With `skip_blank`, a feature of no kind does not hide an earlier one."""
+    features = [feature for feature in record.get(key, ()) if feature or not skip_blank]
+    kind, body = next(_fields(features[-1] if features else b""), (0, b""))
     if not kind:
         return None
     if _LISTS.get(kind) != dtype:
@@ -78,6 +83,8 @@ def _dense(records: Sequence[Record], key: bytes, dims: Dims, default: Array) ->
     shape = [size for size in dims if isinstance(size, int)]
     count = math.prod(shape)
     if len(shape) == len(dims):
+        if default.size and default.shape != dims:
+            raise ValueError(f"the default of the feature {key!r} must have the shape {shape}")
         if None in rows and count and not default.size:
             raise ValueError(f"the feature {key!r} is required, but a record lacks it")
         filled = [np.ravel(default).tolist() if row is None else row for row in rows]
@@ -128,7 +135,7 @@ class ParseExample(Op):
 
         def rows(dtype: DType) -> list[list[Any]]:
             key = next(keys)
-            return [_values(record, key, dtype) or [] for record in records]
+            return [_values(record, key, dtype, skip_blank=not serialized.ndim) or [] for record in records]
 
         sparse = [sparse_rows(rows(dtype), dtype.numpy) for dtype in self.sparse_types]
         shapes = zip(self.dense_shapes, rest[cut:], strict=True)

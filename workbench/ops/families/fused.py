@@ -11,7 +11,7 @@ from workbench.graph import Array
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.families.activations import elu, leaky_relu, relu, relu6, sigmoid
-from workbench.ops.families.common import narrowed, widened
+from workbench.ops.families.common import narrowed, one_of, widened
 from workbench.ops.families.convolution import Convolution
 from workbench.ops.families.products import MatMul
 from workbench.ops.families.special import erfc
@@ -48,6 +48,12 @@ def _finished(fused: Op, product: Array, arguments: Sequence[Array]) -> Array:
 
 @op("_FusedConv2D")
 class FusedConv2D(Convolution):
+    filter_format: str
+
+    def setup(self) -> None:
+        one_of(self.filter_format, ("HWIO",), "filter_format")
+        super().setup()
+
     def run(self, x: Array, filters: Array, *arguments: Array) -> Value:
         return _finished(self, super().run(x, filters), arguments)
 

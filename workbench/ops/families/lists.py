@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.graph import UNKNOWN, Array, DType, Size
+from workbench.graph import UNKNOWN, Array, DType, Shape, Size
 from workbench.graph.dim import maximum
 from workbench.ops.base import Inferred, Op, Value
-from workbench.ops.fact import Contents, Dims, Fact
+from workbench.ops.fact import Contents, Dims, Fact, declared
 from workbench.ops.registry import op
 from workbench.ops.rules import either, same_dims
 from workbench.ops.tensor_list import TensorList, element_dims, row_count, split_rows, stacked
@@ -144,6 +144,8 @@ class TensorListPushBack(Op):
         return _with_written(contents, item.dims, contents.length + 1)
 
     def run(self, items: TensorList, item: Value) -> Value:
+        if 0 <= items.most <= len(items):
+            raise IndexError(f"the list is full: its max_num_elements is {items.most}")
         return items.with_item(len(items), item, grow=True)
 
 
@@ -234,17 +236,27 @@ class TensorListSplit(_ListOp):
 
 @op("TensorListConcat", "TensorListConcatV2")
 class TensorListConcat(_ListOp):
+    """The element shape is an input, or else an attribute."""
+
+    element_shape: Shape
+
     def infer(self, handle: Fact, *given: Fact) -> Inferred:
         contents = _contents(handle)
         dims = _element(handle, given[0]) if given else contents.dims
         return (UNKNOWN, *dims[1:]) if dims else None, (contents.length,)
 
     def run(self, items: TensorList, *given: Array) -> Value:
-        dims = same_dims(items.dims, element_dims(given[0]) if given else None)
+        dims = same_dims(items.dims, element_dims(given[0]) if given else declared(self.element_shape))
         parts = items.items()
         row = same_dims(dims and dims[1:], *(part.shape[1:] for part in parts if part is not None))
-        for index in (index for index, part in enumerate(parts) if part is None):
-            rows = int(given[1][index]) if given and index < given[1].size else (dims or (UNKNOWN,))[0]
-            parts[index] = stacked([None], _rows(rows, row), items.dtype)[0]
+        usual = dims[0] if dims else UNKNOWN
+        written = {len(part) for part in parts if part is not None}
+        if usual is UNKNOWN and len(written) == 1:
+            usual = written.pop()
+        for index, part in enumerate(parts):
+            if part is None:
+                is_given = given and index < given[1].size
+                rows = int(given[1][index]) if is_given else usual
+                parts[index] = stacked([None], _rows(rows, row), items.dtype)[0]
         joined = np.concatenate(parts) if parts else stacked([], row, items.dtype)
         return joined, np.array([len(part) for part in parts], np.int64)

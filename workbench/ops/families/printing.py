@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import numpy as np
@@ -10,9 +11,12 @@ from workbench.graph import Array
 from workbench.graph.arrays import format_array
 from workbench.ops.base import Inferred, Op, RunContext, Value
 from workbench.ops.fact import Fact
-from workbench.ops.families.common import SameShape
+from workbench.ops.families.common import SameShape, widened
 from workbench.ops.families.strings import encoded
 from workbench.ops.registry import op
+
+_NEEDS_ESCAPE = re.compile(rb"""[\x00-\x1f\x7f"'\\]""")
+_ESCAPES = {b"\n": rb"\n", b"\r": rb"\r", b"\t": rb"\t", b'"': rb"\"", b"'": rb"\'", b"\\": rb"\\"}
 
 
 def _printable(text: str) -> str:
@@ -27,7 +31,7 @@ class Print(SameShape):
     first_n: int
 
     def run(self, context: RunContext, x: Value, *data: Array) -> Value:
-        calls = context.resource(("print", self.node.name), lambda: [0])
+        calls = context.own_state(self.node, lambda: [0])
         calls[0] += 1
         if self.first_n < 0 or calls[0] <= self.first_n:
             print(
@@ -52,6 +56,30 @@ class PrintV2(Op):
         return ()
 
 
+def _element_text(x: Array) -> bytes:
+    """A string quoted as in C, or a number with the digits that it takes to read it back."""
+    value = widened(x).item()
+    if isinstance(value, bytes):
+        return b'"%s"' % _NEEDS_ESCAPE.sub(lambda found: _ESCAPES.get(found[0], b"\\%03o" % ord(found[0])), value)
+    if not isinstance(value, float):
+        return b"%d" % value
+    kind, usual_digits, all_digits = (np.float64, 15, 17) if x.dtype == np.float64 else (np.float32, 6, 9)
+    short = b"%.*g" % (usual_digits, value)
+    return short if float(kind(float(short))) == value else b"%.*g" % (all_digits, value)
+
+
+def _nested_text(x: Array, edge: int, depth: int = 0) -> bytes:
+    """A tensor in brackets, with `edge` items at each end of each axis."""
+    if not x.ndim:
+        return _element_text(x)
+    head = [_nested_text(x[row, ...], edge, depth + 1) for row in range(min(edge, len(x)))]
+    rest = [_nested_text(x[row, ...], edge, depth + 1) for row in range(max(edge, len(x) - edge), len(x))]
+    if len(x) > 2 * edge:
+        rest.insert(0, b"...")
+    gap = b"\n" * (x.ndim - 1) + b" " * (depth + 1) if x.ndim > 1 else b" "
+    return b"[%s]" % gap.join([gap.join(head), *rest])
+
+
 @op("StringFormat")
 class StringFormat(Op):
     fresh = True
@@ -62,20 +90,14 @@ class StringFormat(Op):
     def infer(self, *values: Fact) -> Inferred:
         return ()
 
-    def _text(self, x: Array, depth: int = 0) -> bytes:
-        if not x.ndim:
-            value = x.item()
-            if isinstance(value, bytes):
-                return b'"%s"' % value if depth else value
-            digits = 9 if x.dtype.itemsize <= 4 else 17
-            short = b"%.*g" % (6 if digits == 9 else 15, value) if isinstance(value, float) else b"%d" % value
-            return b"%.*g" % (digits, value) if isinstance(value, float) and x.dtype.type(float(short)) != x else short
-        edge = self.summarize if 0 <= 2 * self.summarize < len(x) else len(x)
-        head, tail = (
-            [self._text(x[i, ...], depth + 1) for i in part] for part in (range(edge), range(len(x))[edge:][-edge:])
-        )
-        gap = b"\n" * (x.ndim - 1) + b" " * (depth + 1) if x.ndim > 1 else b" "
-        return b"[%s]" % gap.join([*head, *[b"..."] * (edge < len(x)), *tail])
+    def _text(self, x: Array) -> bytes:
+        shown = x.size if self.summarize < 0 else min(self.summarize, x.size)
+        if x.dtype.kind == "c":  # TensorFlow does not print complex numbers
+            text = b" ".join([b"?" for _ in range(shown)]) + (b"..." if shown < x.size else b"")
+            return b"[%s]" % text if x.ndim else text
+        if x.dtype == bool and not shown:
+            return b""
+        return _nested_text(x, shown) if x.ndim or shown else b"..."
 
     def run(self, *values: Array) -> Value:
         first, *pieces = encoded(self.template).split(encoded(self.placeholder))

@@ -47,17 +47,28 @@ class _FakeQuant(Op):
         return (first - zero) * step, (last - zero) * step, step, (last - first) / (high - low)
 
 
-@op("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
+@op("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVarsPerChannel")
 class FakeQuant(_FakeQuant):
+    def in_steps(self, distance: Array, step: Array, inverse: Array) -> Value:
+        return distance * inverse
+
     def infer(self, x: Fact, *limits: Fact) -> Inferred:
         return self.quantized_dims(x, limits)
 
     def run(self, x: Array, *limits: Array) -> Value:
         checked(self, x, *limits)
         low, high, step, inverse = self.nudged(limits)
-        steps = (np.maximum(np.minimum(x, high), low) - low) * inverse
+        steps = self.in_steps(np.maximum(np.minimum(x, high), low) - low, step, inverse)
         result = np.floor(steps - np.floor(-low * inverse + 0.5) + 0.5) * step
         return np.where((limits[0] == 0) & (limits[1] == 0), np.float32(0), result) if limits else result
+
+
+@op("FakeQuantWithMinMaxVars")
+class FakeQuantWithScalars(FakeQuant):
+    """TensorFlow divides here, which decides otherwise for a value halfway between two steps."""
+
+    def in_steps(self, distance: Array, step: Array, inverse: Array) -> Value:
+        return distance / step
 
 
 @op(*[f"FakeQuantWithMinMax{kind}Gradient" for kind in ("Args", "Vars", "VarsPerChannel")])

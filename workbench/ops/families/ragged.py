@@ -10,6 +10,7 @@ from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.families.common import check_indices, checked, one_of
+from workbench.ops.families.strings import check_splits
 from workbench.ops.registry import op
 from workbench.ops.rules import fresh, same_dims, unknown
 
@@ -55,9 +56,22 @@ class RaggedRange(Op):
         starts, limits, deltas = np.broadcast_arrays(*map(np.atleast_1d, bounds))
         if not deltas.all():
             raise ValueError("a step cannot be 0")
-        splits = _splits(np.maximum(np.ceil((limits - starts) / deltas), 0), self.Tsplits.numpy)
+        if starts.dtype.kind == "f":
+            counts = np.ceil((limits - starts) / deltas)
+        else:  # in Python's integers, since the distance may not fit the dtype
+            counts = -((starts.astype(object) - limits.astype(object)) // deltas.astype(object))
+        counts = np.maximum(counts, 0)
+        if not sum(counts.tolist()) <= np.iinfo(self.Tsplits.numpy).max:
+            raise ValueError(f"its ranges must be finite, with a total length that fits {self.Tsplits}")
+        splits = _splits(counts.astype(np.int64), self.Tsplits.numpy)
         owners = _owners(splits)
-        return splits, starts[owners] + _places(owners).astype(starts.dtype) * deltas[owners]
+        if starts.dtype.kind != "f":
+            return splits, starts[owners] + _places(owners).astype(starts.dtype) * deltas[owners]
+        values = deltas[owners]
+        for start, row in zip(starts, np.split(values, splits[1:-1]), strict=False):
+            row[:1] = start
+            np.cumsum(row, out=row)  # TensorFlow adds step after step, and so rounds after each
+        return splits, values
 
 
 @op("RaggedGather")
@@ -80,6 +94,10 @@ class RaggedGather(Op):
             owners = _owners(results[-1])
             rows = splits[rows][owners] + _places(owners)
         check_indices(rows, len(values))
+        if not indices.ndim:  # the one row is the result, not a list of rows
+            del results[0]
+        if len(results) != len(self.output_dtypes) - 1:
+            raise ValueError(f"its OUTPUT_RAGGED_RANK must be {len(results)} for these inputs")
         return [*results, values[rows]]
 
 
@@ -95,8 +113,10 @@ class RaggedToSparse(Op):
 
     def run(self, *inputs: Array) -> Value:
         *nested, values = inputs
+        counts = [*(len(splits) - 1 for splits in nested[1:]), len(values)]
+        for splits, count in zip(nested, counts, strict=True):
+            check_splits(splits, count)
         outer, shape = _coordinates([(len(splits) - 1, _owners(splits)) for splits in nested])
-        same_dims(outer.shape[:1], values.shape[:1], what="last split and the number of values")
         row, *inner = np.indices(values.shape).reshape(values.ndim, -1)
         return np.column_stack([outer[row], *inner]), values.flatten(), np.array([*shape, *values.shape[1:]], np.int64)
 
@@ -126,6 +146,8 @@ class RaggedToTensor(Op):
         return same_dims(sizes, dims)
 
     def run(self, shape: Array, values: Array, default: Array, *partitions: Array) -> Value:
+        if default.ndim >= values.ndim:
+            raise ValueError(f"its default has the shape {list(default.shape)}, which has more axes than a value")
         levels, rows = [], 0
         for kind, partition in zip(self.row_partition_types, partitions, strict=True):
             if kind == "FIRST_DIM_SIZE":

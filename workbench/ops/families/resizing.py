@@ -54,7 +54,8 @@ class _Resizes(Op):
     host_memory = ("size",)
 
     def setup(self) -> None:
-        self.corners, self.centres = (self.attrs.get(name, False) for name in ("align_corners", "half_pixel_centers"))
+        self.corners = self.attrs.get("align_corners", False)
+        self.centres = self.attrs.get("half_pixel_centers", False)
         if self.corners and self.centres:
             raise ValueError("align_corners and half_pixel_centers exclude each other")
 

@@ -194,7 +194,8 @@ class HistogramFixedWidth(Op):
         (low, high), count = limits.tolist(), bins.item()
         if not low < high or count < 1 or np.isnan(x).any():
             raise ValueError("it needs a range that is not empty, at least one bin, and no NaN")
-        places = np.clip((np.ravel(x).astype(np.float64) - low) / ((high - low) / count), 0, count - 1)
+        width = high / count - low / count  # rounded as in TensorFlow, which decides for a value on an edge
+        places = np.clip((np.ravel(x).astype(np.float64) - low) / width, 0, count - 1)
         return np.bincount(places.astype(np.int64), minlength=count).astype(self.dtype.numpy)
 
 

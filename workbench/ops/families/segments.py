@@ -41,17 +41,21 @@ class _Segments(Op):
         sizes = np.maximum(np.bincount(ids, minlength=count), 1).reshape((count,) + (1,) * (like.ndim - 1))
         return np.asarray(np.sqrt(sizes) if self.kind == "SqrtN" else sizes, like.dtype)
 
+    def combined(self, values: Array, starts: Array, empty: Value) -> Value:
+        """One row for each run of rows."""
+        return _UFUNCS[self.kind].reduceat(values, starts, 0, values.dtype)
+
     def reduce(self, rows: Array, ids: Array, count: int, *, extremes: bool) -> Array:
         """With `extremes`, the maximum of an empty segment is the lowest number, and without it 0."""
         check_indices(ids, count, "segment id")
         if (ids[1:] < ids[:-1]).any():
             raise ValueError("its segment ids are not sorted")
-        ufunc, values, empty = _UFUNCS[self.kind], widened(rows), int(self.kind == "Prod")
+        values, empty = widened(rows), int(self.kind == "Prod")
         if extremes and self.kind in ("Max", "Min"):
             empty = finite_range(rows.dtype)[self.kind == "Min"]
         result = np.full((count, *rows.shape[1:]), empty, values.dtype)
         starts = np.flatnonzero(np.diff(ids, prepend=-1))
-        result[ids[starts]] = ufunc.reduceat(values, starts, 0, values.dtype)
+        result[ids[starts]] = self.combined(values, starts, empty)
         if self.kind in ("Mean", "SqrtN"):
             by = self.divisors(ids, count, result)
             result = (result - np.fmod(result, by)) // by if result.dtype.kind in "iu" else result / by
@@ -78,6 +82,20 @@ class UnsortedSegment(_Segments):
             return None
         same_dims(data.dims[: len(ids.dims)], ids.dims, what="data's leading shape and ids' shape")
         return (self.count(ids, (count,)), *data.dims[len(ids.dims) :])
+
+    def combined(self, values: Array, starts: Array, empty: Value) -> Value:
+        """An extreme starts from `empty`. TensorFlow compares row by row, so a NaN wipes out what came before it."""
+        if self.kind not in ("Max", "Min") or values.dtype.kind != "f":
+            return super().combined(values, starts, empty)
+        ufunc, beats = (np.maximum, np.greater) if self.kind == "Max" else (np.minimum, np.less)
+        extremes = ufunc(ufunc.reduceat(values, starts, 0), values.dtype.type(empty))
+        if np.isnan(extremes).any():
+            for run, rows in enumerate(np.split(values, starts[1:])):
+                best = empty
+                for row in rows:
+                    best = np.where(beats(best, row), best, row)
+                extremes[run] = best
+        return extremes
 
     def run(self, data: Array, ids: Array, count: Array) -> Value:
         shape, flat = checked(self, data, ids, count), np.ravel(ids)

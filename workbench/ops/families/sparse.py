@@ -133,6 +133,8 @@ class SparseSlice(Op):
 
     def run(self, indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Value:
         checked(self, indices, values, shape, start, size)
+        if (size < 0).any():
+            raise ValueError(f"its size must not be negative, but is {size.tolist()}")
         inside = ((indices >= start) & (indices < start + size)).all(1)
         return indices[inside] - start, values[inside], np.clip(shape - start, 0, size)
 

@@ -37,6 +37,12 @@ def row_splits(rows: Sequence[Sequence[Any]], dtype: Any = np.int64) -> Array:
     return np.cumsum([0, *map(len, rows)], dtype=dtype)
 
 
+def check_splits(splits: Array, count: int) -> None:
+    """Refuses row splits that do not divide this many values."""
+    if splits.ndim != 1 or not splits.size or splits[0] or splits[-1] != count or (np.diff(splits) < 0).any():
+        raise ValueError(f"its row splits must be a vector that rises from 0 to the number of values, {count}")
+
+
 def sparse_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Array, Array, Array]:
     """Rows of any lengths as the indices, values and shape of a sparse matrix."""
     splits = row_splits(rows)
@@ -99,24 +105,42 @@ class AsString(_Maps):
 
     def setup(self) -> None:
         real = self.T.is_float or self.T.is_complex
-        if not real and (self.scientific or self.shortest or self.precision >= 0):
+        if not real and self.T != "string" and (self.scientific or self.shortest or self.precision >= 0):
             raise ValueError(f"precision and notation do not apply to {self.T}")
         if (self.scientific and self.shortest) or max(self.width, self.precision) > _WIDEST:
             raise ValueError(f"it takes one notation, and a width and a precision of at most {_WIDEST}")
         one_of(self.fill, ("", " ", "+", "-", "0", "#"), "fill")
-        width, precision = f"{self.width}" * (self.width > 0), f".{self.precision}" * (self.precision >= 0)
-        notation = "d" if not real else "g" if self.shortest else "e" if self.scientific else "f"
-        self.format = encoded(f"%{self.fill}{width}{precision}{notation}")
+        is_unsigned = self.T.numpy.kind == "u"
+        flag = "" if is_unsigned and self.fill in (" ", "+") else self.fill
+        width = str(self.width) if self.width > 0 else ""
+        precision = f".{self.precision}" if self.precision >= 0 else ""
+        notation = "g" if self.shortest else "e" if self.scientific else "f"
+        conversion = notation if real else "s" if self.T == "string" else "d"
+        self.format = encoded(f"%{flag}{width}{precision}{conversion}")
 
     def one(self, value: Any) -> bytes:
         if self.T == "bool":
             return b"true" if value else b"false"
         if self.T == "string":
-            return bytes(value).rjust(self.width)
+            return bytes(self.format % value if self.width > 0 else value)
         if self.T.is_complex:
             return b"(%s,%s)" % (self.format % value.real, self.format % value.imag)
         finite = not self.T.is_float or math.isfinite(value)
         return bytes((self.format if finite else self.format.replace(b"%0", b"%")) % value)
+
+
+def parsed_number(text: bytes, dtype: DType) -> float:
+    """The number that a string spells, with white space allowed around it."""
+    try:
+        if b"_" in text:  # only Python allows it
+            raise ValueError
+        if not dtype.is_float:
+            if dtype.numpy.kind == "u" and b"-" in text:
+                raise ValueError
+            return int(np.array(int(text), dtype.numpy))
+        return float.fromhex(text.decode()) if b"x" in text.lower() else float(text)
+    except (ValueError, OverflowError):
+        raise ValueError(f"the string {text[:80]!r} is no {dtype}") from None
 
 
 @op("StringToNumber")
@@ -124,14 +148,7 @@ class StringToNumber(_Maps):
     out_type: DType
 
     def one(self, value: bytes) -> float:
-        try:
-            if b"_" in value:  # only Python allows it
-                raise ValueError
-            if self.out_type.is_float:
-                return float.fromhex(value.decode()) if b"x" in value.lower() else float(value)
-            return int(np.array(int(value), self.out_type.numpy))
-        except (ValueError, OverflowError):
-            raise ValueError(f"the string {value[:80]!r} is no {self.out_type}") from None
+        return parsed_number(value, self.out_type)
 
 
 @op("StringLength")
@@ -146,10 +163,14 @@ class StringLength(_Maps):
 class ChangeCase(_Maps):
     encoding: str
 
+    def setup(self) -> None:
+        if self.encoding not in ("", "utf-8"):
+            raise ValueError(f"its encoding is {self.encoding!r}, but must be 'utf-8', or empty for ASCII")
+
     def one(self, value: bytes) -> bytes:
         if not self.encoding:
             return value.lower() if self.node.op == "StringLower" else value.upper()
-        text = value.decode(errors="replace")
+        text = value.partition(b"\0")[0].decode(errors="replace")  # TensorFlow reads it as a C string
         return (text.lower() if self.node.op == "StringLower" else text.upper()).encode()
 
 
@@ -163,6 +184,8 @@ class StringStrip(_Maps):
 class Base64(_Maps):
     def one(self, value: bytes) -> bytes:
         if self.node.op == "DecodeBase64":
+            if b"+" in value or b"/" in value:
+                raise ValueError("it reads web-safe base64, which has - and _ in place of + and /")
             return base64.b64decode(value + b"=" * (-len(value) % 4), b"-_", validate=True)
         return base64.urlsafe_b64encode(value).rstrip(b"" if self.attrs["pad"] else b"=")
 
@@ -203,8 +226,13 @@ class StringSplit(Op):
 
     def _split(self, value: bytes, separator: bytes) -> list[bytes]:
         if self.node.op == "StringSplitV2":
-            parts = value.split(separator or None, self.attrs["maxsplit"] or -1)
-            return parts + [b""] * (not separator and 0 < len(parts) == self.attrs["maxsplit"])  # the rest, if empty
+            most = self.attrs["maxsplit"]
+            if most == 0:
+                return [value]
+            parts = value.split(separator or None, most)
+            if not separator and len(parts) == most:  # the rest counts even if it is empty
+                parts.append(b"")
+            return parts
         if not separator or not value:
             return [value[at : at + 1] for at in range(len(value))]
         parts = re.split(b"[%s]" % re.escape(separator), value)
@@ -241,6 +269,8 @@ class StringNGrams(Op):
 
     def run(self, data: Array, splits: Array) -> Value:
         checked(self, data, splits)
+        if data.size or not splits.size:
+            check_splits(splits, len(data))
         rows = []
         for words in (part.tolist() for part in np.split(data, splits)[1:-1]):
             grams = [gram for width in self.ngram_widths for gram in self._grams(words, width)] if data.size else []
@@ -262,6 +292,8 @@ class DecodeRaw(Op):
         return None if x.dims is None else (*x.dims, count)
 
     def run(self, x: Array, *size: Array) -> Value:
+        if size and size[0] <= 0:
+            raise ValueError(f"its fixed_length must be positive, but is {size[0]}")
         rows = [value[: int(size[0])].ljust(int(size[0]), b"\0") if size else value for value in x.flat]
         lengths = set(map(len, rows)) or {int(size[0]) if size else 0}
         count, spare = divmod(max(lengths), self.out_type.numpy.itemsize)

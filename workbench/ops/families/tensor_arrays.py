@@ -5,7 +5,7 @@ They change in place. The scalar `flow` that each op takes and gives only puts t
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,19 @@ from workbench.ops.tensor_list import row_count, split_rows, stacked
 _CLEARED = object()
 
 
+class _Settings(NamedTuple):
+    """What a TensorArray shares with its gradients."""
+
+    dtype: DType
+    dynamic_size: bool
+    clear_after_read: bool
+    identical_element_shapes: bool
+
+
 class TensorArray:
-    def __init__(self, maker: NewTensorArray, size: int, *, sums: bool = False) -> None:
-        self.maker = maker
-        self.dims = declared(maker.element_shape)
+    def __init__(self, settings: _Settings, dims: Dims | None, size: int, *, sums: bool = False) -> None:
+        self.settings = settings
+        self.dims = dims
         self.items: list[Any] = [None] * size
         self.shapes: dict[int, tuple[int, ...]] = {}
         self.sums = sums  # a gradient array adds up what is written to one index
@@ -33,12 +42,12 @@ class TensorArray:
             raise IndexError(f"the index {index} is outside a TensorArray of {len(self.items)} elements")
 
     def write(self, index: int, value: Array) -> None:
-        if self.maker.dynamic_size:
+        if self.settings.dynamic_size:
             self.items += [None] * (index + 1 - len(self.items))
         self._check(index)
         if value.shape != self.dims:
             dims = same_dims(self.dims, value.shape, what="TensorArray's element shape and the value's")
-            self.dims = dims if self.maker.identical_element_shapes else self.dims
+            self.dims = dims if self.settings.identical_element_shapes else self.dims
         before = self.items[index]
         if before is not None and (before is _CLEARED or not self.sums):
             raise ValueError(f"the index {index} of the TensorArray was written before")
@@ -49,12 +58,12 @@ class TensorArray:
         item = self.items[index]
         if item is _CLEARED:
             raise ValueError(f"the index {index} was cleared when it was first read; set clear_after_read=False")
-        if self.maker.clear_after_read:
+        if self.settings.clear_after_read:
             self.items[index] = _CLEARED
-        return stacked([None], self.shapes.get(index, self.dims), self.maker.dtype)[0, ...] if item is None else item
+        return stacked([None], self.shapes.get(index, self.dims), self.settings.dtype)[0, ...] if item is None else item
 
     def __repr__(self) -> str:
-        return f"<TensorArray of {len(self.items)} {self.maker.dtype}>"
+        return f"<TensorArray of {len(self.items)} {self.settings.dtype}>"
 
 
 def _element(handle: Fact) -> Dims | None:
@@ -75,7 +84,8 @@ class NewTensorArray(Op):
         return Fact(None, (2,), held=contents), ()
 
     def run(self, size: Array) -> Value:
-        return TensorArray(self, row_count(size)), np.float32(0)
+        settings = _Settings(self.dtype, self.dynamic_size, self.clear_after_read, self.identical_element_shapes)
+        return TensorArray(settings, declared(self.element_shape), row_count(size)), np.float32(0)
 
 
 @op("TensorArrayGradV3")
@@ -87,8 +97,8 @@ class TensorArrayGrad(Op):
 
     def run(self, array: TensorArray, flow: Array) -> Value:
         if self.source not in array.gradients:
-            gradient = TensorArray(array.maker, len(array.items), sums=True)
-            gradient.dims, gradient.shapes = array.dims, dict(array.shapes)
+            gradient = TensorArray(array.settings, array.dims, len(array.items), sums=True)
+            gradient.shapes = dict(array.shapes)
             array.gradients.setdefault(self.source, gradient)
         return array.gradients[self.source], flow
 
