@@ -22,6 +22,20 @@ class ArgumentError(WorkbenchError, ValueError):
     """An argument or a feed is not what the call needs."""
 
 
+class MissingFeedError(ArgumentError):
+    """A run needs inputs that were not fed. `inputs` describes each of them."""
+
+    inputs: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(inputs: Iterable[str], advice: str = "Pass it as feeds={name: array}.") -> MissingFeedError:
+        """The error for these inputs, ending in advice on how to feed them."""
+        inputs = tuple(inputs)
+        error = MissingFeedError(f"This run needs a feed for {' and for '.join(inputs)}. {advice}")
+        error.inputs = inputs
+        return error
+
+
 class GraphError(WorkbenchError, ValueError):
     """A graph is malformed: a dangling input, a duplicate name, an illegal cycle."""
 

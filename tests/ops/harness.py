@@ -11,6 +11,11 @@ class FakeContext:
         self.assets = dict(assets)
         self.resources = {}
 
+    in_function = False
+
+    def own_state(self, node, create):
+        return self.resource(node.name, create)
+
     def resource(self, key, create):
         return self.resources.setdefault(key, create())
 

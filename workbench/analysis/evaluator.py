@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.analysis.budget import Budget, OverBudget
 from workbench.construct.body import reachable_bodies
+from workbench.construct.calls import call_mismatch
 from workbench.errors import WorkbenchError
 from workbench.graph import Array, Graph, Node, node_name
 from workbench.graph.arrays import read_only, stored_bytes
@@ -132,7 +133,10 @@ class Evaluator:
         if isinstance(op, BrokenOp):
             return f"is malformed: {op.problem}"
         if op.role is Role.CALL:
-            return "" if self.is_pure_call(node) else "calls a function that has state"
+            if not self.is_pure_call(node):
+                return "calls a function that has state"
+            mismatch = call_mismatch(op)
+            return f"is malformed: {mismatch}" if mismatch else ""
         if op.stateful or op.needs_context:
             return f"has state: {node.op} may give another value in each run"
         if not op.has_kernel:

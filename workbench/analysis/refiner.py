@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from workbench.analysis.evaluator import Evaluator
 from workbench.analysis.rule import Input, output_shapes, with_symbols, with_values
 from workbench.analysis.symbols import NONE, Equalities, Origin, Symbols, extended, input_symbol, joined, restated
-from workbench.construct.body import function_body
-from workbench.construct.order import topological
+from workbench.analysis.wrapping import Wrapping
+from workbench.construct.body import Body, function_body
+from workbench.construct.calls import call_mismatch
+from workbench.construct.order import loop_by_loop
 from workbench.errors import ShapeError
 from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
 from workbench.ops import Binder, Fact, Op, Role
@@ -22,6 +24,8 @@ from workbench.ops.fact import declared
 from workbench.ops.loops import LoopVariable
 from workbench.ops.registry import BrokenOp, UnknownOp
 from workbench.ops.rules import INFERENCE
+
+T = TypeVar("T")
 
 MOST_NODES_IN_CALLS = 500_000
 MOST_NESTED_CALLS = 48
@@ -35,10 +39,11 @@ class Shared:
     def __init__(self, *, hints: bool) -> None:
         self.hints = hints
         self.used_hints = False
+        self.wrapping = Wrapping(strict=not hints)
         self.symbols = Symbols()
         self.nodes_left = MOST_NODES_IN_CALLS
         self.outcomes: dict[tuple[object, ...], Outcome] = {}
-        self.calls: dict[tuple[object, ...], Refiner] = {}
+        self.bodies: dict[tuple[object, ...], _InferredBody] = {}
         self._facts: dict[Hashable, Fact] = {}
 
     def intern(self, fact: Fact) -> Fact:
@@ -57,16 +62,18 @@ class Refiner:
 
     def __init__(self, graph: Graph, given: Mapping[str, Fact], shared: Shared, stack: tuple[str, ...] = ()) -> None:
         self.graph = graph
-        self.given = given
+        self.given = dict(given)
         self.shared = shared
         self.stack = stack
-        self.order = topological(graph)
+        self.order = loop_by_loop(graph)
         self.bind = Binder.of(graph)
         self.facts: dict[str, Fact] = {}
         self.asked: dict[str, tuple[int, ...]] = {}
         self.problems: dict[str, str] = {}
         self.hinted: set[str] = set()
         self.calls: dict[str, dict[str, Refiner]] = {}
+        self.remembered: dict[tuple[str, Hashable], Any] = {}
+        self._fed = [t for t in given if self.bind(graph.nodes[node_name(t)]).role not in (Role.INPUT, Role.ARGUMENT)]
         self.evaluator = self.new_evaluator()
         self._equalities: dict[str, Equalities] = {}
         self._given_nodes: dict[str, list[str]] = {}
@@ -76,17 +83,19 @@ class Refiner:
         self._restarts: Counter[str] = Counter()
 
     def new_evaluator(self, **options: int) -> Evaluator:
-        fed = [
-            t for t in self.given if self.bind(self.graph.nodes[node_name(t)]).role not in (Role.INPUT, Role.ARGUMENT)
-        ]
-        return Evaluator(self.graph, self.facts, fed, **options)
+        return Evaluator(self.graph, self.facts, self._fed, **options)
 
     def run(self) -> Refiner:
         with np.errstate(all="ignore"):
             for position, node in enumerate(self.order):
                 if self._visit(node).role is Role.NEXT:
-                    self._settle(node, position)
+                    self._settle(self.graph.consumers()[node.name], position)
         return self
+
+    def revise(self, given: Mapping[str, Fact]) -> None:
+        """Takes other facts for some of the given tensors, and visits again only what that changes."""
+        self.given.update(given)
+        self._settle(map(node_name, given), len(self.order))
 
     def fact(self, tensor: str) -> Fact:
         return self.facts.get(tensor, _NOTHING)
@@ -104,10 +113,10 @@ class Refiner:
                 found.setdefault(node.attrs["frame_name"], []).append(f"{node.name}:0")
         return found
 
-    def _settle(self, back_edge: Node, reached: int) -> None:
-        """Takes a loop's back edge in, and visits again whatever that changes among the nodes visited so far."""
+    def _settle(self, outdated: Iterable[str], reached: int) -> None:
+        """Visits these nodes again, and whatever that changes, as far as the position `reached` in the order."""
         consumers, positions = self.graph.consumers(), self._positions
-        queue = sorted({positions[name] for name in consumers[back_edge.name] if positions[name] <= reached})
+        queue = sorted({positions[name] for name in outdated if positions[name] <= reached})
         queued = set(queue)
         while queue:
             node = self.order[position := heapq.heappop(queue)]
@@ -181,7 +190,7 @@ class Refiner:
             self._check_inputs(node, op, facts)
             outputs = self._shapes(node, op, inputs)
             asked = tuple(index for index, x in enumerate(inputs) if x.asked)
-            outputs = with_values(op, inputs, outputs)
+            outputs = self._values(op, inputs, outputs)
         except Exception as error:  # attributes and constants come from a file, so a rule can fail in any way
             self.problems[node.name] = str(error).rstrip(". ") or type(error).__name__
             visit.demands.clear()
@@ -194,6 +203,16 @@ class Refiner:
             self.shared.outcomes[key] = outcome
         return outcome
 
+    def _values(self, op: Op, inputs: Sequence[Input], shapes: list[Fact]) -> list[Fact]:
+        outputs, wrapping = with_values(op, inputs, shapes), self.shared.wrapping
+        if op.reads_shapes:  # a size that does not fit is an error there
+            for tensor in inputs:
+                wrapping.shape_is_read(tensor)
+            return outputs
+        if op.forwards or op.moves is not None or op.role is not None:
+            return outputs
+        return [wrapping.within_range(fact) for fact in outputs]
+
     def _as_read(self, node: Node, reference: Fact) -> Fact:
         """A variable's open sizes may change with each write, so each reader has symbols of its own for them."""
         dims = [
@@ -205,6 +224,8 @@ class Refiner:
     def _check_inputs(self, node: Node, op: Op, facts: Sequence[Fact]) -> None:
         if isinstance(op, BrokenOp):
             raise ShapeError(op.problem)
+        if op.role is Role.CALL and (mismatch := call_mismatch(op)):
+            raise ShapeError(mismatch)
         for tensor, fact, wanted in zip(node.inputs, facts, op.input_dtypes, strict=False):
             if wanted and fact.dtype and fact.dtype.base is not wanted.base:
                 raise ShapeError(f"it takes {wanted}, but {tensor} is {fact.dtype}")
@@ -273,6 +294,13 @@ class _Visit:
     def fresh(self) -> Dim:
         return self.refiner.shared.symbols.fresh(Origin(self.refiner, self.node.name))
 
+    def remembered(self, key: Hashable, create: Callable[[], T]) -> T:
+        remembered = self.refiner.remembered
+        if (self.node.name, key) not in remembered:
+            remembered[self.node.name, key] = create()
+        found: T = remembered[self.node.name, key]
+        return found
+
     def entering_symbols(self) -> set[str]:
         refiner, tensors = self.refiner, list(self.node.inputs)
         if refiner.bind(self.node).role is Role.MERGE:
@@ -284,17 +312,55 @@ class _Visit:
         outer, shared = self.refiner, self.refiner.shared
         if function.name in outer.stack or len(outer.stack) >= MOST_NESTED_CALLS or shared.nodes_left < 0:
             return None
-        body = function_body(outer.graph.context, function)
-        if len(arguments) != len(body.arguments):
-            raise ShapeError(f"it passes {len(arguments)} arguments, but {function} takes {len(body.arguments)}")
-        facts = [shared.intern(fact.but(constant=False)) for fact in arguments]
-        inner = shared.calls.get((function, *facts))
-        if inner is None:
-            shared.nodes_left -= len(body.graph.nodes)
-            given = {f"{name}:0": fact for name, fact in zip(body.arguments, facts, strict=True)}
-            symbols = len(shared.symbols.origins)
-            inner = Refiner(body.graph, given, shared, (*outer.stack, function.name)).run()
-            if symbols == len(shared.symbols.origins):  # else each call needs symbols of its own
-                shared.calls[function, *facts] = inner
-        outer.calls.setdefault(self.node.name, {})[function.name] = inner
-        return [inner.fact(tensor) for tensor in body.results]
+        inferred = outer.remembered.get((self.node.name, function))
+        if inferred is not None and inferred.callers == 1:
+            inferred.revise(arguments)
+        else:
+            key = (function, *(_as_argument(fact, shared) for fact in arguments))
+            inferred = shared.bodies.get(key) or _InferredBody(outer, function, arguments, key)
+            inferred.callers += 1
+            outer.remembered[self.node.name, function] = inferred
+        outer.calls.setdefault(self.node.name, {})[function.name] = inferred.refiner
+        return inferred.results()
+
+
+def _as_argument(fact: Fact, shared: Shared) -> Fact:
+    return shared.intern(fact.but(constant=False))
+
+
+class _InferredBody:
+    """A function's body with its facts for one call. A loop revises it round by round, so a round costs what changes.
+
+    Calls with the same arguments share one, unless symbols arise in it: then each call needs symbols of its own.
+    """
+
+    def __init__(
+        self, outer: Refiner, function: FunctionRef, arguments: Sequence[Fact], key: tuple[object, ...]
+    ) -> None:
+        shared = outer.shared
+        self.callers = 0
+        self._body: Body = function_body(outer.graph.context, function)
+        self._results = self._body.results
+        self._arguments = list(arguments)
+        self._key = key
+        given = {f"{name}:0": _as_argument(f, shared) for name, f in zip(self._body.arguments, arguments, strict=True)}
+        shared.nodes_left -= len(self._body.graph.nodes)
+        symbols = len(shared.symbols.origins)
+        self.refiner = Refiner(self._body.graph, given, shared, (*outer.stack, function.name)).run()
+        if symbols == len(shared.symbols.origins):
+            shared.bodies[key] = self
+
+    def revise(self, arguments: Sequence[Fact]) -> None:
+        refiner, changed = self.refiner, {}
+        for name, old, new in zip(self._body.arguments, self._arguments, arguments, strict=True):
+            if new is not old and (fact := _as_argument(new, refiner.shared)) is not refiner.given[f"{name}:0"]:
+                changed[f"{name}:0"] = fact
+        self._arguments = list(arguments)
+        if changed:
+            if refiner.shared.bodies.get(self._key) is self:
+                del refiner.shared.bodies[self._key]
+            self._key = ()
+            refiner.revise(changed)
+
+    def results(self) -> list[Fact]:
+        return list(map(self.refiner.fact, self._results))

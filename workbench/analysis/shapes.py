@@ -105,7 +105,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @cached_property
     def _proved(self) -> Refiner:
         refiner = self._refiner
-        if not refiner.shared.used_hints:
+        if not (refiner.shared.used_hints or refiner.shared.wrapping.was_lenient):
             return refiner
         return Refiner(self.graph, {} if refiner.stack else refiner.given, Shared(hints=False), refiner.stack).run()
 
@@ -125,12 +125,17 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return id(self)
 
     def __repr__(self) -> str:
+        return f"<{self.headline}>"
+
+    @property
+    def headline(self) -> str:
+        """How much is known, in one line."""
         facts = self.facts.values()
         static = sum(fact.static is not None for fact in facts)
         unranked = sum(fact.dims is None for fact in facts)
         counts = f"{static:,} static, {len(facts) - static - unranked:,} symbolic, {unranked:,} of unknown rank"
         errors = f", {counted(len(self.errors), 'contradiction')}" if self.errors else ""
-        return f"<Shapes of {counted(len(facts), 'tensor')}: {counts}{errors}>"
+        return f"Shapes of {counted(len(facts), 'tensor')}: {counts}{errors}"
 
     def __str__(self) -> str:
         width, hinted = min(max(map(len, self.facts), default=0), 60), self.hinted

@@ -10,8 +10,8 @@ import numpy as np
 
 from workbench.construct.nodes import converted
 from workbench.errors import ArgumentError, UnknownNameError, did_you_mean
-from workbench.graph import Array, DType, FunctionRef, Shape, Signature
-from workbench.graph.arrays import compact
+from workbench.graph import DType, FunctionRef, Shape, Signature
+from workbench.graph.arrays import read_only_copy
 
 
 def as_shape(value: Any) -> Shape:
@@ -30,11 +30,6 @@ def _string(value: Any) -> str:
     return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str.__str__(value)
 
 
-def _own_copy(array: Array) -> Array:
-    """Read-only, and as compact as the array: one repeated value stays that."""
-    return np.broadcast_to(compact(array).copy(), array.shape)
-
-
 _KINDS: Mapping[str, Callable[[Any], Any]] = {
     "type": DType.of,
     "int": operator.index,
@@ -42,7 +37,7 @@ _KINDS: Mapping[str, Callable[[Any], Any]] = {
     "bool": lambda value: {True: True, False: False}[value],
     "string": _string,
     "shape": as_shape,
-    "tensor": lambda value: _own_copy(converted(value, None)),
+    "tensor": lambda value: read_only_copy(converted(value, None)),
     "func": lambda value: value if isinstance(value, FunctionRef) else FunctionRef(_string(value)),
 }
 

@@ -33,6 +33,10 @@ class Body:
         return [self.graph.nodes[name].attrs["T"] for name in self.arguments]
 
     @property
+    def result_dtypes(self) -> list[DType]:
+        return [self.graph.nodes[name].attrs["T"] for name in self.returns]
+
+    @property
     def effects(self) -> list[str]:
         """The nodes that must run although no result may need them: control returns and stateful nodes."""
         bind, ends = Binder.of(self.graph), (Role.ARGUMENT, Role.RETURN)

@@ -55,7 +55,7 @@ class Inliner:
             results.append(tensors)
             done = self._add(f"{label}done", "Identity", (f"{gate}:0",), effects, T=BOOL) if effects else gate
             dones.append(f"{done}:0")
-        pairs = zip(*results, self._result_dtypes(bodies[0]), strict=True)
+        pairs = zip(*results, bodies[0].result_dtypes, strict=True)
         merged = [f"{self._add('merge', 'Merge', (a, b), T=dtype, N=2)}:0" for a, b, dtype in pairs]
         has_effects = any(body.effects for body in bodies)
         return self._finish(bodies[0], merged, [self._add("done", "Merge", dones, T=BOOL, N=2)] if has_effects else [])
@@ -81,7 +81,7 @@ class Inliner:
         for i in carried:
             current[i] = f"{self._add('merge', 'Merge', (current[i], f'{nexts[i]}:0'), T=dtypes[i], N=2)}:0"
         (pred,), effects = self._splice(cond, "cond/", current, node_name(current[0]))
-        pred = self._truth(pred, self._result_dtypes(cond)[0])
+        pred = self._truth(pred, cond.result_dtypes[0])
         pred = f"{self._add('LoopCond', 'LoopCond', (pred,), effects)}:0"
         switches = {i: self._add("switch", "Switch", (current[i], pred), T=dtypes[i]) for i in carried}
         inside = [f"{switches[i]}:1" if i in switches else tensor for i, tensor in enumerate(current)]
@@ -102,10 +102,6 @@ class Inliner:
         if self.scalar_predicate and dtype == BOOL:
             return pred
         return f"{self._add('to_bool', 'ToBool', (pred,), T=dtype)}:0"
-
-    @staticmethod
-    def _result_dtypes(body: Body) -> list[DType]:
-        return [body.graph.nodes[name].attrs["T"] for name in body.returns]
 
     def _splice(
         self, body: Body, label: str, arguments: Sequence[str], gate: str | None
@@ -136,7 +132,7 @@ class Inliner:
         return list(map(renamed, body.results)), [names[name] for name in body.effects]
 
     def _finish(self, body: Body, results: Sequence[str], waits: Sequence[str]) -> list[Node]:
-        op, attrs = ("IdentityN", {"T": tuple(self._result_dtypes(body))}) if results else ("NoOp", {})
+        op, attrs = ("IdentityN", {"T": tuple(body.result_dtypes)}) if results else ("NoOp", {})
         return [*self.nodes, Node(self.caller.name, op, tuple(results), tuple(waits), attrs, self.caller.device)]
 
 

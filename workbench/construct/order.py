@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from workbench.construct.names import Namer
 from workbench.graph import Graph, Node
-from workbench.ops import Role, registered_ops
+from workbench.ops import Binder, Role, registered_ops
+
+Frame = tuple[str, ...]
 
 
 def ops_with_role(*roles: Role) -> frozenset[str]:
@@ -24,6 +27,51 @@ def topological(graph: Graph) -> Sequence[Node]:
 def has_illegal_cycle(graph: Graph) -> bool:
     """Whether some cycle is not closed by a loop's back edge."""
     return graph.derived(_sorted)[1]
+
+
+def loop_by_loop(graph: Graph) -> Sequence[Node]:
+    """A topological order in which all of a loop, with its back edges, comes before its exits, if there is one."""
+    return graph.derived(_loop_by_loop)
+
+
+def loops_around(graph: Graph) -> Mapping[str, Frame]:
+    """For each node, the loops in which its results lie, outermost first."""
+    return graph.derived(_loops_around)
+
+
+def _loops_around(graph: Graph) -> Mapping[str, Frame]:
+    bind = Binder.of(graph)
+    frames: dict[str, Frame] = {}
+    for node in topological(graph):
+        op = bind(node)
+        frame = next((frames[source] for source in node.sources() if source in frames), ())
+        if op.role is Role.ENTER:
+            frame = (*frame, op.attrs["frame_name"])
+        elif op.role is Role.EXIT:
+            frame = frame[:-1]
+        frames[node.name] = frame
+    return frames
+
+
+def _loop_by_loop(graph: Graph) -> Sequence[Node]:
+    order = topological(graph)
+    if ops_with_role(Role.NEXT).isdisjoint(node.op for node in order):
+        return order
+    bind, frames, namer = Binder.of(graph), loops_around(graph), Namer(graph.nodes)
+    back_edges: dict[Frame, list[str]] = {}
+    exits: dict[Frame, list[Node]] = {}
+    for node in order:
+        if bind(node).role is Role.NEXT:
+            back_edges.setdefault(frames[node.name], []).append(node.name)
+        elif bind(node).role is Role.EXIT:
+            exits.setdefault(frames.get(node.sources()[0], ()), []).append(node)
+    nodes = dict(graph.nodes)
+    for frame, leaving in exits.items():
+        end = namer("end of loop")
+        nodes[end] = Node(end, "", (), tuple(back_edges.get(frame, ())))
+        nodes.update((node.name, node._replace(control_inputs=(end, *node.control_inputs))) for node in leaving)
+    with_ends, tangled = _sorted(graph.with_nodes(nodes.values()))
+    return order if tangled else [graph.nodes[node.name] for node in with_ends if node.name in graph.nodes]
 
 
 def _sorted(graph: Graph) -> tuple[list[Node], bool]:

@@ -15,7 +15,7 @@ from workbench.construct.names import Namer
 from workbench.construct.tensor import Tensor
 from workbench.errors import ArgumentError
 from workbench.graph import Context, DType, Function, FunctionRef
-from workbench.ops import Binder, Role
+from workbench.ops import Binder
 
 
 class TracedFunction:
@@ -74,11 +74,7 @@ class TracedFunction:
         if traced.results not in (None, dtypes := [dtype for _, dtype in results]):
             raise ArgumentError(f"{self._name} is said to return {traced.results}, but returns {dtypes}.")
         bind = Binder(outer.context)
-        effects = [
-            n.name
-            for n in inner.nodes.values()
-            if bind(n).stateful and not bind(n).harmless and bind(n).role is not Role.ARGUMENT
-        ]
+        effects = [node.name for node in inner.nodes.values() if bind(node).has_effect]
         function = define_function(traced.name, outer.context, inner.nodes.values(), results, effects)
         outer.functions[traced.name] = function
         traced.results, traced.stateful = list(dtypes), function.signature.stateful

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from workbench.construct.order import has_illegal_cycle, ops_with_role
+from workbench.construct.references import misdirected_write, misdirected_writes
 from workbench.errors import GraphError, did_you_mean, listing
 from workbench.graph import Graph, Node
 from workbench.ops import Role, signature_of
@@ -24,6 +25,18 @@ def problems(graph: Graph) -> list[str]:
     found += filter(None, (_absurd_count(graph, node) for node in distinct.values()))
     if has_illegal_cycle(graph):
         found.append(f"The nodes {listing(map(repr, _cycle(graph)))} form a cycle that no NextIteration node closes.")
+    return found
+
+
+def hazards(graph: Graph) -> list[str]:
+    """A sentence for each node that is sure to fail. The rest of such a graph works."""
+    writes = list(misdirected_writes(graph).items())
+    found = [
+        f"The {graph.nodes[name].op} node {name!r} cannot run: {misdirected_write(source)}."
+        for name, source in writes[:_MOST_REPORTED]
+    ]
+    if len(writes) > _MOST_REPORTED:
+        found.append(f"{len(writes) - _MOST_REPORTED} more nodes write to something that is no variable.")
     return found
 
 

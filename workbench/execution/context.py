@@ -22,6 +22,13 @@ T = TypeVar("T")
 MOST_NESTED_CALLS = 128
 
 
+class OwnState(NamedTuple):
+    """The key of the state that one node has to itself."""
+
+    owner: Hashable
+    node: str
+
+
 class Resources:
     """A session's variables, tables and random generators, by key."""
 
@@ -40,6 +47,13 @@ class Resources:
     def items(self) -> list[tuple[Hashable, Any]]:
         with self._lock:
             return list(self._objects.items())
+
+    def drop(self, owner: Hashable) -> None:
+        """Forgets the state of this owner's nodes."""
+        with self._lock:
+            for key in list(self._objects):
+                if isinstance(key, OwnState) and key.owner == owner:
+                    del self._objects[key]
 
     def restore(self, items: Iterable[tuple[Hashable, Any]]) -> None:
         with self._lock:
@@ -106,11 +120,21 @@ class CallContext:
     Only an observed run keeps count of its iterations here; a plain one works them out if it fails.
     """
 
-    __slots__ = ("place", "run")
+    __slots__ = ("owner", "place", "run")
 
-    def __init__(self, run: Run, place: Place | None = None) -> None:
+    def __init__(self, run: Run, place: Place | None = None, owner: Hashable = None) -> None:
         self.run = run
         self.place = place or Place()
+        self.owner = owner
+        """What the nodes' own state belongs to: a function, a runtime's handle, or None for the graph itself."""
+
+    def in_iteration(self, frame: str, iteration: int) -> CallContext:
+        """The same context, seen from one iteration of a loop."""
+        return CallContext(self.run, self.place.inside(frame, iteration), self.owner)
+
+    @property
+    def in_function(self) -> bool:
+        return self.owner is not None
 
     @property
     def metadata(self) -> Mapping[str, Any]:
@@ -127,6 +151,9 @@ class CallContext:
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         return self.run.resources.get(key, create)
 
+    def own_state(self, node: Node, create: Callable[[], T]) -> T:
+        return self.run.resources.get(OwnState(self.owner, node.name), create)
+
     def function(self, function: FunctionRef, caller: Node, *, loop: bool = False) -> Callable[..., Sequence[Value]]:
         if len(self.place.stack) >= MOST_NESTED_CALLS:
             raise ValueError(
@@ -135,13 +162,13 @@ class CallContext:
             )
         execute, run = self.run.functions(function).run, self.run
         stack, frame, iteration, functions = self.place
-        inner = CallContext(run, Place((*stack, caller.name), frame, iteration, (*functions, function.name)))
+        inner = CallContext(run, Place((*stack, caller.name), frame, iteration, (*functions, function.name)), function)
         calls = 0
 
         def call(*arguments: Value) -> Sequence[Value]:
             nonlocal calls
             calls += 1
-            context = CallContext(run, inner.place.inside(caller.name, calls - 1)) if loop and run.observer else inner
+            context = inner.in_iteration(caller.name, calls - 1) if loop and run.observer else inner
             try:
                 return execute(arguments, context)
             except ExecutionError as error:

@@ -212,8 +212,8 @@ class _Flow:
         self._retire(frame)
 
     def _begin(self, frame: _Frame, number: int) -> None:
-        place = frame.parent.context.place.inside(frame.path[-1], number)
-        iteration = frame.iterations[number] = _Iteration(frame, number, CallContext(self.run_state, place))
+        context = frame.parent.context.in_iteration(frame.path[-1], number)
+        iteration = frame.iterations[number] = _Iteration(frame, number, context)
         for step, value in frame.constants:
             self._deliver(step, iteration, [value], value is DEAD)
 

@@ -15,7 +15,7 @@ import numpy as np
 from workbench.execution.plan import ALWAYS, Guard, Instruction, Kind, Plan, Slot
 from workbench.execution.program import Step
 from workbench.ops import Kernel, Value
-from workbench.ops.values import DEAD, dereferenced
+from workbench.ops.values import DEAD
 
 _NOT_WORTH_FREEING = 4096  # bytes
 _LONGEST_CHAIN = 64  # of `elif`, which Python compiles by recursion
@@ -50,7 +50,7 @@ class _Emitter:
         self.facts = plan.program.facts
         self.lines: list[str] = []
         self.sites: dict[int, Site] = {}
-        self.globals: dict[str, Any] = {"__builtins__": {}, "DEAD": DEAD, "read": dereferenced}
+        self.globals: dict[str, Any] = {"__builtins__": {}, "DEAD": DEAD}
         self.global_names: dict[Any, str] = {}
         self.variables = 0
         self.unused: list[str] = []
@@ -106,7 +106,9 @@ class _Emitter:
         return slot.name if slot.constant is None else self._global(slot.constant)
 
     def _read(self, slot: Slot, step: Step, index: int) -> str:
-        return f"read({self._name(slot)})" if index in step.references else self._name(slot)
+        if index in step.readers:
+            return f"{self._global(step.readers[index])}({self._name(slot)})"
+        return self._name(slot)
 
     def _allocate(self, slot: Slot) -> str:
         if not self.unused:
@@ -156,7 +158,7 @@ class _Emitter:
 
     def _overwriting(self, call: Instruction, step: Step) -> tuple[Kernel, Slot] | None:
         """A kernel that puts its result into an input which nothing needs any more, and that input."""
-        if step.facts is None or len(call.outputs) != 1 or step.references:
+        if step.facts is None or len(call.outputs) != 1 or step.readers:
             return None
         result = self.facts[step.outputs[0]]
         for slot, fact in zip(call.inputs, step.facts, strict=True):
@@ -251,6 +253,6 @@ class _Emitter:
         ]
         results = f"[{', '.join(names)}]"
         dtypes = [program.dtypes[tensor] for tensor in program.results]
-        if any(plan.result_guards) or any(dtype and dtype.is_ref for dtype in dtypes):
+        if any(plan.result_guards) or program.sharing or any(dtype and dtype.is_ref for dtype in dtypes):
             results = f"{self._global(program.checked)}({results})"
         self._line(f"return {results}")

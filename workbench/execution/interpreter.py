@@ -89,7 +89,7 @@ class _Walk:
         self.hand_on(nexts)
         for iteration in count():
             try:
-                self.region(loop, CallContext(context.run, context.place.inside(loop.frame[-1], iteration)))
+                self.region(loop, context.in_iteration(loop.frame[-1], iteration))
             except ExecutionError as error:
                 error.iteration = (iteration, *error.iteration)
                 raise

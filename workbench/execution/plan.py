@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from workbench.construct.references import hands_on
 from workbench.execution.program import Program, Step
 from workbench.execution.regions import Region
 from workbench.ops import Role
@@ -122,7 +123,7 @@ class Plan:
 
     def _step(self, step: Step) -> None:
         guard, inputs, role = self._guard(step), [self.slots[tensor] for tensor in step.inputs], step.role
-        plain = not (step.references or step.custom)
+        plain = not (step.readers or step.custom)
         if role is Role.CONSTANT and plain:
             self._define(step, [Slot(0, step.kernel())], guard)
         elif role is Role.SWITCH:
@@ -130,7 +131,7 @@ class Plan:
         elif role in (Role.NEXT, Role.EXIT):
             slot, flag = self._leaving[step]
             self._add(Instruction(Kind.HAND_ON, guard, step, inputs, [slot], (flag,)))
-        elif plain and (step.op.forwards or role in (Role.ENTER, Role.CONDITION, Role.DEFAULT)):
+        elif plain and (hands_on(step.op) or role is Role.CONDITION):
             self._define(step, inputs, guard)
         elif plain and not inputs and not step.outputs and not step.op.stateful:
             self._define(step, [], guard)
@@ -141,10 +142,10 @@ class Plan:
 
     def _switch(self, step: Step, inputs: list[Slot], guard: Guard) -> None:
         data, pred = inputs
-        if 0 in step.references:
+        if 0 in step.readers:
             self._add(Instruction(Kind.HAND_ON, guard, step, [data], [data := self._slot()], (self._flag(),)))
         flags = self._switches.get((guard, pred), ())
-        if len(flags) != len(step.outputs) or step.references:
+        if len(flags) != len(step.outputs) or 1 in step.readers:
             flags = self._switches[guard, pred] = tuple(self._flag() for _ in step.outputs)
             self._add(Instruction(Kind.SWITCH, guard, step, [pred], flags=flags))
         self._define(step, [data] * len(flags), guard)

@@ -5,25 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
+from workbench.construct.calls import call_mismatch
 from workbench.construct.order import has_illegal_cycle, topological
+from workbench.construct.references import (
+    hands_on,
+    may_share_memory,
+    misdirected_write,
+    misdirected_writes,
+    sharing_a_variable,
+)
 from workbench.construct.validate import problems
 from workbench.errors import ExecutionError, GraphError, UnsupportedOpError, WorkbenchError, listing
-from workbench.execution.context import CallContext
+from workbench.execution.context import CallContext, Observer
+from workbench.execution.sharing import keeping_memory_shared
 from workbench.graph import DType, Graph, Node, node_name
 from workbench.graph.dtypes import STRING
 from workbench.ops import Binder, Fact, Kernel, Op, Role, Value
 from workbench.ops.fact import format_dims
 from workbench.ops.registry import BrokenOp
-from workbench.ops.values import DEAD, as_array, dereferenced
+from workbench.ops.values import DEAD, SharedMemory, as_array, dereferenced, shared
 
 KernelCreator = Callable[[Node], Kernel | None]
 _SOURCES = (Role.INPUT, Role.ARGUMENT)
+_NO_READERS: Mapping[int, Kernel] = {}
 
 
 class Step:
     """One node with its kernel."""
 
-    __slots__ = ("custom", "facts", "frame", "inputs", "kernel", "node", "op", "outputs", "references", "role")
+    __slots__ = ("custom", "facts", "frame", "inputs", "kernel", "node", "op", "outputs", "readers", "role", "shares")
 
     def __init__(self, node: Node, op: Op) -> None:
         self.node = node
@@ -34,7 +44,8 @@ class Step:
         self.kernel: Kernel = op.run
         self.custom = False  # the kernel is not the op's own, so the op's traits say nothing about it
         self.facts: Sequence[Fact] | None = None  # of the inputs
-        self.references: tuple[int, ...] = ()  # the inputs that arrive as references, but are wanted as values
+        self.readers: Mapping[int, Kernel] = _NO_READERS  # what makes a value of each input that is a variable's
+        self.shares = False  # an input or a result may be `SharedMemory`
         self.frame: tuple[str, ...] = ()
 
     @property
@@ -53,15 +64,28 @@ class Step:
         observer = context.run.observer
         if observer is None:
             return self._compute(inputs, context)
+        if self.shares:
+            return self._execute_sharing(observer, inputs, context)
         shown = () if self.is_source else inputs
         return observer.visit(self, shown, context.place, partial(self._compute, inputs, context))
+
+    def _execute_sharing(self, observer: Observer, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:
+        """An observer sees what shared memory holds at the moment, while the run goes on with the memory itself."""
+        outputs: list[Value] = []
+
+        def compute() -> Sequence[Value]:
+            outputs.extend(self._compute(inputs, context))
+            return _as_they_are_now(outputs)
+
+        seen = observer.visit(self, _as_they_are_now(inputs), context.place, compute)
+        return [own if isinstance(own, SharedMemory) else value for own, value in zip(outputs, seen, strict=True)]
 
     def _compute(self, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:
         if self.role in _SOURCES:
             return inputs
         try:
-            if self.references:
-                inputs = [dereferenced(v) if index in self.references else v for index, v in enumerate(inputs)]
+            if self.readers:
+                inputs = [self.readers[i](value) if i in self.readers else value for i, value in enumerate(inputs)]
             return self.op.each(self.kernel(context, *inputs) if self.op.needs_context else self.kernel(*inputs))
         except Exception as error:
             failure = self.failure(error, inputs)
@@ -81,8 +105,17 @@ class Step:
         return ExecutionError(message + (f"\n  {listing(given)}" if given else ""), self.node.name)
 
 
+def _as_they_are_now(values: Sequence[Value]) -> list[Value]:
+    return [value.read() if isinstance(value, SharedMemory) else value for value in values]
+
+
+def _refuse(cause: str, *_: Value) -> Value:
+    raise ValueError(cause)
+
+
 def describe(value: Value) -> str:
     """A value's dtype and shape."""
+    (value,) = _as_they_are_now([value])
     if value is DEAD:
         return "dead"
     is_array = hasattr(value, "dtype") and hasattr(value, "ndim")
@@ -132,8 +165,13 @@ class Program:
         self.steps = {node.name: Step(node, bind(node)) for node in topological(graph)}
         self._give_kernels(create_kernel)
         self.dtypes = {t: d for s in self.steps.values() for t, d in zip(s.outputs, s.op.output_dtypes, strict=True)}
-        for step in self.steps.values():
-            self._connect(step)
+        self.sharing = sharing_a_variable(graph)
+        misdirected = misdirected_writes(graph)
+        for name, step in self.steps.items():
+            if name in misdirected:  # it may lie in a branch that is never taken
+                step.kernel, step.custom = partial(_refuse, misdirected_write(misdirected[name])), True
+            else:
+                self._connect(step)
         self.has_frames = any(step.role in (Role.ENTER, Role.EXIT, Role.NEXT) for step in self.steps.values())
         if self.has_frames:
             self._assign_frames()
@@ -165,26 +203,36 @@ class Program:
 
     def _connect(self, step: Step) -> None:
         node = step.node
-        if node.control_inputs:
-            step.inputs = tuple(map(self._up_to_date, node.inputs))
+        if step.role is Role.CALL and not step.custom and (mismatch := call_mismatch(step.op)):
+            raise GraphError(f"The {node.op} node {node.name!r} cannot run: {mismatch}.")
+        variables = []
         for index, (tensor, wanted) in enumerate(zip(step.inputs, step.op.input_dtypes, strict=False)):
             if tensor not in self.dtypes:
                 raise GraphError(f"The node {node.name!r} takes {tensor!r}, but no node has such an output.")
             given = self.dtypes[tensor]
-            if given is None or (given is wanted):
+            if given is None:
                 continue
             if wanted is not None and given.base is not wanted.base:
                 raise GraphError(f"The {node.op} node {node.name!r} takes {wanted}, but {tensor!r} is {given}.")
-            if given.is_ref:
-                step.references += (index,)
+            may_be_shared = bool(self.sharing) and node_name(tensor) in self.sharing and given != "resource"
+            if given.is_ref and given is wanted:
+                continue
+            if given.is_ref or may_be_shared:
+                variables.append(index)
+        if variables:
+            self._read_variables(step, variables)
 
-    def _up_to_date(self, tensor: str) -> str:
-        """TensorFlow's `v/read` shares the variable's memory, so a node that waits for a write sees that write."""
-        source = self.steps[node_name(tensor)].node
-        if source.op == "Identity" and not source.control_inputs:
-            dtype = self.dtypes.get(source.inputs[0])
-            return source.inputs[0] if dtype and dtype.is_ref else tensor
-        return tensor
+    def _read_variables(self, step: Step, indices: Sequence[int]) -> None:
+        """Has a step read these inputs when it runs, unless it hands their memory on for a later node to read."""
+        step.shares = bool(self.sharing)
+        step.readers = readers = dict.fromkeys(indices, dereferenced)
+        if step.node.name not in self.sharing or step.custom or not may_share_memory(step.op):
+            return
+        for index in indices:
+            if step.role is not Role.SWITCH or index == 0:
+                readers[index] = shared
+        if not hands_on(step.op):
+            step.kernel = keeping_memory_shared(step.op, step.kernel)
 
     def _assign_frames(self) -> None:
         seen: set[str] = set()
@@ -212,11 +260,12 @@ class Program:
         values = []
         for tensor, value in zip(self.results, results, strict=True):
             name, dtype = node_name(tensor), self.dtypes[tensor]
+            is_variable = isinstance(value, SharedMemory) or (dtype is not None and dtype.is_ref)
             if value is DEAD:
                 message = f"{tensor!r} has no value in this run: it lies in a branch that was not taken."
                 raise ExecutionError(f"{message} Fetch the Merge after it instead.", name)
             try:
-                values.append(dereferenced(value) if dtype and dtype.is_ref else value)
+                values.append(dereferenced(value) if is_variable else value)
             except ValueError as error:
                 raise self.steps[name].failure(error, ()) from None
         return values

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError
 
-from workbench.construct.validate import problems
+from workbench.construct.validate import hazards, problems
 from workbench.errors import ArgumentError, FileError, GraphError, MissingFileError, did_you_mean
 from workbench.formats import detection, limits
 from workbench.formats.places import OnDisk, Place, in_memory, on_disk
@@ -63,6 +64,9 @@ def load(
             f"The graph in {label} is malformed. {' '.join(found[:_MOST_PROBLEMS])}{more} "
             "To view it all the same, load it with strict=False."
         )
+    if failing := hazards(graph):
+        warnings.warn(f"The graph in {label} has a fault. {failing[0]}", stacklevel=2)
+        found = (*found, *failing)
     # Nobody else has seen this graph yet, and a new one would lose what validation has worked out about it.
     graph.context = dataclasses.replace(graph.context, problems=found, source="" if name == _BYTES else name)
     if isinstance(source, str | os.PathLike):

@@ -24,6 +24,18 @@ def compact(array: Array) -> Array:
     return array[tuple(slice(0, 1) if stride == 0 else slice(None) for stride in array.strides)]
 
 
+def read_only_copy(array: Array) -> Array:
+    """A copy that refuses writes, and is as compact as the array: one repeated value stays that."""
+    return np.broadcast_to(compact(array).copy(), array.shape)
+
+
+def memory_owner(array: Array) -> Array:
+    """The array of which this one is a view, or else itself."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
 def stored_bytes(array: Array) -> int:
     """The memory that the values take, counting a repeated value once."""
     values = compact(array)

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 _LONGEST = 400
 """A formula with more characters than this is given up as unknown, so that no graph can make them explode."""
+_MOST_OPERANDS = 16
+"""So is a `min`, `max` or `broadcast` of more sizes than this, which a chain of branches would let grow without end."""
 
 
 class Atom(NamedTuple):
@@ -58,6 +60,11 @@ class Dim:
         """The symbol's name, if this size is a bare symbol."""
         atom = self.atom
         return atom.text if atom and atom.kind == "symbol" and self is not UNKNOWN else None
+
+    @property
+    def has_unknowns(self) -> bool:
+        """Whether it depends on a size that no input gives: `?`, or one of the refiner's `?1`, `?2` and so on."""
+        return any(symbol.startswith("?") for symbol in self.symbols)
 
     def evaluate(self, sizes: Mapping[str, int]) -> int | None:
         """The number that this size is for these symbols' values, or None if they do not decide it."""
@@ -193,6 +200,8 @@ def _atom(kind: str, args: Iterable[Size]) -> Size:
         text = "//".join(f"{a}" if bare else f"({a})" for a, bare in zip(args, plain, strict=True))
     else:
         args = tuple(sorted(set(args), key=lambda a: (isinstance(a, int), str(a))))
+        if len(args) > _MOST_OPERANDS:
+            return UNKNOWN
         text = f"{kind}({', '.join(map(str, args))})"
     return args[0] if len(args) == 1 else from_terms({(Atom(text, kind, args),): 1})
 
@@ -344,6 +353,8 @@ def equal(a: Size, b: Size) -> bool | None:
         return None
     if a == b:
         return True
+    if isinstance(a, Dim) and isinstance(b, Dim) and a.name and b.name:
+        return None
     gap = a - b
     if isinstance(gap, int):
         return gap == 0

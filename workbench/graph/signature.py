@@ -56,7 +56,9 @@ class ArgSpec(NamedTuple):
         else:
             count = attrs.get(self.count_attr, 1) if self.count_attr else 1
             if not isinstance(count, int) or not 0 <= count <= MOST_TENSORS:
-                raise GraphError(f"{self.count_attr}={count!r} is not a count of tensors from 0 to {MOST_TENSORS:,}")
+                raise GraphError(
+                    f"{self.count_attr}={count!r} is not a count of tensors from 0 to the limit of {MOST_TENSORS:,}"
+                )
             found = [self.dtype or attrs.get(self.type_attr)] * count
         return [(d.ref if self.is_ref else d) if isinstance(d, DType) else None for d in found]
 

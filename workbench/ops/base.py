@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
 from workbench.graph import Attrs, Context, DType, FunctionRef, Node, Shape, Signature
@@ -45,6 +45,14 @@ class Role(Enum):
     RECEIVE = auto()
 
 
+class Expectation(NamedTuple):
+    """The types that a node passes to a function, and those that it wants back. None stands for any type."""
+
+    function: FunctionRef
+    arguments: Sequence[DType | None]
+    results: Sequence[DType | None]
+
+
 class RunContext(Protocol):
     """What a kernel with `needs_context` can reach while it runs."""
 
@@ -60,8 +68,15 @@ class RunContext(Protocol):
     def rendezvous(self) -> Any:
         """This run's channel between memories, with `send(key, value)` and `receive(key)`."""
 
+    @property
+    def in_function(self) -> bool:
+        """Whether the node lies in a function's body, and not in the graph itself."""
+
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """The session's object with this key, made on first use."""
+
+    def own_state(self, node: Node, create: Callable[[], T]) -> T:
+        """The object that this node alone has, made on first use. All calls of a function share those of its nodes."""
 
     def function(self, function: FunctionRef, caller: Node, *, loop: bool = False) -> Callable[..., Sequence[Value]]:
         """A library function, ready to be called with its arguments. With `loop`, each call is an iteration."""
@@ -81,6 +96,8 @@ class Op:
     """The result is input 0 seen another way, each element once, or else a copy."""
     forwards: ClassVar[bool] = False
     """Output i is input i, and nothing is checked, so the node can be bypassed."""
+    copies: ClassVar[bool] = False
+    """It forwards, but into memory of its own, so a later write to a variable does not reach the result."""
     elementwise: ClassVar[bool] = False
     """Each result element depends only on the same element of the broadcast inputs."""
     commutative: ClassVar[bool] = False
@@ -179,18 +196,52 @@ class Op:
         return sum(getattr(value, "size", 1) for value in inputs)
 
     @property
+    def has_effect(self) -> bool:
+        """Whether something is lost if the node is skipped: it writes, prints or asserts."""
+        return self.stateful and not self.harmless and self.role is not Role.ARGUMENT
+
+    @property
+    def writes_reference(self) -> bool:
+        """Whether it changes a reference variable."""
+        return self.role is None and self.has_effect and any(dtype and dtype.is_ref for dtype in self.input_dtypes)
+
+    @property
+    def may_reshape_variable(self) -> bool:
+        """Whether it may give a resource variable another shape than the one declared."""
+        return False
+
+    @property
+    def owns_state(self) -> bool:
+        """Whether results depend on state that belongs to this very node, which a copy of the node would not share."""
+        return False
+
+    @property
+    def shares_state_by_name(self) -> bool:
+        """Whether it shares its state with every node of the same name, in whichever function."""
+        return False
+
+    @property
     def has_rule(self) -> bool:
         return type(self).infer is not Op.infer
 
+    @classmethod
+    def defines_kernel(cls) -> bool:
+        """Whether nodes of this class can run: it has a kernel, or a role that the executors play."""
+        return cls.run is not Op.run or cls.role is not None
+
     @property
     def has_kernel(self) -> bool:
-        return type(self).run is not Op.run or self.role is not None
+        return self.defines_kernel()
 
     @property
     def functions(self) -> list[FunctionRef]:
         """The library functions that this op may call."""
         values = (item for v in self.attrs.values() for item in (v if isinstance(v, tuple) else (v,)))
         return [value for value in values if isinstance(value, FunctionRef) and value.name]
+
+    def expectations(self) -> list[Expectation]:
+        """What the op demands of each function that it calls."""
+        return []
 
     def each(self, result: Any) -> Sequence[Any]:
         """What a method returned, as one item for each output."""

@@ -174,6 +174,15 @@ def format_dims(dims: Iterable[Size | None] | None) -> str:
     return "[...]" if dims is None else f"[{', '.join('?' if size is None else str(size) for size in dims)}]"
 
 
+def fits(shape: tuple[int, ...], dims: Dims | None) -> bool:
+    """Whether an array's shape has the rank and the numbers that these dims have."""
+    if dims is None:
+        return True
+    return len(shape) == len(dims) and all(
+        isinstance(size, Dim) or size == given for given, size in zip(shape, dims, strict=True)
+    )
+
+
 def declared(shape: Shape | None) -> Dims | None:
     """The dims that a shape attribute declares."""
     if shape is None or shape.dims is None:

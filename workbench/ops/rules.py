@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextvars import ContextVar
 from itertools import zip_longest
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Dim, FunctionRef, Size
 from workbench.graph.dim import at_least, broadcast, equal
 from workbench.ops.fact import Contents, Dims, Fact, format_dims
+
+T = TypeVar("T")
 
 MOST_AXES = 64
 """numpy's limit on the rank of an array."""
@@ -26,6 +28,9 @@ class Inference(Protocol):
 
     def call(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
         """What a library function returns for such arguments; None if that cannot be worked out."""
+
+    def remembered(self, key: Hashable, create: Callable[[], T]) -> T:
+        """What the rule made at an earlier visit of this node, or else a new object."""
 
     def fresh(self) -> Dim:
         """A new symbol."""
@@ -102,7 +107,7 @@ def broadcast_dims(*shapes: Sequence[Size] | None) -> Dims | None:
         if dims is None:
             return None
         pairs = list(zip_longest(reversed(result), reversed(dims), fillvalue=1))
-        if any(equal(a, b) is False and equal(a, 1) is False and equal(b, 1) is False for a, b in pairs):
+        if any(a != b and equal(b, 1) is False and equal(a, 1) is False and equal(a, b) is False for a, b in pairs):
             raise ShapeError(f"the shapes {format_dims(result)} and {format_dims(dims)} do not broadcast")
         result = tuple(broadcast(a, b) for a, b in reversed(pairs))
     return result

@@ -9,8 +9,7 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.graph.arrays import read_only
-from workbench.ops.fact import Dims
-from workbench.ops.rules import same_dims
+from workbench.ops.tensor_list import TensorList
 
 
 class _Dead:
@@ -25,24 +24,47 @@ DEAD: Any = _Dead()
 """What the untaken output of a Switch carries, and so everything downstream of it up to a Merge."""
 
 
-class Variable:
-    """A variable of either kind. A write replaces its array, so whatever was read before stays as it was."""
+class Memory:
+    """The place that holds a variable's array. Assigning as many elements again keeps the place, as in TensorFlow."""
 
-    def __init__(self, name: str, dtype: DType, dims: Dims | None = None) -> None:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class SharedMemory:
+    """A tensor that is the very memory of a reference variable, as `v/read` is. Whoever reads it sees later writes."""
+
+    def __init__(self, memory: Memory, shape: tuple[int, ...]) -> None:
+        self.memory = memory
+        self.shape = shape
+
+    def read(self) -> Array:
+        value: Array = self.memory.value
+        return value if value.shape == self.shape else value.reshape(self.shape)
+
+
+class Variable:
+    """A variable of either kind. A write replaces its array, so an array that was read before stays as it was."""
+
+    def __init__(self, name: str, dtype: DType) -> None:
         self.name = name
         self.dtype = dtype
-        self.dims = dims
-        self.value: Any = None
+        self.memory = Memory(None)
         self.lock = threading.RLock()
         """Held from the read to the write of an update."""
 
+    @property
+    def value(self) -> Any:
+        """The present value; None before the first write."""
+        return self.memory.value
+
     def read(self) -> Array:
-        if self.value is None:
+        value: Array | None = self.memory.value
+        if value is None:
             raise ValueError(
                 f"the variable {self.name!r} has no value. Run its initializer as a target first, "
                 "or load the graph with its checkpoint"
             )
-        value: Array = self.value
         return value
 
     def assign(self, value: Any) -> None:
@@ -51,8 +73,14 @@ class Variable:
             value = read_only(np.asarray(value, object if self.dtype == "string" else None))
             if value.dtype != self.dtype.numpy:
                 raise ValueError(f"the variable {self.name!r} holds {self.dtype}, not {DType.of(value.dtype)}")
-            same_dims(self.dims, value.shape, what="variable's shape and the new value's")
-        self.value = value
+        if isinstance(self.value, np.ndarray) and self.value.size == value.size:
+            self.memory.value = value
+        else:
+            self.memory = Memory(value)
+
+    def clear(self) -> None:
+        """Leaves the variable without a value."""
+        self.memory = Memory(None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "lock": None}
@@ -65,8 +93,26 @@ class Variable:
 
 
 def dereferenced(value: Any) -> Any:
-    """The present value of a reference. A fed reference is a value already."""
-    return value.read() if isinstance(value, Variable) else value
+    """The present value of a reference, or of a tensor that shares one's memory. Any other value is itself."""
+    return value.read() if isinstance(value, Variable | SharedMemory) else value
+
+
+def shared(value: Any) -> Any:
+    """A reference as the plain tensor that shares its memory. Any other value is itself."""
+    if isinstance(value, Variable):
+        return SharedMemory(value.memory, value.read().shape)
+    return value
+
+
+def own_copy(value: Any) -> Any:
+    """A value that shares no array with this one. A resource stays the object that it is."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, TensorList):
+        return TensorList(value.dtype, value.dims, [own_copy(item) for item in value.items()], value.most)
+    if isinstance(value, tuple):
+        return tuple(map(own_copy, value))
+    return value
 
 
 def as_array(value: Any) -> Any:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.construct.nodes import constant_node, identity_node
-from workbench.graph import Node, node_name, split_tensor
+from workbench.construct.references import sharing_a_variable
+from workbench.graph import Node, node_name
 from workbench.graph.arrays import compact
 from workbench.ops import Fact, Op
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 from workbench.passes.identities import bypass
-from workbench.passes.state import sharing_a_variable
 
 
 class Same(NamedTuple):
@@ -42,7 +42,7 @@ class Scene:
         self.editor = editor
         self.facts = editor.facts
         self.guards = Guards(editor)
-        self.sharing = sharing_a_variable(editor)
+        self.sharing = sharing_a_variable(editor.graph)
 
     def fact(self, tensor: str) -> Fact:
         return self.facts.get(tensor) or Fact(None, None)
@@ -117,8 +117,8 @@ def _waits(scene: Scene, dropped: Iterable[str]) -> Iterable[str]:
     for tensor in dropped:
         if editor.constant(tensor) is not None:
             yield from editor.source(tensor).control_inputs
-        elif guards := scene.guards.of_tensor(tensor):
-            yield from scene.guards.waits(guards) if split_tensor(tensor) in guards else [node_name(tensor)]
+        else:
+            yield from scene.guards.waits_for([tensor])
 
 
 _NEUTRAL = {  # for each op: the number, and the inputs that it may be

@@ -18,6 +18,8 @@ _LINEAR = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5, "MatMul": 2}  #
 _FUSED = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 _WORTH_SHARING = 1 << 20  # bytes: a larger weight is not copied if something else uses it too
 _SWAMPED = 1e-3
+_LARGEST_SCALED_SHIFT = 1e3  # rounding this in float32 costs 6e-5 of a normalized result
+_LARGEST_CANCELLED_INPUT = 1e4
 
 
 class Layout(NamedTuple):
@@ -27,10 +29,11 @@ class Layout(NamedTuple):
 
 
 class Affine(NamedTuple):
-    """`x * scale + shift`, for each channel."""
+    """`x * scale + shift`, for each channel. `centre` is what is subtracted from `x` before it is scaled."""
 
     scale: Array | float = 1.0
     shift: Array | float = 0.0
+    centre: Array | float = 0.0
 
 
 def fold_batch_norm(editor: Editor) -> None:
@@ -52,6 +55,8 @@ def fold_batch_norm(editor: Editor) -> None:
             step = _affine(editor, user, f"{chain[-1].name}:0", layout) if user else None
             if user is None or step is None or (user.op not in _FUSED and _is_an_epsilon(step.shift, total.shift)):
                 break
+            if _cancels(total, step, weight, axes):
+                break
             chain.append(user)
             total = Affine(total.scale * step.scale, total.shift * step.scale + step.shift)
             scaled |= user.op in ("Mul", "RealDiv", *_FUSED)
@@ -71,6 +76,22 @@ def _is_an_epsilon(addend: Array | float, so_far: Array | float) -> bool:
     """Whether adding the two constants first would round the smaller away."""
     lost = (np.not_equal(addend, 0)) & (np.abs(addend) < _SWAMPED * np.abs(so_far))
     return bool(np.mean(lost) > 0.5 or (np.any(lost) and np.ptp(addend) == 0))
+
+
+def _cancels(so_far: Affine, step: Affine, weight: Array, axes: tuple[int, ...]) -> bool:
+    """Whether a step follows a shift so large that the product must be near it, as with `(x @ w - mean) / std`.
+
+    That subtraction is exact, and would not be once both sides are scaled or shifted.
+    """
+    offset = np.abs(so_far.shift - step.centre)
+    if not np.any(offset):
+        return False
+    if np.any(step.scale != 1.0) and np.any(offset * np.abs(step.scale) > _LARGEST_SCALED_SHIFT):
+        return True
+    others = tuple(axis for axis in range(weight.ndim) if axis not in axes)
+    gain = np.abs(weight).sum(others).ravel() * np.abs(so_far.scale)  # the most that inputs within ±1 give
+    in_use = gain > _SWAMPED * gain.max(initial=0)
+    return bool(np.any(in_use & (offset > _LARGEST_CANCELLED_INPUT * gain)))
 
 
 def _is_safe(total: Affine, weight: Array) -> bool:
@@ -97,7 +118,7 @@ def _affine(editor: Editor, node: Node, tensor: str, layout: Layout) -> Affine |
             return None
         gamma, beta, mean, variance = flat
         scale = gamma / np.sqrt(variance + op.attrs["epsilon"])
-        return Affine(scale, beta - mean * scale)
+        return Affine(scale, beta - mean * scale, mean)
     shape = (1,) * (layout.rank - constants[0].ndim) + constants[0].shape
     if len(shape) > layout.rank or shape[layout.axis] != constants[0].size:
         return None

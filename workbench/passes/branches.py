@@ -10,6 +10,8 @@ from workbench.graph import Node
 from workbench.ops import Role
 from workbench.ops.families.control import Switch
 from workbench.passes.editor import Editor
+from workbench.passes.guards import Guards
+from workbench.passes.stranded import Effects
 
 
 def remove_dead_branches(editor: Editor) -> None:
@@ -43,9 +45,14 @@ def remove_dead_branches(editor: Editor) -> None:
         return
     if not all(_can_lose_inputs(editor, node, live, dead) for node, live in survivors.items()):
         return
+    effects, guards = Effects(editor, dead), Guards(editor)
+    stranded = {node: effects.stranded(node, is_dead) for node in merges}
+    if None in stranded.values():
+        return
     for node, live in survivors.items():
         if len(live) < len(node.inputs):
-            _merge_the_rest(editor, node, live)
+            waits = (*node.control_inputs, *guards.waits(stranded[node] or ()))
+            _merge_the_rest(editor, node._replace(control_inputs=waits), live)
     for name in dead:
         editor.remove(name)
     for name, port in decided.items():

@@ -24,13 +24,22 @@ class Editor:
     """
 
     def __init__(
-        self, graph: Graph, fetches: Iterable[str], kept: Iterable[str], *, record: bool, limit: int = FOLD_LIMIT
+        self,
+        graph: Graph,
+        fetches: Iterable[str],
+        kept: Iterable[str],
+        *,
+        record: bool,
+        is_partial: bool = False,
+        limit: int = FOLD_LIMIT,
     ) -> None:
         self.fetched: dict[str, set[int]] = {}
         for name, index in map(split_tensor, fetches):
             self.fetched.setdefault(name, set()).add(index)
         self.kept = {*kept, *self.fetched}
         self.limit = limit
+        self.is_partial = is_partial
+        """Whether other graphs will share this one's functions and their state, as the plans of a session do."""
         self.steps: list[Step] | None = [] if record else None
         self.stayed: dict[str, str] = {}
         self.changes = 0

@@ -63,7 +63,7 @@ def freeze(graph: Graph, outputs: Names | None = None, *, values: Mapping[str, A
             value = converted(shared[op.key], op.dtype)
             if op.key in given:
                 same_dims(op.dims, value.shape)
-            constants[name] = value.copy() if op.key in given and value.flags.writeable else value
+            constants[name] = value.copy() if op.key in given else value
         except ShapeError:
             raise ArgumentError(
                 f"The variable {name!r} has the shape {format_dims(op.dims)}, but its value {format_dims(value.shape)}."

@@ -1,27 +1,35 @@
 """What a node must still wait for when a pass cuts it off from its inputs.
 
-An edge carries more than a value: it can put a node in a branch or a loop, and it can make it follow an assertion.
+An edge carries more than a value: it can put a node in a branch or a loop, make it follow an assertion, or keep a
+write behind a read.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from workbench.construct.nodes import identity_node
 from workbench.construct.order import topological
+from workbench.construct.references import sharing_a_variable
 from workbench.graph import Node, node_name, split_tensor
 from workbench.ops import Op, Role
 from workbench.passes.editor import Editor
+from workbench.passes.state import touches_state, writes_state
 
 Guard = str | tuple[str, int]
-"""A node's name, or one output of a Switch."""
+"""A node's name, or one output of a Switch or a call."""
 
 _FLOW = (Role.SWITCH, Role.MERGE, Role.ENTER, Role.EXIT, Role.NEXT, Role.CONDITION, Role.TRIGGER)
 _MOST = 64
 
 
-def has_effect(op: Op) -> bool:
-    return op.stateful and not op.harmless and op.role is not Role.ARGUMENT
+def needs_a_pivot(op: Op) -> bool:
+    """Whether waiting for the node is less than taking one of its outputs.
+
+    A Switch runs for either branch. TensorFlow inlines a call, and then runs only what the outputs in use need.
+    """
+    return op.role in (Role.SWITCH, Role.CALL)
 
 
 class Guards:
@@ -29,6 +37,8 @@ class Guards:
 
     def __init__(self, editor: Editor, constants: Iterable[str] = ()) -> None:
         self._editor = editor
+        self._graph = editor.graph
+        self._sharing = sharing_a_variable(editor.graph)
         self._constants = set(constants)
         self._own: dict[str, tuple[Guard, ...]] = {}  # what a node waits for; left out where that is nothing
         self._barriers: dict[str, Op] = {}  # the nodes that are guards themselves
@@ -41,8 +51,22 @@ class Guards:
                 self.conditional.add(node.name)
             if node.control_inputs or self._own or self._barriers:
                 self._gather(node)
-            if op.role in _FLOW or (node.name not in self._constants and has_effect(op)) or self.is_crowded(node.name):
+            if op.role in _FLOW or self._is_an_event(node, op) or self.is_crowded(node.name):
                 self._barriers[node.name] = op
+
+    @cached_property
+    def state_is_written(self) -> bool:
+        """Whether anything writes to a variable or a resource, so that it matters when one is read."""
+        return writes_state(self._graph)
+
+    def shares_a_variable(self, node: Node) -> bool:
+        """Whether a node takes the memory of a reference variable that is written to."""
+        return bool(self._sharing) and not self._sharing.isdisjoint(map(node_name, node.inputs))
+
+    def _is_an_event(self, node: Node, op: Op) -> bool:
+        if not (op.stateful or self._sharing) or node.name in self._constants:
+            return False
+        return op.has_effect or self.shares_a_variable(node) or (touches_state(op) and self.state_is_written)
 
     def _gather(self, node: Node) -> None:
         found = [guard for tensor in node.inputs for guard in self.of_tensor(tensor)]
@@ -64,18 +88,29 @@ class Guards:
         name = node_name(tensor)
         if name not in self._barriers:
             return self._own.get(name, ())
-        return (split_tensor(tensor) if self._barriers[name].role is Role.SWITCH else name,)
+        return (split_tensor(tensor) if needs_a_pivot(self._barriers[name]) else name,)
 
     def waits(self, guards: Iterable[Guard]) -> tuple[str, ...]:
-        """Guards as control inputs. A control edge cannot start at one output, so a Switch gets an Identity."""
+        """Guards as control inputs. A control edge cannot start at one output, so such a guard gets an Identity."""
         return tuple(guard if isinstance(guard, str) else self._pivot(guard) for guard in guards)
 
+    def waits_for(self, tensors: Iterable[str]) -> tuple[str, ...]:
+        """Control inputs that do all for a node that taking these tensors did, but give it their values."""
+        guarded = [tensor for tensor in tensors if self.of_tensor(tensor)]
+        return self.waits(dict.fromkeys(guard_at(self._editor, tensor) for tensor in guarded))
+
     def _pivot(self, guard: tuple[str, int]) -> str:
-        editor, (switch, port) = self._editor, guard
+        editor, (source, port) = self._editor, guard
         if self._pivots.get(guard) not in editor.nodes:
-            name = self._pivots[guard] = editor.namer(f"{switch}/pivot_{port}")
-            editor.put(identity_node(Node(name, ""), f"{switch}:{port}", self._barriers[switch].output_dtypes[0]))
+            name = self._pivots[guard] = editor.namer(f"{source}/pivot_{port}")
+            tensor = f"{source}:{port}"
+            editor.put(identity_node(Node(name, ""), tensor, editor.source_op(tensor).output_dtypes[port]))
         return self._pivots[guard]
+
+
+def guard_at(editor: Editor, tensor: str) -> Guard:
+    """The guard that is as good as taking this tensor."""
+    return split_tensor(tensor) if needs_a_pivot(editor.source_op(tensor)) else node_name(tensor)
 
 
 def guard_node(guard: Guard) -> str:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+from workbench.construct.references import sharing_a_variable
 from workbench.graph import Node, node_name, split_tensor
-from workbench.ops import Op, Role
+from workbench.ops import Op
 from workbench.passes.editor import Editor
-from workbench.passes.guards import Guards
-from workbench.passes.state import sharing_a_variable
-
-_COPIES = ("Snapshot", "DeepCopy")
+from workbench.passes.guards import Guards, needs_a_pivot
 
 
 def remove_identities(editor: Editor) -> None:
     guards = None
     if any(len(node.inputs) > 1 and editor.bind(node).forwards for node in editor.nodes.values()):
         guards = Guards(editor)
-    sharing = sharing_a_variable(editor)
+    sharing = sharing_a_variable(editor.graph)
     for node, op in editor.sweep():
-        if node.op in _COPIES and node.name in sharing:
+        if op.copies and not sharing.isdisjoint(map(node_name, node.inputs)):
             continue
         if node.op == "NoOp" and len(node.control_inputs) <= 1:
             editor.redirect_waiters(node.name, node.control_inputs)
@@ -38,6 +36,6 @@ def bypass(editor: Editor, node: Node, op: Op) -> None:
             return  # it reads a variable, or is malformed
     for index, tensor in enumerate(node.inputs):
         editor.redirect(f"{node.name}:{index}", tensor)
-    if not any(editor.bind(source).role is Role.SWITCH for source in sources):  # else it marks one branch
+    if not any(needs_a_pivot(editor.bind(source)) for source in sources):
         editor.redirect_waiters(node.name, list(dict.fromkeys(map(node_name, node.inputs))))
     editor.commit("identity", f"{node.name} only hands its input on", [node.name])

@@ -138,11 +138,16 @@ class Rewrite(Displayable):
         return evaluate_constant(self.graph, f"{name}:0", shapes=self._shapes).why
 
     def __repr__(self) -> str:
+        return f"<{self.headline}>"
+
+    @property
+    def headline(self) -> str:
+        """What the rewrite saved, in one line."""
         graphs = (self.original, self.graph)
         nodes = " -> ".join(map(node_count, graphs))
         sizes = " -> ".join(format_bytes(constant_bytes(graph.nodes.values())) for graph in graphs)
         rules = listing(f"{count:,} {rule}" for rule, count in Counter(s.rule for s in self.steps).most_common())
-        return f"<Rewrite: {nodes} nodes, {sizes} of constants; steps: {rules or 'none'}>"
+        return f"Rewrite: {nodes} nodes, {sizes} of constants; steps: {rules or 'none'}"
 
     def __str__(self) -> str:
         steps = (f"{number:4}. {step.rule}: {step.reason}" for number, step in enumerate(self.steps, 1))

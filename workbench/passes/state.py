@@ -1,43 +1,50 @@
-"""Where a write to a variable makes it matter when a value is taken."""
+"""Where state makes it matter when, and how often, a node runs."""
 
 from __future__ import annotations
 
-from workbench.construct.body import reachable_bodies
+from collections import Counter
+from collections.abc import Iterator
+
+from workbench.construct.body import pruned_body, reachable_bodies
 from workbench.errors import WorkbenchError
-from workbench.graph import node_name
-from workbench.ops import Binder, Op, Role
-from workbench.passes.editor import Editor
-from workbench.passes.guards import has_effect
-
-_HANDS_ON = (Role.SWITCH, Role.MERGE, Role.ENTER, Role.EXIT)
+from workbench.graph import Context, FunctionRef, Graph
+from workbench.ops import Binder, Op
 
 
-def _writes(op: Op, *, resources: bool) -> bool:
-    if op.role is not None or not has_effect(op):
-        return False
-    return any(dtype and (dtype.is_ref or (resources and dtype == "resource")) for dtype in op.input_dtypes)
+def touches_state(op: Op) -> bool:
+    """Whether an op reads or changes a variable or another resource that it is given."""
+    takes_state = any(dtype and (dtype.is_ref or dtype == "resource") for dtype in op.input_dtypes)
+    return op.role is None and op.stateful and takes_state
 
 
-def writes_state(editor: Editor) -> bool:
+def _ops_within(graph: Graph) -> Iterator[Op]:
+    """The ops of a graph, and of every function that it may call."""
+    for part in (graph, *(body.graph for body in reachable_bodies(graph).values())):
+        yield from map(Binder.of(part), part.nodes.values())
+
+
+def writes_state(graph: Graph) -> bool:
     """Whether the graph, or a function that it may call, changes a variable or another resource."""
     try:
-        graphs = [editor.graph, *(body.graph for body in reachable_bodies(editor.graph).values())]
+        return any(op.has_effect and touches_state(op) for op in _ops_within(graph))
     except WorkbenchError:
         return True
-    return any(_writes(op, resources=True) for graph in graphs for op in map(Binder.of(graph), graph.nodes.values()))
 
 
-def sharing_a_variable(editor: Editor) -> set[str]:
-    """The nodes whose result may be the very memory of a reference variable, in a graph that writes to one.
+def may_reshape_a_variable(graph: Graph) -> bool:
+    """Whether the graph, or a function that it may call, may give a variable another shape than the declared one."""
+    try:
+        return any(op.may_reshape_variable for op in _ops_within(graph))
+    except WorkbenchError:
+        return True
 
-    An op that computes nothing from such a result still copies it, which is how `v + 0` keeps the value before a write.
-    """
-    found: set[str] = set()
-    if any(_writes(editor.bind(node), resources=False) for node in editor.nodes.values()):
-        for node, op in editor.sweep():
-            shares = (op.forwards or op.view or op.role in _HANDS_ON) and not found.isdisjoint(
-                map(node_name, node.inputs)
-            )
-            if shares or any(dtype and dtype.is_ref for dtype in op.output_dtypes):
-                found.add(node.name)
-    return found
+
+def call_sites(graph: Graph) -> Counter[FunctionRef]:
+    """How many nodes call each function, in the graph and in the functions that it may call."""
+    return Counter(function for op in _ops_within(graph) for function in op.functions)
+
+
+def ops_of(context: Context, function: FunctionRef) -> list[Op]:
+    """The ops of the part of a function that runs."""
+    body = pruned_body(context, function).graph
+    return list(map(Binder.of(body), body.nodes.values()))

@@ -39,10 +39,15 @@ class Comparison:
     def __bool__(self) -> bool:
         return self.first_difference is None
 
-    def __repr__(self) -> str:
+    @property
+    def headline(self) -> str:
+        """The verdict, as a clause."""
         if self.first_difference is None:
-            return f"<Comparison: the graphs agree on the {counted(len(self.errors), 'tensor')} that they share>"
-        return f"<Comparison: the graphs first part at {self.first_difference}: {self.detail}>"
+            return f"the graphs agree on the {counted(len(self.errors), 'tensor')} that they share"
+        return f"the graphs first part at {self.first_difference}: {self.detail}"
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.headline}>"
 
 
 def compare(

@@ -12,7 +12,8 @@ from workbench.errors import ArgumentError, ExecutionError, counted
 from workbench.graph import DType
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Dims, Value
-from workbench.ops.fact import format_dims
+from workbench.ops.fact import fits, format_dims
+from workbench.ops.values import own_copy
 
 
 class Parameter:
@@ -40,10 +41,7 @@ class Parameter:
             array = converted(value, self.dtype)
         except ValueError as error:
             raise self._refusal(str(error)) from None
-        if self.dims is not None and (
-            len(self.dims) != array.ndim
-            or any(isinstance(size, int) and size != given for size, given in zip(self.dims, array.shape, strict=True))
-        ):
+        if not fits(array.shape, self.dims):
             raise self._refusal(f"the shape {format_dims(array.shape)}")
         self._fitting = array.shape
         return array
@@ -60,11 +58,11 @@ def accepted(what: str, parameters: Sequence[Parameter], values: Sequence[Any]) 
 
 
 def handed_out(value: Value, owned: bool) -> Value:
-    """A result as an array of the caller's own. A handle stays the object that it is."""
+    """A result as an array of the caller's own. A resource stays the object that it is."""
     if isinstance(value, np.ndarray):
         try:
             return value if owned and value.flags.writeable else value.copy()
         except MemoryError:  # one repeated value can stand for any size
             size = f"{format_dims(value.shape)} takes {format_bytes(value.nbytes)}"
             raise ExecutionError(f"A result of the shape {size}, more than there is. Fetch a part of it.") from None
-    return np.array(value) if isinstance(value, np.generic) else value
+    return np.array(value) if isinstance(value, np.generic) else own_copy(value)

@@ -24,6 +24,7 @@ from workbench.runtime.devices import Device
 from workbench.runtime.frames import accepted, handed_out
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.weights import FoldedWeights
 
 CPU = Device()
 DEFAULT_POOL = default_pool()
@@ -63,6 +64,7 @@ class FunctionRuntime:
         self.parent = parent
         self.runner = Runner((device.pool if device else None) or default_pool)
         self.resources = Resources()
+        self.weights = FoldedWeights(graph)
         self._lock = threading.Lock()  # guards the tables only: it is never held while anything is built or run
         self._handles: dict[Hashable, int] = {}
         self._items: dict[int, tuple[Hashable, Instantiation]] = {}
@@ -82,7 +84,8 @@ class FunctionRuntime:
         """
         options = options or self.options
         context = self.context_for(options)
-        wanted = Instantiation(context, self._reference(context, name, attrs), options, self.device, constants or {})
+        function = self._reference(context, name, attrs)
+        wanted = Instantiation(context, function, options, self.device, constants or {}, self.weights)
         key = wanted.function, options.key(), attr_key(wanted.constants)
         with self._lock:
             if key in self._handles:
@@ -102,6 +105,7 @@ class FunctionRuntime:
             if item.references:
                 return
             del owner._items[handle], owner._handles[key]
+        owner.resources.drop(handle)
         for callee in item.callees.values():
             owner.release(callee)
 
@@ -112,7 +116,7 @@ class FunctionRuntime:
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
         executor = owner._executor(item)
         with np.errstate(all="ignore"):
-            results = executor.run(values, owner.start(item.options, item.callees, item))
+            results = executor.run(values, CallContext(owner.start(item.options, item.callees, item), owner=handle))
         return list(map(handed_out, results, executor.owned))
 
     def instantiation(self, handle: int) -> Instantiation:
@@ -152,11 +156,10 @@ class FunctionRuntime:
         callees: dict[FunctionRef, int],
         caller: Instantiation | None = None,
         observer: Observer | None = None,
-    ) -> CallContext:
-        """The context of one run. The handles of the functions that it calls are kept in `callees`."""
+    ) -> Run:
+        """What the calls of one run share. The handles of the functions that it calls are kept in `callees`."""
         functions, assets = partial(self._callee, options, callees, caller), self.graph.context.assets
-        run = Run(functions, self.resources, self.runner, options.rendezvous(), options.metadata, assets, observer)
-        return CallContext(run)
+        return Run(functions, self.resources, self.runner, options.rendezvous(), options.metadata, assets, observer)
 
     def _callee(
         self,

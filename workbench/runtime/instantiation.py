@@ -9,13 +9,14 @@ from typing import Any
 from workbench.construct.body import function_body
 from workbench.construct.nodes import constant_node
 from workbench.display import Displayable
-from workbench.errors import UnknownNameError, counted, listing
+from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import Executor
 from workbench.graph import Array, Context, FunctionRef, Graph
 from workbench.runtime.devices import Device, place
 from workbench.runtime.frames import Parameter
 from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.stages import Optimized, executor_for, optimized
+from workbench.runtime.weights import FoldedWeights
 
 
 class Instantiation(Displayable):
@@ -31,11 +32,13 @@ class Instantiation(Displayable):
         options: RuntimeOptions,
         device: Device | None,
         constants: Mapping[str, Any],
+        weights: FoldedWeights,
     ) -> None:
         self.function = function
         self.options = options
         self.device = device
         self.context = context
+        self._weights = weights
         self.hits = 0
         self.references = 0
         self.executor: Executor | None = None
@@ -49,6 +52,12 @@ class Instantiation(Displayable):
             name: Parameter(f"The argument {name!r} of {function.name!r}", dtype)
             for name, dtype in zip(body.arguments, body.argument_dtypes, strict=True)
         }
+        for name in constants:
+            if (dtype := parameters[name].dtype) is not None and dtype.is_handle:
+                raise ArgumentError(
+                    f"The argument {name!r} of {function.name!r} is a {dtype}, which no constant can hold. "
+                    "Leave it out of constants=, and pass it to run."
+                )
         self.constants: dict[str, Array] = {name: parameters[name].accept(v).copy() for name, v in constants.items()}
         self.parameters = {name: parameter for name, parameter in parameters.items() if name not in constants}
 
@@ -78,7 +87,7 @@ class Instantiation(Displayable):
             graph = graph.with_nodes(
                 constant_node(n.name, self.constants[n.name]) if n.name in self.constants else n for n in nodes
             )
-        return optimized(graph, (), [*self.parameters, *body.returns, *body.effects], self.options)
+        return optimized(graph, (), [*self.parameters, *body.returns, *body.effects], self.options, self._weights)
 
     @cached_property
     def _placed(self) -> Graph:

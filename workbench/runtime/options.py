@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +37,11 @@ class RuntimeOptions:
     """For kernels to read, as `context.metadata`."""
 
     def __post_init__(self) -> None:
+        own: dict[str, Any] = {"overlay": dict(self.overlay), "metadata": dict(self.metadata)}
+        if isinstance(self.optimize, Iterable) and not isinstance(self.optimize, str):
+            own["optimize"] = list(self.optimize)
+        for name, value in own.items():  # the caller may go on to change what was given
+            object.__setattr__(self, name, value)
         check_executor(self.executor)
         self.passes()
 

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.construct.extract import Ends, cut, needed_initializers
 from workbench.construct.nodes import identity_node
-from workbench.errors import ArgumentError
-from workbench.execution import Observer
-from workbench.graph import FunctionRef, Graph, Node, node_name
+from workbench.construct.references import sharing_a_variable
+from workbench.errors import MissingFeedError
+from workbench.execution import CallContext, Executor, Observer
+from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Role, Value
-from workbench.ops.fact import format_dims
+from workbench.ops import Binder, Dims, Role, Value
+from workbench.ops.fact import fits, format_dims
 from workbench.ops.families.core import Placeholder
+from workbench.ops.families.variables import ResourceVariable
+from workbench.ops.values import Variable
+from workbench.passes.state import may_reshape_a_variable
 from workbench.runtime.devices import Device, place
 from workbench.runtime.frames import Parameter, accepted, handed_out
 from workbench.runtime.functions import FunctionRuntime
@@ -23,37 +29,96 @@ from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.stages import executor_for, optimized
 
 
+class _Compiled(NamedTuple):
+    graph: Graph
+    executor: Executor
+    weights: Sequence[Array]
+    callee_options: RuntimeOptions
+    trusted: Sequence[tuple[Variable, Dims]]  # the variables on whose declared shape it relies
+    shared_context: CallContext | None  # if no kernel sees the context, all runs can share one
+
+
 class Plan:
-    """`graph` is what really runs. `initializers` have to have run before."""
+    """One request to a session, cut out, optimized and compiled. Its `initializers` must have run before it does."""
 
     def __init__(self, runtime: FunctionRuntime, options: RuntimeOptions, ends: Ends) -> None:
         self.runtime = runtime
         self.options = options
-        self.callees: dict[FunctionRef, int] = {}
         self.memo: dict[Any, Any] = {}  # for observers, which see the same constants in every run
         whole = runtime.graph
         with bulk_work():
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)
             graph = Graph(nodes.values(), runtime.context_for(options))
-            arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
-            results = [fed.get(tensor, tensor) for tensor in ends.fetches]
+            self._arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
+            self._results = [fed.get(tensor, tensor) for tensor in ends.fetches]
+            self._targets = [target for target in ends.targets if target in nodes]
             self.parameters = [
-                _parameter(whole, graph, tensor, name) for tensor, name in zip(ends.feeds, arguments, strict=True)
+                _parameter(whole, graph, tensor, name) for tensor, name in zip(ends.feeds, self._arguments, strict=True)
             ]
-            graph = _with_defaults(whole, graph, set(arguments), as_written=not options.optimize)
-            graph, shapes = optimized(graph, results, [*arguments, *(t for t in ends.targets if t in nodes)], options)
-            self.graph = place(graph, runtime.device or Device())
-            self.executor = executor_for(self.graph, arguments, results, shapes, options)
-            used = any(op.needs_context for op in map(Binder.of(self.graph), self.graph.nodes.values()))
-        self._spare = None if used else runtime.start(options, self.callees)  # no kernel sees it, so runs can share it
+            self._part = _with_defaults(whole, graph, set(self._arguments), as_written=not options.optimize)
+            self._compile(trusting=True)
+
+    @property
+    def graph(self) -> Graph:
+        """What really runs."""
+        return self._compiled.graph
+
+    @property
+    def executor(self) -> Executor:
+        return self._compiled.executor
+
+    @property
+    def weights(self) -> Sequence[Array]:
+        """The large constants that were computed for it. Other plans may share them."""
+        return self._compiled.weights
+
+    def _compile(self, *, trusting: bool) -> None:
+        """A resource variable may be given another shape than it declares. `trusting` assumes that none has one yet."""
+        runtime, options, graph = self.runtime, self.options, self._part
+        variables = _shaped_variables(graph) if options.optimize else []
+        if variables and (not trusting or may_reshape_a_variable(graph)):
+            graph = graph.with_nodes({**graph.nodes, **{op.node.name: op.without_shape() for op in variables}}.values())
+            variables = []
+        trusted = [(runtime.resources.get(op.key, op.create), op.dims or ()) for op in variables]
+        graph, shapes, weights = optimized(
+            graph, self._results, [*self._arguments, *self._targets], options, runtime.weights
+        )
+        graph = place(graph, runtime.device or Device())
+        executor = executor_for(graph, self._arguments, self._results, shapes, options)
+        if _passes_shared_memory(graph):  # optimizing a body would blur which results are copies
+            options = dataclasses.replace(options, optimize=False)
+        self.callees: dict[FunctionRef, int] = {}
+        needs_context = any(op.needs_context for op in map(Binder.of(graph), graph.nodes.values()))
+        context = None if needs_context else CallContext(runtime.start(options, self.callees))
+        self._compiled = _Compiled(graph, executor, weights, options, trusted, context)
 
     @np.errstate(all="ignore")
     def run(self, feeds: Sequence[Any], observer: Observer | None = None) -> list[Value]:
         values = accepted("This callable", self.parameters, feeds)
-        context = (observer is None and self._spare) or self.runtime.start(self.options, self.callees, None, observer)
-        results = self.executor.run(values, context)
-        return list(map(handed_out, results, self.executor.owned if observer is None else [False] * len(results)))
+        if self._compiled.trusted and not all(starmap(_has_shape, self._compiled.trusted)):
+            self._compile(trusting=False)
+        compiled = self._compiled
+        context = compiled.shared_context
+        if context is None or observer is not None:
+            context = CallContext(self.runtime.start(compiled.callee_options, self.callees, None, observer))
+        results = compiled.executor.run(values, context)
+        return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
+
+
+def _shaped_variables(graph: Graph) -> list[ResourceVariable]:
+    ops = map(Binder.of(graph), graph.nodes.values())
+    return [op for op in ops if isinstance(op, ResourceVariable) and op.dims is not None]
+
+
+def _has_shape(variable: Variable, dims: Dims) -> bool:
+    value = variable.value
+    return not isinstance(value, np.ndarray) or value.shape == dims or fits(value.shape, dims)
+
+
+def _passes_shared_memory(graph: Graph) -> bool:
+    bind = Binder.of(graph)
+    return any(bind(graph.nodes[name]).role is Role.CALL for name in sharing_a_variable(graph))
 
 
 def _label(graph: Graph, tensor: str) -> str:
@@ -77,7 +142,7 @@ def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool
         if bind(n).role in (Role.INPUT, Role.ARGUMENT, Role.DEFAULT) and n.name not in fed
     ]
     if missing := [_wanted(whole, part, node) for node in unfed if bind(node).role is not Role.DEFAULT]:
-        raise ArgumentError(f"This run needs a feed for {' and for '.join(missing)}. Pass it as feeds={{name: array}}.")
+        raise MissingFeedError.of(missing)
     if as_written or not unfed:
         return part
     defaults = {node.name: identity_node(node, node.inputs[0], bind(node).output_dtypes[0]) for node in unfed}

@@ -15,7 +15,7 @@ import numpy as np
 from workbench.errors import ExecutionError
 from workbench.execution import Place, Step
 from workbench.graph import Array, DType, Graph
-from workbench.graph.arrays import compact, read_only
+from workbench.graph.arrays import compact, memory_owner, read_only_copy
 from workbench.ops import Role, Value
 from workbench.ops.values import Variable
 from workbench.runtime.statistics import outlined, summarized, with_value
@@ -25,10 +25,12 @@ VALUE_BUDGET = 256 << 20
 MOST_EVENTS = 200_000
 
 
-def _owner(array: Array) -> Array:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
+def _with_own_values(summaries: Sequence[Summary]) -> tuple[Summary, ...]:
+    """Summaries that outlast the run, and so must not hold the caller's feeds."""
+    return tuple(
+        summary if summary.value is None else summary._replace(value=read_only_copy(summary.value))
+        for summary in summaries
+    )
 
 
 class Recorder:
@@ -68,7 +70,7 @@ class Recorder:
         try:
             outputs = compute()
         except Exception:
-            event.failed, event.inputs = True, self.snapshot(inputs)
+            event.failed, event.inputs = True, _with_own_values(self.snapshot(inputs))
             raise
         finally:
             event.duration = perf_counter() - self.began - event.start
@@ -104,7 +106,7 @@ class Recorder:
             before._replace(shape=value.shape, value=None) if before else self._summarized(value, dtype), value
         )
         is_state = bool(inputs) and isinstance(inputs[0], Variable) and value is inputs[0].value
-        owner = _owner(value)
+        owner = memory_owner(value)
         given = step.is_source or is_state or (owner is not value and not value.flags.writeable)  # a weight's view
         self._watch(value, summary, value.nbytes if owner is value and not given else 0)
         if owner is not value:
@@ -145,7 +147,7 @@ class Recorder:
         else:
             rank = 1 if 1 not in self.suspects and has_nan(outputs) and not has_nan(inputs) else 3
         if rank < 3 and rank not in self.suspects:
-            event.inputs = tuple(s._replace(value=None if s.value is None else read_only(s.value.copy())) for s in seen)
+            event.inputs = _with_own_values(seen)
             self.suspects[rank] = event
 
     def trace(self, graph: Graph, outputs: Any, error: ExecutionError | None = None) -> Trace:

@@ -7,14 +7,20 @@ import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from workbench.construct.extract import Ends, Names, ancestors, as_list, resolve
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
 from workbench.graph import Array, Graph, node_name
+from workbench.graph.arrays import stored_bytes
 from workbench.ops import Binder, Value
-from workbench.ops.families.variables import VariableOp
+from workbench.ops.families.variables import ResourceVariable, VariableOp
 from workbench.ops.registry import revision
+from workbench.ops.rules import same_dims
+from workbench.ops.values import own_copy
 from workbench.runtime.devices import Device
+from workbench.runtime.frames import accepted
 from workbench.runtime.functions import CPU, FunctionRuntime
 from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.plans import Plan
@@ -26,6 +32,8 @@ Fetches: TypeAlias = str | Sequence[str] | Mapping[Any, str]
 Feeds: TypeAlias = Mapping[str, Any] | None
 
 MOST_PLANS = 128
+PLAN_BUDGET = 256 << 20
+"""Bytes of folded weights that the plans may hold beyond those of the largest one."""
 
 
 class Session:
@@ -98,7 +106,8 @@ class Session:
         """A run of the graph as written that stands still between nodes."""
         feeds = _checked(feeds)
         plan = self.plan(fetches, feeds, targets, as_written=True, executor="compiled")
-        values = [parameter.accept(value) for parameter, value in zip(plan.parameters, feeds.values(), strict=True)]
+        values = [own_copy(value) for value in accepted("This run", plan.parameters, list(feeds.values()))]
+        fetches = _own_structure(fetches)
         return Stepper(plan.graph, lambda observer: _structured(fetches, plan.run(values, observer)))
 
     def variables(self) -> dict[str, Array]:
@@ -122,9 +131,16 @@ class Session:
         plan = Plan(self.runtime, options, resolve(self.graph, names, feeds, targets))
         self._initialize(plan.initializers)
         with self._initializing:
-            if len(self._plans) >= MOST_PLANS:
+            plan = self._plans.setdefault(key, plan)
+            while len(self._plans) > MOST_PLANS or self._spare_bytes() > PLAN_BUDGET:
                 del self._plans[next(iter(self._plans))]
-            return self._plans.setdefault(key, plan)
+            return plan
+
+    def _spare_bytes(self) -> int:
+        """What the folded weights of all plans take, less those of the largest."""
+        sizes = [{id(weight): stored_bytes(weight) for weight in plan.weights} for plan in self._plans.values()]
+        distinct = {key: size for own in sizes for key, size in own.items()}
+        return sum(distinct.values()) - max(sum(own.values()) for own in sizes)
 
     def _variable_ops(self) -> dict[str, VariableOp]:
         bind = Binder.of(self.graph)
@@ -135,7 +151,11 @@ class Session:
         for name, op in self._variable_ops().items() if restored else ():
             try:
                 if name in restored:
-                    self.runtime.resources.get(op.key, op.create).assign(restored[name])
+                    value = np.asarray(restored[name])
+                    if isinstance(op, ResourceVariable):
+                        same_dims(op.dims, value.shape, what="declared shape and the stored one")
+                    variable = self.runtime.resources.get(op.key, op.create)
+                    variable.assign(value.copy() if value.flags.writeable else value)
             except ValueError as error:
                 raise GraphError(f"The checkpoint does not fit the variable {name!r}: {error}.") from None
 
@@ -170,6 +190,7 @@ class SessionCallable:
     """Runs one plan of a session. A pickled copy has a session of its own, with the state at that time."""
 
     def __init__(self, session: Session, fetches: Fetches, feeds: list[str], targets: list[str]) -> None:
+        fetches = _own_structure(fetches)
         self._request = session, fetches, feeds, targets
         self._fetches = fetches
         self._run = session.plan(fetches, feeds, targets).run
@@ -188,6 +209,13 @@ def _checked(feeds: Feeds) -> Mapping[str, Any]:
     if feeds is not None and not isinstance(feeds, Mapping):
         raise ArgumentError(f"feeds must map names to arrays, as in {{'x': array}}, but is a {type(feeds).__name__}.")
     return {} if feeds is None else feeds
+
+
+def _own_structure(fetches: Fetches) -> Fetches:
+    """The fetches as they are now, whatever the caller does with them later."""
+    if isinstance(fetches, Mapping):
+        return dict(fetches)
+    return fetches if isinstance(fetches, str | tuple) else as_list(fetches)
 
 
 def _structured(fetches: Fetches, values: list[Value]) -> Any:

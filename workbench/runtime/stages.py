@@ -9,27 +9,32 @@ from workbench.analysis import Shapes
 from workbench.construct.body import reachable_bodies
 from workbench.execution import Executor, Program, create_executor
 from workbench.execution.program import unsupported_ops_error
-from workbench.graph import Graph
+from workbench.graph import Array, Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Op
 from workbench.ops.registry import BrokenOp
 from workbench.passes.editor import Editor
 from workbench.passes.pipeline import run_passes
 from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.weights import FoldedWeights
 
 
 class Optimized(NamedTuple):
     graph: Graph
     shapes: Shapes | None = None
+    weights: Sequence[Array] = ()  # the large constants that were computed
 
 
-def optimized(graph: Graph, fetches: Sequence[str], kept: Iterable[str], options: RuntimeOptions) -> Optimized:
+def optimized(
+    graph: Graph, fetches: Sequence[str], kept: Iterable[str], options: RuntimeOptions, weights: FoldedWeights
+) -> Optimized:
     passes = options.passes()
     if not passes:
         return Optimized(graph)
-    editor = Editor(graph, fetches, kept, record=False)
+    editor = Editor(graph, fetches, kept, record=False, is_partial=True)
     run_passes(editor, passes)
-    return Optimized(editor.graph, None if options.create_kernel else editor.shapes)
+    computed = weights.share(editor)
+    return Optimized(editor.graph, None if options.create_kernel else editor.shapes, computed)
 
 
 def executor_for(

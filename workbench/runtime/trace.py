@@ -141,9 +141,14 @@ class Trace(Displayable):
         write_file(path, json.dumps(self.to_chrome()).encode())
 
     def __repr__(self) -> str:
+        return f"<{self.headline}>"
+
+    @property
+    def headline(self) -> str:
+        """The run in one line."""
         dead = sum(event.dead for event in self.events)
         parts = [f"{len(self.events):,} events", *([f"{dead:,} dead"] if dead else [])]
         parts += [f"{self.dropped:,} more dropped"] if self.dropped else []
         parts += [f"first NaN or Inf at {self._nonfinite.node}"] if self._nonfinite else []
         parts += [f"failed at {self.error.node}"] if self.error else []
-        return f"<Trace: {', '.join(parts)}>"
+        return f"Trace: {', '.join(parts)}"

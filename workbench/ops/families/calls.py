@@ -7,11 +7,10 @@ from functools import reduce
 
 import numpy as np
 
-from workbench.errors import ShapeError
 from workbench.graph import Array, FunctionRef
-from workbench.ops.base import Inferred, Op, Role, RunContext, Value
+from workbench.ops.base import Expectation, Inferred, Op, Role, RunContext, Value
 from workbench.ops.fact import Fact
-from workbench.ops.loops import LoopVariable
+from workbench.ops.loops import loop_variables
 from workbench.ops.registry import op
 from workbench.ops.rules import call, either_fact
 
@@ -27,14 +26,15 @@ class _Calls(Op):
 
     def results(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact]:
         results = call(function, arguments)
-        if results is not None and len(results) != len(self.output_dtypes):
-            raise ShapeError(f"it has {len(self.output_dtypes)} outputs, but {function} returns {len(results)}")
         return self.unknown_outputs() if results is None else results
 
 
 @op("PartitionedCall", "StatefulPartitionedCall")
 class Call(_Calls):
     f: FunctionRef
+
+    def expectations(self) -> list[Expectation]:
+        return [Expectation(self.f, self.input_dtypes, self.output_dtypes)]
 
     def infer(self, *arguments: Fact) -> Inferred:
         return self.results(self.f, arguments)
@@ -72,6 +72,9 @@ class Branching(_Calls):
     def choose(self, selector: Array) -> FunctionRef:
         raise NotImplementedError
 
+    def expectations(self) -> list[Expectation]:
+        return [Expectation(branch, self.input_dtypes[1:], self.output_dtypes) for branch in self.branches]
+
     def infer(self, selector: Fact, *arguments: Fact) -> Inferred:
         possible = self.branches if selector.value is None else (self.choose(selector.value),)
         outcomes = [self.results(branch, arguments) for branch in possible]
@@ -105,8 +108,12 @@ class While(_Calls):
     cond: FunctionRef
     body: FunctionRef
 
+    def expectations(self) -> list[Expectation]:
+        carried = self.input_dtypes
+        return [Expectation(self.cond, carried, [None]), Expectation(self.body, carried, carried)]
+
     def infer(self, *entering: Fact) -> Inferred:
-        variables = [LoopVariable(fact) for fact in entering]
+        variables = loop_variables(entering)
         widened = [True]
         while any(widened):
             results = self.results(self.body, [variable.fact for variable in variables])

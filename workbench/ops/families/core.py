@@ -93,7 +93,7 @@ class NoOp(Op):
         return ()
 
 
-@op("Identity", "RefIdentity", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "GuaranteeConst")
+@op("Identity", "RefIdentity", "StopGradient", "PreventGradient", "GuaranteeConst")
 class Identity(Op):
     forwards = True
     view = True
@@ -106,6 +106,14 @@ class Identity(Op):
 
     def run(self, x: Value) -> Value:
         return x
+
+
+@op("Snapshot", "DeepCopy")
+class Copy(Identity):
+    copies = True
+
+    def run(self, x: Value) -> Value:
+        return x.copy() if isinstance(x, np.ndarray) else x
 
 
 @op("IdentityN")

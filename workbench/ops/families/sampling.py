@@ -74,12 +74,16 @@ class _Seeded(Op):
     seed: int
     seed2: int
 
+    @property
+    def owns_state(self) -> bool:
+        return bool(self.seed or self.seed2)  # without seeds, any stream is as good as another
+
     def _start(self) -> list[Stream]:
         seeds = (self.seed, self.seed2) if self.seed or self.seed2 else (int.from_bytes(os.urandom(8)), 0)
         return [Stream.seeded(*seeds)]
 
     def reserve(self, context: RunContext, samples: int) -> Stream:
-        state = context.resource(("random", self.node.name, self.seed, self.seed2), self._start)
+        state = context.own_state(self.node, self._start)
         with _counters:
             stream = state[0]
             state[0] = Stream(stream.key, stream.counter + samples * RESERVED_BLOCKS)

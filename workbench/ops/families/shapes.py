@@ -105,7 +105,7 @@ class Reshape(_Reshapes):
             if equal(x.size, product(map(non_negative, target))) is False:
                 raise ShapeError(f"{x} has {x.size} elements, but {format_dims(target)} has {product(target)}")
             same(x.size, product(target))
-            return target
+            return _with_counted_size(target, x.size)
         (axis,) = free or doubtful
         others = [non_negative(size) for size in replaced(target, axis, ())]
         if not free and not at_least(product(others), 1):  # beside a size of 0, any size fits
@@ -125,6 +125,15 @@ class Reshape(_Reshapes):
         if target is None or shape.rank != 1 or 0 in target or min(target, default=0) < -1:
             return self.run
         return lambda x, _: x.reshape(target)
+
+
+def _with_counted_size(target: Dims, count: Size) -> Dims:
+    """A target whose one formula is a number after all, because the count of elements is."""
+    formulas = [axis for axis, size in enumerate(target) if isinstance(size, Dim)]
+    if len(formulas) != 1 or not isinstance(count, int):
+        return target
+    others = product(replaced(target, formulas[0], ()))
+    return target if others == 0 else replaced(target, formulas[0], [count // others])
 
 
 def _free_size(dims: Dims | None, others: Sequence[Size]) -> Size:

@@ -7,12 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.graph import UNKNOWN, Array, DType, Shape
+from workbench.graph import UNKNOWN, Array, DType, Node, Shape
 from workbench.ops.base import Inferred, Op, RunContext, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
 from workbench.ops.registry import op, standalone
 from workbench.ops.rules import same_dims
-from workbench.ops.values import Variable
+from workbench.ops.values import Variable, own_copy
+
+_NO_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's shared name for a variable that has none
 
 
 def variable_dims(handle: Fact) -> Dims | None:
@@ -35,16 +37,24 @@ class VariableOp(Op):
         return declared(self.shape)
 
     @property
+    def owns_state(self) -> bool:
+        return self.attrs.get("shared_name", "") in ("", _NO_NAME)
+
+    @property
     def key(self) -> tuple[str, str, str]:
         """Nodes with the same key share one variable."""
-        shared = self.attrs.get("shared_name", "")
-        anonymous = not shared or shared == "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's name for "no name"
-        return "variable", self.attrs.get("container", ""), self.node.name if anonymous else shared
+        return (
+            "variable",
+            self.attrs.get("container", ""),
+            self.node.name if self.owns_state else self.attrs["shared_name"],
+        )
 
     def create(self) -> Variable:
         return Variable(self.key[2], self.dtype)
 
     def run(self, context: RunContext) -> Value:
+        if self.owns_state and context.in_function:
+            return context.own_state(self.node, self.create)
         return context.resource(self.key, self.create)
 
 
@@ -63,8 +73,9 @@ class OldVariable(ReferenceVariable):
 
 @op("VarHandleOp")
 class ResourceVariable(VariableOp):
-    def create(self) -> Variable:
-        return Variable(self.key[2], self.dtype, self.dims)
+    def without_shape(self) -> Node:
+        """The node with no claim about the variable's shape."""
+        return self.node._replace(attrs={**self.node.attrs, "shape": Shape(None)})
 
     def infer(self) -> Inferred:
         return Fact(None, (), held=Contents(self.dims))
@@ -166,18 +177,26 @@ class DisableCopyOnRead(Op):
 
 @op("DestroyResourceOp")
 class DestroyVariable(Op):
+    ignore_lookup_error: bool
+
     def infer(self, handle: Fact) -> Inferred:
         return ()
 
     def run(self, resource: Value) -> Value:
         if isinstance(resource, Variable):
-            resource.value = None
+            if resource.value is None and not self.ignore_lookup_error:
+                raise ValueError(f"the variable {resource.name!r} has no value, so there is nothing to destroy")
+            resource.clear()
         return ()
 
 
 @op("Assign", "AssignVariableOp")
 class Assign(_Writes):
     validate_shape: bool
+
+    @property
+    def may_reshape_variable(self) -> bool:
+        return not self.validate_shape and not self.output_dtypes
 
     def infer(self, handle: Fact, value: Fact) -> Inferred:
         if self.output_dtypes and not self.validate_shape:
@@ -188,7 +207,7 @@ class Assign(_Writes):
         with variable.lock:
             if self.validate_shape and variable.value is not None:
                 same_dims(variable.value.shape, value.shape, what="variable's shape and the new value's")
-            variable.assign(value.copy() if isinstance(value, np.ndarray) else value)  # it may be the caller's feed
+            variable.assign(own_copy(value))  # it may be the caller's feed
         return self.gives(variable)
 
 
@@ -240,6 +259,7 @@ def _check_range(indices: Array, sizes: Value) -> None:
 class _Scatter(_Writes):
     apply: ClassVar[Callable[[Array, Value, Array], object]]
     by_coordinates: ClassVar[bool]
+    bad_indices_policy: str = ""
 
     def infer(self, handle: Fact, indices: Fact, updates: Fact) -> Inferred:
         return self.gives(variable_dims(handle))
@@ -254,6 +274,9 @@ class _Scatter(_Writes):
                 raise ValueError(
                     f"the updates have the shape {format_dims(updates.shape)}, not {format_dims(expected)}"
                 )
+            if self.bad_indices_policy == "IGNORE":
+                inside = ((coordinates >= 0) & (coordinates < value.shape[:depth])).all(-1)
+                coordinates, updates = coordinates[inside], updates[inside]
             _check_range(coordinates, value.shape[:depth])
             type(self).apply(value, tuple(np.moveaxis(coordinates, -1, 0)), updates)
             variable.assign(value)
