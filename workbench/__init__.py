@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from workbench.runtime.options import RuntimeOptions
     from workbench.runtime.session import Session
     from workbench.runtime.trace import Trace
-    from workbench.views.drawing import draw
-    from workbench.views.explorer import explore
+    from workbench.views.explorer.opening import explore
+    from workbench.views.still.drawing import draw
 
 _MODULES = {  # each is imported when one of its names is first used
     "analysis": ("Constant", "Explanation", "Shapes", "evaluate_constant", "infer_shapes"),
@@ -44,8 +44,8 @@ _MODULES = {  # each is imported when one of its names is first used
     "runtime.options": ("RuntimeOptions",),
     "runtime.session": ("Session",),
     "runtime.trace": ("Trace",),
-    "views.drawing": ("draw",),
-    "views.explorer": ("explore",),
+    "views.still.drawing": ("draw",),
+    "views.explorer.opening": ("explore",),
 }
 
 __all__ = [

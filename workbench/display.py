@@ -11,6 +11,6 @@ class Displayable:
     __slots__ = ()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from workbench.views.notebook import mime_bundle
+        from workbench.views.still.notebook import mime_bundle
 
         return mime_bundle(self)

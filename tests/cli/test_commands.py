@@ -1,5 +1,6 @@
 import json
 
+import nbformat
 import numpy as np
 import pytest
 
@@ -68,6 +69,7 @@ def test_run_can_initialize_first(capsys):
         (["run", "--feed", "model.pb"], "no .npy or .npz"),
         (["run", "--fetch", "probability"], "did you mean 'probabilities'"),
         (["fold", "--shape", "image"], "--shape x=batch"),
+        (["fold", "--shape", "image=8.0,8,8,1"], "'8.0' is not a size"),
         (["fold", "-o", "missing/out.pb"], "does not exist"),
         (["lab", "images.npy"], "images.npy"),
     ],
@@ -83,7 +85,9 @@ def test_lab_overwrites_no_notebook(folder):
     assert copy_tutorials(folder / "course").read_text() == "my notes"
     first, second = (start_notebook(folder, folder / "model.pb", {}) for _ in range(2))
     assert (first.name, second.name) == ("explore-model.ipynb", "explore-model-2.ipynb")
-    exec("\n".join(cell["source"] for cell in json.loads(first.read_text())["cells"]), {})
+    notebook = nbformat.read(first, as_version=4)
+    nbformat.validate(notebook)
+    exec("\n".join(cell.source for cell in notebook.cells), {})
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.analysis.summary import summarize
 from workbench.cli import main
 from workbench.errors import ExecutionError
-from workbench.views.service import Service
-from workbench.views.summary import summarize
-from workbench.views.workspace import Workspace
+from workbench.views.explorer.service import Service
+from workbench.views.summary import example_call
+from workbench.views.workspace.workspace import Workspace
 
 GUESS = "made up, and may not suit the model: 'x' with shape []"
 
@@ -58,5 +59,5 @@ def test_the_explorer_says_so_at_the_failure_and_in_a_check(graph):
 
 
 def test_the_call_to_paste_says_so_on_the_line_that_fails(graph):
-    assert "made-up feeds" in summarize(graph).call.splitlines()[-1]
-    assert "made" not in summarize(graph, wb.infer_shapes(graph, {"x": [2, 4]})).call
+    assert "made-up feeds" in example_call(graph, summarize(graph)).splitlines()[-1]
+    assert "made" not in example_call(graph, summarize(graph, wb.infer_shapes(graph, {"x": [2, 4]})))

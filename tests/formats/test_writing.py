@@ -15,7 +15,7 @@ from workbench.formats.arrays import write_arrays
 from workbench.formats.detection import TABLE_MAGIC
 from workbench.formats.wire import delimited
 from workbench.formats.writing import write_file
-from workbench.views.report import write_report
+from workbench.views.explorer.report import write_report
 
 
 def small_graph():

@@ -8,7 +8,7 @@ import pytest
 import workbench as wb
 from tests.views import graphs
 from tests.views.browser import Lab, Panel, Watched, jupyter_lab
-from workbench.views.report import write_report
+from workbench.views.explorer.report import write_report
 
 DIGITS = "wb.example()"
 GOING_WRONG = "graphs.going_wrong()", "{'x': [0.0, 2.0, 3.0], 'index': 9}"
@@ -195,7 +195,7 @@ def test_a_size_goes_into_the_formulas_of_a_report(report):
 
 
 def test_a_report_of_many_scopes_shows_each_alone(report, monkeypatch):
-    monkeypatch.setattr("workbench.views.report._MOST_OPENED_IN_PLACE", 0)
+    monkeypatch.setattr("workbench.views.explorer.report._MOST_OPENED_IN_PLACE", 0)
     panel = report("graphs.layers(list('abcdefgh'))").enter("Search", "c/act")
     assert panel.find(".wb-viewport .kind-outside").all_text_contents() == ["bb", "dd"]  # a tooltip and a title each
     assert panel.press("c").box("h").count() == 1

@@ -5,10 +5,9 @@ import pytest
 
 import workbench as wb
 from tests.views import graphs
-from workbench.views.service import Service
-from workbench.views.summary import summarize
-from workbench.views.values import preview
-from workbench.views.workspace import MODES, Workspace
+from workbench.views.explorer.service import Service
+from workbench.views.model.values import preview
+from workbench.views.workspace.workspace import MODES, Workspace
 
 
 @pytest.fixture
@@ -124,14 +123,6 @@ def test_the_widget_checks_its_traits_and_pictures_them_without_a_browser():
     for trait, value in {"mode": "other", "step": 10_000, "selection": "conv9"}.items():
         with pytest.raises(wb.WorkbenchError):
             setattr(explorer, trait, value)
-
-
-def test_the_call_to_paste_opens_the_same_file_or_says_that_it_cannot(tmp_path):
-    wb.save(wb.example(), tmp_path / "elsewhere.pb")
-    scope = {}
-    exec(summarize(wb.load(tmp_path / "elsewhere.pb")).call, scope)
-    assert scope["result"].shape == (1, 10)
-    assert "wb.load" not in summarize(wb.extract(wb.example(), "conv1/Relu")).call
 
 
 def test_an_instantiation_opens_on_the_stage_of_its_step():

@@ -3,10 +3,10 @@ import pytest
 
 import workbench as wb
 from tests.views import graphs
-from workbench.views import running
-from workbench.views.scene import View, build_scene
+from workbench.views.model.picture import View, build_scene
 from workbench.views.stories.base import mark_at
-from workbench.views.workspace import Workspace
+from workbench.views.workspace import running
+from workbench.views.workspace.workspace import Workspace
 
 
 def story_of(thing, mode, **options):

@@ -5,11 +5,21 @@ import pytest
 
 import workbench as wb
 from tests.views import graphs
-from workbench.views.summary import summarize
+from workbench.analysis.summary import summarize
+from workbench.views.summary import example_call, summary_json, summary_text
+
+
+def text_of(graph):
+    return summary_text(graph, summarize(graph))
+
+
+def call_of(graph):
+    return example_call(graph, summarize(graph))
 
 
 def test_a_summary_is_plain_data_with_the_sizes_of_the_model():
-    data = json.loads(json.dumps(summarize(graphs.layers(["a", "b"], width=5)).to_dict()))
+    graph = graphs.layers(["a", "b"], width=5)
+    data = json.loads(json.dumps(summary_json(graph, summarize(graph))))
     assert data["inputs"] == [{"name": "x", "tensor": "x:0", "dtype": "float32", "shape": ["x.0", 5], "likely": True}]
     assert (data["parameters"], data["bytes"], data["ops"]["MatMul"]) == (50, 2 * (100 + 4), 2)
 
@@ -26,7 +36,7 @@ def test_ops_that_cannot_run_say_whether_the_outputs_need_them():
     unknown = graph.with_nodes([graph.nodes["x"], wb.Node("y", "Mystery", ("x:0",))])
     assert (summarize(unknown).cannot_run, summarize(unknown).blocking) == ({"Mystery": "no kernel"}, ["Mystery"])
     assert "ScalarSummary" in summarize(graphs.training()).cannot_run
-    assert "The outputs need none of these." in str(summarize(graphs.training()))
+    assert "The outputs need none of these." in text_of(graphs.training())
 
 
 def test_ops_inside_functions_are_counted():
@@ -37,9 +47,13 @@ def test_the_call_to_paste_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     wb.save(wb.example(), "it's.pb")
     names = {}
-    exec(summarize(wb.load("it's.pb")).call, names)
-    assert np.sum(names["result"]) == pytest.approx(1)
+    exec(call_of(wb.load("it's.pb")), names)
+    assert np.sum(names["result"], axis=1) == pytest.approx([1, 1])
+
+
+def test_the_call_to_paste_opens_no_file_for_a_graph_that_is_in_none():
+    assert "wb.load" not in call_of(wb.extract(wb.example(), "conv1/Relu"))
 
 
 def test_names_cannot_steer_the_terminal():
-    assert "\x1b" not in str(summarize(graphs.hostile(["\x1b[2J"])))
+    assert "\x1b" not in text_of(graphs.hostile(["\x1b[2J"]))

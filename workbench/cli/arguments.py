@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import os
 import sys
 from collections.abc import Sequence
 
 from workbench.errors import WorkbenchError
+
+
+def _comma_separated(text: str) -> list[str]:
+    return [word for word in text.split(",") if word]
 
 
 def _command(
@@ -17,9 +20,7 @@ def _command(
     parser = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
     parser.add_argument("file", nargs="?", metavar="FILE", help="a model; by default the bundled digit classifier")
     parser.add_argument("--signature", help="the signature of a SavedModel")
-    parser.add_argument(
-        "--tags", type=lambda text: [*filter(None, text.split(","))], help="the tags of a SavedModel's graph: a,b"
-    )
+    parser.add_argument("--tags", type=_comma_separated, help="the tags of a SavedModel's graph: a,b")
     parser.add_argument("--checkpoint", help="a checkpoint to restore the variables from")
     if name != "lab":
         parser.add_argument("--json", action="store_true", help="print JSON")
@@ -60,6 +61,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _run(args: argparse.Namespace) -> int:
+    from workbench.cli import commands, lab  # only now, so that --help is quick
+
+    functions = {
+        "inspect": commands.inspect,
+        "fold": commands.fold,
+        "run": commands.run,
+        "report": commands.report,
+        "lab": lab.lab,
+    }
+    return functions[args.command](args)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
     parser = _parser()
@@ -71,8 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):  # a node's name may hold anything
             stream.reconfigure(errors="backslashreplace")
     try:
-        module = importlib.import_module(f"workbench.cli.{'lab' if args.command == 'lab' else 'commands'}")
-        status: int = getattr(module, args.command)(args)
+        status = _run(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as after `| head`

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import itertools
-import json
 import os
 import re
 import subprocess
@@ -50,6 +49,8 @@ def copy_tutorials(folder: Path) -> Path:
 
 def start_notebook(folder: Path, model: Path, options: dict[str, Any]) -> Path:
     """Writes a notebook for a model, under a name that is not taken."""
+    import nbformat
+
     if "checkpoint" in options:
         options = {**options, "checkpoint": str(Path(options["checkpoint"]).resolve())}
     arguments = ", ".join([repr(str(model.resolve())), *(f"{name}={value!r}" for name, value in options.items())])
@@ -58,17 +59,16 @@ def start_notebook(folder: Path, model: Path, options: dict[str, Any]) -> Path:
         "shapes = wb.infer_shapes(g)\nshapes.why(next(iter(g.outputs)))",
         "wb.optimize(g)",
     ]
-    empty: dict[str, Any] = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
-    cells = [{**empty, "id": f"cell-{number}", "source": source} for number, source in enumerate(sources)]
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    text = json.dumps(
-        {"cells": cells, "metadata": {"kernelspec": kernel}, "nbformat": 4, "nbformat_minor": 5}, indent=1
+    notebook = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(source) for source in sources],
+        metadata={"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
     )
     stem = re.sub(r"[^\w-]+", "-", model.resolve().stem)
     folder.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
-        path = folder / f"explore-{stem}{f'-{number}' if number > 1 else ''}.ipynb"
+        ending = f"-{number}" if number > 1 else ""
+        path = folder / f"explore-{stem}{ending}.ipynb"
         with contextlib.suppress(FileExistsError), open(path, "x", encoding="utf-8") as file:
-            file.write(text)
+            nbformat.write(notebook, file)
             break
     return path

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import ast
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import ArgumentError, listing
+from workbench.errors import ArgumentError
 from workbench.formats import load
-from workbench.formats.arrays import read_arrays
+from workbench.formats.arrays import read_feeds
 from workbench.formats.examples import example
 from workbench.formats.writing import check_apart, check_destination
 from workbench.graph import Array, Graph
+from workbench.views.parsing import parse_shape, parse_value
 
 
 def load_options(args: Namespace) -> dict[str, Any]:
+    """The arguments for `load` that were given."""
     given = {"signature": args.signature, "tags": args.tags, "checkpoint": args.checkpoint}
     return {name: value for name, value in given.items() if value is not None}
 
 
 def open_model(args: Namespace) -> Graph:
+    """The model in FILE, or else the bundled one."""
     if args.file is None:
         return example()
     return load(args.file, strict=not getattr(args, "lenient", False), **load_options(args))
@@ -35,22 +37,14 @@ def _pairs(flag: str, sample: str, texts: Iterable[str]) -> Iterable[tuple[str, 
         yield name, value
 
 
-def shapes(texts: Iterable[str]) -> dict[str, list[int | str | None]]:
-    def size(word: str) -> int | str | None:
-        return None if word in ("?", "None", "-1") else int(word) if word.isdecimal() else word
-
-    pairs = _pairs("--shape", "x=batch,224,224,3", texts)
-    return {name: [size(word) for word in sizes.strip("[]() ").replace(",", " ").split()] for name, sizes in pairs}
+def shapes(texts: Iterable[str]) -> dict[str, tuple[int | str | None, ...]]:
+    """Each --shape, by input."""
+    return {name: parse_shape(text) for name, text in _pairs("--shape", "x=batch,224,224,3", texts)}
 
 
 def values(texts: Iterable[str]) -> dict[str, Any]:
-    def value(text: str) -> Any:
-        try:
-            return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-        except (ValueError, SyntaxError):
-            return text
-
-    return {name: value(text) for name, text in _pairs("--value", "training=False", texts)}
+    """Each --value, by input."""
+    return {name: parse_value(text) for name, text in _pairs("--value", "training=False", texts)}
 
 
 def _feed_source(text: str) -> tuple[str, str]:
@@ -73,18 +67,9 @@ def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_grap
 
 
 def feeds(graph: Graph, texts: Iterable[str]) -> dict[str, Array]:
+    """The arrays of every --feed, by input."""
     found: dict[str, Array] = {}
     for text in texts:
         name, path = _feed_source(text)
-        arrays = read_arrays(path)
-        unnamed = len(arrays) == 1 and (name or next(iter(arrays)) in ("", "arr_0"))
-        if name and not unnamed:
-            raise ArgumentError(
-                f"{path} holds {len(arrays)} arrays, so it cannot be the one input {name!r}. Leave the name out."
-            )
-        if unnamed and not name and len(graph.inputs) != 1:
-            raise ArgumentError(
-                f"Say which input {path} is for, as in --feed NAME={path}. There are {listing(graph.inputs)}."
-            )
-        found |= {name or next(iter(graph.inputs)): next(iter(arrays.values()))} if unnamed else arrays
+        found |= read_feeds(graph, path, name, naming=f"--feed NAME={path}")
     return found

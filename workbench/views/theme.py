@@ -1,10 +1,8 @@
-"""Colours, for still pictures and for the browser alike, and the kind of each op."""
+"""Colours, for still pictures and for the browser alike."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
-
-from workbench.ops import Op, Role
 
 FONT = "Arial, 'Liberation Sans', Helvetica, sans-serif"
 
@@ -47,23 +45,3 @@ _COLOURS = {  # light, dark
     "loop": ("#a23b8f", "#e58fd4"),
 }
 THEMES = {theme: {name: pair[side] for name, pair in _COLOURS.items()} for side, theme in enumerate(("light", "dark"))}
-
-_FAMILIES = {
-    "layer": "convolution products fused linalg spectral",
-    "math": "activations binary unary special elementwise quantization colour",
-    "reduce": "reductions pooling normalization segments searching detection",
-    "control": "control calls transfer",
-    "state": "variables tables lists tensor_arrays training sampling",
-}
-_KIND_OF_FAMILY = {family: kind for kind, families in _FAMILIES.items() for family in families.split()}
-_ENDS = (Role.INPUT, Role.DEFAULT, Role.ARGUMENT, Role.RETURN)
-
-
-def kind_of(op: Op) -> str:
-    """The key in `KINDS` that gives an op its colour."""
-    if op.role is not None:
-        return "end" if op.role in _ENDS else "constant" if op.role is Role.CONSTANT else "control"
-    if not op.has_kernel or op.refusal:
-        return "missing"
-    family = type(op).__module__.rpartition(".")[2]
-    return _KIND_OF_FAMILY.get(family, "state" if op.stateful else "array")

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from workbench.errors import ArgumentError
 from workbench.graph import Array
-from workbench.views.atlas import Atlas
-from workbench.views.scene import Edge, Scene
-from workbench.views.sheet import Sheet
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagrams import Atlas
+from workbench.views.model.picture import Edge, Scene
 
 
 class Moment(NamedTuple):

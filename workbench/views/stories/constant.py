@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from workbench.analysis import Constant
-from workbench.views.atlas import Atlas
-from workbench.views.sheet import Sheet
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagrams import Atlas
 from workbench.views.stories.base import Mark, Moment, Story, Table, TableRow
 
 

@@ -10,10 +10,10 @@ from workbench.errors import counted
 from workbench.graph import split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Event, Summary, Trace
-from workbench.views.atlas import Atlas
-from workbench.views.boxes import brief_value
-from workbench.views.scene import Edge, Scene
-from workbench.views.sheet import Sheet
+from workbench.views.model.boxes import brief_value
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagrams import Atlas
+from workbench.views.model.picture import Edge, Scene
 from workbench.views.stories.base import MOST_ROWS, Details, Mark, Moment, Story, Table, TableRow
 from workbench.views.text import format_seconds
 
@@ -35,7 +35,7 @@ class ExecutionStory(Story):
     def __init__(self, atlas: Atlas, trace: Trace) -> None:
         super().__init__(atlas)
         self.trace = trace
-        self.headline = repr(trace).strip("<>")
+        self.headline = trace.headline
         self.moments = [
             Moment(self.home.key, "Nothing has run yet", "A node is ready once all of its inputs are done.")
         ]

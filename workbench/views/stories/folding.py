@@ -12,12 +12,12 @@ from workbench.graph import Graph, Node, node_name
 from workbench.graph.arrays import format_array, format_bytes
 from workbench.passes import Rewrite, Step
 from workbench.passes.rewrite import constant_bytes
-from workbench.views.atlas import Atlas
-from workbench.views.boxes import brief_value
-from workbench.views.scene import Edge
-from workbench.views.sheet import Sheet
+from workbench.views.model.boxes import brief_value
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagrams import Atlas
+from workbench.views.model.picture import Edge
+from workbench.views.model.values import brief_statistics
 from workbench.views.stories.base import MOST_ROWS, Details, Mark, Moment, Story, Table, TableRow
-from workbench.views.values import brief_statistics
 
 _LARGEST_OUTLINE = 200
 _NEVER = 1 << 60
@@ -92,7 +92,7 @@ class FoldingStory(Story):
         self.home = atlas.add(Sheet("folding", title, infer_shapes(union, given), wiring=wiring))
         atlas.add(Sheet("result", f"{title}, rewritten", infer_shapes(rewrite.graph)))
         self.extras = {"result": "result"}
-        self.headline = repr(rewrite).strip("<>").replace("->", "→")
+        self.headline = rewrite.headline.replace("->", "→")
         self._tell()
 
     @property

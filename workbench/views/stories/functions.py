@@ -11,8 +11,8 @@ from workbench.graph import Graph
 from workbench.ops import Fact
 from workbench.runtime.functions import FunctionRuntime
 from workbench.runtime.instantiation import Instantiation
-from workbench.views.atlas import Atlas
-from workbench.views.sheet import Sheet
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagrams import Atlas
 from workbench.views.stories.base import Mark, Moment, Story, Table, TableRow
 
 _MOST_INSTANTIATIONS = 40

@@ -9,10 +9,10 @@ from workbench.analysis.evaluator import CACHE_LIMIT
 from workbench.errors import counted
 from workbench.graph import Array, node_name
 from workbench.graph.arrays import format_array
-from workbench.views.atlas import Atlas
-from workbench.views.boxes import describe_fact, is_unknown
-from workbench.views.scene import Edge
-from workbench.views.sheet import Sheet
+from workbench.views.model.boxes import describe_fact, is_unknown
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagrams import Atlas
+from workbench.views.model.picture import Edge
 from workbench.views.stories.base import MOST_ROWS, Mark, Moment, Story, Table, TableRow
 from workbench.views.text import clipped
 
@@ -110,7 +110,7 @@ class ShapesStory(Story):
             "contradiction": [step for step, _ in self._failures],
         }
         self.notable = self._failures[0][0] if self._failures else None
-        self.headline = repr(self.atlas.top.shapes).strip("<>")
+        self.headline = self.atlas.top.shapes.headline
         self.moments.append(Moment(self.home.key, "Done", f"{self.headline}."))
 
     def _span(self, sheet: Sheet, item: int) -> list[int]:

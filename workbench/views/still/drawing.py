@@ -12,17 +12,17 @@ from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import as_list
 from workbench.errors import ArgumentError, FileError, UnknownNameError, did_you_mean, listing
 from workbench.formats.writing import write_file
-from workbench.views.engine import ENGINE
-from workbench.views.layout import lay_out
-from workbench.views.paint import Painting, paint
-from workbench.views.render import to_png, to_svg
-from workbench.views.scene import MOST_BOXES, View, build_scene, first_view, revealing
-from workbench.views.sheet import Sheet
-from workbench.views.still import Still, freeze_scene
+from workbench.views.layout.engine import ENGINE
+from workbench.views.layout.placing import lay_out
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.picture import MOST_BOXES, View, build_scene, first_view, revealing
+from workbench.views.still.paint import Painting, paint
+from workbench.views.still.render import to_png, to_svg
+from workbench.views.still.snapshot import Still, freeze_scene
 from workbench.views.stories.base import Story, seen_from
 from workbench.views.stories.constant import ConstantStory
 from workbench.views.theme import THEMES
-from workbench.views.workspace import Workspace
+from workbench.views.workspace.workspace import Workspace
 
 SIDES = ("before", "difference", "after", "result")
 
@@ -45,7 +45,7 @@ class Drawing:
 
     def to_graphviz(self) -> Any:
         """The same boxes and edges as a `graphviz.Digraph`, which renders without a system Graphviz."""
-        from workbench.views.dot import to_digraph
+        from workbench.views.still.dot import to_digraph
 
         return to_digraph(self._still, self._theme)
 

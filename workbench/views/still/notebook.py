@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.views.drawing import draw
+from workbench.views.still.drawing import draw
 
 
 def mime_bundle(thing: object) -> dict[str, Any]:

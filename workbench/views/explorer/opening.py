@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from workbench.analysis import Constant
 from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
-from workbench.views.engine import ENGINE
+from workbench.views.layout.engine import ENGINE
 
 if TYPE_CHECKING:
     from workbench.analysis.shapes import InputShapes
     from workbench.construct.extract import Names
-    from workbench.views.running import Feeds
-    from workbench.views.widget import Explorer
+    from workbench.views.explorer.widget import Explorer
+    from workbench.views.workspace.running import Feeds
 
 
 def explore(
@@ -34,8 +34,8 @@ def explore(
     """
     ENGINE.start()  # first, so that Graphviz loads while the widgets do
     with contextlib.nullcontext() if mode == "execution" else bulk_work():  # a long run needs the collector
-        from workbench.views.widget import Explorer
-        from workbench.views.workspace import Workspace
+        from workbench.views.explorer.widget import Explorer
+        from workbench.views.workspace.workspace import Workspace
 
         workspace = Workspace.of(thing, input_shapes, feeds, outputs)
         explorer = Explorer(workspace, workspace.mode if mode is None else mode, step, height)

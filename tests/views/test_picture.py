@@ -4,10 +4,10 @@ import pytest
 
 import workbench as wb
 from tests.views import graphs
-from workbench.views.engine import ENGINE, LayoutError
-from workbench.views.layout import lay_out
-from workbench.views.scene import MOST_BOXES, View, build_scene, closing, first_view, focusing, revealing
-from workbench.views.workspace import Workspace
+from workbench.views.layout.engine import ENGINE, LayoutError
+from workbench.views.layout.placing import lay_out
+from workbench.views.model.picture import MOST_BOXES, View, build_scene, closing, first_view, focusing, revealing
+from workbench.views.workspace.workspace import Workspace
 
 
 def sheet_of(graph):

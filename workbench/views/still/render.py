@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from html import escape
 
-from workbench.views.engine import ENGINE
-from workbench.views.paint import Arrow, Figure, Label, Painting, Point, Rectangle
+from workbench.views.layout.engine import ENGINE
+from workbench.views.still.paint import Arrow, Figure, Label, Painting, Point, Rectangle
 from workbench.views.text import text_width
 from workbench.views.theme import FONT
 

@@ -8,14 +8,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from workbench.analysis.kinds import kind_of
 from workbench.errors import counted
 from workbench.graph import Array
 from workbench.graph.arrays import format_array
 from workbench.ops import Fact
 from workbench.ops.fact import format_dims
-from workbench.views.sheet import Sheet
+from workbench.views.model.diagram import Sheet
 from workbench.views.text import clipped, text_width
-from workbench.views.theme import kind_of
 
 HEADER, ROW, PADDING, TITLE_SIZE, ROW_SIZE = 20, 15, 8, 12, 11
 _MOST_WEIGHTS, _MOST_SHAPES, _LONGEST_NAME, _LONGEST_SHAPE = 5, 8, 38, 60

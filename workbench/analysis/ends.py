@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from workbench.analysis.kinds import kind_of
 from workbench.construct.order import topological
 from workbench.graph import Graph, Node, node_name
 from workbench.graph.graph import INPUT_OPS
 from workbench.ops import Binder, Role
-from workbench.views.theme import kind_of
 
 _READERS = re.compile(r"IteratorGetNext|QueueDequeue|_Recv$|_Arg$")
 _UPKEEP_OPS = re.compile(
@@ -39,6 +39,7 @@ class RankedEnds(NamedTuple):
 
 
 def ranked_ends(graph: Graph) -> RankedEnds:
+    """The inputs and outputs of a graph: those of its signature, or else a guess from its names and structure."""
     return graph.derived(_rank)
 
 
@@ -52,7 +53,7 @@ def _rank(graph: Graph) -> RankedEnds:
     is_function = not ops.isdisjoint(("_Arg", "_Retval"))
     has_upkeep = bool(upkeep_ops - {"NoOp", "Assert"}) and not is_function
     if (has_upkeep or len(graph.outputs) > 1) and not is_function:
-        scores = _Flow(graph, sources, upkeep_ops).scores()
+        scores = _ForwardPart(graph, sources, upkeep_ops).scores()
     else:
         scores = dict.fromkeys(graph.outputs, 0.0)
     ranked = sorted(scores, key=lambda name: -scores[name])
@@ -61,11 +62,14 @@ def _rank(graph: Graph) -> RankedEnds:
     else:
         likely = [name for name in ranked if not _INSIDE_CONTROL_FLOW.search(name)] or ranked or list(graph.outputs)
     outputs = {name: f"{name}:0" for name in (*ranked, *graph.outputs)}
-    needed = _needed(graph, [outputs[name] for name in likely], stop={node.name for node in sources} if readers else ())
-    sources.sort(key=lambda n: (n.name not in needed, bool(_SAVER.search(n.name)), n.op == "PlaceholderWithDefault"))
-    return RankedEnds(
-        {n.name: f"{n.name}:0" for n in sources}, outputs, tuple(likely), needed, has_upkeep and bool(ranked)
-    )
+    stop = {node.name for node in sources} if readers else ()
+    needed = _needed(graph, [outputs[name] for name in likely], stop)
+
+    def unlikeliness(node: Node) -> tuple[bool, bool, bool]:
+        return node.name not in needed, bool(_SAVER.search(node.name)), node.op == "PlaceholderWithDefault"
+
+    inputs = {node.name: f"{node.name}:0" for node in sorted(sources, key=unlikeliness)}
+    return RankedEnds(inputs, outputs, tuple(likely), needed, has_upkeep and bool(ranked))
 
 
 def _needed(graph: Graph, tensors: Collection[str], stop: Collection[str] = ()) -> set[str]:
@@ -74,14 +78,16 @@ def _needed(graph: Graph, tensors: Collection[str], stop: Collection[str] = ()) 
     stack = list(found)
     while stack:
         name = stack.pop()
-        for source in () if name in stop else graph.nodes[name].sources():
+        if name in stop:
+            continue
+        for source in graph.nodes[name].sources():
             if source not in found and source in graph.nodes:
                 found.add(source)
                 stack.append(source)
     return found
 
 
-class _Flow:
+class _ForwardPart:
     """The forward part of a graph: what depends on an input, and is no gradient, update, saver or summary."""
 
     def __init__(self, graph: Graph, sources: list[Node], upkeep_ops: Collection[str]) -> None:
@@ -104,10 +110,11 @@ class _Flow:
             for source in inputs:
                 reached |= self.reached.get(source, 0)
             if reached:
-                is_layer = kind_of(self.bind(node)) == "layer"
-                self.features |= reached if is_layer else 0
                 self.reached[name] = reached
-                self.layers[name] = max((self.layers.get(source, 0) for source in inputs), default=0) + is_layer
+                self.layers[name] = max((self.layers.get(source, 0) for source in inputs), default=0)
+                if kind_of(self.bind(node)) == "layer":
+                    self.features |= reached
+                    self.layers[name] += 1
 
     def scores(self) -> dict[str, float]:
         """A score for each node at which the forward part ends, or meets the labels."""
@@ -126,6 +133,13 @@ class _Flow:
             if (not op.output_dtypes and op.has_rule) or op.role is Role.NEXT:
                 continue
             is_aside = op.reads_shapes or bool(_INSIDE_CONTROL_FLOW.search(name)) or bool(consumers[name] and not users)
-            score = 4 * self.layers[name] / deepest + 2 * is_named + (node.op in _GOOD_OPS) + (not consumers[name])
-            scores[name] = score - 4 * bool(_BAD_NAME.search(name)) - 3 * bool(reached & labels) - 3 * is_aside
+            signs = [  # each with the points that it earns
+                (is_named, 2),
+                (node.op in _GOOD_OPS, 1),
+                (not consumers[name], 1),
+                (bool(_BAD_NAME.search(name)), -4),
+                (bool(reached & labels), -3),
+                (is_aside, -3),
+            ]
+            scores[name] = 4 * self.layers[name] / deepest + sum(points for holds, points in signs if holds)
         return scores

@@ -11,10 +11,10 @@ from typing import Any
 import graphviz
 
 from workbench.formats.writing import write_file
-from workbench.views.boxes import ROW_SIZE, TITLE_SIZE, Box
-from workbench.views.engine import ENGINE
-from workbench.views.paint import STATE_COLOURS
-from workbench.views.still import Still
+from workbench.views.layout.engine import ENGINE
+from workbench.views.model.boxes import ROW_SIZE, TITLE_SIZE, Box
+from workbench.views.still.paint import STATE_COLOURS
+from workbench.views.still.snapshot import Still
 from workbench.views.text import clipped
 from workbench.views.theme import KINDS, THEMES
 

@@ -17,15 +17,15 @@ from workbench.passes import Rewrite
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.samples import MadeUp
 from workbench.runtime.trace import Trace
-from workbench.views.atlas import Atlas
-from workbench.views.edits import Edits
-from workbench.views.running import Feeds, Progress, missing_feeds, read_feeds, trace_run
+from workbench.views.model.diagrams import Atlas
 from workbench.views.stories.base import Story
 from workbench.views.stories.constant import ConstantStory
 from workbench.views.stories.execution import ExecutionStory
 from workbench.views.stories.folding import FoldingStory
 from workbench.views.stories.functions import FunctionsStory, instantiate_calls
 from workbench.views.stories.shapes import ShapesStory
+from workbench.views.workspace.edits import Edits
+from workbench.views.workspace.running import Feeds, Progress, given_feeds, missing_feeds, trace_run
 
 MODES = ("graph", "shapes", "folding", "execution", "functions")
 _MODE_OF = {Shapes: "shapes", Rewrite: "folding", Trace: "execution", Instantiation: "functions"}
@@ -70,7 +70,7 @@ class Workspace:
             edits = replace(
                 edits, passes="fold" if {step.rule for step in thing.steps} <= {"fold", "prune"} else "optimize"
             )
-        return Workspace(graph, edits, read_feeds(feeds), given=thing)
+        return Workspace(graph, edits, given_feeds(graph, feeds), given=thing)
 
     @property
     def mode(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from workbench.views.scene import Scene
+from workbench.views.model.picture import Scene
 from workbench.views.stories.base import Mark, Story, mark_at, seen_from
 
 _PLAIN = Mark(0, "")

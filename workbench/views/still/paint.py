@@ -7,10 +7,10 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from workbench.views.boxes import HEADER, PADDING, ROW, ROW_SIZE, TITLE_SIZE, Box
-from workbench.views.layout import MARGIN
-from workbench.views.scene import Edge
-from workbench.views.still import Still
+from workbench.views.layout.placing import MARGIN
+from workbench.views.model.boxes import HEADER, PADDING, ROW, ROW_SIZE, TITLE_SIZE, Box
+from workbench.views.model.picture import Edge
+from workbench.views.still.snapshot import Still
 from workbench.views.stories.base import Mark
 from workbench.views.text import clipped, printable, text_width
 from workbench.views.theme import KINDS, THEMES

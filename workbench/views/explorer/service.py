@@ -13,14 +13,15 @@ from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
 from workbench.passes import Rewrite, freeze
 from workbench.runtime.compare import compare
-from workbench.views import payloads
-from workbench.views.drawing import default_view, one_of
-from workbench.views.edits import PASSES, Edits, parse_shape, parse_value
-from workbench.views.inspector import describe
-from workbench.views.layout import lay_out
-from workbench.views.running import plain_sizes, read_feeds
-from workbench.views.scene import build_scene, closing, first_view, focusing, revealing
-from workbench.views.workspace import Workspace
+from workbench.views.explorer import payloads
+from workbench.views.explorer.inspector import describe
+from workbench.views.layout.placing import lay_out
+from workbench.views.model.picture import build_scene, closing, first_view, focusing, revealing
+from workbench.views.parsing import parse_shape, parse_value
+from workbench.views.still.drawing import default_view, one_of
+from workbench.views.workspace.edits import PASSES, Edits
+from workbench.views.workspace.running import given_feeds, plain_sizes
+from workbench.views.workspace.workspace import Workspace
 
 QUERIES = ("story", "sheet", "scene", "inspect", "check", "save")
 CHANGES = ("cut", "fix", "choose", "undo")
@@ -93,8 +94,8 @@ class Service:
             with made_up.explaining():
                 outcome = compare(workspace.source, workspace.result, feeds, outputs=outputs)
         sizes = f"{len(workspace.source.nodes):,} → {counted(len(workspace.result.nodes), 'node')}"
-        text = repr(outcome).removeprefix("<Comparison: t").removesuffix(">")
-        return {"good": bool(outcome), "text": f"T{text} ({sizes})."}
+        verdict = outcome.headline[0].upper() + outcome.headline[1:]
+        return {"good": bool(outcome), "text": f"{verdict} ({sizes})."}
 
     def save(self, path: str, overwrite: bool = False) -> dict[str, Any]:
         check_destination(path, is_graph=True)
@@ -136,7 +137,7 @@ class Service:
         workspace = self.workspace
         if passes is not None:
             return self._apply(replace(workspace.edits, passes=one_of("passes", passes, ("none", *PASSES))))
-        chosen = workspace.feeds if feeds is None else read_feeds(feeds.strip() or None)
+        chosen = workspace.feeds if feeds is None else given_feeds(workspace.graph, feeds.strip() or None)
         return self._push(replace(workspace, executor=executor or workspace.executor, feeds=chosen, given=None))
 
     def undo(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from workbench.analysis import Shapes, infer_shapes
 from workbench.errors import UnknownNameError
-from workbench.views.sheet import Caller, Sheet
+from workbench.views.model.diagram import Caller, Sheet
 
 _WRAPPERS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 _PASSIVE = frozenset({"Identity", "IdentityN", "NoOp", "Placeholder", "PlaceholderWithDefault", "_Arg", "_Retval"})

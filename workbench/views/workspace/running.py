@@ -6,20 +6,19 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from workbench.analysis import Shapes
+from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import is_input
-from workbench.errors import ArgumentError, ExecutionError, FileError
+from workbench.errors import ArgumentError, ExecutionError
 from workbench.execution import Place, Step
+from workbench.formats.arrays import read_feeds
 from workbench.graph import Graph, node_name
 from workbench.ops import Dims, Value
 from workbench.runtime.recorder import VALUE_BUDGET, Recorder
 from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.trace import Trace
-from workbench.views.ends import ranked_ends
 
 Feeds: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
 Progress: TypeAlias = Callable[[str], None]
@@ -30,22 +29,17 @@ IN_VIEWS = FeedOptions("input_shapes= (--shape on the command line)", "feeds= (-
 _KEPT_EVENTS, _MOST_EVENTS, _REPORT_EVERY = 10_000, 500_000, 5000
 
 
-def read_feeds(feeds: Feeds) -> dict[str, Any]:
-    """Feeds by name, as given or from an .npz file."""
-    if feeds is None or isinstance(feeds, Mapping):
-        return dict(feeds or {})
-    if not isinstance(feeds, str | os.PathLike):
-        raise ArgumentError(
-            f"feeds must map names to arrays, or be the path of an .npz file, not a {type(feeds).__name__}."
-        )
-    try:
-        with np.load(os.path.expanduser(feeds), allow_pickle=False) as archive:
-            return dict(archive)
-    except Exception as error:  # numpy and zipfile refuse a file in many ways
-        cause = getattr(error, "strerror", None) or "it is not an .npz file of plain arrays"
-        raise FileError(
-            f"Cannot read feeds from {feeds}: {cause}. Write one with np.savez(path, name=array)."
-        ) from error
+def given_feeds(graph: Graph, feeds: Feeds) -> dict[str, Any]:
+    """Feeds by name, as given or from a file."""
+    if feeds is None:
+        return {}
+    if isinstance(feeds, Mapping):
+        return dict(feeds)
+    if isinstance(feeds, str | os.PathLike):
+        return read_feeds(graph, feeds)
+    raise ArgumentError(
+        f"feeds must map names to arrays, or be the path of an .npz or .npy file, not a {type(feeds).__name__}."
+    )
 
 
 def plain_sizes(dims: Dims | None) -> tuple[int | None, ...] | None:

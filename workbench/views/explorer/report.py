@@ -15,15 +15,15 @@ from workbench.construct.extract import Names
 from workbench.errors import WorkbenchError
 from workbench.formats.writing import check_apart, check_destination, write_file
 from workbench.graph import Graph
-from workbench.views import payloads
-from workbench.views.inspector import describe, story_details
-from workbench.views.layout import lay_out
-from workbench.views.running import Feeds
-from workbench.views.scene import View, build_scene, closing, first_view, revealing
-from workbench.views.sheet import Sheet
+from workbench.views.explorer import payloads
+from workbench.views.explorer.inspector import describe, story_details
+from workbench.views.layout.placing import lay_out
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.picture import View, build_scene, closing, first_view, revealing
 from workbench.views.stories.base import Story
 from workbench.views.text import printable
-from workbench.views.workspace import MODES, Workspace
+from workbench.views.workspace.running import Feeds
+from workbench.views.workspace.workspace import MODES, Workspace
 
 _MOST_FUNCTION_SHEETS = 200
 _MOST_OPENED_IN_PLACE = 400  # groups on a sheet; with more, an opened scope is shown alone, so the page stays linear

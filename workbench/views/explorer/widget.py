@@ -11,14 +11,14 @@ import traitlets
 
 from workbench.errors import ArgumentError, UnknownNameError, WorkbenchError
 from workbench.graph import Graph
-from workbench.views import payloads
-from workbench.views.drawing import SIDES, Drawing, default_view, one_of
-from workbench.views.layout import lay_out
-from workbench.views.scene import build_scene, first_view, revealing
-from workbench.views.service import CHANGES, QUERIES, Service
-from workbench.views.sheet import Sheet
-from workbench.views.still import freeze_scene
-from workbench.views.workspace import MODES, Workspace
+from workbench.views.explorer import payloads
+from workbench.views.explorer.service import CHANGES, QUERIES, Service
+from workbench.views.layout.placing import lay_out
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.picture import build_scene, first_view, revealing
+from workbench.views.still.drawing import SIDES, Drawing, default_view, one_of
+from workbench.views.still.snapshot import freeze_scene
+from workbench.views.workspace.workspace import MODES, Workspace
 
 
 class Explorer(anywidget.AnyWidget):

@@ -7,9 +7,9 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
-from workbench.views.boxes import HEADER, TITLE_SIZE
-from workbench.views.engine import ENGINE, LayoutError
-from workbench.views.scene import Scene
+from workbench.views.layout.engine import ENGINE, LayoutError
+from workbench.views.model.boxes import HEADER, TITLE_SIZE
+from workbench.views.model.picture import Scene
 from workbench.views.text import text_width
 
 MARGIN = 16

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from workbench.ops import Role
-from workbench.views.boxes import Box, group_box, node_box, outside_box
-from workbench.views.outline import Link, Outline
-from workbench.views.sheet import Sheet
+from workbench.views.model.boxes import Box, group_box, node_box, outside_box
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.outline import Link, Outline
 from workbench.views.text import clipped
 
 MOST_BOXES = 400

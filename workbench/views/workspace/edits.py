@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import extract
-from workbench.errors import ArgumentError
 from workbench.graph import Graph
 from workbench.passes import Rewrite, fold_constants, optimize
-from workbench.views.ends import ranked_ends
 from workbench.views.summary import opening_line
 
 PASSES = {"fold": fold_constants, "optimize": optimize}
@@ -65,27 +62,3 @@ class Edits:
         if part.context.variables:
             lines.append("g = wb.freeze(g)")
         return "\n".join([*lines, f"wb.save(g, {path!r})"])
-
-
-def parse_shape(text: str) -> tuple[int | str | None, ...]:
-    """`1, 224, 224, 3` or `[batch, ?, 64]`. A generated symbol such as `x.0` stands for an unknown size."""
-
-    def size(word: str) -> int | str | None:
-        if word in ("None", "-1") or re.fullmatch(r"\?\d*|\w+\.\d+", word):
-            return None
-        if re.fullmatch(r"[0-9]{1,18}", word):
-            return int(word)
-        if not word.isidentifier():
-            raise ArgumentError(f"{word!r} is not a size. Write numbers, names or ?, as in: batch, 224, 224, 3")
-        return word
-
-    return tuple(map(size, re.findall(r"[^\s,]+", text.strip().strip("[]()"))))
-
-
-def parse_value(text: str) -> Any:
-    try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text.strip(), text.strip()))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        raise ArgumentError(
-            f"{text[:60]!r} is not a value. Write a Python literal: False, 0.5, [1, 2] or 'text'."
-        ) from None

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from workbench.analysis import Explanation, evaluate_constant
+from workbench.analysis.kinds import kind_of
 from workbench.errors import WorkbenchError, counted
 from workbench.graph import Array, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.graph.attributes import format_attr
-from workbench.views.boxes import describe_fact
-from workbench.views.sheet import Sheet
+from workbench.views.model.boxes import describe_fact
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.values import preview
 from workbench.views.stories.base import Story
 from workbench.views.text import clipped, printable
-from workbench.views.theme import kind_of
-from workbench.views.values import preview
 
 _MOST_LINKS, _LONGEST_CHAIN, _MOST_EXPLAINED = 40, 400, 4
 

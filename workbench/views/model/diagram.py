@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.analysis import Shapes
+from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Fact, Op
-from workbench.views.ends import ranked_ends
-from workbench.views.outline import Outline
+from workbench.views.model.outline import Outline
 
 
 class Caller(NamedTuple):

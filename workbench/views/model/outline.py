@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from workbench.analysis.ends import ranked_ends
+from workbench.analysis.summary import VARIABLE_OPS
 from workbench.construct.order import topological
 from workbench.graph import Graph, Node, node_name
-from workbench.views.ends import ranked_ends
-from workbench.views.grouping import Group, group_nodes
-from workbench.views.summary import VARIABLE_OPS
+from workbench.views.model.grouping import Group, group_nodes
 
 _READS = frozenset({"Identity", "ReadVariableOp"})
 _FEWEST_SET_ASIDE = 3

@@ -7,18 +7,20 @@ import json
 from pathlib import Path
 from typing import Any
 
+from workbench.analysis.summary import summarize
 from workbench.graph.arrays import format_bytes
+from workbench.ops.fact import format_dims
 from workbench.runtime.trace import Trace
-from workbench.views.boxes import HEADER, PADDING, ROW
-from workbench.views.scene import Scene, View
-from workbench.views.sheet import Sheet
+from workbench.views.model.boxes import HEADER, PADDING, ROW
+from workbench.views.model.diagram import Sheet
+from workbench.views.model.picture import Scene, View
 from workbench.views.stories.base import Story
-from workbench.views.summary import summarize
+from workbench.views.summary import example_call
 from workbench.views.text import clipped
 from workbench.views.theme import FONT, KINDS, THEMES
-from workbench.views.workspace import Workspace
+from workbench.views.workspace.workspace import Workspace
 
-_STATIC = Path(__file__).with_name("static")
+_STATIC = Path(__file__).parents[1] / "static"
 _SHARED_SCRIPTS = ("dom", "camera", "canvas", "toolbar", "timeline", "stepper", "values", "inspector", "panels", "app")
 _MOST_ENDS = 40
 
@@ -50,8 +52,8 @@ def overview_data(workspace: Workspace) -> dict[str, Any]:
             {
                 "name": end.name,
                 "node": index.get(end.tensor.rpartition(":")[0], -1),
-                "type": end.type,
-                "shape": None if end.shape is None else ", ".join(map(str, end.shape)),
+                "type": f"{end.dtype or 'unknown'}{format_dims(end.dims)}",
+                "shape": None if end.dims is None else ", ".join(map(str, end.dims)),
                 "likely": end.likely,
                 "value": repr(edits.input_values[end.name]) if end.name in edits.input_values else "",
             }
@@ -60,10 +62,8 @@ def overview_data(workspace: Workspace) -> dict[str, Any]:
         for side, listed in (("inputs", summary.inputs), ("outputs", summary.outputs))
     }
     return {
-        **{
-            key: getattr(summary, key)
-            for key in ("nodes", "functions", "parameters", "ops", "problems", "call", "blocking")
-        },
+        **{key: getattr(summary, key) for key in ("nodes", "functions", "parameters", "ops", "problems", "blocking")},
+        "call": example_call(workspace.graph, summary),
         **ends,
         "source": workspace.atlas.top.title,
         "totals": {"inputs": len(summary.inputs), "outputs": len(summary.outputs)},

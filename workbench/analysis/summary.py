@@ -1,0 +1,135 @@
+"""What a user wants to know first about a file that they have never seen."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.analysis.ends import ranked_ends
+from workbench.analysis.shapes import Shapes, infer_shapes
+from workbench.construct.body import functions_in_use
+from workbench.graph import Array, DType, Function, Graph, Node, node_name
+from workbench.graph.arrays import stored_bytes
+from workbench.graph.bulk import bulk_work
+from workbench.ops import Dims, Fact, Op, registered_ops
+
+VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+
+
+@dataclass(frozen=True)
+class ModelEnd:
+    """An input or an output of a model. `likely` marks those that a first run would feed or fetch."""
+
+    name: str
+    tensor: str
+    dtype: str | None
+    dims: Dims | None
+    likely: bool
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """A model's inputs and outputs, its sizes, its ops, and what keeps it from running.
+
+    `parameters` counts the elements of variables and of floating-point constants that are not scalars.
+    `bytes` is the memory that all constants and restored variables take. `cannot_run` gives the reason for each op,
+    and `blocking` lists those of them that the likely outputs need.
+    """
+
+    source: str
+    nodes: int
+    functions: int
+    inputs: list[ModelEnd]
+    outputs: list[ModelEnd]
+    signature: str | None
+    signatures: dict[str, dict[str, dict[str, str]]]
+    parameters: int
+    bytes: int
+    ops: dict[str, int]
+    cannot_run: dict[str, str]
+    blocking: list[str]
+    problems: list[str]
+
+
+def summarize(graph: Graph, shapes: Shapes | None = None) -> ModelSummary:
+    """Inputs and outputs (likeliest first), sizes, op counts, and ops that cannot run."""
+    with bulk_work():
+        facts = (infer_shapes(graph) if shapes is None else shapes).facts
+        ranked, context = ranked_ends(graph), graph.context
+        ops = Counter(node.op for node in _all_nodes(graph))
+        weights = list(_weights(graph))
+    inputs = [_end(name, t, facts, _is_required(graph, t)) for name, t in ranked.inputs.items()]
+    likely = set(ranked.likely)
+    reasons = {op: _why_it_cannot_run(graph, op) for op in sorted(ops)}
+    cannot_run = {op: reason for op, reason in reasons.items() if reason}
+    outputs = [_end(name, tensor, facts, name in likely) for name, tensor in ranked.outputs.items()]
+    return ModelSummary(
+        source=context.source,
+        nodes=len(graph.nodes),
+        functions=len(graph.functions),
+        inputs=inputs,
+        outputs=outputs,
+        signature=context.signature,
+        signatures={k: {"inputs": dict(s.inputs), "outputs": dict(s.outputs)} for k, s in context.signatures.items()},
+        parameters=_parameters(graph, weights, facts),
+        bytes=sum(map(stored_bytes, (*weights, *context.variables.values()))),
+        ops=dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
+        cannot_run=cannot_run,
+        blocking=sorted(cannot_run.keys() & _needed_ops(graph)) if cannot_run else [],
+        problems=list(context.problems),
+    )
+
+
+def _why_it_cannot_run(graph: Graph, name: str) -> str:
+    """The reason that an op cannot run, or nothing if it can."""
+    if name in graph.functions:
+        return ""
+    op = registered_ops().get(name, Op)
+    return op.refusal or ("" if op.defines_kernel() else "no kernel")
+
+
+def _needed_ops(graph: Graph) -> set[str]:
+    ends = ranked_ends(graph)
+    fed = set(map(node_name, ends.inputs.values()))
+    part = graph.with_nodes(graph.nodes[name] for name in ends.needed if name not in fed)
+    return {node.op for node in _all_nodes(part, functions_in_use(part).values())}
+
+
+def _is_required(graph: Graph, tensor: str) -> bool:
+    if graph.context.signature is not None:
+        return True
+    return node_name(tensor) in ranked_ends(graph).needed
+
+
+def _all_nodes(graph: Graph, functions: Iterable[Function] | None = None) -> Iterator[Node]:
+    yield from graph.nodes.values()
+    for function in graph.functions.values() if functions is None else functions:
+        yield from function.nodes.values()
+
+
+def _weights(graph: Graph) -> Iterator[Array]:
+    values = (node.attrs.get("value") for node in _all_nodes(graph) if node.op == "Const")
+    return (value for value in values if isinstance(value, np.ndarray | np.generic))
+
+
+def _parameters(graph: Graph, weights: Iterable[Array], facts: Mapping[str, Fact]) -> int:
+    count = sum(value.size for value in weights if value.size > 1 and DType.of(value.dtype).is_float)
+    variables = [node for node in graph.nodes.values() if node.op in VARIABLE_OPS]
+    return count + sum(_variable_size(graph, node, facts) for node in variables)
+
+
+def _variable_size(graph: Graph, node: Node, facts: Mapping[str, Fact]) -> int:
+    """The number of elements, or 0 if that is not known."""
+    if node.name in graph.context.variables:
+        return graph.context.variables[node.name].size
+    fact = facts.get(f"{node.name}:0", Fact(None, None))
+    size = Fact(None, fact.held.dims).size if fact.held else fact.size
+    return size if isinstance(size, int) else 0
+
+
+def _end(name: str, tensor: str, facts: Mapping[str, Fact], likely: bool) -> ModelEnd:
+    fact = facts.get(tensor, Fact(None, None))
+    return ModelEnd(name, tensor, fact.dtype.base.name if fact.dtype else None, fact.dims, likely)

@@ -1,0 +1,1 @@
+"""Gives a picture its coordinates, with Graphviz in a child process."""

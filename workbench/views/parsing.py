@@ -1,0 +1,41 @@
+"""Reads the shapes and values that a user types, in the explorer and on the command line."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any
+
+from workbench.errors import ArgumentError
+
+_NUMBER = re.compile(r"\d{1,19}")
+_UNKNOWN = re.compile(r"None|-1|\?\d*")
+_INPUT_SYMBOL = re.compile(r"(?!\d+\.)\w+\.\d+")  # `x.0`, but not `8.0`
+_BOOLEANS = {"true": True, "false": False}
+
+
+def parse_shape(text: str) -> tuple[int | str | None, ...]:
+    """`1, 224, 224, 3` or `[batch, ?, 64]`. A generated symbol such as `x.0` or `?1` stands for an unknown size."""
+    words = text.strip().strip("[]()").replace(",", " ").split()
+    return tuple(map(_parse_size, words))
+
+
+def _parse_size(word: str) -> int | str | None:
+    if _UNKNOWN.fullmatch(word) or _INPUT_SYMBOL.fullmatch(word):
+        return None
+    if _NUMBER.fullmatch(word):
+        return int(word)
+    if word.isidentifier():
+        return word
+    raise ArgumentError(f"{word!r} is not a size. Write whole numbers, names or ?, as in: batch, 224, 224, 3")
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal, `true` or `false`. Any other text is a string, which only an input of strings will take."""
+    literal = text.strip()
+    if literal in _BOOLEANS:
+        return _BOOLEANS[literal]
+    try:
+        return ast.literal_eval(literal)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
