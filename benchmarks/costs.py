@@ -1,6 +1,6 @@
 """Times the workbench against itself: its scaling, a trace's cost, and a model against its matrix products.
 
-    python benchmarks/costs.py DIR [scaling] [trace] [products]
+    python benchmarks/costs.py DIR [scaling] [control_flow] [trace] [products]
 
 DIR is a folder that models.py filled. Every figure is a ratio of two times from this one run.
 """
@@ -65,6 +65,36 @@ def scaling(root: Path) -> Iterator[Row]:
         yield f"{name}: deep_100k / deep_10k", best(task, "deep_100k"), best(task, "deep_10k"), MOST_GROWTH
 
 
+def shrunk(x: Any) -> Any:
+    return x[: wb.op.Sum(x, [0, 1]).astype("int32")]
+
+
+def nested_loops(x: Any, depth: int) -> Any:
+    return wb.while_loop(lambda x: True, lambda x: nested_loops(x, depth - 1), x)[0] if depth else shrunk(x)
+
+
+def loop_variables(x: Any, count: int) -> Any:
+    """Each variable takes on the one before it, so a change of shape needs as many iterations to reach the last."""
+    return wb.while_loop(lambda *xs: True, lambda *xs: (shrunk(xs[0]), *map(wb.op.Neg, xs[:-1])), *[x] * count)[-1]
+
+
+def chained_branches(x: Any, count: int) -> Any:
+    for _ in range(count):
+        x = x + wb.cond(wb.op.Sum(x, [0, 1]) > 0.0, shrunk, wb.op.Neg, x)
+    return x
+
+
+def control_flow(_: Path) -> Iterator[Row]:
+    def best(build: Callable[[Any, int], Any], size: int) -> float:
+        builders = [wb.Builder() for _ in range(3)]
+        graphs = [b.graph(y=build(b.placeholder("x", shape=(None, 2)), size)) for b in builders]
+        return min(seconds(partial(wb.infer_shapes, graph)) for graph in graphs)
+
+    for build, size in ((nested_loops, 4), (loop_variables, 30), (chained_branches, 100)):
+        label = f"infer: {10 * size} / {size} {build.__name__.replace('_', ' ')}"
+        yield label, best(build, 10 * size), best(build, size), math.inf
+
+
 def trace(root: Path) -> Iterator[Row]:
     graph, fetches, feeds = model(root / "resnet50")
     for form, optimized in (("as written", False), ("optimized", True)):
@@ -107,7 +137,7 @@ def products(root: Path) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (scaling, trace, products)}
+    parts = {part.__name__: part for part in (scaling, control_flow, trace, products)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", type=Path)
     parser.add_argument("parts", nargs="*", help=f"default: {' '.join(parts)}")

@@ -16,7 +16,7 @@ SESSIONS = {"as written": {"optimize": False}, "optimized": {}, "dataflow": {"ex
 
 
 def history(run, failure, requests):
-    """What each request gives, and the variables after it. How far a run that fails gets is open, so all starts anew."""
+    """What each request gives, and the variables after it. How far a failing run gets is open, so all starts anew."""
     seen = []
     run([], {}, ["init"])
     for fetch, feeds in requests:

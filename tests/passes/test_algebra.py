@@ -1,0 +1,70 @@
+"""Each rule of algebra fires, leaves what it should, and changes no value."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench import op
+from workbench.passes import algebra
+
+EMPTY = np.zeros((0, 1, 3), np.float32)
+
+CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and the work that is left
+    ("neutral_element", lambda x: 1.0 * x, "its other operand is all 1", []),
+    ("neutral_element", lambda x: op.BiasAdd(x, [0.0, 0.0, 0.0]), "its other operand is all 0", []),
+    ("same_shape", lambda x: op.BroadcastTo(x, [2, 1, 3]), "leaves the shape as it is", []),
+    ("same_shape", lambda x: op.EnsureShape(x, shape=(2, None, 3)), "leaves the shape as it is", []),
+    ("same_shape", lambda x: op.Slice(x, [0, 0, 0], [-1, 1, 3]), "leaves the shape as it is", []),
+    ("whole_slice", lambda x: x[:2, :, 0:], "takes all of its input", []),
+    ("nothing_added", lambda x: op.Tile(x, [1, 1, 1]), "adds no elements", []),
+    ("nothing_added", lambda x: op.Pad(x, [[0, 0]] * 3), "adds no elements", []),
+    ("one_part", lambda x: op.Split(2, x, num_split=1)[0], "has only one part", []),
+    ("one_part", lambda x: op.SplitV(x, [3], 2, num_split=1)[0], "has only one part", []),
+    ("one_part", lambda x: op.AddN([x]), "has only one part", []),
+    ("empty_parts", lambda x: op.ConcatV2([EMPTY, x], 0), "only one part that is not empty", []),
+    ("empty_parts", lambda x: op.ConcatV2([x, EMPTY, -x], 0), "has empty parts", ["ConcatV2", "Neg"]),
+    ("same_type", lambda x: x.astype("float32"), "casts to the type that it has", []),
+    ("undone", lambda x: op.Neg(op.Neg(x, name="first")), "undoes first", []),
+    ("undone", lambda x: ~~(x > 0.5), "undoes LogicalNot", ["Greater"]),
+    ("nothing_to_reverse", lambda x: op.ReverseV2(x, [-2]), "reverses only axes of size 1", []),
+    ("nothing_to_reduce", lambda x: op.Max(x, [1], keep_dims=True), "reduces only axes of size 1", []),
+    ("nothing_to_reduce", lambda x: op.Mean(x, np.zeros(0, np.int32)), "reduces only axes of size 1", []),
+    ("decided_selection", lambda x: op.SelectV2(True, x, -x), "a condition that is all True", []),
+    ("decided_selection", lambda x: op.Select([False, False], x, -x), "a condition that is all False", ["Neg"]),
+    ("transposes", lambda x: op.Transpose(x, [0, 1, 2]), "keeps the axes in their order", []),
+    ("transposes", lambda x: op.Transpose(op.Transpose(x, [1, 2, 0]), [2, 0, 1]), "undoes Transpose", []),
+    ("transposes", lambda x: op.Transpose(op.Transpose(x, [1, 2, 0]), [1, 0, 2]), "are one transpose", ["Transpose"]),
+    ("reshape_of_a_reshape", lambda x: op.Reshape(op.Squeeze(x), [2, 1, 3]), "undoes Squeeze", []),
+    ("reshape_of_a_reshape", lambda x: op.Reshape(op.ExpandDims(x, 0), [3, 2]), "not need ExpandDims", ["Reshape"]),
+    ("needless_broadcast", lambda x: op.Fill([2, 1, 3], 2.0) - x, "broadcasts by itself, without Fill", ["Sub"]),
+    ("needless_broadcast", lambda x: x / op.BroadcastTo([1.0, 2, 4], [2, 1, 3]), "without BroadcastTo", ["RealDiv"]),
+]
+
+
+@pytest.mark.parametrize(("rule", "build", "reason", "left"), CASES)
+def test_a_rule_fires(b, work, rule, build, reason, left):
+    graph = b.graph(y=build(b.placeholder("x", shape=(2, 1, 3))))
+    done = wb.optimize(graph, passes=["algebra"])
+    assert any(reason in step.reason for step in done.steps if step.rule == "algebra")
+    assert work(done.graph) == left
+    assert wb.compare(graph, done.graph, tolerance=0)
+
+
+def test_every_rule_has_a_case():
+    rules = {rule.__name__ for rules in algebra.RULES.values() for rule in rules}
+    assert rules == {case[0] for case in CASES}
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: op.ReverseV2(x, [0]),
+        lambda x: op.Max(x, [1]),
+        lambda x: op.Tile(x, [1, 2, 1]),
+        lambda x: op.Select([True, False], x, x * x),
+        lambda x: 0.0 - x,
+        lambda x: x[::-1],
+    ],
+)
+def test_no_rule_fires_on_a_near_miss(b, build):
+    assert not wb.optimize(b.graph(y=build(b.placeholder("x", shape=(2, 1, 3)))), passes=["algebra"]).steps
