@@ -56,6 +56,15 @@ def test_a_function_with_a_stream_that_is_called_once_is_inlined(b):
     assert not wb.optimize(b.graph(y=wb.function(draw)(0.0))).graph.functions
 
 
+def test_a_function_whose_branch_has_a_stream_is_not_copied(b):
+    function = wb.function(lambda x: wb.cond(x < 1.0, draw, op.Neg, x), name="shared")
+    assert "shared" in wb.optimize(b.graph(y=function(function(b.placeholder("x"))))).graph.functions
+
+
+def test_what_followed_a_seeded_draw_still_does(b):
+    assert "RandomUniform" in [node.op for node in wb.optimize(b.graph(y=op.Rank(draw(0.0)))).graph.nodes.values()]
+
+
 def test_an_instantiation_has_its_state_until_it_is_released(b):
     runtime = wb.FunctionRuntime(b.graph(y=wb.function(draw)(0.0)))
     for _ in range(2):

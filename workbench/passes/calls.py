@@ -13,7 +13,7 @@ from workbench.ops import Op, Role
 from workbench.ops.families.calls import Branching, Call, While
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
-from workbench.passes.state import call_sites, ops_of, touches_state
+from workbench.passes.state import call_sites, ops_of, ops_under, touches_state
 
 MOST_NODES = 300_000
 """Inlining stops at this size: a few nested functions can stand for billions of nodes."""
@@ -82,13 +82,18 @@ def _unused_arguments(editor: Editor, function: FunctionRef, arguments: Sequence
 
 
 def _keeps_its_state(editor: Editor, graph: Graph, function: FunctionRef) -> bool:
-    """Whether a copy of the body does as the function does, all of whose calls share a stream or a private table."""
-    ops = ops_of(editor.context, function)
-    if any(op.shares_state_by_name for op in ops):
+    """Whether a copy of the body does as the function does, all of whose calls share a stream or a private table.
+
+    For a graph that TensorFlow may run, that goes for the branches and loops in the body too, since it inlines them.
+    """
+    own = ops_of(editor.context, function)
+    if any(op.shares_state_by_name for op in own):
         return False
-    if not any(op.owns_state for op in ops):
-        return True
-    return not editor.is_partial and graph.derived(call_sites)[function] == 1
+    if editor.is_partial:
+        return not any(op.owns_state for op in own)
+    if any(op.owns_state for op in ops_under(editor.context, function)):
+        return graph.derived(call_sites)[function] == 1
+    return True
 
 
 def _is_recursive(editor: Editor, function: FunctionRef) -> bool:

@@ -15,7 +15,7 @@ from workbench.construct.references import sharing_a_variable
 from workbench.graph import Node, node_name, split_tensor
 from workbench.ops import Op, Role
 from workbench.passes.editor import Editor
-from workbench.passes.state import touches_state, writes_state
+from workbench.passes.state import draws_in_order, touches_state, writes_state
 
 Guard = str | tuple[str, int]
 """A node's name, or one output of a Switch or a call."""
@@ -66,7 +66,9 @@ class Guards:
     def _is_an_event(self, node: Node, op: Op) -> bool:
         if not (op.stateful or self._sharing) or node.name in self._constants:
             return False
-        return op.has_effect or self.shares_a_variable(node) or (touches_state(op) and self.state_is_written)
+        if op.has_effect or draws_in_order(op) or self.shares_a_variable(node):
+            return True
+        return touches_state(op) and self.state_is_written
 
     def _gather(self, node: Node) -> None:
         found = [guard for tensor in node.inputs for guard in self.of_tensor(tensor)]

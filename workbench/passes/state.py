@@ -17,6 +17,11 @@ def touches_state(op: Op) -> bool:
     return op.role is None and op.stateful and takes_state
 
 
+def draws_in_order(op: Op) -> bool:
+    """Whether an op gives the next values of a sequence, so that it matters which iteration or call comes first."""
+    return op.owns_state and not any(dtype and (dtype.is_ref or dtype.is_handle) for dtype in op.output_dtypes)
+
+
 def _ops_within(graph: Graph) -> Iterator[Op]:
     """The ops of a graph, and of every function that it may call."""
     for part in (graph, *(body.graph for body in reachable_bodies(graph).values())):
@@ -42,6 +47,11 @@ def may_reshape_a_variable(graph: Graph) -> bool:
 def call_sites(graph: Graph) -> Counter[FunctionRef]:
     """How many nodes call each function, in the graph and in the functions that it may call."""
     return Counter(function for op in _ops_within(graph) for function in op.functions)
+
+
+def ops_under(context: Context, function: FunctionRef) -> list[Op]:
+    """The ops of a function, and of every function that it may call."""
+    return list(_ops_within(pruned_body(context, function).graph))
 
 
 def ops_of(context: Context, function: FunctionRef) -> list[Op]:
