@@ -3,7 +3,7 @@ VENV ?= .venv
 MODELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graph-workbench/models
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint bench bench-explorer models screenshots notebooks everything
+.PHONY: lab test lint bench bench-explorer models screenshots notebooks protocol everything
 
 lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 	$(BIN)/workbench lab $(ARGS)
@@ -11,11 +11,15 @@ lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 test: $(VENV)/.has-test  ## Run the tests and the notebooks
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest $(ARGS)
 
-lint: $(VENV)/.has-lint  ## Check style, types and the layers
+lint: $(VENV)/.has-lint node_modules/.package-lock.json  ## Check style, types and the layers; needs Node.js
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
+
+protocol: $(BIN)/python  ## Write the JavaScript's types again, after a change to views/protocol.py
+	$(BIN)/python assets/make_protocol_types.py
 
 models: $(VENV)/.has-oracle  ## Build the benchmark models that are not there yet
 	$(BIN)/python benchmarks/models.py $(MODELS)
@@ -36,6 +40,9 @@ everything: $(addprefix $(VENV)/.has-,test lint oracle browser)  ## Install ever
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 .PRECIOUS: $(VENV)/.has-%
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python

@@ -38,7 +38,7 @@ def folding(show):
 def execution(show):
     panel = show("wb.explore(wb.example(), feeds=wb.example_feeds(), mode='execution', height=720)")
     panel.enter("Search", "conv1/Relu").press("Run to this node")
-    panel.find(".wb-picture").wait_for()
+    panel.find(".wb-thumbnail").wait_for()
     panel.find(".wb-page").evaluate("page => page.scrollTop = 150")
     return panel
 

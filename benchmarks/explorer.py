@@ -132,7 +132,7 @@ def main():
             timings = measure if name in FIRST_PICTURE else race_netron
             for what, seconds, target in timings(options.models.resolve() / name / "frozen.pb", lab, options.repeats):
                 missed |= seconds > target
-                verdict = "  MISSED" * (seconds > target)
+                verdict = "  MISSED" if seconds > target else ""
                 print(f"{name:11} {what:34} {seconds:7.3f} s  target {target:5.2f} s{verdict}", flush=True)
     return int(missed)
 

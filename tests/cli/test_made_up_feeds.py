@@ -51,7 +51,7 @@ def test_compare_names_its_arguments(graph):
 
 def test_the_explorer_says_so_at_the_failure_and_in_a_check(graph):
     story = Workspace.of(graph).story("execution")
-    assert GUESS in story.moments[story.notable].text
+    assert GUESS in story.steps[story.notable].text
     service = Service(Workspace.of(graph))
     service.choose(passes="optimize")
     with pytest.raises(ExecutionError, match="made up"):

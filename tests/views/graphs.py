@@ -86,3 +86,9 @@ def slicing():
     """`flat` has 6 * min((rows + 1) // 2, 5) elements."""
     b = wb.Builder()
     return b.graph(y=wb.op.Reshape(b.placeholder("x", shape=[None, 6])[::2][:5], [-1], name="flat"))
+
+
+def broadcasting():
+    """`sum` has as many elements as whichever of its inputs has not just one."""
+    b = wb.Builder()
+    return b.graph(y=wb.op.AddV2(b.placeholder("a", shape=[None]), b.placeholder("b", shape=[None]), name="sum"))

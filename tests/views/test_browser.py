@@ -87,7 +87,7 @@ def test_open_a_scope_search_and_inspect(show):
     panel.click(panel.box("conv1").locator("[data-toggle]"))
     panel.click(panel.box("conv1/Conv2D").locator(".wb-title"))
     assert "padding" in panel.text(".wb-pairs")
-    assert panel.find(".wb-histogram").count() == panel.find(".wb-picture canvas").count() == 1
+    assert panel.find(".wb-histogram").count() == panel.find(".wb-thumbnail canvas").count() == 1
     panel.press("Why this shape?")
     assert "leaves that size open" in panel.text(".wb-reason p")
     assert "lit" in flags(panel.box("image"))
@@ -192,6 +192,17 @@ def test_a_size_goes_into_the_formulas_of_a_report(report):
     for size, expected in (("7", 24), ("100", 30), ("0", 0)):
         assert f"float32[{expected}]" in panel.enter("Size x.0", size).box("flat").text_content()
     assert "whole number" in panel.enter("Size x.0", "many").text(".wb-banner")
+
+
+def test_a_report_works_out_a_broadcast_wherever_it_shows(report):
+    panel = report("graphs.broadcasting()").tab("Shapes")
+    assert "float32[broadcast(a.0, b.0)]" in panel.box("sum").text_content()
+    assert "float32[b.0]" in panel.enter("Size a.0", "1").box("sum").text_content()
+    assert "float32[4]" in panel.enter("Size a.0", "4").enter("Size b.0", "4").box("sum").text_content()
+    panel.enter("Search", "sum").press("Run to this node")
+    assert panel.text(".wb-caption p") == "AddV2(float32[4], float32[4]) → float32[4]."
+    assert panel.text(".wb-type") == "float32[4]"
+    assert "broadcast" not in panel.tab("Overview").text(".wb-page")
 
 
 def test_a_report_of_many_scopes_shows_each_alone(report, monkeypatch):

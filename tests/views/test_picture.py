@@ -6,33 +6,33 @@ import workbench as wb
 from tests.views import graphs
 from workbench.views.layout.engine import ENGINE, LayoutError
 from workbench.views.layout.placing import lay_out
-from workbench.views.model.picture import MOST_BOXES, View, build_scene, closing, first_view, focusing, revealing
+from workbench.views.model.picture import MOST_BOXES, View, build_picture, closing, first_view, focusing, revealing
 from workbench.views.workspace.workspace import Workspace
 
 
-def sheet_of(graph):
-    return Workspace.of(graph).atlas.top
+def diagram_of(graph):
+    return Workspace.of(graph).diagrams.top
 
 
-def first_scene(graph):
-    sheet = sheet_of(graph)
-    return build_scene(sheet, first_view(sheet.outline))
+def first_picture(graph):
+    diagram = diagram_of(graph)
+    return build_picture(diagram, first_view(diagram.outline))
 
 
 def opened(graph):
-    sheet = sheet_of(graph)
-    return build_scene(sheet, View(frozenset(group.item for group in sheet.outline.groups)))
+    diagram = diagram_of(graph)
+    return build_picture(diagram, View(frozenset(group.item for group in diagram.outline.groups)))
 
 
-def titles(scene):
-    return [box.title for box in scene.boxes if box.kind == "group"]
+def titles(picture):
+    return [box.title for box in picture.boxes if box.kind == "group"]
 
 
 def test_a_lone_scope_opens_and_siblings_are_grouped_by_name():
     names = [f"net/conv{stage}_block{block}" for stage in (1, 2, 3) for block in range(6)]
-    scene = first_scene(graphs.layers(names))
-    assert [frame.title for frame in scene.frames] == ["net"]
-    assert titles(scene) == ["conv1", "conv2", "conv3"]
+    picture = first_picture(graphs.layers(names))
+    assert [frame.title for frame in picture.frames] == ["net"]
+    assert titles(picture) == ["conv1", "conv2", "conv3"]
 
 
 def test_repeated_blocks_are_grouped():
@@ -41,31 +41,31 @@ def test_repeated_blocks_are_grouped():
     for number, op in itertools.product(range(8), ("Sin", "Cos", "Tanh", "Abs")):
         with b.scope(f"{op}_{number}"):
             x = b.add(op, -x)
-    assert titles(first_scene(b.graph())) == [f"repeat {n} of 8" for n in range(1, 9)]
+    assert titles(first_picture(b.graph())) == [f"repeat {n} of 8" for n in range(1, 9)]
 
 
 def test_a_graph_without_scopes_is_grouped_so_that_any_node_can_be_reached():
-    sheet = sheet_of(graphs.chain(3000))
-    view = first_view(sheet.outline)
-    assert 2 < len(build_scene(sheet, view).boxes) < 30
+    diagram = diagram_of(graphs.chain(3000))
+    view = first_view(diagram.outline)
+    assert 2 < len(build_picture(diagram, view).boxes) < 30
     for node in range(0, 3000, 100):
-        view = revealing(sheet.outline, view, [node])
-        items = [box.item for box in build_scene(sheet, view).boxes]
+        view = revealing(diagram.outline, view, [node])
+        items = [box.item for box in build_picture(diagram, view).boxes]
         assert node in items
         assert len(items) <= MOST_BOXES
 
 
 @pytest.mark.parametrize("graph", [wb.example(), graphs.training(), graphs.looping(True), graphs.chain(500)], ids=repr)
 def test_every_node_lies_in_exactly_one_box(graph):
-    for scene in (first_scene(graph), opened(graph)):
-        members = [number for box in scene.boxes for number in scene.sheet.outline.members(box.item)]
+    for picture in (first_picture(graph), opened(graph)):
+        members = [number for box in picture.boxes for number in picture.diagram.outline.members(box.item)]
         assert sorted(members) == list(range(len(graph.nodes)))
 
 
 def test_weights_sit_inside_their_node_and_a_scope_of_one_node_dissolves():
-    scene = opened(wb.example())
-    assert not [box for box in scene.boxes if box.title in ("Const", "Identity")]
-    convolution = next(box for box in scene.boxes if box.name == "conv1/Conv2D")
+    picture = opened(wb.example())
+    assert not [box for box in picture.boxes if box.title in ("Const", "Identity")]
+    convolution = next(box for box in picture.boxes if box.name == "conv1/Conv2D")
     assert [(row.key, row.text) for row in convolution.rows] == [
         ("filter", "float32[3, 3, 1, 16]"),
         ("", "float32[image.0, 8, 8, 16]"),
@@ -74,43 +74,44 @@ def test_weights_sit_inside_their_node_and_a_scope_of_one_node_dissolves():
 
 
 def test_training_nodes_are_set_aside():
-    scene = first_scene(graphs.training())
-    assert titles(scene) == ["not needed for the outputs"]
-    assert [box.title for box in scene.boxes[:3]] == ["Placeholder", "MatMul", "Softmax"]
+    picture = first_picture(graphs.training())
+    assert titles(picture) == ["not needed for the outputs"]
+    assert [box.title for box in picture.boxes[:3]] == ["Placeholder", "MatMul", "Softmax"]
 
 
 def test_back_edges_are_marked_and_a_bundle_of_control_edges_is_only_counted():
     assert sum(edge.kind == "loop" for edge in opened(graphs.looping(True)).edges) == 2
     graph = graphs.hostile(list("abcdef"))
-    scene = opened(graph.with_nodes([*graph.nodes.values(), wb.Node("all", "NoOp", (), tuple("abcdef"))]))
-    assert {edge.hidden for edge in scene.edges if edge.kind == "control"} == {True}
-    assert scene.boxes[-1].hidden_edges == 6
+    picture = opened(graph.with_nodes([*graph.nodes.values(), wb.Node("all", "NoOp", (), tuple("abcdef"))]))
+    assert {edge.hidden for edge in picture.edges if edge.kind == "control"} == {True}
+    assert picture.boxes[-1].hidden_edges == 6
 
 
 def test_closing_undoes_opening_and_focus_keeps_only_its_nodes():
-    sheet = sheet_of(wb.example())
-    outline, view = sheet.outline, View()
+    diagram = diagram_of(wb.example())
+    outline, view = diagram.outline, View()
     inside = revealing(outline, view, [outline.index["conv2/norm/Rsqrt"]])
     assert len(inside.open) == 2
     assert closing(outline, inside, outline.find("conv2")) == view
     wanted = ["flatten/Shape", "conv2/Relu"]
-    scene = build_scene(sheet, focusing(outline, [outline.index[name] for name in wanted]))
-    assert ({box.name for box in scene.boxes}, len(scene.edges)) == (set(wanted), 1)
+    picture = build_picture(diagram, focusing(outline, [outline.index[name] for name in wanted]))
+    assert ({box.name for box in picture.boxes}, len(picture.edges)) == (set(wanted), 1)
 
 
 def test_a_scope_shown_alone_has_its_neighbours():
-    sheet = sheet_of(wb.example())
-    scene = build_scene(sheet, View(root=sheet.outline.find("flatten")))
-    assert {box.name for box in scene.boxes if box.kind == "outside"} == {"conv2", "dense"}
+    diagram = diagram_of(wb.example())
+    picture = build_picture(diagram, View(root=diagram.outline.find("flatten")))
+    assert {box.name for box in picture.boxes if box.kind == "outside"} == {"conv2", "dense"}
 
 
 @pytest.mark.parametrize("graph", [wb.example(), graphs.looping(True)], ids=repr)
 def test_boxes_do_not_overlap_and_arrows_reach_their_targets(graph):
-    scene = lay_out(opened(graph))
-    for a, b in itertools.combinations(scene.boxes, 2):
+    picture = lay_out(opened(graph))
+    for a, b in itertools.combinations(picture.boxes, 2):
         assert a.x + a.width <= b.x or b.x + b.width <= a.x or a.y + a.height <= b.y or b.y + b.height <= a.y
-    boxes = {box.item: box for box in scene.boxes}
-    for edge in (edge for edge in scene.edges if not edge.hidden):
+    boxes = {box.item: box for box in picture.boxes}
+    drawn = [edge for edge in picture.edges if not edge.hidden]
+    for edge in drawn:
         for (x, y), box in ((edge.points[0], boxes[edge.source]), (edge.points[-1], boxes[edge.target])):
             assert box.x - 3 <= x <= box.x + box.width + 3
             assert box.y - 3 <= y <= box.y + box.height + 3

@@ -24,7 +24,7 @@ def test_the_python_that_is_offered_makes_the_graph_that_is_saved(service, tmp_p
     service.choose(passes="optimize")
     assert service.check()["good"]
     service.save("saved.pb")
-    exec(service.opening("graph")["overview"]["code"], {})
+    exec(service.state("graph")["choices"]["code"], {})
     assert (tmp_path / "edited.pb").read_bytes() == (tmp_path / "saved.pb").read_bytes()
     saved = wb.load("saved.pb")
     assert (list(saved.inputs), list(saved.outputs)) == (["conv1/Relu"], ["dense/logits"])
@@ -68,7 +68,7 @@ def test_saving_asks_before_it_replaces_a_file(service, tmp_path):
 def test_feeds_come_from_an_npz_file_that_may_hold_no_pickles(service):
     np.savez("feeds.npz", image=np.zeros((5, 8, 8, 1), np.float32))
     service.choose(feeds="feeds.npz")
-    assert "float32[5, 10]" in service.story("execution")["moments"][-2].text
+    assert "float32[5, 10]" in service.story("execution")["steps"][-2]["text"]
     np.savez("pickled.npz", image=np.array([{}], object))
     with pytest.raises(wb.WorkbenchError, match="plain arrays"):
         service.choose(feeds="pickled.npz")
@@ -77,14 +77,17 @@ def test_feeds_come_from_an_npz_file_that_may_hold_no_pickles(service):
 def test_weights_are_never_sent_whole():
     service = Service(Workspace.of(graphs.layers(["a"], width=1000)))
     for mode in MODES:
-        opening = service.opening(mode)
-        sheet, last = opening["sheet"], len(opening["story"]["moments"]) - 1
-        answers = [opening, *(service.inspect(mode, sheet["key"], item, last) for item in range(len(sheet["names"])))]
+        opening = service.state(mode)["opening"]
+        diagram, last = opening["diagram"], len(opening["story"]["steps"]) - 1
+        answers = [
+            opening,
+            *(service.inspect(mode, diagram["key"], item, last) for item in range(len(diagram["names"]))),
+        ]
         assert len(json.dumps(answers, allow_nan=False)) < 40_000  # the weights take 4 MB
 
 
 def test_the_inspector_gives_reasons_with_their_chains(service):
-    names = service.sheet("graph")["names"]
+    names = service.diagram("graph")["names"]
     shape, constant = service.inspect("graph", "graph", names.index("flatten/stack"), 0)["reasons"]
     assert (shape["question"], constant["question"]) == ("Why this shape?", "Why is this not constant?")
     assert [names[number] for number in constant["chain"]][:: len(constant["chain"]) - 1] == ["image", "flatten/stack"]
@@ -104,14 +107,15 @@ def test_the_inspector_gives_reasons_with_their_chains(service):
     ids=lambda value: f"{value.dtype}{value.shape}",
 )
 def test_any_value_has_a_small_preview(value):
-    assert 20 < len(json.dumps(preview(value), allow_nan=False)) < 20_000
+    assert 20 < len(json.dumps(preview("Value", value), allow_nan=False)) < 20_000
 
 
 def test_a_preview_has_true_numbers_and_a_picture_of_an_image():
-    shown = preview(np.arange(2 * 12 * 10 * 3, dtype=np.float32).reshape(2, 12, 10, 3))
-    assert (shown["statistics"]["max"], sum(shown["histogram"])) == ("719", 720)
-    assert (shown["slice"], shown["rows"][1]) == ("[0, 0, :6, :3]", ["3", "4", "5"])
-    assert [shown["image"][key] for key in ("height", "width", "channels")] == [12, 10, 3]
+    shown = preview("Value", np.arange(2 * 12 * 10 * 3, dtype=np.float32).reshape(2, 12, 10, 3))
+    assert {"label": "max", "text": "719"} in shown["statistics"]
+    assert sum(shown["histogram"]["counts"]) == 720
+    assert (shown["corner"]["slice"], shown["corner"]["rows"][1]) == ("[0, 0, :6, :3]", ["3", "4", "5"])
+    assert [shown["thumbnail"][key] for key in ("height", "width", "channels")] == [12, 10, 3]
 
 
 def test_the_widget_checks_its_traits_and_pictures_them_without_a_browser():
@@ -128,4 +132,4 @@ def test_the_widget_checks_its_traits_and_pictures_them_without_a_browser():
 def test_an_instantiation_opens_on_the_stage_of_its_step():
     runtime = wb.FunctionRuntime(wb.function(lambda x: -x, name="f")(wb.Builder().placeholder("x")).builder.graph())
     service = Service(Workspace.of(runtime.instantiation(runtime.instantiate("f"))))
-    assert service.opening("functions")["sheet"]["title"] == "f, defined"
+    assert service.state("functions")["opening"]["diagram"]["title"] == "f, defined"

@@ -112,7 +112,7 @@ def _all_nodes(graph: Graph, functions: Iterable[Function] | None = None) -> Ite
 
 def _weights(graph: Graph) -> Iterator[Array]:
     values = (node.attrs.get("value") for node in _all_nodes(graph) if node.op == "Const")
-    return (value for value in values if isinstance(value, np.ndarray | np.generic))
+    return (value for value in values if isinstance(value, np.ndarray))
 
 
 def _parameters(graph: Graph, weights: Iterable[Array], facts: Mapping[str, Fact]) -> int:

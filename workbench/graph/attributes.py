@@ -40,9 +40,14 @@ class FunctionRef:
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def __repr__(self) -> str:
+    @property
+    def label(self) -> str:
+        """The name with the attributes, as in `scale<T=float32>`."""
         given = ", ".join(f"{name}={format_attr(value)}" for name, value in self.attrs.items())
-        return f"@{self.name}<{given}>" if given else f"@{self.name}"
+        return f"{self.name}<{given}>" if given else self.name
+
+    def __repr__(self) -> str:
+        return f"@{self.label}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -236,8 +236,17 @@ class Op:
     @property
     def functions(self) -> list[FunctionRef]:
         """The library functions that this op may call."""
-        values = (item for v in self.attrs.values() for item in (v if isinstance(v, tuple) else (v,)))
-        return [value for value in values if isinstance(value, FunctionRef) and value.name]
+        return [function for _, function in self.function_attrs]
+
+    @property
+    def function_attrs(self) -> list[tuple[str, FunctionRef]]:
+        """Each function that the attributes name, after the name of its attribute."""
+        found = []
+        for name, value in self.attrs.items():
+            for item in value if isinstance(value, tuple) else (value,):
+                if isinstance(item, FunctionRef) and item.name:
+                    found.append((name, item))
+        return found
 
     def expectations(self) -> list[Expectation]:
         """What the op demands of each function that it calls."""

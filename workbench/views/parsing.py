@@ -1,17 +1,28 @@
-"""Reads the shapes and values that a user types, in the explorer and on the command line."""
+"""Reads the shapes, values and choices that a user types, in the explorer and on the command line."""
 
 from __future__ import annotations
 
 import ast
 import re
-from typing import Any
+from collections.abc import Collection
+from typing import Any, TypeVar
 
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, listing
+
+Choice = TypeVar("Choice", bound=str)
 
 _NUMBER = re.compile(r"\d{1,19}")
 _UNKNOWN = re.compile(r"None|-1|\?\d*")
 _INPUT_SYMBOL = re.compile(r"(?!\d+\.)\w+\.\d+")  # `x.0`, but not `8.0`
 _BOOLEANS = {"true": True, "false": False}
+
+
+def one_of(what: str, given: object, allowed: Collection[Choice]) -> Choice:
+    """The allowed word that was given. `what` names the argument, for the error."""
+    for choice in allowed:
+        if isinstance(given, str) and given == choice:
+            return choice
+    raise ArgumentError(f"{what} must be one of {listing(map(repr, allowed))}, not {given!r}.")
 
 
 def parse_shape(text: str) -> tuple[int | str | None, ...]:

@@ -17,14 +17,21 @@ _WIDTHS = {  # in ems, for Arial and the fonts that share its metrics
 
 def printable(text: str) -> str:
     """The text with each control character, and whatever else XML cannot hold, spelt as an escape."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def clipped(text: str, most: int) -> str:
     """Printable text of at most this many characters. The middle goes, since names differ at their ends."""
-    text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:])
+    if len(text) > 2 * most:
+        text = text[:most] + text[-most:]
+    text = printable(text)
+    if len(text) <= most:
+        return text
     head = most // 3
-    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
+    tail = most - head - 1
+    return f"{text[:head]}…{text[-tail:]}"
 
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
@@ -37,7 +44,9 @@ def _character_width(character: str) -> float:
         return _WIDTHS[character]
     if unicodedata.east_asian_width(character) in "WF":
         return 1.05
-    return 0.72 if character.isupper() else 0.57 if character.isascii() else 0.66
+    if character.isupper():
+        return 0.72
+    return 0.57 if character.isascii() else 0.66
 
 
 def format_seconds(seconds: float) -> str:

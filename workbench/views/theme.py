@@ -7,7 +7,9 @@ from typing import NamedTuple
 FONT = "Arial, 'Liberation Sans', Helvetica, sans-serif"
 
 
-class Kind(NamedTuple):
+class KindStyle(NamedTuple):
+    """How the legend names a kind of op, and the colours of its header."""
+
     meaning: str
     fill: str
     ink: str = "#14181f"
@@ -15,15 +17,15 @@ class Kind(NamedTuple):
 
 # The fills are Paul Tol's "light" scheme, which readers with any common colour blindness can tell apart.
 KINDS = {
-    "end": Kind("input, argument, result", "#46536a", "#ffffff"),
-    "layer": Kind("convolution, product", "#77aadd"),
-    "math": Kind("elementwise", "#99ddff"),
-    "reduce": Kind("reduce, pool, normalize", "#44bb99"),
-    "array": Kind("reshape, slice, other", "#dddddd"),
-    "constant": Kind("constant", "#eedd88"),
-    "state": Kind("state, random", "#bbcc33"),
-    "control": Kind("control flow, call", "#ffaabb"),
-    "missing": Kind("cannot run", "#ee8866"),
+    "end": KindStyle("input, argument, result", "#46536a", "#ffffff"),
+    "layer": KindStyle("convolution, product", "#77aadd"),
+    "math": KindStyle("elementwise", "#99ddff"),
+    "reduce": KindStyle("reduce, pool, normalize", "#44bb99"),
+    "array": KindStyle("reshape, slice, other", "#dddddd"),
+    "constant": KindStyle("constant", "#eedd88"),
+    "state": KindStyle("state, random", "#bbcc33"),
+    "control": KindStyle("control flow, call", "#ffaabb"),
+    "missing": KindStyle("cannot run", "#ee8866"),
 }
 
 _COLOURS = {  # light, dark
@@ -44,4 +46,7 @@ _COLOURS = {  # light, dark
     "added": ("#00795c", "#46d3a9"),
     "loop": ("#a23b8f", "#e58fd4"),
 }
-THEMES = {theme: {name: pair[side] for name, pair in _COLOURS.items()} for side, theme in enumerate(("light", "dark"))}
+THEMES = {
+    "light": {name: light for name, (light, _) in _COLOURS.items()},
+    "dark": {name: dark for name, (_, dark) in _COLOURS.items()},
+}

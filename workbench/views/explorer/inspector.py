@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable
 
 from workbench.analysis import Explanation, evaluate_constant
 from workbench.analysis.kinds import kind_of
@@ -12,129 +11,211 @@ from workbench.errors import WorkbenchError, counted
 from workbench.graph import Array, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.graph.attributes import format_attr
-from workbench.views.model.boxes import describe_fact
-from workbench.views.model.diagram import Sheet
+from workbench.views.explorer.formulas import Worder
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.formulas import describe_fact, joined
 from workbench.views.model.values import preview
+from workbench.views.protocol import (
+    CalleeData,
+    Description,
+    Labelled,
+    LinkSection,
+    NodeLink,
+    OpCount,
+    OutputData,
+    Reason,
+    StoryDetails,
+)
 from workbench.views.stories.base import Story
 from workbench.views.text import clipped, printable
 
-_MOST_LINKS, _LONGEST_CHAIN, _MOST_EXPLAINED = 40, 400, 4
+_MOST_LINKS = 40
+_MOST_EXPLAINED = 4  # of a node's outputs
+_MOST_WEIGHTS = 2
+_LONGEST_CHAIN = 400
+_LONGEST_NAME = 400
+_LONGEST_LINK = 200
 
 
-def describe(story: Story, sheet: Sheet, item: int, step: int, *, explain: bool = True) -> dict[str, Any]:
-    """`links` are lists of (item, name, role, type); each of `reasons` has the chain of nodes to light up."""
-    if sheet.outline.is_group(item):
-        return _describe_group(sheet, item)
-    outline, node, op = sheet.outline, sheet.node(item), sheet.op(item)
-    roles, told = dict(enumerate(sheet.input_names(item))), story_details(story, sheet, item, step)
-    inputs = enumerate(node.inputs[:_MOST_LINKS])
-    links = {
-        "Inputs": [_tensor_link(sheet, tensor, roles.get(position, "")) for position, tensor in inputs],
-        "Waits for": [_node_link(sheet, number) for number in outline.awaited(item)[:_MOST_LINKS]],
-        "Consumers": [_node_link(sheet, number) for number in list(dict.fromkeys(outline.users[item]))[:_MOST_LINKS]],
-        "Awaited by": [_node_link(sheet, number) for number in outline.waiters.get(item, [])[:_MOST_LINKS]],
-    }
-    totals = (node.inputs, node.control_inputs, set(outline.users[item]), outline.waiters.get(item, []))
-    outputs = list(sheet.outputs(item).items())[:_MOST_LINKS]
-    hinted = sheet.shapes.hinted if outputs and not op.has_rule else frozenset()
-    values = _own_values(sheet, item, roles)
-    reasons = _reasons(sheet, [tensor for tensor, _ in outputs[:_MOST_EXPLAINED]], values) if explain else []
-    problem = sheet.contradictions.get(item, "")
-    if kind_of(op) == "missing":
-        problem += f"\nThis op cannot run: {op.refusal or getattr(op, 'problem', '') or 'it has no kernel'}."
-    attributes = {key: format_attr(value) for key, value in sorted(node.attrs.items())}
-    return {
-        "name": clipped(node.name, 400),
-        "op": printable(node.op),
-        "kind": kind_of(op),
-        "problem": problem.strip(),
-        "outputs": [
-            (f":{n}", describe_fact(fact) + " (a hint)" * (t in hinted)) for n, (t, fact) in enumerate(outputs)
-        ],
-        "attributes": attributes | ({"device": node.device} if node.device else {}),
-        "links": {
-            title if len(total) <= _MOST_LINKS else f"{title} ({_MOST_LINKS} of {len(total):,})": listed
-            for (title, listed), total in zip(links.items(), totals, strict=True)
-        },
-        "functions": [(key, printable(function.name)) for key, function in sheet.functions(item)],
-        "notes": told["notes"],
-        "values": told["values"] | {title: preview(value) for title, value in values.items()},
-        "reasons": reasons,
-    }
-
-
-def story_details(story: Story, sheet: Sheet, node: int, step: int) -> dict[str, Any]:
-    """The part of a description that depends on the mode and the step."""
-    details = story.details(sheet, node, step)
-    return {"notes": details.notes, "values": {title: preview(value) for title, value in details.values.items()}}
-
-
-def _own_values(sheet: Sheet, item: int, roles: dict[int, str]) -> dict[str, Array]:
-    """A weight's value; for another node, the values of its larger weights."""
-    outline = sheet.outline
-    if (value := sheet.stored_value(outline.origin(item) if outline.is_weight[item] else item)) is not None:
-        return {"Value": value}
-    weights = [
-        (n, source) for n, source in enumerate(outline.sources[item][:8]) if source >= 0 and outline.is_weight[source]
-    ]
-    found = {f"Weight: {roles.get(n, n)}": sheet.stored_value(outline.origin(source)) for n, source in weights}
-    return dict([(title, value) for title, value in found.items() if value is not None and value.size > 4][:2])
-
-
-def _reasons(sheet: Sheet, tensors: list[str], values: dict[str, Array]) -> list[dict[str, Any]]:
-    def constant(tensor: str) -> tuple[str, Explanation]:
-        result = evaluate_constant(sheet.graph, tensor, shapes=sheet.shapes)
-        if result.value is not None and "Value" not in values:
-            values["Value"] = result.value
-        return f"Why is this {'not ' * (result.value is None)}constant?", result.why
-
-    def shape(tensor: str) -> tuple[str, Explanation]:
-        return "Why this shape?" + f" (:{tensor.rpartition(':')[2]})" * (len(tensors) > 1), sheet.shapes.why(tensor)
-
-    asked: list[tuple[Callable[[str], tuple[str, Explanation]], str]] = [(shape, tensor) for tensor in tensors]
-    found = []
-    for answer, tensor in [*asked, *((constant, tensor) for tensor in tensors[:1])]:
-        try:
-            question, why = answer(tensor)
-        except WorkbenchError as error:
-            question, why = "Why is there no answer?", Explanation([str(error)])
-        half = _LONGEST_CHAIN // 2
-        names = why.nodes if len(why.nodes) <= _LONGEST_CHAIN else (*why.nodes[:half], *why.nodes[-half:])
-        chain = [sheet.outline.index[name] for name in names if name in sheet.outline.index]
-        found.append({"question": question, "answer": why.text, "chain": chain})
-    return found
-
-
-def _tensor_link(sheet: Sheet, tensor: str, role: str) -> tuple[int, str, str, str]:
-    fact, number = sheet.facts.get(tensor), sheet.outline.index.get(node_name(tensor), -1)
-    return (
-        number,
-        clipped(tensor.removesuffix(":0"), 200),
-        role,
-        describe_fact(fact) if fact else "missing" * (number < 0),
+def story_details(story: Story, diagram: Diagram, node: int, step: int) -> StoryDetails:
+    details = story.details(diagram, node, step)
+    return StoryDetails(
+        notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
+        values=[preview(title, value) for title, value in details.values.items()],
     )
 
 
-def _node_link(sheet: Sheet, number: int) -> tuple[int, str, str, str]:
-    return number, clipped(sheet.outline.name(number), 200), "", sheet.node(number).op
+class Inspector:
+    """Describes the items of one diagram, apart from what a story has to say of them."""
+
+    def __init__(self, diagram: Diagram, word: Worder = str) -> None:
+        self._diagram = diagram
+        self._outline = diagram.outline
+        self._word = word
+
+    def describe(self, item: int, *, explain: bool = True) -> Description:
+        """Without `explain`, a node has no reasons for its shapes and its value, which take the longest."""
+        if self._outline.is_group(item):
+            return self._describe_group(item)
+        return self._describe_node(item, explain)
+
+    def _describe_node(self, number: int, explain: bool) -> Description:
+        diagram = self._diagram
+        node = diagram.node(number)
+        tensors = list(diagram.outputs(number))
+        value = diagram.stored_value(self._outline.origin(number) if self._outline.is_weight[number] else number)
+        values = self._large_weights(number) if value is None else {"Value": value}
+
+        reasons = []
+        if explain and tensors:
+            reasons = self._shape_reasons(tensors[:_MOST_EXPLAINED])
+            reason, evaluated = self._constant_reason(tensors[0])
+            reasons.append(reason)
+            if value is None and evaluated is not None:
+                values["Value"] = evaluated
+
+        attributes = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
+        if node.device:
+            attributes["device"] = node.device
+        return Description(
+            name=clipped(node.name, _LONGEST_NAME),
+            heading=printable(node.op),
+            kind=kind_of(diagram.op(number)),
+            problem=self._problem(number),
+            outputs=self._outputs(number, tensors[:_MOST_LINKS]),
+            reasons=reasons,
+            callees=[
+                CalleeData(label="function" if label == "f" else label, name=printable(function.name))
+                for label, function in diagram.callees(number)
+            ],
+            links=self._links(number),
+            attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
+            ops=[],
+            notes=[],
+            values=[preview(title, array) for title, array in values.items()],
+        )
+
+    def _problem(self, number: int) -> str:
+        op = self._diagram.op(number)
+        problem = self._diagram.contradictions.get(number, "")
+        if kind_of(op) == "missing":
+            problem += f"\nThis op cannot run: {op.refusal or getattr(op, 'problem', '') or 'it has no kernel'}."
+        return problem.strip()
+
+    def _outputs(self, number: int, tensors: list[str]) -> list[OutputData]:
+        diagram = self._diagram
+        hinted = diagram.shapes.hinted if tensors and not diagram.op(number).has_rule else frozenset()
+        outputs = []
+        for position, tensor in enumerate(tensors):
+            text = describe_fact(diagram.facts[tensor])
+            if tensor in hinted:
+                text = joined([text, " (a hint)"])
+            outputs.append(OutputData(label=f":{position}", type=self._word(text)))
+        return outputs
+
+    def _large_weights(self, number: int) -> dict[str, Array]:
+        """The first of a node's weights that are too large to be read in its box, by title."""
+        names = self._diagram.input_names(number)
+        found = {}
+        for position, weight in self._outline.weights(number).items():
+            value = self._diagram.stored_value(self._outline.origin(weight))
+            if value is not None and value.size > 4:
+                found[f"Weight: {names[position].text if position in names else position}"] = value
+            if len(found) == _MOST_WEIGHTS:
+                break
+        return found
+
+    def _shape_reasons(self, tensors: list[str]) -> list[Reason]:
+        reasons = []
+        for position, tensor in enumerate(tensors):
+            question = "Why this shape?" if len(tensors) == 1 else f"Why this shape? (:{position})"
+            try:
+                reasons.append(self._reason(question, self._diagram.shapes.why(tensor)))
+            except WorkbenchError as error:
+                reasons.append(_unanswered(error))
+        return reasons
+
+    def _constant_reason(self, tensor: str) -> tuple[Reason, Array | None]:
+        """Why a tensor is constant or is not, and its value if it is."""
+        try:
+            constant = evaluate_constant(self._diagram.graph, tensor, shapes=self._diagram.shapes)
+            question = "Why is this not constant?" if constant.value is None else "Why is this constant?"
+            return self._reason(question, constant.why), constant.value
+        except WorkbenchError as error:
+            return _unanswered(error), None
+
+    def _reason(self, question: str, why: Explanation) -> Reason:
+        names = why.nodes
+        if len(names) > _LONGEST_CHAIN:
+            half = _LONGEST_CHAIN // 2
+            names = (*names[:half], *names[-half:])
+        index = self._outline.index
+        return Reason(question=question, answer=why.text, chain=[index[name] for name in names if name in index])
+
+    def _links(self, number: int) -> list[LinkSection]:
+        outline = self._outline
+        inputs = self._diagram.node(number).inputs
+        names = self._diagram.input_names(number)
+        links = [
+            self._tensor_link(tensor, names[position].text if position in names else "")
+            for position, tensor in enumerate(inputs[:_MOST_LINKS])
+        ]
+        return [
+            _section("Inputs", links, len(inputs)),
+            self._node_section("Waits for", outline.awaited(number)),
+            self._node_section("Consumers", list(dict.fromkeys(outline.users[number]))),
+            self._node_section("Awaited by", outline.waiters.get(number, [])),
+        ]
+
+    def _node_section(self, title: str, numbers: list[int]) -> LinkSection:
+        links = []
+        for number in numbers[:_MOST_LINKS]:
+            node = self._diagram.node(number)
+            links.append(NodeLink(item=number, name=clipped(node.name, _LONGEST_LINK), role="", detail=node.op))
+        return _section(title, links, len(numbers))
+
+    def _tensor_section(self, title: str, tensors: Iterable[str]) -> LinkSection:
+        distinct = list(dict.fromkeys(tensors))
+        return LinkSection(title=title, links=[self._tensor_link(tensor, "") for tensor in distinct[:_MOST_LINKS]])
+
+    def _tensor_link(self, tensor: str, role: str) -> NodeLink:
+        number = self._outline.index.get(node_name(tensor))
+        detail = "missing" if number is None else ""
+        if fact := self._diagram.facts.get(tensor):
+            detail = describe_fact(fact)
+        name = clipped(tensor.removesuffix(":0"), _LONGEST_LINK)
+        return NodeLink(item=number, name=name, role=role, detail=self._word(detail))
+
+    def _describe_group(self, item: int) -> Description:
+        diagram, outline = self._diagram, self._outline
+        members = outline.members(item)
+        size = sum(stored_bytes(value) for value in map(diagram.stored_value, members) if value is not None)
+        problems = [text for node, text in diagram.contradictions.items() if outline.holds(item, node)]
+        crossing = [link for link in outline.crossing(item) if link.tensor]
+        taken = [link.tensor for link in crossing if not outline.holds(item, link.source)]
+        given = [link.tensor for link in crossing if outline.holds(item, link.source)]
+        ops = Counter(outline.nodes[number].op for number in members)
+        return Description(
+            name=clipped(outline.name(item), _LONGEST_NAME),
+            heading=f"{counted(len(members), 'node')} · {format_bytes(size)} of weights",
+            kind="group",
+            problem="\n".join(problems[:3]),
+            outputs=[],
+            reasons=[],
+            callees=[],
+            links=[self._tensor_section("Takes", taken), self._tensor_section("Gives", given)],
+            attributes=[],
+            ops=[OpCount(op=op, count=count) for op, count in ops.most_common(_MOST_LINKS)],
+            notes=[],
+            values=[],
+        )
 
 
-def _describe_group(sheet: Sheet, item: int) -> dict[str, Any]:
-    outline = sheet.outline
-    members, crossing = outline.members(item), [link for link in outline.crossing(item) if link.tensor]
-    size = sum(stored_bytes(value) for value in map(sheet.stored_value, members) if value is not None)
-    ends = {
-        title: list(dict.fromkeys(link.tensor for link in crossing if outline.holds(item, link.source) == leaving))
-        for title, leaving in (("Takes", False), ("Gives", True))
-    }
-    ops = Counter(outline.nodes[number].op for number in members)
-    return {
-        "name": clipped(outline.name(item), 400),
-        "op": f"{counted(len(members), 'node')} · {format_bytes(size)} of weights",
-        "kind": "group",
-        "problem": "\n".join([text for n, text in sheet.contradictions.items() if outline.holds(item, n)][:3]),
-        "ops": dict(ops.most_common(_MOST_LINKS)),
-        "links": {
-            title: [_tensor_link(sheet, t, "") for t in tensors[:_MOST_LINKS]] for title, tensors in ends.items()
-        },
-    }
+def _section(title: str, links: list[NodeLink], total: int) -> LinkSection:
+    if total > len(links):
+        title += f" ({len(links)} of {total:,})"
+    return LinkSection(title=title, links=links)
+
+
+def _unanswered(error: WorkbenchError) -> Reason:
+    return Reason(question="Why is there no answer?", answer=str(error), chain=[])

@@ -1,4 +1,4 @@
-"""`explore`."""
+"""`explore`, which opens the widget."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from workbench.analysis.shapes import InputShapes
     from workbench.construct.extract import Names
     from workbench.views.explorer.widget import Explorer
-    from workbench.views.workspace.running import Feeds
+    from workbench.views.workspace.running import FeedSource
 
 
 def explore(
     thing: object,
     *,
     input_shapes: InputShapes | None = None,
-    feeds: Feeds = None,
+    feeds: FeedSource = None,
     outputs: Names | None = None,
     mode: str | None = None,
     step: int | None = None,
@@ -29,8 +29,9 @@ def explore(
 ) -> Explorer:
     """Opens a graph, its shapes, a constant, a rewrite, a trace or a function's instantiation in the explorer.
 
-    `feeds` are arrays by name, or the path of an .npz file; what they leave out is generated. `outputs` cuts the graph
-    to what those need. `mode` is "graph", "shapes", "folding", "execution" or "functions"; by default it suits `thing`.
+    `feeds` are arrays by name, or the path of an .npz or .npy file; what they leave out is generated. `outputs` cuts
+    the graph to what those need. `mode` is "graph", "shapes", "folding", "execution" or "functions"; by default it
+    suits `thing`.
     """
     ENGINE.start()  # first, so that Graphviz loads while the widgets do
     with contextlib.nullcontext() if mode == "execution" else bulk_work():  # a long run needs the collector

@@ -1,132 +1,154 @@
-"""What the browser is sent: plain data with names as text, and never a weight."""
+"""Turns diagrams, pictures and stories into the plain data of `protocol`. Names stay text, and no weight is sent."""
 
 from __future__ import annotations
 
 import gzip
 import json
-from pathlib import Path
-from typing import Any
 
-from workbench.analysis.summary import summarize
-from workbench.graph.arrays import format_bytes
-from workbench.ops.fact import format_dims
-from workbench.runtime.trace import Trace
-from workbench.views.model.boxes import HEADER, PADDING, ROW
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.picture import Scene, View
-from workbench.views.stories.base import Story
-from workbench.views.summary import example_call
+from workbench.views import protocol
+from workbench.views.explorer.formulas import Worder
+from workbench.views.model.boxes import HEADER, LONGEST_SHAPE, PADDING, ROW, Box, Row
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.picture import Edge, GroupFrame, Picture, View
+from workbench.views.stories.base import Heat, Mark, PictureMarks, Quantity, StepTable, Story, StoryStep
 from workbench.views.text import clipped
-from workbench.views.theme import FONT, KINDS, THEMES
-from workbench.views.workspace.workspace import Workspace
+from workbench.views.theme import KINDS
 
-_STATIC = Path(__file__).parents[1] / "static"
-_SHARED_SCRIPTS = ("dom", "camera", "canvas", "toolbar", "timeline", "stepper", "values", "inspector", "panels", "app")
-_MOST_ENDS = 40
-
-
-def script(*own: str) -> str:
-    """The shared JavaScript files and these, as one module."""
-    constants = {"header": HEADER, "row": ROW, "padding": PADDING, "kinds": {k: v.meaning for k, v in KINDS.items()}}
-    parts = [(_STATIC / f"{name}.js").read_text(encoding="utf-8") for name in (*_SHARED_SCRIPTS, *own)]
-    return "\n".join([f"const LOOK = {json.dumps(constants)};", *parts])
+LOOK = protocol.Look(
+    header=HEADER,
+    row=ROW,
+    padding=PADDING,
+    longest_shape=LONGEST_SHAPE,
+    kinds={kind: style.meaning for kind, style in KINDS.items()},
+)
+_LONGEST_TITLE = 200
 
 
-def stylesheet() -> str:
-    """The style sheet, after the colours that it shares with the still pictures."""
-    light, dark = ("".join(f"--{name}:{value};" for name, value in THEMES[t].items()) for t in ("light", "dark"))
-    rules = [f".wb{{{light}--font:{FONT};color-scheme:light}}", f'.wb[data-theme="dark"]{{{dark}color-scheme:dark}}']
-    rules += [f".wb .kind-{key}{{--kind:{kind.fill};--kind-ink:{kind.ink}}}" for key, kind in KINDS.items()]
-    return "\n".join([*rules, *((_STATIC / name).read_text(encoding="utf-8") for name in ("chrome.css", "canvas.css"))])
+def packed(data: protocol.WidgetState | protocol.Success | protocol.Failure | protocol.Report, level: int = 1) -> bytes:
+    """Gzipped JSON."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
+    return gzip.compress(text.encode(), level, mtime=0)
 
 
-def packed(data: object, level: int = 1) -> bytes:
-    return gzip.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), level, mtime=0)
-
-
-def overview_data(workspace: Workspace) -> dict[str, Any]:
-    summary, edits = summarize(workspace.graph, workspace.atlas.top.shapes), workspace.edits
-    index = workspace.atlas.top.outline.index
-    ends = {
-        side: [
-            {
-                "name": end.name,
-                "node": index.get(end.tensor.rpartition(":")[0], -1),
-                "type": f"{end.dtype or 'unknown'}{format_dims(end.dims)}",
-                "shape": None if end.dims is None else ", ".join(map(str, end.dims)),
-                "likely": end.likely,
-                "value": repr(edits.input_values[end.name]) if end.name in edits.input_values else "",
-            }
-            for end in listed[:_MOST_ENDS]
-        ]
-        for side, listed in (("inputs", summary.inputs), ("outputs", summary.outputs))
-    }
+def diagram_data(diagram: Diagram) -> protocol.DiagramData:
+    outline = diagram.outline
     return {
-        **{key: getattr(summary, key) for key in ("nodes", "functions", "parameters", "ops", "problems", "blocking")},
-        "call": example_call(workspace.graph, summary),
-        **ends,
-        "source": workspace.atlas.top.title,
-        "totals": {"inputs": len(summary.inputs), "outputs": len(summary.outputs)},
-        "signatures": list(summary.signatures),
-        "signature": summary.signature,
-        "bytes": format_bytes(summary.bytes),
-        "cannotRun": summary.cannot_run,
-        "passes": edits.passes,
-        "pipeline": edits.pipeline(workspace.source),
-        "executor": workspace.executor,
-        "feeds": list(workspace.feeds),
-        "givenTrace": isinstance(workspace.given, Trace),
-        "code": workspace.code,
-    }
-
-
-def sheet_data(sheet: Sheet) -> dict[str, Any]:
-    """What the browser needs to search a sheet, to walk its edges, and to find the box in which a node lies."""
-    outline = sheet.outline
-    return {
-        "key": sheet.key,
-        "title": clipped(sheet.title, 200),
-        "trail": [(call.sheet.key, clipped(call.sheet.title, 200), call.node) for call in sheet.trail()],
+        "key": diagram.key,
+        "title": clipped(diagram.title, _LONGEST_TITLE),
+        "trail": [
+            {"diagram": call.diagram.key, "title": clipped(call.diagram.title, _LONGEST_TITLE), "node": call.node}
+            for call in diagram.trail()
+        ],
         "root": outline.root,
-        "names": [*(node.name for node in outline.nodes), *(group.name for group in outline.groups)],
-        "ops": [node.op for node in outline.nodes],
+        "names": [node.name for node in outline.nodes] + [group.name for group in outline.groups],
         "parent": outline.parent,
+        "ops": [node.op for node in outline.nodes],
         "sources": outline.sources,
     }
 
 
-def story_data(story: Story) -> dict[str, Any]:
-    return {
-        "home": story.home.key,
-        "opening": story.opening,
-        "problem": story.problem,
-        "moments": story.moments,
-        "jumps": {name: steps for name, steps in story.jumps.items() if steps},
-        "tables": [table._asdict() for table in story.tables if table.rows],
-        **story.extras,
-    }
-
-
-def view_data(view: View) -> dict[str, Any]:
+def view_data(view: View) -> protocol.ViewData:
     return {"open": sorted(view.open), "root": view.root, "only": None if view.only is None else sorted(view.only)}
 
 
-def view_from(data: dict[str, Any]) -> View:
+def view_from(data: protocol.ViewData) -> View:
     return View(frozenset(data["open"]), data["root"], None if data["only"] is None else frozenset(data["only"]))
 
 
-def scene_data(scene: Scene) -> dict[str, Any]:
-    def place(thing: Any) -> dict[str, Any]:
-        return {key: getattr(thing, key) for key in ("item", "title", "x", "y", "width", "height")}
-
+def picture_data(picture: Picture, word: Worder = str) -> protocol.PictureData:
     return {
-        "view": view_data(scene.view),
-        "width": scene.width,
-        "height": scene.height,
-        "frames": list(map(place, scene.frames)),
-        "boxes": [
-            {**place(box), "kind": box.kind, "rows": box.rows, "stripes": box.stripes, "hiddenEdges": box.hidden_edges}
-            for box in scene.boxes
-        ],
-        "edges": [{"source": e.source, "target": e.target, "kind": e.kind, "points": e.points} for e in scene.edges],
+        "view": view_data(picture.view),
+        "width": picture.width,
+        "height": picture.height,
+        "frames": [_frame_data(frame) for frame in picture.frames],
+        "boxes": [_box_data(box, word) for box in picture.boxes],
+        "edges": [_edge_data(edge) for edge in picture.edges],
     }
+
+
+def _frame_data(part: GroupFrame | Box) -> protocol.FrameData:
+    return {
+        "item": part.item,
+        "title": part.title,
+        "x": part.x,
+        "y": part.y,
+        "width": part.width,
+        "height": part.height,
+    }
+
+
+def _box_data(box: Box, word: Worder) -> protocol.BoxData:
+    return {
+        **_frame_data(box),
+        "kind": box.kind,
+        "rows": [_row_data(row, word) for row in box.rows],
+        "stripes": box.stripes,
+        "hidden_edges": box.hidden_edges,
+        "main_callee": box.main_callee,
+    }
+
+
+def _row_data(row: Row, word: Worder) -> protocol.RowData:
+    return {"kind": row.kind, "text": word(row.text), "key": row.key, "weight": row.weight, "callee": row.callee}
+
+
+def _edge_data(edge: Edge) -> protocol.EdgeData:
+    route: protocol.Route | None = None
+    if edge.points:
+        *curve, tip = (protocol.PointData(x=x, y=y) for x, y in edge.points)
+        route = {"curve": curve, "tip": tip}
+    return {"source": edge.source, "target": edge.target, "kind": edge.kind, "route": route}
+
+
+def marks_data(marks: PictureMarks) -> protocol.MarksData:
+    return {"items": mark_lists(marks.items), "edges": mark_lists(marks.edges), "heat": heat_data(marks.heat)}
+
+
+def mark_lists(marks: dict[int, list[Mark]]) -> dict[int, list[protocol.MarkData]]:
+    return {key: list(map(_mark_data, listed)) for key, listed in marks.items()}
+
+
+def _mark_data(mark: Mark) -> protocol.MarkData:
+    return {"step": mark.step, "state": mark.state, "note": mark.note, "title": mark.title, "kind": mark.kind}
+
+
+def heat_data(heat: dict[int, Heat]) -> dict[int, protocol.HeatData]:
+    return {item: {"share": share, "label": label} for item, (share, label) in heat.items()}
+
+
+def story_data(story: Story, word: Worder = str) -> protocol.StoryData:
+    return {
+        "home": story.home.key,
+        "result": None if story.result is None else story.result.key,
+        "opening": story.opening,
+        "problem": story.problem,
+        "steps": [_step_data(step, word) for step in story.steps],
+        "jumps": [{"kind": kind, "steps": steps} for kind, steps in story.jumps.items() if steps],
+        "tables": [_table_data(table) for table in story.tables if table.rows],
+        "timeline": story.timeline,
+    }
+
+
+def _step_data(step: StoryStep, word: Worder) -> protocol.StepData:
+    return {
+        "diagram": step.diagram,
+        "title": step.title,
+        "text": word(step.text),
+        "nodes": step.nodes,
+        "lit": step.lit,
+        "status": step.status,
+    }
+
+
+def _table_data(table: StepTable) -> protocol.TableData:
+    return {
+        "title": table.title,
+        "columns": table.columns,
+        "rows": [{"step": row.step, "cells": list(map(_cell_data, row.cells))} for row in table.rows],
+    }
+
+
+def _cell_data(cell: str | Quantity) -> protocol.CellData:
+    if isinstance(cell, Quantity):
+        return {"text": cell.text, "value": cell.value}
+    return {"text": cell, "value": None}

@@ -6,35 +6,37 @@ import base64
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
-from typing import Any
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names
 from workbench.errors import WorkbenchError
 from workbench.formats.writing import check_apart, check_destination, write_file
 from workbench.graph import Graph
-from workbench.views.explorer import payloads
-from workbench.views.explorer.inspector import describe, story_details
+from workbench.views.explorer import assets, payloads
+from workbench.views.explorer.formulas import FormulaTable, Worder
+from workbench.views.explorer.inspector import Inspector, story_details
+from workbench.views.explorer.overview import overview
 from workbench.views.layout.placing import lay_out
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.picture import View, build_scene, closing, first_view, revealing
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.picture import View, build_picture, closing, first_view, revealing
+from workbench.views.protocol import Description, Mode, Report, StoredDiagram, StoredPicture, StoryDetails
 from workbench.views.stories.base import Story
 from workbench.views.text import printable
-from workbench.views.workspace.running import Feeds
+from workbench.views.workspace.running import FeedSource
 from workbench.views.workspace.workspace import MODES, Workspace
 
-_MOST_FUNCTION_SHEETS = 200
-_MOST_OPENED_IN_PLACE = 400  # groups on a sheet; with more, an opened scope is shown alone, so the page stays linear
-_MOST_EXPLAINED = 3000  # nodes on a sheet; with more, only contradictions and the model's ends get their reasons
+_MOST_FUNCTION_DIAGRAMS = 200
+_MOST_OPENED_IN_PLACE = 400  # groups in a diagram; with more, an open scope is shown alone, so the page stays linear
+_MOST_EXPLAINED = 3000  # nodes in a diagram; with more, only contradictions and the model's ends get their reasons
 
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:">
+      content="default-src 'none'; script-src 'sha256-{digest}' blob:; style-src 'unsafe-inline'; img-src data:">
 <link rel="icon" href="data:,">
 <title>{title}</title>
 <style>{style}
@@ -51,7 +53,7 @@ def write_report(
     graph: Graph,
     path: str | os.PathLike[str],
     *,
-    feeds: Feeds = None,
+    feeds: FeedSource = None,
     input_shapes: InputShapes | None = None,
     outputs: Names | None = None,
 ) -> None:
@@ -68,84 +70,118 @@ def write_report(
 
 
 def _page(workspace: Workspace) -> str:
-    script = payloads.script("formulas", "report")
+    script = assets.script("report.js")
     return _PAGE.format(
-        title=escape(printable(workspace.atlas.top.title)),
+        title=escape(printable(workspace.diagrams.top.title)),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=payloads.stylesheet(),
+        style=assets.stylesheet(),
         data=base64.b64encode(payloads.packed(_contents(workspace), level=6)).decode(),
         script=script,
     )
 
 
-def _contents(workspace: Workspace) -> dict[str, Any]:
+def _contents(workspace: Workspace) -> Report:
     from tqdm.auto import tqdm
 
+    formulas = FormulaTable()
     stories = {mode: workspace.story(mode) for mode in MODES}
-    told = list(_sheets(workspace, stories))
-    with tqdm(
-        total=sum(len(sheet.outline.parent) for sheet, _ in told), desc="Report", unit=" nodes", delay=2, disable=None
-    ) as bar:
-        sheets = {sheet.key: _sheet_contents(sheet, {m: stories[m] for m in modes}, bar) for sheet, modes in told}
-    shapes = workspace.atlas.top.shapes
-    inputs = (shapes.facts[tensor] for tensor in workspace.graph.inputs.values() if tensor in shapes.facts)
-    return {
-        "overview": payloads.overview_data(workspace),
-        "symbols": sorted({symbol for fact in inputs for symbol in fact.symbols}),
-        "stories": {mode: payloads.story_data(story) for mode, story in stories.items()},
-        "sheets": sheets,
+    told = _stories_by_diagram(workspace, stories)
+    total = sum(len(diagram.outline.parent) for diagram in told)
+    with tqdm(total=total, desc="Report", unit=" nodes", delay=2, disable=None) as bar:
+        diagrams = {
+            diagram.key: _stored_diagram(diagram, its_stories, formulas.word, bar.update)
+            for diagram, its_stories in told.items()
+        }
+    facts = workspace.diagrams.top.facts
+    inputs = [facts[tensor] for tensor in workspace.graph.inputs.values() if tensor in facts]
+    return Report(
+        look=payloads.LOOK,
+        overview=overview(workspace, formulas.word),
+        symbols=sorted({symbol for fact in inputs for symbol in fact.symbols}),
+        stories={mode: payloads.story_data(story, formulas.word) for mode, story in stories.items()},
+        diagrams=diagrams,
+        formulas=formulas.trees(),  # last, when all text has been worded
+    )
+
+
+def _stories_by_diagram(workspace: Workspace, stories: dict[Mode, Story]) -> dict[Diagram, dict[Mode, Story]]:
+    """Each diagram that a reader can reach, with the stories that have something to say in it."""
+    told: dict[Diagram, dict[Mode, Story]] = {}
+    for diagram in _model_and_bodies(workspace):
+        told[diagram] = {"graph": stories["graph"]}
+    for mode, story in stories.items():
+        keys = dict.fromkeys(step.diagram for step in story.steps)
+        for diagram in (story.home, story.result or story.home, *(workspace.diagrams[key] for key in keys)):
+            told.setdefault(diagram, {})[mode] = story
+    return told
+
+
+def _model_and_bodies(workspace: Workspace) -> list[Diagram]:
+    found = [workspace.diagrams.top]
+    for diagram in found:
+        for number in range(diagram.outline.root):
+            if len(found) >= _MOST_FUNCTION_DIAGRAMS:
+                return found
+            for position in range(len(diagram.callees(number))):
+                with contextlib.suppress(WorkbenchError):  # a malformed function; the call can still be shown
+                    found.append(workspace.diagrams.enter(diagram, number, position))
+    return found
+
+
+def _stored_diagram(
+    diagram: Diagram, stories: dict[Mode, Story], word: Worder, advance: Callable[[], object]
+) -> StoredDiagram:
+    """`advance` is called once for each item."""
+    stored: StoredDiagram = {
+        **payloads.diagram_data(diagram),
+        "pictures": [],
+        "opened": {},
+        "closed": {},
+        "item_marks": {mode: {} for mode in stories},
+        "descriptions": list(_descriptions(diagram, word, advance)),
+        "story_details": {mode: _details_at_the_end(story, diagram) for mode, story in stories.items()},
     }
 
+    def store(view: View) -> int:
+        picture = lay_out(build_picture(diagram, view))
+        data: StoredPicture = {**payloads.picture_data(picture, word), "edge_marks": {}, "heat": {}}
+        for mode, story in stories.items():
+            marks = payloads.marks_data(story.picture_marks(picture))
+            stored["item_marks"][mode] |= marks["items"]
+            data["edge_marks"][mode] = marks["edges"]
+            data["heat"][mode] = marks["heat"]
+        position = len(stored["pictures"])
+        data["view"]["stored"] = position
+        stored["pictures"].append(data)
+        advance()
+        return position
 
-def _sheets(workspace: Workspace, stories: dict[str, Story]) -> Iterator[tuple[Sheet, list[str]]]:
-    """Each sheet, with the modes that have something to say on it."""
-    atlas = workspace.atlas
-    queue = [atlas.top]
-    for sheet in queue:
-        for number in range(sheet.outline.root):
-            for position in range(len(sheet.functions(number)) if len(queue) < _MOST_FUNCTION_SHEETS else 0):
-                with contextlib.suppress(WorkbenchError):
-                    queue.append(atlas.enter(sheet, number, position))
-    modes = {sheet.key: ["graph"] for sheet in queue}
-    for mode, story in stories.items():
-        for key in {story.home.key, story.extras.get("result", story.home.key), *(m.sheet for m in story.moments)}:
-            modes[key] = [*dict.fromkeys([*modes.get(key, ()), mode])]
-    return ((atlas[key], listed) for key, listed in modes.items())
-
-
-def _views(sheet: Sheet) -> Iterator[tuple[str, View]]:
-    """The first view, and a view for opening or closing each group."""
-    outline = sheet.outline
+    outline = diagram.outline
     first = first_view(outline)
-    yield "first", first
+    store(first)
     for group in outline.groups[1:]:
         if group.item in first.open:
-            yield f"close {group.item}", closing(outline, first, group.item)
+            stored["closed"][group.item] = store(closing(outline, first, group.item))
         elif len(outline.groups) <= _MOST_OPENED_IN_PLACE:
-            yield f"open {group.item}", revealing(outline, first, outline.children(group.item)[:1])
+            stored["opened"][group.item] = store(revealing(outline, first, outline.children(group.item)[:1]))
         else:
-            yield f"open {group.item}", View(root=group.item)
+            stored["opened"][group.item] = store(View(root=group.item))
+    return stored
 
 
-def _sheet_contents(sheet: Sheet, stories: dict[str, Story], bar: Any) -> dict[str, Any]:
-    outline, scenes = sheet.outline, {}
-    marks: dict[str, dict[int, Any]] = {mode: {} for mode in stories}
-    for name, view in _views(sheet):
-        scene = lay_out(build_scene(sheet, view))
-        tracks = {mode: story.tracks(scene) for mode, story in stories.items()}
-        for mode, found in tracks.items():
-            marks[mode] |= found.items
-        own = {mode: {"edges": found.edges, "heat": found.heat} for mode, found in tracks.items()}
-        scenes[name] = {**payloads.scene_data(scene), "tracks": own}
-        bar.update()
-    plain, is_small = Story(next(iter(stories.values())).atlas), outline.root <= _MOST_EXPLAINED
-    details: list[dict[str, Any]] = []
+def _descriptions(diagram: Diagram, word: Worder, advance: Callable[[], object]) -> Iterator[Description]:
+    outline = diagram.outline
+    inspector = Inspector(diagram, word)
+    calls = diagram.trail()
+    outermost = calls[0].diagram if calls else diagram
+    has_reasons = outermost.is_model and not outermost.is_overlay
     for item in range(len(outline.parent)):
-        explain = is_small or item in sheet.contradictions or outline.name(item) in sheet.end_names
-        details.append(describe(plain, sheet, item, 0, explain=explain and sheet.key.startswith(("graph", "result"))))
-        bar.update(not outline.is_group(item))
-    additions = {
-        mode: {n: told for n in range(outline.root) if (told := story_details(story, sheet, n, story.last))["notes"]}
-        for mode, story in stories.items()
-    }
-    return {**payloads.sheet_data(sheet), "scenes": scenes, "marks": marks, "details": details, "additions": additions}
+        matters = item in diagram.contradictions or outline.name(item) in diagram.end_names
+        yield inspector.describe(item, explain=has_reasons and (matters or outline.root <= _MOST_EXPLAINED))
+        if not outline.is_group(item):  # a group counts when its picture is laid out
+            advance()
+
+
+def _details_at_the_end(story: Story, diagram: Diagram) -> dict[int, StoryDetails]:
+    details = {node: story_details(story, diagram, node, story.last) for node in range(diagram.outline.root)}
+    return {node: found for node, found in details.items() if found["notes"]}

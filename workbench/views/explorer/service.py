@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any
 
 from workbench.errors import ArgumentError, counted
 from workbench.formats import save
@@ -14,21 +13,33 @@ from workbench.graph.bulk import bulk_work
 from workbench.passes import Rewrite, freeze
 from workbench.runtime.compare import compare
 from workbench.views.explorer import payloads
-from workbench.views.explorer.inspector import describe
+from workbench.views.explorer.inspector import Inspector, story_details
+from workbench.views.explorer.overview import choices, overview
 from workbench.views.layout.placing import lay_out
-from workbench.views.model.picture import build_scene, closing, first_view, focusing, revealing
-from workbench.views.parsing import parse_shape, parse_value
-from workbench.views.still.drawing import default_view, one_of
+from workbench.views.model.picture import build_picture, closing, first_view, focusing, revealing
+from workbench.views.parsing import one_of, parse_shape, parse_value
+from workbench.views.protocol import (
+    Description,
+    DiagramData,
+    MarkedPicture,
+    Mode,
+    Opening,
+    StoryData,
+    Verdict,
+    ViewData,
+    WidgetState,
+)
+from workbench.views.still.drawing import default_view
 from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.running import given_feeds, plain_sizes
 from workbench.views.workspace.workspace import Workspace
 
-QUERIES = ("story", "sheet", "scene", "inspect", "check", "save")
-CHANGES = ("cut", "fix", "choose", "undo")
-
 
 class Service:
-    """The methods in `QUERIES` give plain data. Those in `CHANGES` put another workspace in place."""
+    """The workspaces of one explorer, of which the last is shown, with a method for each request in `protocol`.
+
+    A query gives plain data. An edit gives nothing, and puts another workspace in place.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.history = [workspace]
@@ -37,51 +48,69 @@ class Service:
     def workspace(self) -> Workspace:
         return self.history[-1]
 
-    def opening(self, mode: str, step: int | None = None) -> dict[str, Any]:
-        """All that the first picture needs, so that it shows even while the kernel is busy."""
+    def state(self, mode: Mode, step: int | None = None) -> WidgetState:
+        """What the browser starts from, at first and after each edit."""
+        story = self.workspace.story(mode)
+        if step is None:
+            step = story.opening
+        has_a_place = bool(story.steps[step].nodes) or mode == "functions"
+        with bulk_work():
+            diagram, view = default_view(story, step if has_a_place else None, "difference")
+            opening = Opening(
+                look=payloads.LOOK,
+                overview=overview(self.workspace),
+                mode=mode,
+                story=self.story(mode),
+                diagram=self.diagram(diagram.key),
+                picture=self.picture(mode, diagram.key, payloads.view_data(view)),
+            )
+            return WidgetState(opening=opening, choices=choices(self.workspace, edit_count=len(self.history) - 1))
+
+    # Queries
+
+    def story(self, mode: Mode) -> StoryData:
         story = self.workspace.story(mode)
         with bulk_work():
-            shown = story.opening if step is None else step
-            sheet, view = default_view(
-                story, shown if story.moments[shown].nodes or mode == "functions" else None, "difference"
-            )
-            return {
-                "overview": {**payloads.overview_data(self.workspace), "canUndo": len(self.history) > 1},
-                "mode": mode,
-                "story": self.story(mode),
-                "sheet": self.sheet(sheet.key),
-                "scene": self.scene(mode, sheet.key, payloads.view_data(view)),
-            }
+            return payloads.story_data(story)
 
-    def story(self, mode: str) -> dict[str, Any]:
-        return payloads.story_data(self.workspace.story(mode))
+    def diagram(self, key: str) -> DiagramData:
+        return payloads.diagram_data(self.workspace.diagrams[key])
 
-    def sheet(self, key: str) -> dict[str, Any]:
-        return payloads.sheet_data(self.workspace.atlas[key])
-
-    def scene(
+    def picture(
         self,
-        mode: str,
-        sheet: str,
-        view: dict[str, Any] | None = None,
-        reveal: list[int] | None = None,
-        close: int | None = None,
+        mode: Mode,
+        key: str,
+        view: ViewData | None = None,
+        *,
         focus: list[int] | None = None,
-    ) -> dict[str, Any]:
-        """A view of a sheet, by default the first, after revealing some items, closing a group or focusing on nodes."""
-        story = self.workspace.story(mode)
-        shown = self.workspace.atlas[sheet]
-        outline = shown.outline
+        close: int | None = None,
+        reveal: list[int] | None = None,
+    ) -> MarkedPicture:
+        story = self.workspace.story(mode)  # first, since a story may add diagrams
+        diagram = self.workspace.diagrams[key]
+        outline = diagram.outline
         wanted = first_view(outline) if view is None else payloads.view_from(view)
-        wanted = wanted if focus is None else focusing(outline, focus)
-        wanted = wanted if close is None else closing(outline, wanted, close)
-        scene = lay_out(build_scene(shown, revealing(outline, wanted, reveal) if reveal else wanted))
-        return {**payloads.scene_data(scene), "tracks": story.tracks(scene)._asdict()}
+        if focus is not None:
+            wanted = focusing(outline, focus)
+        if close is not None:
+            wanted = closing(outline, wanted, close)
+        if reveal:
+            wanted = revealing(outline, wanted, reveal)
+        picture = lay_out(build_picture(diagram, wanted))
+        return {**payloads.picture_data(picture), "marks": payloads.marks_data(story.picture_marks(picture))}
 
-    def inspect(self, mode: str, sheet: str, item: int, step: int) -> dict[str, Any]:
-        return describe(self.workspace.story(mode), self.workspace.atlas[sheet], item, step)
+    def inspect(self, mode: Mode, key: str, item: int, step: int) -> Description:
+        story = self.workspace.story(mode)
+        diagram = self.workspace.diagrams[key]
+        description = Inspector(diagram).describe(item)
+        if not diagram.outline.is_group(item):
+            details = story_details(story, diagram, item, step)
+            description["notes"] = details["notes"]
+            description["values"] = details["values"] + description["values"]
+        return description
 
-    def check(self) -> dict[str, Any]:
+    def check(self) -> Verdict:
+        """Compares the edited graph with the original."""
         workspace = self.workspace
         if workspace.result is workspace.source:
             raise ArgumentError("Nothing is changed yet. Cut the graph, fix an input, or choose passes.")
@@ -97,7 +126,8 @@ class Service:
         verdict = outcome.headline[0].upper() + outcome.headline[1:]
         return {"good": bool(outcome), "text": f"{verdict} ({sizes})."}
 
-    def save(self, path: str, overwrite: bool = False) -> dict[str, Any]:
+    def save(self, path: str, overwrite: bool = False) -> Verdict:
+        """Saves the edited graph. It replaces a file only with `overwrite`."""
         check_destination(path, is_graph=True)
         if os.path.lexists(os.path.expanduser(path)) and not overwrite:
             return {"good": False, "exists": True, "text": f"{path} exists already."}
@@ -105,47 +135,70 @@ class Service:
         save(freeze(graph) if graph.context.variables else graph, path)
         return {"good": True, "text": f"Saved {os.path.abspath(os.path.expanduser(path))}."}
 
+    # Edits
+
     def cut(self, node: str, side: str) -> None:
-        """Makes a node the only output, or makes what it gives an input, with the shape that it had."""
-        workspace, edits = self.workspace, self.workspace.edits
-        graph, facts = workspace.graph, workspace.atlas.top.facts
+        """Makes a node the only output, or makes what it gives an input."""
         if one_of("side", side, ("output", "input")) == "output":
-            return self._apply(replace(edits, outputs=(f"{node}:0" if graph.tensor(node) != f"{node}:0" else node,)))
-        users = (graph.nodes[name] for name in graph.consumers()[graph.nodes[node].name])
-        tensors = sorted({t for user in users for t in user.inputs if node_name(t) == node}) or [f"{node}:0"]
-        shapes = {t: facts[t].dims for t in tensors if t in facts}
-        sizes = {t: plain_sizes(dims) for t, dims in shapes.items()}
-        names = {t: t.removesuffix(":0") if len(tensors) == 1 else t for t in tensors}
-        input_shapes = {**edits.input_shapes, **{names[tensor]: dims for tensor, dims in sizes.items()}}
-        feeds = tuple(dict.fromkeys([*edits.feeds, *names.values()]))
-        return self._apply(replace(edits, feeds=feeds, input_shapes=input_shapes))
+            self._cut_after(node)
+        else:
+            self._cut_before(node)
+
+    def _cut_after(self, node: str) -> None:
+        tensor = f"{node}:0"
+        name = node if self.workspace.graph.tensor(node) == tensor else tensor  # a signature may use the name too
+        self._apply(replace(self.workspace.edits, outputs=(name,)))
+
+    def _cut_before(self, node: str) -> None:
+        """Each of the node's outputs that is in use becomes an input, with the shape that it had."""
+        graph, edits = self.workspace.graph, self.workspace.edits
+        facts = self.workspace.diagrams.top.facts
+        users = [graph.nodes[name] for name in graph.consumers()[graph.nodes[node].name]]
+        in_use = {tensor for user in users for tensor in user.inputs if node_name(tensor) == node}
+        tensors = sorted(in_use) or [f"{node}:0"]
+        feeds = list(edits.feeds)
+        shapes = dict(edits.input_shapes)
+        for tensor in tensors:
+            name = tensor.removesuffix(":0") if len(tensors) == 1 else tensor
+            if name not in feeds:
+                feeds.append(name)
+            if tensor in facts:
+                shapes[name] = plain_sizes(facts[tensor].dims)
+        self._apply(replace(edits, feeds=tuple(feeds), input_shapes=shapes))
 
     def fix(self, name: str, shape: str | None = None, value: str | None = None) -> None:
         """Fixes an input's shape or its value. Empty text lets it go again."""
-        edits, graph = self.workspace.edits, self.workspace.graph
+        graph, edits = self.workspace.graph, self.workspace.edits
         tensor = graph.tensor(name)
         if shape is not None:
-            others = {key: dims for key, dims in edits.input_shapes.items() if graph.find_tensor(key) != tensor}
-            edits = replace(edits, input_shapes=others | ({name: parse_shape(shape)} if shape.strip() else {}))
+            shapes = {key: dims for key, dims in edits.input_shapes.items() if graph.find_tensor(key) != tensor}
+            if shape.strip():
+                shapes[name] = parse_shape(shape)
+            edits = replace(edits, input_shapes=shapes)
         if value is not None:
             values = {key: given for key, given in edits.input_values.items() if key != name}
-            edits = replace(edits, input_values=values | ({name: parse_value(value)} if value.strip() else {}))
+            if value.strip():
+                values[name] = parse_value(value)
+            edits = replace(edits, input_values=values)
         self._apply(edits)
 
     def choose(self, passes: str | None = None, executor: str | None = None, feeds: str | None = None) -> None:
-        """Chooses the passes, the executor, or the .npz file of feeds; with no path, feeds are generated."""
+        """Chooses the passes, the executor, or the file of feeds; with an empty path, feeds are generated."""
         workspace = self.workspace
         if passes is not None:
-            return self._apply(replace(workspace.edits, passes=one_of("passes", passes, ("none", *PASSES))))
+            self._apply(replace(workspace.edits, passes=one_of("passes", passes, ("none", *PASSES))))
+            return
         chosen = workspace.feeds if feeds is None else given_feeds(workspace.graph, feeds.strip() or None)
-        return self._push(replace(workspace, executor=executor or workspace.executor, feeds=chosen, given=None))
+        self._push(replace(workspace, executor=executor or workspace.executor, feeds=chosen, given=None))
 
     def undo(self) -> None:
-        del self.history[max(len(self.history) - 1, 1) :]
+        if len(self.history) > 1:
+            self.history.pop()
 
     def _apply(self, edits: Edits) -> None:
         self._push(self.workspace.edited(edits))
 
     def _push(self, workspace: Workspace) -> None:
         """What is kept for undoing is a copy without its traces and rewrites, which can be large."""
-        self.history[-1:] = [replace(self.workspace), workspace]
+        self.history[-1] = replace(self.workspace)
+        self.history.append(workspace)

@@ -4,42 +4,59 @@ from __future__ import annotations
 
 import base64
 import contextlib
-from typing import Any
+from typing import Any, assert_never
 
 import anywidget
 import traitlets
 
-from workbench.errors import ArgumentError, UnknownNameError, WorkbenchError
-from workbench.graph import Graph
-from workbench.views.explorer import payloads
-from workbench.views.explorer.service import CHANGES, QUERIES, Service
+from workbench.errors import UnknownNameError, WorkbenchError
+from workbench.graph import Graph, node_name
+from workbench.views.explorer import assets, payloads
+from workbench.views.explorer.service import Service
 from workbench.views.layout.placing import lay_out
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.picture import build_scene, first_view, revealing
-from workbench.views.still.drawing import SIDES, Drawing, default_view, one_of
-from workbench.views.still.snapshot import freeze_scene
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.picture import View, build_picture, first_view, revealing
+from workbench.views.parsing import one_of
+from workbench.views.protocol import (
+    AnyReply,
+    EditRequest,
+    ExportedFile,
+    Failure,
+    KernelRequest,
+    Mode,
+    ProgressMessage,
+    ReplyMessage,
+    RequestMessage,
+    Shown,
+    Side,
+    Success,
+)
+from workbench.views.still.drawing import SIDES, Drawing, default_view
+from workbench.views.still.snapshot import take_snapshot
+from workbench.views.stories.base import Story
 from workbench.views.workspace.workspace import MODES, Workspace
 
 
 class Explorer(anywidget.AnyWidget):
     """An interactive view of a graph. `selection`, `mode` and `step` are traits: read, set, link and observe them."""
 
-    _esm = payloads.script("editor", "widget")
-    _css = payloads.stylesheet()
+    _esm = assets.script("widget.js")
+    _css = assets.stylesheet()
 
     selection = traitlets.Unicode("", help="The selected node or scope; empty for none.").tag(sync=True)
     mode = traitlets.Unicode("graph", help="graph, shapes, folding, execution or functions.").tag(sync=True)
     step = traitlets.Int(0, help="The number of steps taken in the present mode.").tag(sync=True)
     _height = traitlets.Int(640).tag(sync=True)
-    _opening = traitlets.Bytes().tag(sync=True)
-    _shown: Any = traitlets.Dict().tag(sync=True)  # the browser's sheet, view and switches, for `picture`
+    _state = traitlets.Bytes().tag(sync=True)  # a packed `protocol.WidgetState`
+    _shown: Any = traitlets.Any(None).tag(sync=True)  # a `protocol.Shown`, once a browser has said
 
     def __init__(self, workspace: Workspace, mode: str, step: int | None, height: int) -> None:
         self._service = Service(workspace)
-        story = workspace.story(one_of("mode", mode, MODES))
+        mode = one_of("mode", mode, MODES)
+        story = workspace.story(mode)
         step = story.opening if step is None else story.checked(step)
-        opening = payloads.packed(self._service.opening(mode, step))
-        super().__init__(mode=mode, step=step, _height=height, _opening=opening)
+        state = payloads.packed(self._service.state(mode, step))
+        super().__init__(mode=mode, step=step, _height=height, _state=state)
         workspace.progress = self._report_progress
         self.observe(self._restart, "mode")
         self.on_msg(self._receive)
@@ -51,29 +68,54 @@ class Explorer(anywidget.AnyWidget):
 
     def picture(self, theme: str = "light") -> Drawing:
         """A still picture of the present view, which stays in a saved notebook."""
-        workspace, shown = self._service.workspace, self._shown if self._shown.get("mode") == self.mode else {}
-        story, side = workspace.story(self.mode), one_of("side", shown.get("side", "difference"), SIDES)
+        story = self._story
+        shown: Shown | None = self._shown
+        if shown is not None and shown["mode"] != self.mode:
+            shown = None
+        side = one_of("side", shown["side"], SIDES) if shown else "difference"
+        heat = shown["heat"] if shown else False
         step = min(self.step, story.last) if story.last else None
-        if shown:
-            sheet, view = workspace.atlas[shown["sheet"]], payloads.view_from(shown["view"])
-        else:
-            sheet, view = default_view(story, step, side)
-        if sheet.outline.find(self.selection) is None and self.selection:
-            sheet = next((other for other in self._sheets() if other.outline.find(self.selection) is not None), sheet)
-            view = view if shown.get("sheet") == sheet.key else first_view(sheet.outline)
-        selected = sheet.outline.find(self.selection) if self.selection else None
-        if selected is not None and shown.get("selection") != self.selection:
-            view = revealing(sheet.outline, view, [selected])
-        scene = lay_out(build_scene(sheet, view))
-        return Drawing(
-            freeze_scene(scene, story, step, side=side, heat=bool(shown.get("heat")), selection=selected), theme
-        )
+        diagram, view = self._present_view(shown, step, side)
+        selected = diagram.outline.find(self.selection) if self.selection else None
+        if selected is not None and (shown is None or shown["selection"] != self.selection):
+            view = revealing(diagram.outline, view, [selected])
+        picture = lay_out(build_picture(diagram, view))
+        return Drawing(take_snapshot(picture, story, step, side=side, heat=heat, selection=selected), theme)
 
-    def _sheets(self) -> list[Sheet]:
-        """Where a selection is looked for: the sheet in view, the one that the mode starts on, and the graph."""
-        workspace = self._service.workspace
-        in_view = [workspace.atlas[self._shown["sheet"]]] if self._shown else []
-        return [*in_view, workspace.story(self.mode).home, workspace.atlas.top]
+    @property
+    def _mode(self) -> Mode:
+        return one_of("mode", self.mode, MODES)
+
+    @property
+    def _story(self) -> Story:
+        return self._service.workspace.story(self._mode)
+
+    def _present_view(self, shown: Shown | None, step: int | None, side: Side) -> tuple[Diagram, View]:
+        """What the browser shows, or would show. If the selection is not there, the diagram that has it."""
+        if shown is None:
+            diagram, view = default_view(self._story, step, side)
+        else:
+            diagram = self._service.workspace.diagrams[shown["diagram"]]
+            view = payloads.view_from(shown["view"])
+        if self.selection and diagram.outline.find(self.selection) is None:
+            other = self._diagram_with(self.selection)
+            if other is not None:
+                return other, first_view(other.outline)
+        return diagram, view
+
+    def _diagram_with(self, name: str) -> Diagram | None:
+        """Looks for a node or scope in the diagram in view, in the one that the mode starts on, and in the model."""
+        diagrams = self._service.workspace.diagrams
+        candidates = [self._story.home, diagrams.top]
+        if self._shown:
+            candidates.insert(0, diagrams[self._shown["diagram"]])
+        return next((diagram for diagram in candidates if diagram.outline.find(name) is not None), None)
+
+    # Traits
+
+    def _is_from_browser(self, trait: str) -> bool:
+        """Whether the change under way to a trait was made in the browser."""
+        return trait in self._property_lock
 
     @traitlets.validate("mode")
     def _check_mode(self, proposal: Any) -> str:
@@ -81,67 +123,103 @@ class Explorer(anywidget.AnyWidget):
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
-        story = self._service.workspace.story(self.mode)
-        return min(proposal.value, story.last) if "step" in self._property_lock else story.checked(proposal.value)
+        step: int = proposal.value
+        return min(step, self._story.last) if self._is_from_browser("step") else self._story.checked(step)
 
     @traitlets.validate("selection")
     def _check_selection(self, proposal: Any) -> str:
         name: str = proposal.value
-        if (
-            not name
-            or "selection" in self._property_lock
-            or any(s.outline.find(name) is not None for s in self._sheets())
-        ):
+        if not name or self._is_from_browser("selection") or self._diagram_with(name):
             return name
         graph = self._service.workspace.graph
-        if (tensor := graph.find_tensor(name)) is None:
+        tensor = graph.find_tensor(name)
+        if tensor is None:
             raise UnknownNameError(f"The graph has no node or scope {graph.misspelt(name)}.")
-        return tensor.rpartition(":")[0]
+        return node_name(tensor)
 
     def _restart(self, _: Any) -> None:
-        if "mode" not in self._property_lock:  # the browser sends its own step with its mode
-            self.step = self._service.workspace.story(self.mode).opening
+        if not self._is_from_browser("mode"):  # the browser sends its own step with its mode
+            self.step = self._story.opening
 
-    def _receive(self, _: Any, request: dict[str, Any], buffers: Any) -> None:
+    # Messages
+
+    def _receive(self, _: Any, message: RequestMessage, buffers: Any) -> None:
         try:
-            reply = payloads.packed({"result": self._answer(request["method"], request["arguments"])})
+            outcome = payloads.packed(Success(reply=self._answer(message["request"])))
         except (Exception, KeyboardInterrupt) as error:  # whatever goes wrong is shown in the widget
-            message = str(error) if isinstance(error, WorkbenchError) else f"{type(error).__name__}: {error}"
-            reply = payloads.packed({"error": message})
-        self.send({"id": request.get("id")}, [reply])
+            text = str(error) if isinstance(error, WorkbenchError) else f"{type(error).__name__}: {error}"
+            outcome = payloads.packed(Failure(error=text))
+        self.send(ReplyMessage(id=message["id"]), [outcome])
 
-    def _answer(self, method: str, arguments: dict[str, Any]) -> Any:
-        if method == "export":
-            return base64.b64encode(self.picture(arguments["theme"])._encoded(arguments["format"])).decode()
-        if method not in (*QUERIES, *CHANGES):
-            raise ArgumentError(f"The explorer has no request {method!r}.")
-        history = list(self._service.history)
-        result = getattr(self._service, method)(**arguments)
+    def _answer(self, request: KernelRequest) -> AnyReply:
+        service = self._service
+        match request["method"]:
+            case "story":
+                return service.story(request["mode"])
+            case "diagram":
+                return service.diagram(request["key"])
+            case "picture":
+                return service.picture(
+                    request["mode"],
+                    request["diagram"],
+                    request["view"],
+                    focus=request.get("focus"),
+                    close=request.get("close"),
+                    reveal=request.get("reveal"),
+                )
+            case "inspect":
+                return service.inspect(request["mode"], request["diagram"], request["item"], request["step"])
+            case "check":
+                return service.check()
+            case "save":
+                return service.save(request["path"], request["overwrite"])
+            case "export":
+                data = self.picture(request["theme"]).encoded(request["format"])
+                return ExportedFile(base64=base64.b64encode(data).decode())
+            case _:
+                self._edit(request)
+                return None
+
+    def _edit(self, request: EditRequest) -> None:
+        """Makes an edit and sends the new state. If either fails, the graph stays as the browser shows it."""
+        service = self._service
+        history = list(service.history)
         try:
-            if method in CHANGES:
-                self._reopen()
+            match request["method"]:
+                case "cut":
+                    service.cut(request["node"], request["side"])
+                case "fix":
+                    service.fix(request["name"], request.get("shape"), request.get("value"))
+                case "choose":
+                    service.choose(request.get("passes"), request.get("executor"), request.get("feeds"))
+                case "undo":
+                    service.undo()
+                case _:
+                    assert_never(request)
+            self._send_state()
         except BaseException:
-            self._service.history = history  # the browser still shows the graph as it was
+            service.history = history
             raise
-        return result
 
-    def _reopen(self) -> None:
-        opening = self._service.opening(self.mode)
-        opening["edit"] = len(self._service.history)  # so that the trait changes even if the picture does not
+    def _send_state(self) -> None:
+        state = payloads.packed(self._service.state(self._mode))
         with self.hold_sync():
-            self._shown, self._opening = {}, payloads.packed(opening)
-            self.step = opening["story"]["opening"]
-            if self.selection and all(sheet.outline.find(self.selection) is None for sheet in self._sheets()):
+            self._shown = None
+            self._state = state
+            self.step = self._story.opening
+            if self.selection and self._diagram_with(self.selection) is None:
                 self.selection = ""
 
     def _report_progress(self, text: str) -> None:
-        self.send({"progress": text})
+        self.send(ProgressMessage(progress=text))
+
+    # Display
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         with contextlib.suppress(WorkbenchError):  # readers with no widgets, such as GitHub, show this instead
-            data["image/png"] = self.picture()._compact_png()
+            data["image/png"] = self.picture().notebook_png()
         return {**data, "text/plain": repr(self)}, metadata
 
     def __repr__(self) -> str:
-        return f"<Explorer of {self._service.workspace.atlas.top.title}>"
+        return f"<Explorer of {self._service.workspace.diagrams.top.title}>"

@@ -20,6 +20,8 @@ class LayoutError(WorkbenchError, RuntimeError):
 
 
 class _Engine:
+    """The child process, which is started when first needed and again after it has died."""
+
     def __init__(self) -> None:
         self._forget()
 
@@ -28,7 +30,7 @@ class _Engine:
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
-        """Starts the process unless it is running. Calling this early lets it load while a scene is being built."""
+        """Starts the process unless it is running. Calling this early lets it load while a picture is being built."""
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self.stop()

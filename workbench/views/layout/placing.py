@@ -1,4 +1,4 @@
-"""Gives a scene its coordinates. Graphviz sees only sizes and generated ids, never a name from the graph."""
+"""Gives a picture its coordinates. Graphviz sees only sizes and generated ids, never a name from the graph."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.views.layout.engine import ENGINE, LayoutError
 from workbench.views.model.boxes import HEADER, TITLE_SIZE
-from workbench.views.model.picture import Scene
+from workbench.views.model.picture import Picture
 from workbench.views.text import text_width
 
 MARGIN = 16
@@ -21,51 +21,55 @@ _ATTEMPTS = (  # settings, and the seconds allowed
 )
 
 
-def lay_out(scene: Scene) -> Scene:
+def lay_out(picture: Picture) -> Picture:
     """Fills in the position of every box, frame and edge, in pixels from the top left corner."""
-    result = _solve(_source(scene))
+    result = _solve(_source(picture))
     left, bottom, right, top = map(float, result["bb"].split(","))
-    scene.width, scene.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN
+    picture.width, picture.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN
 
     def point(text: str) -> tuple[float, float]:
         x, y = text.split(",")[-2:]
         return round(float(x) - left + MARGIN, 1), round(top - float(y) + MARGIN, 1)
 
     objects = {entry["name"]: entry for entry in result.get("objects", ())}
-    for position, box in enumerate(scene.boxes):
+    for position, box in enumerate(picture.boxes):
         x, y = point(objects[f"b{position}"]["pos"])
         box.x, box.y = round(x - box.width / 2), round(y - box.height / 2)
-    for position, frame in enumerate(scene.frames):
+    for position, frame in enumerate(picture.frames):
         x0, y0, x1, y1 = objects[f"cluster{position}"].get("bb", "0,0,0,0").split(",")
         frame.x, frame.y = map(round, point(f"{x0},{y1}"))
         frame.width, frame.height = round(float(x1) - float(x0)), round(float(y1) - float(y0))
     routes = {int(entry["id"]): entry.get("pos", "") for entry in result.get("edges", ())}
-    for position, edge in enumerate(scene.edges):
+    for position, edge in enumerate(picture.edges):
         if route := routes.get(position):
             tip, *curve = map(point, route.split(";")[0].split())
             edge.points = [*(curve[::-1] if edge.kind == "loop" else curve), tip]
         else:
             edge.hidden = True
-    return scene
+    return picture
 
 
-def _source(scene: Scene) -> str:
-    ids = {box.item: f"b{position}" for position, box in enumerate(scene.boxes)}
+def _source(picture: Picture) -> str:
+    """The statements of a DOT graph with the picture's boxes, frames and edges."""
+    ids = {box.item: f"b{position}" for position, box in enumerate(picture.boxes)}
     inside: defaultdict[int, list[str]] = defaultdict(list)
-    for box in scene.boxes:
+    for box in picture.boxes:
         inside[box.frame].append(f"{ids[box.item]} [width={box.width / 72:.3f} height={box.height / 72:.3f}]")
-    for position, frame in reversed(list(enumerate(scene.frames))):
+    for position, frame in reversed(list(enumerate(picture.frames))):
         width = round(text_width(frame.title, TITLE_SIZE, bold=True)) + 24
         room = f'<table border="0" fixedsize="true" width="{width}" height="{HEADER - 10}"><tr><td></td></tr></table>'
         body = "\n".join(inside.pop(frame.item, ()))
         inside[frame.frame].append(f"subgraph cluster{position} {{ margin=12 labeljust=l label=<{room}>\n{body}\n}}")
     lines = [line for body in inside.values() for line in body]
-    for position, edge in enumerate(scene.edges):
+    for position, edge in enumerate(picture.edges):
+        if edge.hidden:
+            continue
         source, target = ids[edge.source], ids[edge.target]
-        if edge.kind == "loop" and not edge.hidden:
+        if edge.kind == "loop":
             lines.append(f"{target} -> {source} [id={position} dir=back weight=0]")
-        elif not edge.hidden:
-            lines.append(f"{source} -> {target} [id={position} weight={2 if edge.kind == 'data' else 1}]")
+        else:
+            weight = 2 if edge.kind == "data" else 1
+            lines.append(f"{source} -> {target} [id={position} weight={weight}]")
     return "\n".join(['node [shape=box fixedsize=true label=""]', "edge [arrowsize=.6]", *lines])
 
 

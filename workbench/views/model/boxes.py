@@ -10,41 +10,64 @@ from typing import NamedTuple
 
 from workbench.analysis.kinds import kind_of
 from workbench.errors import counted
-from workbench.graph import Array
-from workbench.graph.arrays import format_array
-from workbench.ops import Fact
-from workbench.ops.fact import format_dims
-from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagram import Diagram, InputName
+from workbench.views.model.formulas import clipped_with_formulas, describe_fact, is_unknown
+from workbench.views.model.values import brief_value
+from workbench.views.protocol import RowKind
 from workbench.views.text import clipped, text_width
 
-HEADER, ROW, PADDING, TITLE_SIZE, ROW_SIZE = 20, 15, 8, 12, 11
-_MOST_WEIGHTS, _MOST_SHAPES, _LONGEST_NAME, _LONGEST_SHAPE = 5, 8, 38, 60
-_RANK = {"missing": 0, "layer": 1, "reduce": 2, "state": 3, "math": 4, "control": 5}
+# In pixels
+HEADER = 20
+ROW = 15
+PADDING = 8
+TITLE_SIZE = 12
+ROW_SIZE = 11
+_NARROWEST = 72
+_WIDTH_STEP = 12  # so that an edit seldom moves a box
+
+# In characters
+LONGEST_SHAPE = 60
+_LONGEST_NAME = 38
+_LONGEST_TOOLTIP = 400
+
+_MOST_WEIGHTS = 5
+_MOST_CALLEES = 5
+_MOST_SHAPES = 8
+_MOST_GROUP_SHAPES = 2
+_TELLING_KINDS = {"missing": 0, "layer": 1, "reduce": 2, "state": 3, "math": 4, "control": 5}  # most telling first
 
 
 class Row(NamedTuple):
-    """A line in a box: `key` on the left and `text` on the right, or with no key, `text` on the left.
+    """A line in a box: `key` on the left and `text` on the right, or with no key, `text` on the left."""
 
-    `item` is the node of a weight, or the position of a function among those that the node calls.
-    """
-
-    kind: str  # name, weight, function, end, shape or unknown
+    kind: RowKind
     text: str
     key: str = ""
-    item: int = -1
+    weight: int | None = None
+    """The node of the weight that the row shows."""
+    callee: int | None = None
+    """The position, among the node's callees, of the function that the row leads to."""
+
+    @property
+    def width(self) -> float:
+        gap = 10 if self.key else 0
+        return text_width(self.key + self.text, ROW_SIZE) + gap
 
 
 @dataclass(slots=True)
 class Box:
-    """`kind` is `group`, `outside` (a neighbour of the scope that is shown), or a key of `theme.KINDS`."""
+    """A node or a closed group in a picture. It sizes itself to its text, and the layout gives it a position."""
 
     item: int
     kind: str
+    """`group`, `outside` (a neighbour of the group that is shown alone), or a key of `theme.KINDS`."""
     title: str
     name: str
     rows: list[Row]
     frame: int
-    stripes: list[str] = field(default_factory=list)  # for a group, the kinds of the nodes inside
+    """The group that it lies in."""
+    stripes: list[str] = field(default_factory=list)
+    """For a group, the kinds of the nodes inside."""
     hidden_edges: int = 0
     x: float = 0
     y: float = 0
@@ -52,107 +75,154 @@ class Box:
     height: float = 0
 
     def __post_init__(self) -> None:
-        title = text_width(self.title, TITLE_SIZE, bold=True) + (16 if self.kind == "group" else 0)
-        rows = (text_width(row.key + row.text, ROW_SIZE) + 10 * bool(row.key) for row in self.rows)
-        self.width = math.ceil((max(title, 72, *rows) + 2 * PADDING) / 12) * 12  # in steps, so an edit seldom moves it
-        self.height = HEADER + ROW * len(self.rows) + 5 * bool(self.rows)
+        title = text_width(self.title, TITLE_SIZE, bold=True)
+        if self.kind == "group":
+            title += 16  # for the sign that opens it
+        widest = max(title, _NARROWEST, *(row.width for row in self.rows))
+        self.width = math.ceil((widest + 2 * PADDING) / _WIDTH_STEP) * _WIDTH_STEP
+        self.height = HEADER
+        if self.rows:
+            self.height += ROW * len(self.rows) + 5
+
+    @property
+    def main_callee(self) -> int | None:
+        """The function that a double-click enters: a loop's body, or else the first."""
+        calls = [row for row in self.rows if row.callee is not None]
+        bodies = [row for row in calls if row.key == "body"]
+        return (bodies or calls)[0].callee if calls else None
 
 
-def describe_fact(fact: Fact) -> str:
-    """A tensor's type; for a handle, also the shape of what it refers to."""
-    return f"{fact.dtype} of {format_dims(fact.held.dims)}" if fact.held and fact.held.dims is not None else str(fact)
-
-
-def is_unknown(fact: Fact) -> bool:
-    """Whether the inputs' shapes leave this shape open."""
-    return fact.dims is None or any("?" in str(size) for size in fact.dims if not isinstance(size, int))
-
-
-def brief_value(value: Array) -> str:
-    return clipped(format_array(value, 4).removesuffix("."), 34)
-
-
-def node_box(sheet: Sheet, number: int, frame: int) -> Box:
-    node, value = sheet.node(number), sheet.stored_value(number)
-    scope = sheet.outline.group(frame).scope
-    label = node.name.rpartition("/")[2] if f"{node.name}/" == scope else node.name.removeprefix(scope)
-    longest = 24 if node.op in ("_Arg", "_Retval") else _LONGEST_NAME  # these stand side by side, often by the dozen
-    rows = [Row("name", clipped(label, longest))] if label != node.op else []
-    if node.name in sheet.end_names:
-        end, name = sheet.end_names[node.name]
-        rows.append(Row("end", end if name == node.name else clipped(f"{end} {name}", _LONGEST_NAME)))
-    rows += _weight_rows(sheet, number)
+def node_box(diagram: Diagram, number: int, frame: int) -> Box:
+    node = diagram.node(number)
+    rows = [*_name_rows(diagram, number, frame), *_weight_rows(diagram, number)]
+    value = diagram.stored_value(number)
     if value is not None and 0 < value.size <= 4:
         rows.append(Row("weight", brief_value(value), "value"))
-    functions = list(enumerate(sheet.functions(number)))[:_MOST_WEIGHTS]
-    rows += [
-        Row("function", f"{clipped(f.name, 30)} →", clipped(key, 14), position) for position, (key, f) in functions
-    ]
-    rows += _output_rows(sheet, number)
-    return Box(number, kind_of(sheet.op(number)), clipped(node.op, _LONGEST_NAME), clipped(node.name, 400), rows, frame)
+    for position, (label, function) in enumerate(diagram.callees(number)[:_MOST_CALLEES]):
+        rows.append(Row("function", f"{clipped(function.name, 30)} →", clipped(label, 14), callee=position))
+    rows += _shape_rows(diagram, _outputs_in_use(diagram, number), _MOST_SHAPES, numbered=True)
+    kind = kind_of(diagram.op(number))
+    return Box(number, kind, clipped(node.op, _LONGEST_NAME), clipped(node.name, _LONGEST_TOOLTIP), rows, frame)
 
 
-def _weight_rows(sheet: Sheet, number: int) -> list[Row]:
-    outline = sheet.outline
-    weights = [(place, s) for place, s in enumerate(outline.sources[number]) if s >= 0 and outline.is_weight[s]]
-    names = dict(enumerate(sheet.input_names(number))) if weights else {}
-    shown = weights if len(weights) <= _MOST_WEIGHTS else weights[: _MOST_WEIGHTS - 1]
+def _name_rows(diagram: Diagram, number: int, frame: int) -> list[Row]:
+    """The node's name within its scope, and its name as an end of the model."""
+    node = diagram.node(number)
+    scope = diagram.outline.group(frame).scope
+    label = node.name.rpartition("/")[2] if f"{node.name}/" == scope else node.name.removeprefix(scope)
+    longest = 24 if node.op in ("_Arg", "_Retval") else _LONGEST_NAME  # these stand side by side, often by the dozen
     rows = []
-    for place, source in shown:
-        origin = outline.origin(source)
-        value, fact = sheet.stored_value(origin), sheet.facts.get(outline.nodes[number].inputs[place])
-        text = brief_value(value) if value is not None else clipped(describe_fact(fact), 34) if fact else "?"
-        key = names.get(place, "new input" if sheet.is_overlay else f"input {place}")
-        if " " in key and sheet.node(origin).op != "Const":
-            key = "/".join(sheet.node(origin).name.split("/")[-2:])
-        rows.append(Row("weight", text, clipped(key, 22), source))
-    return rows + [Row("name", f"and {len(weights) - len(shown):,} more")] * (len(shown) < len(weights))
+    if label != node.op:
+        rows.append(Row("name", clipped(label, longest)))
+    if end := diagram.end_names.get(node.name):
+        text = end.side if end.name == node.name else f"{end.side} {end.name}"
+        rows.append(Row("end", clipped(text, _LONGEST_NAME)))
+    return rows
 
 
-def _output_rows(sheet: Sheet, number: int) -> list[Row]:
+def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
+    weights = diagram.outline.weights(number)
+    if not weights:
+        return []
+    names = diagram.input_names(number)
+    shown = list(weights) if len(weights) <= _MOST_WEIGHTS else list(weights)[: _MOST_WEIGHTS - 1]
+    rows = []
+    for position in shown:
+        weight = weights[position]
+        key = _weight_key(diagram, weight, position, names.get(position))
+        text = _weight_text(diagram, weight, diagram.outline.nodes[number].inputs[position])
+        rows.append(Row("weight", text, clipped(key, 22), weight=weight))
+    if len(shown) < len(weights):
+        rows.append(Row("name", f"and {len(weights) - len(shown):,} more"))
+    return rows
+
+
+def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | None) -> str:
+    """What the op calls the input. Where that says little, a variable goes by its own name."""
+    if name is not None and not name.is_in_list:
+        return name.text
+    origin = diagram.node(diagram.outline.origin(weight))
+    if origin.op != "Const":
+        return "/".join(origin.name.split("/")[-2:])
+    if name is not None:
+        return name.text
+    return "new input" if diagram.is_overlay else f"input {position}"
+
+
+def _weight_text(diagram: Diagram, weight: int, tensor: str) -> str:
+    value = diagram.stored_value(diagram.outline.origin(weight))
+    if value is not None:
+        return brief_value(value)
+    fact = diagram.facts.get(tensor)
+    return clipped(describe_fact(fact), 34) if fact else "?"
+
+
+def _outputs_in_use(diagram: Diagram, number: int) -> list[str]:
     """Of several outputs, those that something takes. The inspector lists the rest."""
-    outline, tensors = sheet.outline, list(sheet.outputs(number))
-    if len(tensors) > 1:
-        taken = {tensor for user in set(outline.users[number]) for tensor in outline.nodes[user].inputs}
-        taken.update(sheet.graph.outputs.values())
-        tensors = [tensor for tensor in tensors if tensor in taken] or tensors
-    return _shape_rows(sheet, tensors)
+    outline = diagram.outline
+    tensors = list(diagram.outputs(number))
+    if len(tensors) <= 1:
+        return tensors
+    taken = {tensor for user in set(outline.users[number]) for tensor in outline.nodes[user].inputs}
+    taken.update(diagram.graph.outputs.values())
+    return [tensor for tensor in tensors if tensor in taken] or tensors
 
 
-def _shape_rows(sheet: Sheet, tensors: list[str], *, numbered: bool = True) -> list[Row]:
-    """A row for each output. Outputs of one type share a row, so that even a wide Split shows all of its shapes."""
-    alike: dict[tuple[str, bool], list[str]] = {}
+def _shape_rows(diagram: Diagram, tensors: list[str], most: int, *, numbered: bool) -> list[Row]:
+    """A row for each tensor. Those of one type share a row, so that even a wide Split shows all of its shapes."""
+    alike: dict[Row, list[str]] = {}
     for tensor in tensors:
-        if fact := sheet.facts.get(tensor):
-            alike.setdefault((describe_fact(fact), is_unknown(fact)), []).append(tensor.rpartition(":")[2])
-    most = _MOST_SHAPES if numbered else 2
-    shown = list(alike.items())[: most + (len(alike) == most + 1)]
+        if fact := diagram.facts.get(tensor):
+            row = Row("unknown" if is_unknown(fact) else "shape", describe_fact(fact))
+            alike.setdefault(row, []).append(tensor.rpartition(":")[2])
+    if len(alike) == most + 1:  # "and 1 more" would take the same room
+        most += 1
     rows = []
-    for (text, unknown), outputs in shown:
-        key = clipped(f":{','.join(outputs)}", 12) if numbered and (len(tensors) > 1 or outputs != ["0"]) else ""
-        rows.append(Row("unknown" if unknown else "shape", clipped(text, _LONGEST_SHAPE), key))
-    return rows + [Row("name", f"and {counted(len(alike) - len(shown), 'more shape')}")] * (len(shown) < len(alike))
+    for row, outputs in list(alike.items())[:most]:
+        needs_key = numbered and (len(tensors) > 1 or outputs != ["0"])
+        key = clipped(f":{','.join(outputs)}", 12) if needs_key else ""
+        rows.append(Row(row.kind, clipped_with_formulas(row.text, LONGEST_SHAPE), key))
+    if len(alike) > most:
+        rows.append(Row("name", f"and {counted(len(alike) - most, 'more shape')}"))
+    return rows
 
 
-def group_box(sheet: Sheet, item: int, frame: int, only: Collection[int] | None) -> Box:
-    outline = sheet.outline
+def group_box(diagram: Diagram, item: int, frame: int, only: Collection[int] | None) -> Box:
+    """A closed group: its size, its most telling op, and the shapes that leave it. `only` limits what is counted."""
+    outline = diagram.outline
     members = [number for number in outline.members(item) if only is None or number in only]
     work = [number for number in members if not outline.is_weight[number]]
     counts = Counter(outline.nodes[number].op for number in work)
-    kinds = {op: kind_of(sheet.op(number)) for op, number in {outline.nodes[n].op: n for n in work}.items()}
-    main = sorted(counts, key=lambda op: (_RANK.get(kinds[op], len(_RANK)), -counts[op]))
-    ops = ", ".join(f"{counts[op]:,} {op}" if counts[op] > 1 and not sheet.is_overlay else op for op in main[:1])
-    count = "" if sheet.is_overlay else counted(len(members), "node")  # there it changes from step to step
-    rows = [Row("name", clipped(" · ".join(filter(None, (count, ops))), _LONGEST_NAME + 4))]
+    examples = {outline.nodes[number].op: number for number in work}
+    kinds = {op: kind_of(diagram.op(number)) for op, number in examples.items()}
+    ops = sorted(counts, key=lambda op: (_TELLING_KINDS.get(kinds[op], len(_TELLING_KINDS)), -counts[op]))
+
+    has_counts = not diagram.is_overlay  # there they change from step to step
+    contents = [counted(len(members), "node")] if has_counts else []
+    if ops:
+        op = ops[0]
+        contents.append(f"{counts[op]:,} {op}" if has_counts and counts[op] > 1 else op)
+    rows = [Row("name", clipped(" · ".join(contents), _LONGEST_NAME + 4))]
+    rows += _shape_rows(diagram, _group_outputs(diagram, item, work), _MOST_GROUP_SHAPES, numbered=False)
+
+    group = outline.group(item)
+    title = clipped(group.label, _LONGEST_NAME + 6)
+    stripes = list(dict.fromkeys(kinds[op] for op in ops))
+    return Box(item, "group", title, clipped(group.name, _LONGEST_TOOLTIP), rows, frame, stripes)
+
+
+def _group_outputs(diagram: Diagram, item: int, work: list[int]) -> list[str]:
+    """The tensors that leave a group, latest first, and then the model's ends that lie in it."""
+    outline = diagram.outline
     leaving = [link for link in outline.crossing(item) if link.tensor and outline.holds(item, link.source)]
     wanted = [link for link in leaving if link.target not in outline.aside] or leaving
     tensors = [link.tensor for link in sorted(wanted, reverse=True)]
-    tensors += [f"{name}:0" for number in work if (name := outline.nodes[number].name) in sheet.end_names]
-    rows += _shape_rows(sheet, list(dict.fromkeys(tensors)), numbered=False)
-    group, stripes = outline.group(item), list(dict.fromkeys(kinds[op] for op in main))
-    return Box(item, "group", clipped(group.label, _LONGEST_NAME + 6), clipped(group.name, 400), rows, frame, stripes)
+    names = [outline.nodes[number].name for number in work]
+    tensors += [f"{name}:0" for name in names if name in diagram.end_names]
+    return list(dict.fromkeys(tensors))
 
 
-def outside_box(sheet: Sheet, item: int) -> Box:
-    name = sheet.outline.name(item)
-    return Box(item, "outside", clipped(name, _LONGEST_NAME), clipped(name, 400), [], -1)
+def outside_box(diagram: Diagram, item: int) -> Box:
+    """A neighbour of the group that is shown alone."""
+    name = diagram.outline.name(item)
+    return Box(item, "outside", clipped(name, _LONGEST_NAME), clipped(name, _LONGEST_TOOLTIP), [], -1)

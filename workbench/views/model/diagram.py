@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from workbench.analysis import Shapes
+from workbench.analysis import Shapes, infer_shapes
 from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
@@ -20,23 +20,53 @@ from workbench.views.model.outline import Outline
 class Caller(NamedTuple):
     """The node through which a function's body was entered."""
 
-    sheet: Sheet
+    diagram: Diagram
     node: int
 
 
-class Sheet:
-    """The model itself, a function's body, or a stage of either. `key` tells it from the others of an explorer.
+class Callee(NamedTuple):
+    """A library function that a node calls, labelled with the attribute that names it."""
 
-    `wiring` is the same nodes with other edges, for a sheet that shows several versions of a graph at once.
+    label: str
+    function: FunctionRef
+
+
+class InputName(NamedTuple):
+    """What an op calls one of its inputs. One of a list of inputs has its position after the name."""
+
+    text: str
+    is_in_list: bool
+
+
+class EndName(NamedTuple):
+    """The name by which a node is an input or an output of the model."""
+
+    side: Literal["input", "output"]
+    name: str
+
+
+class Diagram:
+    """One graph to draw, with its shapes and its outline: the model, a function's body, or a stage of either.
+
+    `key` tells it from the other diagrams of an explorer, and its methods take nodes by their numbers in the outline.
+    `wiring` is the same nodes with other edges, for a diagram that overlays several versions of a graph.
     """
 
     def __init__(
-        self, key: str, title: str, shapes: Shapes, caller: Caller | None = None, wiring: Graph | None = None
+        self,
+        key: str,
+        title: str,
+        shapes: Shapes,
+        *,
+        is_model: bool = False,
+        caller: Caller | None = None,
+        wiring: Graph | None = None,
     ) -> None:
         self.key = key
         self.title = title
         self.shapes = shapes
         self.graph = shapes.graph
+        self.is_model = is_model
         self.caller = caller
         self.facts: Mapping[str, Fact] = shapes.facts
         self.nodes: Mapping[str, Node] = self.graph.nodes
@@ -50,13 +80,18 @@ class Sheet:
             return self._wiring.derived(Outline)
 
     @cached_property
-    def end_names(self) -> dict[str, tuple[str, str]]:
-        """For each node that is one of the model's ends: `input` or `output`, and the name that it goes by."""
-        if self.caller or not self.key.startswith(("graph", "folding", "result")):
+    def end_names(self) -> dict[str, EndName]:
+        """By node: the model's likely outputs, and those of its inputs that go by another name than their node's."""
+        if not self.is_model:
             return {}
         ends = ranked_ends(self.graph)
-        found = {node_name(t): ("input", name) for name, t in ends.inputs.items() if name != node_name(t)}
-        return found | {node_name(ends.outputs[name]): ("output", name) for name in ends.likely}
+        found = {}
+        for name, tensor in ends.inputs.items():
+            if name != node_name(tensor):
+                found[node_name(tensor)] = EndName("input", name)
+        for name in ends.likely:
+            found[node_name(ends.outputs[name])] = EndName("output", name)
+        return found
 
     @cached_property
     def contradictions(self) -> dict[int, str]:
@@ -70,6 +105,7 @@ class Sheet:
         return self._bind(self.node(number))
 
     def outputs(self, number: int) -> dict[str, Fact]:
+        """What is known of each of a node's outputs, by tensor."""
         name = self.node(number).name
         found: dict[str, Fact] = {}
         while (tensor := f"{name}:{len(found)}") in self.facts:
@@ -82,34 +118,40 @@ class Sheet:
         value = node.attrs.get("value") if node.op == "Const" else self.graph.context.variables.get(node.name)
         return value if isinstance(value, np.ndarray) else None
 
-    def input_names(self, number: int) -> list[str]:
-        """What the op calls each of its inputs, as far as it says."""
-        op, names = self.op(number), []
+    def input_names(self, number: int) -> dict[int, InputName]:
+        """What the op calls its inputs, by position, as far as it says."""
+        op = self.op(number)
+        names = []
         for arg in op.signature.inputs:
-            count = len(arg.dtypes(op.attrs))
-            names += [f"{arg.name} {position}" for position in range(count)] if arg.is_list else [arg.name]
-        return names
+            if arg.is_list:
+                count = len(arg.dtypes(op.attrs))
+                names += [InputName(f"{arg.name} {position}", is_in_list=True) for position in range(count)]
+            else:
+                names.append(InputName(arg.name, is_in_list=False))
+        return dict(enumerate(names))
 
-    def functions(self, number: int) -> list[tuple[str, FunctionRef]]:
-        """The library functions that a node calls, each with the attribute that names it."""
-        node, library = self.node(number), self.graph.functions
+    def callees(self, number: int) -> list[Callee]:
+        """The library functions that a node calls."""
+        library = self.graph.context.functions
         if not library:
             return []
-        if node.op in library:
-            return [("calls", FunctionRef(node.op, {k: v for k, v in node.attrs.items() if not k.startswith("_")}))]
-        named = [(key, f) for key, v in node.attrs.items() for f in (v if isinstance(v, tuple) else (v,))]
-        return [(key, f) for key, f in named if isinstance(f, FunctionRef) and f.name in library]
+        op = self.op(number)
+        if self.node(number).op in library:
+            return [Callee("calls", function) for function in op.functions]
+        return [Callee(label, function) for label, function in op.function_attrs if function.name in library]
 
-    def body(self, number: int, position: int) -> tuple[Graph, Shapes | None]:
-        """The body of one of a node's functions, and its shapes for this call if the refiner went in."""
-        name, function = self.node(number).name, self.functions(number)[position][1]
-        shapes = self.shapes.inside(name).get(function.name) if name in self.graph.nodes else None
-        return (shapes.graph if shapes is not None else function_body(self.graph.context, function).graph), shapes
+    def callee_shapes(self, number: int, function: FunctionRef) -> Shapes:
+        """The shapes in the body of a function that a node calls: for this very call, if the refiner went in."""
+        shapes = self.shapes.inside(self.node(number).name).get(function.name)
+        if shapes is not None:
+            return shapes
+        return infer_shapes(function_body(self.graph.context, function).graph)
 
     def trail(self) -> list[Caller]:
         """The calls that lead here, outermost first."""
-        calls, sheet = [], self
-        while sheet.caller:
-            calls.append(sheet.caller)
-            sheet = sheet.caller.sheet
+        calls = []
+        diagram = self
+        while diagram.caller:
+            calls.append(diagram.caller)
+            diagram = diagram.caller.diagram
         return calls[::-1]

@@ -1,56 +1,73 @@
-"""All the sheets of one explorer, by key."""
+"""All the diagrams of one explorer, by key."""
 
 from __future__ import annotations
 
-from workbench.analysis import Shapes, infer_shapes
+from workbench.analysis import Shapes
 from workbench.errors import UnknownNameError
-from workbench.views.model.diagram import Caller, Sheet
+from workbench.views.model.diagram import Caller, Diagram
 
 _WRAPPERS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 _PASSIVE = frozenset({"Identity", "IdentityN", "NoOp", "Placeholder", "PlaceholderWithDefault", "_Arg", "_Retval"})
 _MOST_WRAPPERS = 8
 
 
-class Atlas:
-    """The model has the key `graph`. The second function of its node 12 has the key `graph/12.1`, and so on down."""
+class Diagrams:
+    """The model's diagram, and those made from it as they are asked for.
+
+    The model has the key `graph`. The second callee of its node 12 has the key `graph/12.1`, and so on down.
+    """
 
     def __init__(self, shapes: Shapes) -> None:
-        self.top = Sheet("graph", shapes.graph.context.source or "graph", shapes)
-        self._sheets = {self.top.key: self.top}
+        self.top = Diagram("graph", shapes.graph.context.source or "graph", shapes, is_model=True)
+        self._diagrams = {self.top.key: self.top}
 
-    def add(self, sheet: Sheet) -> Sheet:
-        self._sheets[sheet.key] = sheet
-        return sheet
+    def add(self, diagram: Diagram) -> Diagram:
+        self._diagrams[diagram.key] = diagram
+        return diagram
 
-    def __getitem__(self, key: str) -> Sheet:
+    def __getitem__(self, key: str) -> Diagram:
         base, *calls = key.split("/")
-        if base not in self._sheets:
-            raise UnknownNameError(f"There is no sheet {key!r}. The graph may have been edited since it was drawn.")
-        sheet = self._sheets[base]
+        if base not in self._diagrams:
+            raise UnknownNameError(f"There is no diagram {key!r}. The graph may have been edited since it was drawn.")
+        diagram = self._diagrams[base]
         for call in calls:
-            sheet = self.enter(sheet, *map(int, call.split(".")))
-        return sheet
+            node, position = call.split(".")
+            diagram = self.enter(diagram, int(node), int(position))
+        return diagram
 
-    def enter(self, sheet: Sheet, node: int, position: int) -> Sheet:
-        """The body of a function that a node calls."""
-        key = f"{sheet.key}/{node}.{position}"
-        if key not in self._sheets:
-            graph, shapes = sheet.body(node, position)
-            title = sheet.functions(node)[position][1].name
-            self.add(Sheet(key, title, infer_shapes(graph) if shapes is None else shapes, Caller(sheet, node)))
-        return self._sheets[key]
+    def enter(self, diagram: Diagram, node: int, position: int) -> Diagram:
+        """The body of one of a node's callees."""
+        key = f"{diagram.key}/{node}.{position}"
+        if key not in self._diagrams:
+            function = diagram.callees(node)[position].function
+            shapes = diagram.callee_shapes(node, function)
+            self.add(Diagram(key, function.name, shapes, caller=Caller(diagram, node)))
+        return self._diagrams[key]
 
-    def opening(self) -> Sheet:
+    def opening(self) -> Diagram:
         """Where there is something to see: a SavedModel's signature is often one call, which only makes another."""
-        sheet = self.top
-        for _ in range(_MOST_WRAPPERS if sheet.graph.context.signature is not None else 0):
-            outline = sheet.outline
-            boxes = (n for n in range(outline.root) if not outline.is_weight[n] and n not in outline.aside)
-            work = [number for number in boxes if outline.nodes[number].op not in _PASSIVE]
-            if len(work) != 1 or outline.nodes[work[0]].op not in _WRAPPERS or not sheet.functions(work[0]):
+        diagram = self.top
+        if diagram.graph.context.signature is None:
+            return diagram
+        for _ in range(_MOST_WRAPPERS):
+            call = _lone_call(diagram)
+            if call is None:
                 break
             try:
-                sheet = self.enter(sheet, work[0], 0)
+                diagram = self.enter(diagram, call, 0)
             except ValueError:  # a malformed function; the call can still be shown
                 break
-        return sheet
+        return diagram
+
+
+def _lone_call(diagram: Diagram) -> int | None:
+    """The node that does all of a diagram's work, if there is one and it is a plain call."""
+    outline = diagram.outline
+    work = [
+        number
+        for number, node in enumerate(outline.nodes)
+        if node.op not in _PASSIVE and not outline.is_weight[number] and number not in outline.aside
+    ]
+    if len(work) == 1 and outline.nodes[work[0]].op in _WRAPPERS and diagram.callees(work[0]):
+        return work[0]
+    return None

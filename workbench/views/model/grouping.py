@@ -21,21 +21,24 @@ _WORD = re.compile(r"[^_]+(?:_\d+(?=_|$))?_?")
 
 @dataclass(eq=False, slots=True)
 class Group:
-    """`scope` is the prefix that the names inside share, and `name` is how the group can be selected."""
+    """Nodes and groups that open and close as one box.
+
+    `scope` is the prefix that the names inside share, and `name` is how the group can be selected.
+    """
 
     label: str
     name: str
     scope: str
-    children: list[Entry] = field(default_factory=list)
+    children: list[Child] = field(default_factory=list)
     is_aside: bool = False
     last: int = 0  # the latest node inside, which gives the group its place among its siblings
     pattern: int = 0  # equal for groups of the same ops
-    item: int = 0
+    item: int = 0  # the outline fills in this, and the stretch of its list of nodes that the group holds
     start: int = 0
     end: int = 0
 
 
-Entry: TypeAlias = Group | int
+Child: TypeAlias = Group | int
 
 
 def group_nodes(
@@ -53,6 +56,8 @@ def group_nodes(
 
 
 class _Grouper:
+    """Builds the tree of scopes, and then divides each level that is too crowded to read."""
+
     def __init__(self, nodes: Sequence[Node], sources: Sequence[Sequence[int]]) -> None:
         self.nodes = nodes
         self.sources = sources
@@ -62,21 +67,17 @@ class _Grouper:
         scopes = {"": Group("", "", "")}
         paths = [_scope_of(self.nodes[number].name) for number in boxes]
         for path in dict.fromkeys(paths):
-            end = 0
-            while path not in scopes:
-                outer, end = path[:end], path.index("/", end) + 1
-                if (scope := path[:end]) not in scopes:
-                    scopes[scope] = Group(scope[len(outer) : -1], scope[:-1], scope)
-                    scopes[outer].children.append(scopes[scope])
+            _add_scopes(scopes, path)
         for number, path in zip(boxes, paths, strict=True):
-            (scopes.get(f"{self.nodes[number].name}/") or scopes[path]).children.append(number)
+            namesake = scopes.get(f"{self.nodes[number].name}/")  # the node `a` lies in the scope `a/`
+            (namesake or scopes[path]).children.append(number)
         for group in reversed(scopes.values()):  # inner scopes first
             group.children = sorted((e for child in group.children for e in self._dissolved(child)), key=_last)
             self._measure(group)
             group.children = self._arranged(group.children, group.scope)
         return scopes[""]
 
-    def _dissolved(self, entry: Entry) -> list[Entry]:
+    def _dissolved(self, entry: Child) -> list[Child]:
         """A scope gives way to what it holds if that is one thing, or just one node and its few helpers."""
         if isinstance(entry, int):
             return [entry]
@@ -84,33 +85,34 @@ class _Grouper:
         if len(children) == 1 and isinstance(children[0], Group):
             children[0].label = f"{entry.label}/{children[0].label}"
         names = [self.nodes[child].name for child in children if isinstance(child, int)]
-        return children if len(children) == 1 or (len(names) == len(children) <= 3 and entry.name in names) else [entry]
+        is_node_with_helpers = len(names) == len(children) <= 3 and entry.name in names
+        return children if len(children) == 1 or is_node_with_helpers else [entry]
 
     def _measure(self, group: Group) -> Group:
         group.last = max(map(_last, group.children), default=0)
         group.pattern = hash(tuple(sorted(map(self._pattern, group.children))))
         return group
 
-    def _pattern(self, entry: Entry) -> int:
+    def _pattern(self, entry: Child) -> int:
         return self.codes[self.nodes[entry].op] if isinstance(entry, int) else entry.pattern
 
-    def _label(self, entry: Entry, scope: str) -> str:
+    def _label(self, entry: Child, scope: str) -> str:
         return self.nodes[entry].name.removeprefix(scope) if isinstance(entry, int) else entry.label
 
-    def _new(self, label: str, scope: str, children: list[Entry]) -> Group:
+    def _new(self, label: str, scope: str, children: list[Child]) -> Group:
         return self._measure(Group(label, scope + label, scope, children))
 
-    def _arranged(self, entries: list[Entry], scope: str) -> list[Entry]:
+    def _arranged(self, entries: list[Child], scope: str) -> list[Child]:
         if len(entries) > _COMFORTABLE:
             entries = self._by_name(entries, scope, 0)
         if _is_crowded(entries, _COMFORTABLE):
             entries = self._by_repetition(entries, scope)
         return self._in_runs(entries, scope)
 
-    def _by_name(self, entries: list[Entry], scope: str, depth: int) -> list[Entry]:
+    def _by_name(self, entries: list[Child], scope: str, depth: int) -> list[Child]:
         """Joins neighbours such as `conv2_block1_conv` and `conv2_block1_bn`, a word at a time."""
 
-        def prefix(entry: Entry) -> str:
+        def prefix(entry: Child) -> str:
             words = _WORD.findall(self._label(entry, scope).partition("/")[0])
             return "".join(words[: depth + 1]).rstrip("_") if len(words) > depth else ""
 
@@ -119,7 +121,7 @@ class _Grouper:
             return self._by_name(entries, scope, depth + 1) if runs[0][0] and depth < 8 else entries
         first = dict(reversed(runs))
         scattered = {word for word, run in runs if first[word] is not run}
-        result: list[Entry] = []
+        result: list[Child] = []
         for word, run in runs:
             if word and len(run) > 1 and word not in scattered and any(isinstance(entry, Group) for entry in run):
                 inner = self._by_name(run, scope, depth + 1) if len(run) > _COMFORTABLE and depth < 8 else run
@@ -128,7 +130,7 @@ class _Grouper:
                 result += run
         return result
 
-    def _by_repetition(self, entries: list[Entry], scope: str) -> list[Entry]:
+    def _by_repetition(self, entries: list[Child], scope: str) -> list[Child]:
         """Makes a block of each repeat in the longest stretch that repeats itself."""
         patterns = list(map(self._pattern, entries))
         covered, start, period = 0, 0, 1
@@ -142,11 +144,13 @@ class _Grouper:
                 position += length
         if period < 3 or covered < len(entries) / 2:
             return entries
-        starts = enumerate(range(start, start + covered, period), 1)
-        blocks = [self._new(f"repeat {n} of {covered // period}", scope, entries[i : i + period]) for n, i in starts]
+        repeats = covered // period
+        blocks = []
+        for count, first in enumerate(range(start, start + covered, period), 1):
+            blocks.append(self._new(f"repeat {count} of {repeats}", scope, entries[first : first + period]))
         return [*entries[:start], *blocks, *entries[start + covered :]]
 
-    def _in_runs(self, entries: list[Entry], scope: str) -> list[Entry]:
+    def _in_runs(self, entries: list[Child], scope: str) -> list[Child]:
         while _is_crowded(entries, _MOST_GROUPS):
             length = min(max(math.isqrt(len(entries)) + 1, 10), _MOST_GROUPS - 4)
             if all(isinstance(entry, int) for entry in entries):
@@ -156,11 +160,11 @@ class _Grouper:
             entries = [run[0] if len(run) == 1 else self._new(self._span(run, scope), scope, run) for run in runs]
         return entries
 
-    def _span(self, run: list[Entry], scope: str) -> str:
+    def _span(self, run: list[Child], scope: str) -> str:
         first, last = self._label(run[0], scope), self._label(run[-1], scope)
         return f"{first.partition(' … ')[0]} … {last.rpartition(' … ')[2]}"
 
-    def _cuts(self, entries: list[Entry], length: int) -> list[int]:
+    def _cuts(self, entries: list[Child], length: int) -> list[int]:
         """Where to cut a level into runs of about this length, so that few edges between its nodes are cut."""
         places = {entry: place for place, entry in enumerate(entries) if isinstance(entry, int)}
         change = [0] * (len(entries) + 1)
@@ -169,10 +173,25 @@ class _Grouper:
                 if places.get(source, place) < place:
                     change[places[source] + 1] += 1
                     change[place + 1] -= 1
-        severed, cuts, slack = list(itertools.accumulate(change)), [0], length // 3
-        while (aim := cuts[-1] + length) + slack < len(entries):
-            cuts.append(min((severed[cut], abs(cut - aim), cut) for cut in range(aim - slack, aim + slack + 1))[2])
+        severed = list(itertools.accumulate(change))
+        slack = length // 3
+        cuts = [0]
+        while cuts[-1] + length + slack < len(entries):
+            aim = cuts[-1] + length
+            _, _, best = min((severed[cut], abs(cut - aim), cut) for cut in range(aim - slack, aim + slack + 1))
+            cuts.append(best)
         return [*cuts, len(entries)]
+
+
+def _add_scopes(scopes: dict[str, Group], path: str) -> None:
+    """Makes a group for the scope `path` and for each around it, unless it has one."""
+    outer = ""
+    while path not in scopes:
+        scope = path[: path.index("/", len(outer)) + 1]
+        if scope not in scopes:
+            scopes[scope] = Group(scope[len(outer) : -1], scope[:-1], scope)
+            scopes[outer].children.append(scopes[scope])
+        outer = scope
 
 
 def _scope_of(name: str) -> str:
@@ -181,9 +200,9 @@ def _scope_of(name: str) -> str:
     return name[: name.rfind("/") + 1]
 
 
-def _last(entry: Entry) -> int:
+def _last(entry: Child) -> int:
     return entry if isinstance(entry, int) else entry.last
 
 
-def _is_crowded(entries: Sequence[Entry], most_groups: int) -> bool:
+def _is_crowded(entries: Sequence[Child], most_groups: int) -> bool:
     return len(entries) > _MOST_BOXES or sum(isinstance(entry, Group) for entry in entries) > most_groups

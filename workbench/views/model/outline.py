@@ -9,7 +9,7 @@ from workbench.analysis.ends import ranked_ends
 from workbench.analysis.summary import VARIABLE_OPS
 from workbench.construct.order import topological
 from workbench.graph import Graph, Node, node_name
-from workbench.views.model.grouping import Group, group_nodes
+from workbench.views.model.grouping import Child, Group, group_nodes
 
 _READS = frozenset({"Identity", "ReadVariableOp"})
 _FEWEST_SET_ASIDE = 3
@@ -24,8 +24,9 @@ class Link(NamedTuple):
 
 
 class Outline:
-    """Nodes and groups are *items*, numbered: first the nodes in topological order, then the groups from `root` on.
+    """The tree of a graph's nodes and groups, with the edges between the nodes.
 
+    Nodes and groups are *items*, numbered: first the nodes in topological order, then the groups from `root` on.
     `parent` leads from a weight to the node that shows it, from a node to its group, and on up to the root.
     """
 
@@ -36,11 +37,11 @@ class Outline:
         self.sources = [[self.index.get(t.rpartition(":")[0], -1) for t in node.inputs] for node in self.nodes]
         self.users: list[list[int]] = [[] for _ in self.nodes]
         self.waiters: dict[int, list[int]] = {}
-        for number, node in enumerate(self.nodes):
-            for source in self.sources[number]:
+        for number, sources in enumerate(self.sources):
+            for source in sources:
                 if source >= 0:
                     self.users[source].append(number)
-            for source in self.awaited(number) if node.control_inputs else ():
+            for source in self.awaited(number):
                 self.waiters.setdefault(source, []).append(number)
         self.is_weight = self._find_weights({node_name(tensor) for tensor in graph.outputs.values()})
         self.aside = self._find_aside(graph)
@@ -70,26 +71,28 @@ class Outline:
         """Nodes for training, saving and other signatures; in a function's body, the arguments that it ignores."""
         ends = ranked_ends(graph)
         if ends.has_upkeep:
-            declared = set(map(node_name, graph.inputs.values())) if graph.context.signature is not None else set()
-            found = {
-                n for n, node in enumerate(self.nodes) if node.name not in ends.needed and node.name not in declared
-            }
+            wanted = set(ends.needed)
+            if graph.context.signature is not None:
+                wanted.update(map(node_name, graph.inputs.values()))
+            found = {number for number, node in enumerate(self.nodes) if node.name not in wanted}
         else:
             arguments = (number for number, node in enumerate(self.nodes) if node.op == "_Arg")
             found = {number for number in arguments if not self.users[number] and number not in self.waiters}
         return found if _FEWEST_SET_ASIDE <= len(found) < self.root else set()
 
     def _host_weights(self) -> None:
+        """Gives each weight to its first user, or if it can, to the first that is not set aside."""
         for number in reversed(range(self.root)):
             if self.is_weight[number]:
                 users = self.users[number]
-                user = next((u for u in users if u not in self.aside), users[0]) if self.aside else users[0]
-                self.parent[number] = host = self.parent[user] if self.is_weight[user] else user
+                user = next((user for user in users if user not in self.aside), users[0])
+                host = self.parent[user] if self.is_weight[user] else user
+                self.parent[number] = host
                 self._hosted.setdefault(host, []).append(number)
 
     def _number(self, top: Group) -> None:
         """Numbers the groups, and lists the nodes so that those of each group stand together."""
-        stack: list[tuple[Group | int, int, bool]] = [(top, -1, False)]
+        stack: list[tuple[Child, int, bool]] = [(top, -1, False)]
         while stack:
             entry, parent, leaving = stack.pop()
             if isinstance(entry, int):
@@ -114,8 +117,10 @@ class Outline:
 
     def find(self, name: str) -> int | None:
         """The node, or else the scope, of this name."""
-        found = self.index.get(name)
-        return next((g.item for g in self.groups[1:] if g.name == name), None) if found is None else found
+        return self.index[name] if name in self.index else self.find_group(name)
+
+    def find_group(self, name: str) -> int | None:
+        return next((group.item for group in self.groups[1:] if group.name == name), None)
 
     def children(self, item: int) -> list[int]:
         return [child if isinstance(child, int) else child.item for child in self.group(item).children]
@@ -130,6 +135,7 @@ class Outline:
         return self.group(item).end - self.group(item).start if self.is_group(item) else len(self.members(item))
 
     def holds(self, item: int, node: int) -> bool:
+        """Whether a node is one of an item's members."""
         if self.is_group(item):
             return self.group(item).start <= self._position[node] < self.group(item).end
         return item in (node, self.parent[node])
@@ -140,7 +146,13 @@ class Outline:
             yield item
 
     def awaited(self, node: int) -> list[int]:
+        """The sources of a node's control edges."""
         return [self.index[name] for name in self.nodes[node].control_inputs if name in self.index]
+
+    def weights(self, node: int) -> dict[int, int]:
+        """The weights that a node takes, by the position of the input."""
+        inputs = enumerate(self.sources[node])
+        return {position: source for position, source in inputs if source >= 0 and self.is_weight[source]}
 
     def origin(self, weight: int) -> int:
         """The constant or variable that a weight reads."""
@@ -152,13 +164,11 @@ class Outline:
         """The edges that enter or leave an item. A weight's data edges are not drawn, so they are left out."""
         if item not in self._crossing:
             members = self.members(item)
-            inside, links = set(members), []
+            inside = set(members)
+            links: list[Link] = []
             for number in members:
                 if not inside.issuperset(self.sources[number]):
-                    pairs = zip(self.sources[number], self.nodes[number].inputs, strict=True)
-                    links += [
-                        Link(s, number, t) for s, t in pairs if s not in inside and s >= 0 and not self.is_weight[s]
-                    ]
+                    links += self._entering(number, inside)
                 if not self.is_weight[number] and not inside.issuperset(self.users[number]):
                     links += self._leaving(number, inside)
                 if self.nodes[number].control_inputs:
@@ -167,6 +177,11 @@ class Outline:
                     links += [Link(number, target, "") for target in self.waiters[number] if target not in inside]
             self._crossing[item] = links
         return self._crossing[item]
+
+    def _entering(self, node: int, inside: set[int]) -> Iterator[Link]:
+        for source, tensor in zip(self.sources[node], self.nodes[node].inputs, strict=True):
+            if source >= 0 and source not in inside and not self.is_weight[source]:
+                yield Link(source, node, tensor)
 
     def _leaving(self, node: int, inside: set[int]) -> Iterator[Link]:
         for user in dict.fromkeys(self.users[node]):

@@ -1,4 +1,4 @@
-"""The visible part of a sheet, as plain data: boxes, the frames of open groups, and edges."""
+"""The visible part of a diagram, as plain data: boxes, the frames of open groups, and edges."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 
 from workbench.ops import Role
 from workbench.views.model.boxes import Box, group_box, node_box, outside_box
-from workbench.views.model.diagram import Sheet
+from workbench.views.model.diagram import Diagram
 from workbench.views.model.outline import Link, Outline
+from workbench.views.protocol import EdgeKind
 from workbench.views.text import clipped
 
 MOST_BOXES = 400
 _MOST_EDGES = 900
 _ALL_OPEN = 20  # a graph of no more boxes starts with every scope open
-_FIRST_VIEW = 14
-_FOCUSED_VIEW = 40
+FIRST_BOXES = 14
+_FOCUSED_BOXES = 40
 _MOST_CONTROL_EDGES = 3  # at one box; more are counted, and drawn on selection
 _MOST_OUTSIDE = 12
 
@@ -31,7 +32,9 @@ class View:
 
 
 @dataclass(slots=True)
-class Frame:
+class GroupFrame:
+    """The border around an open group. `frame` is the group that it lies in."""
+
     item: int
     title: str
     frame: int
@@ -43,31 +46,33 @@ class Frame:
 
 @dataclass(slots=True)
 class Edge:
-    """All the links of one kind (data, control or loop) between two boxes. A hidden edge takes no part in the layout.
+    """All the links of one kind between two boxes. A hidden edge takes no part in the layout.
 
     `points` are those of a cubic Bézier path, followed by the tip of the arrow.
     """
 
     source: int
     target: int
-    kind: str
+    kind: EdgeKind
     links: list[Link]
     hidden: bool = False
     points: list[tuple[float, float]] = field(default_factory=list)
 
 
 @dataclass
-class Scene:
-    sheet: Sheet
+class Picture:
+    """What shows of a diagram in one view. Its parts have positions once it has been laid out."""
+
+    diagram: Diagram
     view: View
     boxes: list[Box]
-    frames: list[Frame]  # outer ones first
+    frames: list[GroupFrame]  # outer ones first
     edges: list[Edge]
     width: float = 0
     height: float = 0
 
 
-def first_view(outline: Outline, only: Collection[int] | None = None, *, budget: int = _FIRST_VIEW) -> View:
+def first_view(outline: Outline, only: Collection[int] | None = None, *, budget: int = FIRST_BOXES) -> View:
     """Opens all of a small graph. In a large one it opens lone scopes, and then the largest ones that fit."""
     view = View(only=None if only is None else frozenset(only))
     shown = _shown_items(outline, view)
@@ -82,7 +87,8 @@ def first_view(outline: Outline, only: Collection[int] | None = None, *, budget:
     main = [n for n in nodes if only is not None or n not in outline.aside]
     if sum(not outline.is_weight[number] for number in main) <= max(_ALL_OPEN, budget):
         budget = MOST_BOXES
-    boxes, opened = inside(outline.root), set()
+    boxes = inside(outline.root)
+    opened: set[int] = set()
     closed = list(filter(can_open, boxes))
     count = len(boxes)
     while closed:
@@ -109,7 +115,9 @@ def revealing(outline: Outline, view: View, items: Iterable[int]) -> View:
     for opened in (view.open | around, around):
         if box_count(outline, opened) <= MOST_BOXES:
             return replace(view, open=frozenset(opened))
-    return revealing(outline, view, items[:1]) if len(items) > 1 else replace(view, open=frozenset(around))
+    if len(items) > 1:
+        return revealing(outline, view, items[:1])
+    return replace(view, open=frozenset(around))
 
 
 def closing(outline: Outline, view: View, group: int) -> View:
@@ -124,7 +132,7 @@ def focusing(outline: Outline, nodes: Collection[int]) -> View:
     """Only these nodes. A weight brings the nodes that show it, since it has no box of its own."""
     hosts = {outline.parent[node] for node in nodes if outline.is_weight[node]}
     shown = {*nodes, *hosts} if all(outline.is_weight[node] for node in nodes) else nodes
-    return first_view(outline, shown, budget=_FOCUSED_VIEW)
+    return first_view(outline, shown, budget=_FOCUSED_BOXES)
 
 
 def box_count(outline: Outline, opened: Collection[int]) -> int:
@@ -132,6 +140,7 @@ def box_count(outline: Outline, opened: Collection[int]) -> int:
 
 
 def _shown_items(outline: Outline, view: View) -> set[int] | None:
+    """The nodes in focus and the groups around them, or None if the view shows everything."""
     if view.only is None:
         return None
     shown: set[int] = set()
@@ -142,31 +151,33 @@ def _shown_items(outline: Outline, view: View) -> set[int] | None:
     return shown
 
 
-def build_scene(sheet: Sheet, view: View) -> Scene:
-    """The scene, not yet laid out."""
-    outline = sheet.outline
+def build_picture(diagram: Diagram, view: View) -> Picture:
+    """The picture, not yet laid out."""
+    outline = diagram.outline
     shown = _shown_items(outline, view)
     top = outline.root if view.root is None else view.root
-    scene, stack = Scene(sheet, view, [], [], []), [top]
+    picture = Picture(diagram, view, boxes=[], frames=[], edges=[])
+    stack = [top]
     while stack:
         item = stack.pop()
         parent = outline.parent[item]
         if not outline.is_group(item):
-            scene.boxes.append(node_box(sheet, item, parent))
+            picture.boxes.append(node_box(diagram, item, parent))
         elif item != top and item not in view.open:
-            scene.boxes.append(group_box(sheet, item, parent, view.only))
+            picture.boxes.append(group_box(diagram, item, parent, view.only))
         else:
             if item != outline.root:
-                scene.frames.append(Frame(item, clipped(outline.group(item).label, 44), parent))
+                picture.frames.append(GroupFrame(item, clipped(outline.group(item).label, 44), parent))
             stack += [child for child in reversed(outline.children(item)) if shown is None or child in shown]
-    _connect(scene, top, shown)
-    _hide_edges(scene)
-    return scene
+    _connect(picture, top, shown)
+    _hide_edges(picture)
+    return picture
 
 
-def _connect(scene: Scene, top: int, shown: set[int] | None) -> None:
-    sheet, outline = scene.sheet, scene.sheet.outline
-    visible, around_top = {box.item for box in scene.boxes}, set(outline.above(top))
+def _connect(picture: Picture, top: int, shown: set[int] | None) -> None:
+    """Adds the edges, and a box for each neighbour of the group `top` that they lead to."""
+    diagram, outline = picture.diagram, picture.diagram.outline
+    visible, around_top = {box.item for box in picture.boxes}, set(outline.above(top))
     outside: dict[int, None] = {}
 
     def box_of(item: int) -> int:
@@ -175,7 +186,7 @@ def _connect(scene: Scene, top: int, shown: set[int] | None) -> None:
         return item
 
     edges: dict[tuple[int, int, str], Edge] = {}
-    for link in dict.fromkeys(link for box in scene.boxes for link in outline.crossing(box.item)):
+    for link in dict.fromkeys(link for box in picture.boxes for link in outline.crossing(box.item)):
         if shown is not None and not (link.source in shown and link.target in shown):
             continue
         source, target = box_of(link.source), box_of(link.target)
@@ -183,28 +194,39 @@ def _connect(scene: Scene, top: int, shown: set[int] | None) -> None:
             if not link.tensor or (strangers[0] not in outside and len(outside) == _MOST_OUTSIDE):
                 continue
             outside[strangers[0]] = None
-        kind = "control" if not link.tensor else "loop" if sheet.op(link.source).role is Role.NEXT else "data"
+        kind = _edge_kind(diagram, link)
         edges.setdefault((source, target, kind), Edge(source, target, kind, [])).links.append(link)
-    scene.boxes += [outside_box(sheet, item) for item in outside]
-    scene.edges = list(edges.values())
+    picture.boxes += [outside_box(diagram, item) for item in outside]
+    picture.edges = list(edges.values())
 
 
-def _hide_edges(scene: Scene) -> None:
+def _edge_kind(diagram: Diagram, link: Link) -> EdgeKind:
+    if not link.tensor:
+        return "control"
+    return "loop" if diagram.op(link.source).role is Role.NEXT else "data"
+
+
+def _hide_edges(picture: Picture) -> None:
     """Keeps out of the layout what would tangle it: bundles of control edges, and edges to what is set aside."""
-    outline = scene.sheet.outline
-    controls = Counter(end for edge in scene.edges if edge.kind == "control" for end in (edge.source, edge.target))
-    to_aside = [e for e in scene.edges if (e.links[0].source in outline.aside) != (e.links[0].target in outline.aside)]
-    for edge in scene.edges:
+    outline = picture.diagram.outline
+    controls = Counter(end for edge in picture.edges if edge.kind == "control" for end in (edge.source, edge.target))
+    to_aside = [
+        e for e in picture.edges if (e.links[0].source in outline.aside) != (e.links[0].target in outline.aside)
+    ]
+    for edge in picture.edges:
         if edge.kind == "control":
             of_weights = all(outline.is_weight[link.source] or outline.is_weight[link.target] for link in edge.links)
             edge.hidden = of_weights or max(controls[edge.source], controls[edge.target]) > _MOST_CONTROL_EDGES
-    for edge in to_aside if len(to_aside) > _MOST_CONTROL_EDGES else ():
-        edge.hidden = True
-    drawn = [edge for edge in scene.edges if not edge.hidden]
-    for edge in sorted(drawn, key=lambda edge: abs(edge.links[0].target - edge.links[0].source))[_MOST_EDGES:]:
+    if len(to_aside) > _MOST_CONTROL_EDGES:
+        for edge in to_aside:
+            edge.hidden = True
+    drawn = [edge for edge in picture.edges if not edge.hidden]
+    drawn.sort(key=lambda edge: abs(edge.links[0].target - edge.links[0].source))  # the longest are left out
+    for edge in drawn[_MOST_EDGES:]:
         edge.hidden = True
     hidden = Counter[int]()
-    for edge in scene.edges:
-        hidden[edge.target] += len(edge.links) * edge.hidden
-    for box in scene.boxes:
+    for edge in picture.edges:
+        if edge.hidden:
+            hidden[edge.target] += len(edge.links)
+    for box in picture.boxes:
         box.hidden_edges = hidden[box.item]

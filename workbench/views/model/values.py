@@ -4,17 +4,28 @@ from __future__ import annotations
 
 import base64
 import math
-from typing import Any
 
 import numpy as np
 
 from workbench.graph import Array, DType
-from workbench.graph.arrays import compact, format_bytes
+from workbench.graph.arrays import compact, format_array, format_bytes
 from workbench.ops.fact import format_dims
 from workbench.runtime.statistics import summarized
+from workbench.views.protocol import Corner, Histogram, Labelled, Preview, Thumbnail
 from workbench.views.text import clipped
 
-_BINS, _SAMPLE, _ROWS, _COLUMNS, _SIDE, _MOST_TILES = 32, 50_000, 6, 6, 64, 16
+_BINS = 32
+_SAMPLE = 50_000  # elements that a histogram looks at
+_ROWS = 6
+_COLUMNS = 6
+_SIDE = 64  # of a thumbnail, in pixels
+_MOST_CHANNELS = 16
+_MOST_FILTERS = 36
+
+
+def brief_value(value: Array) -> str:
+    """A value in few enough characters for a box."""
+    return clipped(format_array(value, 4).removesuffix("."), 34)
 
 
 @np.errstate(all="ignore")
@@ -27,15 +38,28 @@ def brief_statistics(value: Array) -> str:
 
 
 @np.errstate(all="ignore")
-def preview(value: Array) -> dict[str, Any]:
+def preview(title: str, value: Array) -> Preview:
     summary = summarized(value)
-    found: dict[str, Any] = {"type": f"{DType.of(value.dtype)}{format_dims(value.shape)}", **_corner(value)}
-    statistics = {"size": format_bytes(value.nbytes)} if value.dtype != object else {}
-    if summary.minimum is not None and summary.maximum is not None and value.size > 1:
-        statistics |= {"min": f"{summary.minimum:.4g}", "max": f"{summary.maximum:.4g}", "mean": f"{summary.mean:.4g}"}
-        if summary.minimum < summary.maximum and value.size > _COLUMNS:
-            found |= {"histogram": _histogram(value, summary.minimum, summary.maximum), "image": _image(value)}
-    return {**found, "statistics": statistics | ({"not finite": f"{summary.nonfinite:,}"} if summary.nonfinite else {})}
+    low, high = summary.minimum, summary.maximum
+    statistics = {}
+    histogram = thumbnail = None
+    if value.dtype != object:
+        statistics["size"] = format_bytes(value.nbytes)
+    if low is not None and high is not None and value.size > 1:
+        statistics |= {"min": f"{low:.4g}", "max": f"{high:.4g}", "mean": f"{summary.mean:.4g}"}
+        if low < high and value.size > _COLUMNS:
+            histogram = _histogram(value, low, high)
+            thumbnail = _thumbnail(value)
+    if summary.nonfinite:
+        statistics["not finite"] = f"{summary.nonfinite:,}"
+    return Preview(
+        title=title,
+        type=f"{DType.of(value.dtype)}{format_dims(value.shape)}",
+        statistics=[Labelled(label=label, text=text) for label, text in statistics.items()],
+        corner=_corner(value),
+        histogram=histogram,
+        thumbnail=thumbnail,
+    )
 
 
 def _real(value: Array) -> Array:
@@ -49,25 +73,26 @@ def _scaled(numbers: Array, low: float, high: float) -> Array:
     return scaled
 
 
-def _histogram(value: Array, low: float, high: float) -> list[int]:
+def _histogram(value: Array, low: float, high: float) -> Histogram:
     stored = compact(value)
     picked = np.random.default_rng(0).integers(stored.size, size=_SAMPLE) if stored.size > _SAMPLE else slice(None)
     shares = _scaled(_real(stored.flat[picked]), low, high)
-    return list(map(int, np.histogram(shares[np.isfinite(shares)], _BINS, (0, 1))[0]))
+    counts, _ = np.histogram(shares[np.isfinite(shares)], _BINS, (0, 1))
+    return Histogram(counts=counts.tolist(), minimum=f"{low:.4g}", maximum=f"{high:.4g}")
 
 
-def _corner(value: Array) -> dict[str, Any]:
+def _corner(value: Array) -> Corner:
     """The first few numbers along the last two axes that are longer than 1."""
     if not value.size:
-        return {"rows": [], "slice": ""}
+        return Corner(rows=[], slice="")
     axes = [axis for axis, size in enumerate(value.shape) if size > 1][-2:]
-    limits = dict(zip(axes, (_ROWS, _COLUMNS) if len(axes) == 2 else (_ROWS * _COLUMNS,), strict=False))
+    limits = {axes[0]: _ROWS, axes[1]: _COLUMNS} if len(axes) == 2 else dict.fromkeys(axes, _ROWS * _COLUMNS)
     part = np.asarray(value[tuple(slice(limits.get(axis, 1)) for axis in range(value.ndim))], value.dtype)
     width = part.shape[axes[1]] if len(axes) == 2 else _COLUMNS
     cells = [_cell(number) for number in part.reshape(-1).tolist()]
     where = ", ".join(f":{part.shape[axis]}" if axis in limits else "0" for axis in range(value.ndim))
     rows = [cells[start : start + width] for start in range(0, len(cells), width)]
-    return {"rows": rows, "slice": f"[{where}]" if part.size < value.size else ""}
+    return Corner(rows=rows, slice=f"[{where}]" if part.size < value.size else "")
 
 
 def _cell(number: object) -> str:
@@ -76,39 +101,50 @@ def _cell(number: object) -> str:
     return f"{number:.3g}" if isinstance(number, float | complex) else str(number)
 
 
-def _image(value: Array) -> dict[str, Any] | None:
-    """A matrix, a picture with 1, 3 or 4 channels, the first maps of a feature tensor, or a convolution's filters."""
-    what = "scaled from min to max"
+def _tiles(value: Array) -> tuple[Array, str] | None:
+    """What there is to look at, as tile, row, column and channel, with a caption.
+
+    That is a matrix, an image with 1, 3 or 4 channels, the first maps of a feature tensor, or a convolution's filters.
+    """
     if value.ndim == 4 and value.shape[0] == value.shape[1] and 1 < value.shape[0] <= 11:
         channels = 3 if value.shape[2] == 3 else 1
-        tiles, what = np.moveaxis(value[:, :, :channels, :36], 3, 0), "the first filters"
-    elif value.ndim in (3, 4) and min(value.shape[-3:-1]) >= 4:
-        picture = value[0] if value.ndim == 4 else value
-        if picture.shape[2] in (1, 3, 4):
-            tiles = picture[None, :, :, :3]
-        else:
-            tiles, what = np.moveaxis(picture[:, :, None, :_MOST_TILES], 3, 0), "the first channels"
-    elif value.ndim == 2 and min(value.shape) >= 8:
-        tiles = value[None, :, :, None]
-    else:
+        return np.moveaxis(value[:, :, :channels, :_MOST_FILTERS], 3, 0), "the first filters"
+    if value.ndim in (3, 4) and min(value.shape[-3:-1]) >= 4:
+        image = value[0] if value.ndim == 4 else value
+        if image.shape[2] in (1, 3, 4):
+            return image[None, :, :, :3], "scaled from min to max"
+        return np.moveaxis(image[:, :, None, :_MOST_CHANNELS], 3, 0), "the first channels"
+    if value.ndim == 2 and min(value.shape) >= 8:
+        return value[None, :, :, None], "scaled from min to max"
+    return None
+
+
+def _thumbnail(value: Array) -> Thumbnail | None:
+    found = _tiles(value)
+    if found is None:
         return None
+    tiles, caption = found
     across = math.ceil(math.sqrt(len(tiles)))
-    strides = [math.ceil(size / (_SIDE // across)) for size in tiles.shape[1:3]]
-    numbers = _real(tiles[:, :: strides[0], :: strides[1]])
+    row_stride, column_stride = (math.ceil(size / (_SIDE // across)) for size in tiles.shape[1:3])
+    numbers = _real(tiles[:, ::row_stride, ::column_stride])
     finite = numbers[np.isfinite(numbers)]
     if not finite.size or finite.min() == finite.max():
         return None
-    levels = (np.nan_to_num(_scaled(numbers, finite.min(), finite.max())).clip(0, 1) * 255).astype(np.uint8)
-    height, width = (size + (across > 1) for size in levels.shape[1:3])
-    sheet = np.full((math.ceil(len(tiles) / across) * height, across * width, levels.shape[3]), 128, np.uint8)
-    for position, tile in enumerate(levels):
-        top, left = position // across * height, position % across * width
-        sheet[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
-    pixels = base64.b64encode(sheet.tobytes()).decode()
-    return {
-        "height": sheet.shape[0],
-        "width": sheet.shape[1],
-        "channels": sheet.shape[2],
-        "pixels": pixels,
-        "what": what,
-    }
+    shares = np.nan_to_num(_scaled(numbers, finite.min(), finite.max())).clip(0, 1)
+    grid = _in_a_grid((shares * 255).astype(np.uint8), across)
+    height, width, channels = grid.shape
+    pixels = base64.b64encode(grid.tobytes()).decode()
+    return Thumbnail(width=width, height=height, channels=channels, pixels=pixels, caption=caption)
+
+
+def _in_a_grid(tiles: Array, across: int) -> Array:
+    """The tiles in rows of `across`, with grey lines between them."""
+    count, height, width, channels = tiles.shape
+    gap = 1 if across > 1 else 0
+    down = math.ceil(count / across)
+    grid = np.full((down * (height + gap), across * (width + gap), channels), 128, np.uint8)
+    for position, tile in enumerate(tiles):
+        row, column = divmod(position, across)
+        top, left = row * (height + gap), column * (width + gap)
+        grid[top : top + height, left : left + width] = tile
+    return grid

@@ -1,379 +1,532 @@
 // The explorer's state, and what each action does to it.
 //
-// The `host` is the kernel or a report. It answers `request(method, arguments)`, hears of changes through `publish`,
-// and adds its own controls. A *sheet* is one graph, a *scene* is the laid-out part of it that is open, and a *story*
-// has the steps of one mode.
+// A *diagram* is one graph, a *picture* is the laid-out part of it that is open, and a *story* has the steps of one
+// mode. An *item* is a node or a group of a diagram. They all come from the *host*: the kernel, or a report.
 
-class App {
-  constructor(host) {
-    Object.assign(this, { host, mode: "graph", step: 0, selected: null, question: null, chain: [], focus: null });
-    Object.assign(this, { follow: false, heat: false, side: "difference", pending: 0, tickets: {} });
+/** @import { Child } from "./dom.js" */
+/** @import { CallerData, DiagramData, DiagramRequest, MarkedPicture, Mode, Opening } from "./protocol.js" */
+/** @import { PictureRequest, Query, Reason, Replies, Shown, Side, StepData } from "./protocol.js" */
+/** @import { StoryRequest, ViewData, Wording } from "./protocol.js" */
+import { Canvas } from "./canvas.js";
+import { MODEL, REACH, bodyKey, isInModel, nodesAround, seenFrom, withGroups } from "./diagram.js";
+import { html } from "./dom.js";
+import { onKey } from "./keys.js";
+import { SidePanel } from "./panel.js";
+import { Status } from "./status.js";
+import { Stepper } from "./stepper.js";
+import { Toolbar } from "./toolbar.js";
+import { clamp } from "./util.js";
+
+/**
+ * What the explorer needs of the place where it runs.
+ * @typedef {object} Host
+ * @property {boolean} canLayOut Whether it makes new pictures on request, or has only some that were made ahead.
+ * @property {<Q extends Query>(query: Q) => Promise<Replies[Q["method"]]>} request
+ * @property {(text: Wording) => string} spell Text as it is to be shown.
+ * @property {() => Child} tools Its own controls in the toolbar.
+ * @property {() => Child} settings Its own controls for the present mode.
+ * @property {(node: number) => Child} [nodeActions] Its own controls for a selected node.
+ * @property {() => Child} [editPage]
+ * @property {(step: number, shown: Shown) => void} [publish] Hears of each change to what is shown.
+ */
+
+/**
+ * The nodes that alone are to be seen. `items` has the groups around them too.
+ * @typedef {{ title: string, nodes: number[], items: Set<number> }} Focus
+ */
+/** @typedef {Partial<Pick<PictureRequest, "view" | "focus" | "close" | "reveal">>} ViewChange */
+
+const MOST_REMEMBERED = 200;
+const MOST_REVEALED = 40; // of the nodes that a step outlines
+
+export class App {
+  host;
+  element;
+  status;
+  canvas;
+  panel;
+  stepper;
+  toolbar;
+
+  look;
+  overview;
+  mode;
+  story;
+  step;
+  diagram;
+  picture;
+  /**
+   * The selected item.
+   * @type {number | null}
+   */
+  selected = null;
+  /**
+   * The reason that is open in the inspector, whose chain is lit.
+   * @type {Reason | null}
+   */
+  reason = null;
+  /** @type {Focus | null} */
+  focus = null;
+  /** @type {Side} */
+  side = "difference";
+  /** Whether each step opens what hides it. */
+  follow = false;
+  heat = false;
+
+  /**
+   * Replies, by the JSON of their requests.
+   * @type {Map<string, unknown>}
+   */
+  #replies = new Map();
+  /**
+   * The view in which each diagram was left.
+   * @type {Map<string, ViewData>}
+   */
+  #views = new Map();
+  /**
+   * A token for the latest request of each kind.
+   * @type {Map<string, object>}
+   */
+  #latest = new Map();
+  #isRevealing = false;
+  /** A widget may be drawn before it is on the page, when it has no size to fit a picture to. */
+  #hasSize = false;
+  #inspectTimer = 0;
+  #resizes = new ResizeObserver(() => this.#onResize());
+
+  /**
+   * Builds the explorer in an element. `start` then draws it.
+   * @param {Host} host
+   * @param {HTMLElement} element
+   * @param {Opening} opening
+   */
+  constructor(host, element, opening) {
+    this.host = host;
+    this.element = element;
+    this.look = opening.look;
+    this.overview = opening.overview;
+    this.mode = opening.mode;
+    this.story = opening.story;
+    this.step = opening.story.opening;
+    this.diagram = opening.diagram;
+    this.picture = opening.picture;
+
+    this.status = new Status(element, () => this.stepper.pause());
     this.canvas = new Canvas(this);
     this.panel = new SidePanel(this);
     this.stepper = new Stepper(this);
     this.toolbar = new Toolbar(this);
-    this.banner = html("div", { class: "wb-banner", role: "alert", hidden: true });
-    this.progress = html("div", { class: "wb-progress", role: "status", hidden: true });
-    const stage = html("div", { class: "wb-stage" }, this.canvas.element, this.toolbar.overlays, this.progress, this.banner);
-    const main = html("main", {}, stage, this.panel.element);
-    this.element = html("div", { class: "wb" }, this.toolbar.element, main, this.stepper.element);
+    const stage = html("div", { class: "wb-stage" }, this.canvas.element, this.toolbar.overlays, this.status.overlays);
+    element.append(this.toolbar.element, html("main", {}, stage, this.panel.element), this.stepper.element);
+
     // JupyterLab acts on keys too, unless the very element that has the focus says otherwise.
-    this.element.addEventListener("focusin", (event) => (event.target.dataset.lmSuppressShortcuts = "true"));
-    this.canvas.element.addEventListener("keydown", (event) => this.onKey(event));
-    this.sizes = new ResizeObserver(() => this.onResize());
-    this.sizes.observe(stage);
+    element.addEventListener("focusin", ({ target }) => {
+      if (target instanceof HTMLElement) target.dataset.lmSuppressShortcuts = "true";
+    });
+    this.canvas.element.addEventListener("keydown", (event) => onKey(this, event));
+    this.#resizes.observe(stage);
   }
 
-  /** Starts on a graph, from the answers that the host has sent ahead. After an edit, the view stays if it can. */
-  async open({ overview, mode, story, sheet, scene }) {
-    const isSame = this.sheet?.key === sheet.key && String(this.sheet.names) === String(sheet.names);
-    const view = isSame ? this.scene.view : null;
-    Object.assign(this, { overview, mode, story, step: story.opening, question: null, chain: [], tickets: {} });
-    Object.assign(this, { answers: new Map(), views: new Map() });
-    this.answers.set(JSON.stringify(["sheet", { key: sheet.key }]), sheet);
-    if (!isSame) Object.assign(this, { selected: null, focus: null, sheet: null });
-    if (this.side === "result") this.side = "difference";
+  start() {
+    this.#rememberDiagram(this.diagram);
     this.stepper.rebuild();
-    if (view) await this.show(sheet.key, { view });
-    else this.present(sheet, scene);
-    this.panel.open(this.opened ? undefined : mode === "graph" ? "overview" : "steps");
-    this.opened = true;
+    this.#present(this.diagram, this.picture, { isNew: true });
+    this.#openModePage();
+  }
+
+  /**
+   * Starts over on a graph that was edited. The view stays if the same nodes are still there.
+   * @param {Opening} opening
+   */
+  async reopen({ overview, mode, story, diagram, picture }) {
+    const isSame = diagram.key === this.diagram.key && String(diagram.names) === String(this.diagram.names);
+    this.overview = overview;
+    this.mode = mode;
+    this.story = story;
+    this.step = story.opening;
+    this.reason = null;
+    if (this.side === "result") this.side = "difference";
+    this.#replies = new Map();
+    this.#views.clear();
+    this.#latest.clear();
+    this.#rememberDiagram(diagram);
+    this.stepper.rebuild();
+    if (isSame) {
+      await this.show(diagram.key);
+    } else {
+      this.selected = null;
+      this.#present(diagram, picture, { isNew: true });
+    }
+    this.panel.open();
     await this.inspect();
   }
 
   dispose() {
     this.stepper.pause();
-    this.sizes.disconnect();
+    this.#resizes.disconnect();
   }
 
   // Asking the host
 
-  /** Runs an action, with a sign of progress if it is slow, and shows its error if it fails. */
-  async attempt(action) {
-    if (this.pending++ === 0) this.showProgress("Working");
-    this.element.setAttribute("aria-busy", "true");
-    try {
-      return await action();
-    } catch (error) {
-      refill(this.banner, html("p", {}, error.message), iconButton("close", "Dismiss", () => (this.banner.hidden = true)));
-      this.banner.hidden = false;
-      this.stepper.pause();
-    } finally {
-      this.progress.hidden = --this.pending === 0;
-      this.element.setAttribute("aria-busy", String(this.pending > 0));
+  /**
+   * @template {StoryRequest | DiagramRequest | PictureRequest} Q
+   * @param {Q} query
+   */
+  async #remembered(query) {
+    const replies = this.#replies; // an edit may replace them before the reply comes
+    const key = JSON.stringify(query);
+    const reply = replies.get(key) ?? (await this.host.request(query));
+    replies.set(key, reply);
+    if (replies.size > MOST_REMEMBERED) {
+      const [oldest] = replies.keys();
+      replies.delete(oldest);
     }
+    return /** @type {Replies[Q["method"]]} */ (reply);
   }
 
-  showProgress(text) {
-    this.progress.textContent = text;
-    this.progress.hidden = this.pending === 0;
+  /** @param {DiagramData} diagram */
+  #rememberDiagram(diagram) {
+    this.#replies.set(JSON.stringify({ method: "diagram", key: diagram.key }), diagram);
   }
 
-  async remembered(method, args) {
-    const [key, answers] = [JSON.stringify([method, args]), this.answers];
-    if (!answers.has(key)) answers.set(key, await this.host.request(method, args));
-    const answer = answers.get(key);
-    if (answers.size > 200) answers.delete(answers.keys().next().value);
-    return answer;
+  /**
+   * Gives a test of whether this is still the latest request of its kind.
+   * @param {"picture" | "inspect" | "mode"} kind
+   */
+  #begin(kind) {
+    const token = {};
+    this.#latest.set(kind, token);
+    return () => this.#latest.get(kind) === token;
   }
 
-  /** Gives a test of whether this is still the latest request of its kind. */
-  ticket(kind) {
-    const mine = (this.tickets[kind] = {});
-    return () => this.tickets[kind] === mine;
-  }
+  // Diagrams and pictures
 
-  // Sheets and scenes
-
-  /** Shows a sheet, changed as `change` says. Resolves to whether it did. A `passing` view is not kept for later. */
-  show(key, change = {}, { passing = false } = {}) {
-    const isLatest = this.ticket("scene");
-    const view = passing || key !== this.sheet?.key ? (this.views.get(key) ?? null) : this.scene.view;
-    return this.attempt(async () => {
-      const args = { mode: this.mode, sheet: key, view, ...change };
-      const [sheet, scene] = await Promise.all([this.remembered("sheet", { key }), this.remembered("scene", args)]);
-      if (isLatest()) this.present(sheet, scene, passing);
-      return isLatest();
+  /**
+   * Shows a diagram, and resolves to whether it did. A passing view is not kept for later.
+   * @param {string} key
+   * @param {ViewChange} change
+   */
+  show(key, change = {}, { isPassing = false } = {}) {
+    const isLatest = this.#begin("picture");
+    const goesOn = key === this.diagram.key && !isPassing;
+    const view = goesOn ? this.picture.view : (this.#views.get(key) ?? null);
+    return this.status.attempt(async () => {
+      const [diagram, picture] = await Promise.all([
+        this.#remembered({ method: "diagram", key }),
+        this.#remembered({ method: "picture", mode: this.mode, diagram: key, view, ...change }),
+      ]);
+      if (!isLatest()) return false;
+      this.#present(diagram, picture, { isNew: key !== this.diagram.key, isPassing });
+      return true;
     });
   }
 
-  present(sheet, scene, passing = false) {
-    const isNew = sheet.key !== this.sheet?.key;
+  /**
+   * @param {DiagramData} diagram
+   * @param {MarkedPicture} picture
+   */
+  #present(diagram, picture, { isNew = false, isPassing = false }) {
     if (isNew) {
-      const found = this.selected === null ? -1 : sheet.names.indexOf(this.selection);
-      Object.assign(this, { selected: found < 0 ? null : found, focus: null, question: null, chain: [] });
+      const namesake = this.selected === null ? -1 : diagram.names.indexOf(this.selection);
+      this.selected = namesake < 0 ? null : namesake;
+      this.focus = null;
+      this.reason = null;
     }
-    if (this.host.canFocus && scene.view.only === null) this.focus = null;
-    Object.assign(this, { sheet, scene });
-    if (!passing) this.views.set(sheet.key, scene.view);
+    if (this.host.canLayOut && picture.view.only === null) this.focus = null;
+    this.diagram = diagram;
+    this.picture = picture;
+    if (!isPassing) this.#views.set(diagram.key, picture.view);
+
     this.canvas.camera.measure();
-    this.canvas.draw(sheet, scene);
-    if (isNew) this.startCamera();
-    else this.canvas.camera.pan(0, 0);
+    this.canvas.draw(diagram, picture);
+    if (isNew) this.#startCamera();
+    else this.canvas.camera.stayInBounds();
     this.toolbar.update();
     this.restyle();
     if (isNew) this.inspect();
   }
 
-  startCamera() {
-    this.canvas.camera.measure();
-    this.isPlaced = this.canvas.camera.size.height > 0; // a widget may be drawn before it is on the page
-    this.canvas.camera.start();
-    this.keepStepInView();
+  #startCamera() {
+    const { camera } = this.canvas;
+    camera.measure();
+    this.#hasSize = camera.height > 0;
+    camera.start();
+    this.#keepStepInView();
   }
 
-  onResize() {
-    if (!this.scene) return;
+  #onResize() {
     this.canvas.camera.measure();
-    if (this.isPlaced) this.canvas.camera.pan(0, 0);
-    else this.startCamera();
+    if (this.#hasSize) this.canvas.camera.stayInBounds();
+    else this.#startCamera();
     this.repaint();
   }
 
+  /** Draws again what no style sheet reaches, after a change of size or theme. */
   repaint() {
     this.stepper.timeline?.draw();
-    this.canvas.camera.drawMap();
+    this.canvas.camera.minimap.draw();
   }
 
-  setTheme(theme) {
-    this.element.dataset.theme = theme;
-    this.repaint();
-  }
-
+  /** Brings the picture's marks up to date, and tells the host. */
   restyle() {
-    const [current, lit] = this.momentHere();
     const { step, side, heat, mode, selection } = this;
-    const [selected, focus] = [this.selected === null ? [] : [this.selected], this.host.canFocus ? null : this.focus?.nodes];
-    this.canvas.restyle({ step, side, heat, current, lit: this.question ? this.chain : lit, selected, focus });
-    this.host.publish({ mode, step, selection }, { mode, selection, side, heat, sheet: this.sheet.key, view: this.scene.view });
+    const { nodes, lit } = seenFrom(this.diagram, this.story.steps[step]);
+    this.canvas.restyle({
+      step,
+      side,
+      heat,
+      current: nodes,
+      lit: this.reason?.chain ?? lit,
+      selected: this.selected,
+      focus: this.focus && !this.host.canLayOut ? this.focus.nodes : null,
+    });
+    this.host.publish?.(step, { mode, selection, side, heat, diagram: this.diagram.key, view: this.picture.view });
   }
 
-  restate(text) {
-    return this.host.restate?.(text) ?? text;
-  }
-
-  /** Opens or closes a group, or enters the function that a node calls. */
+  /**
+   * Opens or closes a group, or enters the function that a node calls.
+   * @param {number} item
+   */
   async activate(item) {
-    const before = this.canvas.holder(item)?.box;
-    if (item < this.sheet.root) {
-      const calls = before?.rows.filter(([kind]) => kind === "function") ?? [];
-      if (before?.kind === "outside") return this.goTo(item);
-      return calls.length && this.enter(item, (calls.find(([, , key]) => key === "body") ?? calls[0])[3]);
-    }
-    const inside = this.sheet.parent.findIndex((parent, child) => parent === item && this.isInFocus(child));
-    if (!(await this.show(this.sheet.key, this.canvas.frames.has(item) ? { close: item } : { reveal: [inside] }))) return;
-    const after = this.canvas.holder(item)?.box;
-    if (before && after && this.scene.view.root === null) this.canvas.camera.hold(before, after);
-    if (after) this.canvas.camera.keepInView(after);
+    if (item >= this.diagram.root) return this.#toggleGroup(item);
+    const box = this.canvas.boxOf(item);
+    if (box?.kind === "outside") await this.goTo(item);
+    else if (box && box.main_callee !== null) await this.enter(item, box.main_callee);
+  }
+
+  /** @param {number} group */
+  async #toggleGroup(group) {
+    const before = this.canvas.areaOf(group);
+    const child = this.diagram.parent.findIndex((parent, item) => parent === group && this.#isInFocus(item));
+    const change = this.canvas.isOpen(group) ? { close: group } : { reveal: [child] };
+    if (!(await this.show(this.diagram.key, change))) return;
+    const after = this.canvas.areaOf(group);
+    if (before && after && this.picture.view.root === null) this.canvas.camera.hold(before, after);
+    this.canvas.keepInView(group);
     if (this.panel.page === "node") this.panel.open();
   }
 
-  enter(node, position) {
-    return this.show(`${this.sheet.key}/${node}.${position}`);
+  /**
+   * @param {number} node
+   * @param {number} callee its position among the functions that the node calls
+   */
+  enter(node, callee) {
+    return this.show(bodyKey(this.diagram, node, callee));
   }
 
-  async leaveTo(key, call) {
-    if (await this.show(key, { reveal: [call] })) this.canvas.camera.keepInView(this.canvas.holder(call).box);
+  /**
+   * Goes back out of a function's body.
+   * @param {CallerData} caller
+   */
+  async leaveTo({ diagram, node }) {
+    if (await this.show(diagram, { reveal: [node] })) this.canvas.keepInView(node);
   }
 
   async resetView() {
     this.focus = null;
-    if (await this.show(this.sheet.key, { view: null })) this.startCamera();
+    if (await this.show(this.diagram.key, { view: null })) this.#startCamera();
   }
 
   // Selection and focus
 
+  /** The name of the selected item; empty if there is none. */
   get selection() {
-    return this.selected === null ? "" : this.sheet.names[this.selected];
+    return this.selected === null ? "" : this.diagram.names[this.selected];
   }
 
+  /** @param {number | null} item */
   select(item) {
-    Object.assign(this, { selected: item, question: null, chain: [] });
+    this.selected = item;
+    this.reason = null;
     this.restyle();
-    return this.inspect(item !== null);
+    return this.inspect({ bringForward: item !== null });
   }
 
-  /** Reveals an item, centres it and selects it. */
-  async goTo(item, key = this.sheet.key) {
-    const isThere = key === this.sheet.key && this.canvas.shows(item);
+  /**
+   * Reveals an item, centres it and selects it.
+   * @param {number} item
+   */
+  async goTo(item, key = this.diagram.key) {
+    const isThere = key === this.diagram.key && this.canvas.shows(item);
     if (!isThere && !(await this.show(key, { reveal: [item] }))) return;
-    this.canvas.camera.centreToRead(this.canvas.holder(item).box);
+    const area = this.canvas.areaOf(item);
+    if (area) this.canvas.camera.centreToRead(area);
     await this.select(item);
   }
 
+  /** @param {string} name */
   async selectByName(name) {
     if (name === this.selection) return;
-    for (const key of name ? [this.sheet.key, this.story.home, "graph"] : []) {
-      const item = (await this.remembered("sheet", { key })).names.indexOf(name);
+    if (name === "") return this.select(null);
+    for (const key of [this.diagram.key, this.story.home, MODEL]) {
+      const diagram = await this.#remembered({ method: "diagram", key });
+      const item = diagram.names.indexOf(name);
       if (item >= 0) return this.goTo(item, key);
     }
-    await this.select(null);
+    return this.select(null);
   }
 
-  inspect(bringForward = false) {
-    const isLatest = this.ticket("inspect");
-    return this.attempt(async () => {
-      const args = { mode: this.mode, sheet: this.sheet.key, item: this.selected, step: this.step };
-      const about = this.selected === null ? null : await this.host.request("inspect", args);
-      if (!isLatest()) return;
-      this.panel.about = about;
-      if (bringForward) this.panel.body.scrollTop = 0;
-      if (bringForward || this.panel.page === "node") this.panel.open("node");
+  /** Fetches the description of the selected item for the side panel. */
+  inspect({ bringForward = false } = {}) {
+    const isLatest = this.#begin("inspect");
+    const { mode, step, selected: item } = this;
+    const diagram = this.diagram.key;
+    return this.status.attempt(async () => {
+      const description =
+        item === null ? null : await this.host.request({ method: "inspect", mode, diagram, item, step });
+      if (isLatest()) this.panel.describe(description, bringForward);
     });
   }
 
-  explain(question, chain) {
-    Object.assign(this, { question, chain });
+  /** @param {Reason | null} reason */
+  explain(reason) {
+    this.reason = reason;
     this.restyle();
     this.panel.open();
   }
 
-  searchFor(query) {
-    this.toolbar.search.field.value = query;
-    this.toolbar.search.field.focus();
+  /**
+   * @param {keyof typeof REACH} kind
+   * @param {number} item
+   */
+  focusAround(kind, item) {
+    const name = this.diagram.names[item].split("/").at(-1);
+    return this.focusOn(`${kind} of ${name}`, nodesAround(this.diagram, item, REACH[kind]));
   }
 
-  focusOn(kind, item) {
-    const { sources, parent, root, names } = this.sheet;
-    const users = sources.map(() => []);
-    sources.forEach((list, node) => list.forEach((source) => users[source]?.push(node)));
-    const liesIn = (node) => node === item || (node >= 0 && liesIn(parent[node]));
-    const start = item < root ? [item] : [...sources.keys()].filter(liesIn);
-    const reach = (edges, depth) => {
-      const found = new Set(start);
-      for (let edge = start; edge.length && depth-- > 0; ) {
-        edge = edge.flatMap((node) => edges[node]).filter((node) => node >= 0 && !found.has(node) && found.add(node));
-      }
-      return [...found];
-    };
-    const up = reach(sources, { neighbours: 2, ancestors: Infinity }[kind] ?? 0);
-    const down = reach(users, { neighbours: 2, descendants: Infinity }[kind] ?? 0);
-    return this.setFocus(`${kind} of ${names[item].split("/").at(-1)}`, [...new Set([...up, ...down])]);
-  }
-
-  /** The kernel lays the nodes out on their own. A report cannot, so there the rest fades. */
-  async setFocus(title, nodes) {
-    this.focus = { title: `Only ${title}`, nodes };
-    const reveal = this.selected === null || !this.isInFocus(this.selected) ? [] : [this.selected];
-    if (!(await this.show(this.sheet.key, { focus: nodes, reveal }))) return;
+  /**
+   * The kernel lays the nodes out on their own. A report cannot, so there the rest fades.
+   * @param {string} title
+   * @param {number[]} nodes
+   */
+  async focusOn(title, nodes) {
+    this.focus = { title: `Only ${title}`, nodes, items: withGroups(this.diagram, nodes) };
+    const reveal = this.selected !== null && this.#isInFocus(this.selected) ? [this.selected] : [];
+    if (!(await this.show(this.diagram.key, { focus: nodes, reveal }))) return;
     this.canvas.camera.start();
-    const selected = this.canvas.holder(this.selected ?? -1);
-    if (selected) this.canvas.camera.keepInView(selected.box);
+    if (this.selected !== null) this.canvas.keepInView(this.selected);
   }
 
-  isInFocus(item) {
-    if (!this.focus || !this.host.canFocus) return true;
-    if (!this.focus.items) {
-      const items = (this.focus.items = new Set());
-      for (let above of this.focus.nodes) for (; above >= 0 && !items.has(above); above = this.sheet.parent[above]) items.add(above);
-    }
-    return this.focus.items.has(item);
+  /** @param {number} item */
+  #isInFocus(item) {
+    return !this.focus || !this.host.canLayOut || this.focus.items.has(item);
   }
 
   // Modes and steps
 
+  /**
+   * @param {Mode} mode
+   * @param {number} [step] by default, where the mode's story opens
+   */
   setMode(mode, step) {
-    const isLatest = this.ticket("mode");
-    return this.attempt(async () => {
-      const story = await this.remembered("story", { mode });
+    const isLatest = this.#begin("mode");
+    return this.status.attempt(async () => {
+      const story = await this.#remembered({ method: "story", mode });
       if (!isLatest()) return;
-      const staysHere = this.sheet.key.startsWith("graph") && story.home.startsWith("graph");
-      const key = staysHere ? this.sheet.key : story.home;
-      step = clamp(step ?? story.opening, 0, story.moments.length - 1);
-      Object.assign(this, { mode, story, step, side: "difference", question: null });
-      this.banner.hidden = true;
+      this.mode = mode;
+      this.story = story;
+      this.step = clamp(step ?? story.opening, 0, this.lastStep);
+      this.side = "difference";
+      this.reason = null;
+      this.status.dismiss();
       this.stepper.rebuild();
-      this.panel.open(mode === "graph" ? "overview" : "steps");
-      if (await this.show(key)) await Promise.all([this.revealStep(), this.inspect()]);
+      this.#openModePage();
+      const staysHere = isInModel(this.diagram.key) && isInModel(story.home);
+      const isShown = await this.show(staysHere ? this.diagram.key : story.home);
+      if (isShown) await Promise.all([this.#revealStep(), this.inspect()]);
     });
   }
 
-  /** The nodes and the outline of the present step. From outside a function, the call stands for what happens in it. */
-  momentHere([key, , , nodes, lit] = this.story.moments[this.step]) {
-    if (key === this.sheet.key) return [nodes, lit];
-    return [key.startsWith(`${this.sheet.key}/`) ? [parseInt(key.slice(this.sheet.key.length + 1))] : [], []];
+  #openModePage() {
+    this.panel.open(this.mode === "graph" ? "overview" : "steps");
   }
 
-  setStep(step, { reveal = this.follow } = {}) {
-    this.step = clamp(step, 0, this.story.moments.length - 1);
+  get lastStep() {
+    return this.story.steps.length - 1;
+  }
+
+  /** @param {number} step */
+  async setStep(step, { reveal = this.follow } = {}) {
+    this.step = clamp(step, 0, this.lastStep);
     this.stepper.showStep();
     this.panel.showStep();
     this.restyle();
-    clearTimeout(this.inspectLater);
-    if (this.selected !== null && this.mode === "execution") this.inspectLater = setTimeout(() => this.inspect(), 120);
-    return reveal || this.mode === "functions" ? this.revealStep() : this.keepStepInView();
+    clearTimeout(this.#inspectTimer);
+    if (this.selected !== null && this.mode === "execution") this.#inspectTimer = setTimeout(() => this.inspect(), 120);
+    if (reveal || this.mode === "functions") await this.#revealStep();
+    else this.#keepStepInView();
   }
 
+  /**
+   * Stops playing, and goes to a step wherever it happens.
+   * @param {number} step
+   */
   jump(step) {
     this.stepper.pause();
     return this.setStep(step, { reveal: true });
   }
 
-  /** Opens what hides the present step. While one layout is on its way, the steps after it wait their turn. */
-  async revealStep() {
-    if (this.isRevealing || this.side === "result") return;
+  /**
+   * Opens what hides the present step. While one layout is on its way, the steps after it wait their turn.
+   * @returns {Promise<void>}
+   */
+  async #revealStep() {
+    if (this.#isRevealing || this.side === "result") return;
     const { step, story } = this;
-    const [key, , , nodes, lit] = story.moments[step];
-    const wanted = [...nodes, ...(this.host.canFocus ? lit.slice(0, 40) : [])];
-    const mustMove = key !== this.sheet.key && (nodes.length > 0 || this.mode === "functions");
-    if (mustMove || (key === this.sheet.key && !wanted.every((item) => this.canvas.shows(item)))) {
-      this.isRevealing = true;
-      const isShown = await this.show(key, { reveal: wanted }, { passing: true });
-      const current = isShown && this.canvas.holder(nodes[0] ?? -1);
-      if (current) this.canvas.camera.centre(current.box);
-      this.isRevealing = false;
-      if (step !== this.step || story !== this.story) return this.revealStep();
+    const { diagram: key, nodes, lit } = story.steps[step];
+    const wanted = this.host.canLayOut ? [...nodes, ...lit.slice(0, MOST_REVEALED)] : nodes;
+    const hasAPlace = nodes.length > 0 || this.mode === "functions";
+    const isHidden = key === this.diagram.key ? !wanted.every((item) => this.canvas.shows(item)) : hasAPlace;
+    if (isHidden) {
+      this.#isRevealing = true;
+      const isShown = await this.show(key, { reveal: wanted }, { isPassing: true });
+      const area = isShown && nodes.length > 0 && this.canvas.areaOf(nodes[0]);
+      if (area) this.canvas.camera.centre(area);
+      this.#isRevealing = false;
+      if (step !== this.step || story !== this.story) return this.#revealStep();
     }
-    this.keepStepInView();
+    this.#keepStepInView();
   }
 
-  keepStepInView() {
-    const current = this.canvas.holder(this.momentHere()[0][0] ?? -1);
-    if (current) this.canvas.camera.keepInView(current.box);
+  #keepStepInView() {
+    const { nodes } = seenFrom(this.diagram, this.story.steps[this.step]);
+    if (nodes.length > 0) this.canvas.keepInView(nodes[0]);
   }
 
-  /** The next step that concerns a node, or else the first; -1 if there is none. */
+  /**
+   * The next step that concerns a node, or else the first; -1 if there is none.
+   * @param {number} node
+   */
   stepOf(node) {
-    const concerns = (moment) => {
-      const [nodes, lit] = this.momentHere(moment);
+    /** @param {StepData} step */
+    const concerns = (step) => {
+      const { nodes, lit } = seenFrom(this.diagram, step);
       return nodes.includes(node) || (this.mode === "folding" && lit.includes(node));
     };
-    const next = this.story.moments.findIndex((moment, step) => step > this.step && concerns(moment));
-    return next >= 0 ? next : this.story.moments.findIndex(concerns);
+    const next = this.story.steps.findIndex((step, number) => number > this.step && concerns(step));
+    return next >= 0 ? next : this.story.steps.findIndex(concerns);
   }
 
-  async setSwitches(switches) {
-    const wasResult = this.side === "result";
-    Object.assign(this, switches);
+  /** @param {boolean} follow */
+  async setFollow(follow) {
+    this.follow = follow;
+    if (follow) await this.#revealStep();
+  }
+
+  /** @param {boolean} heat */
+  setHeat(heat) {
+    this.heat = heat;
     this.restyle();
-    if (wasResult !== (this.side === "result")) await this.show(wasResult ? this.story.home : this.story.result);
-    if (this.follow) await this.revealStep();
   }
 
-  onKey(event) {
-    const { camera } = this.canvas;
-    const [key, , call] = this.sheet.trail.at(-1) ?? [];
-    const action = {
-      ArrowLeft: () => camera.pan(60, 0),
-      ArrowRight: () => camera.pan(-60, 0),
-      ArrowUp: () => camera.pan(0, 60),
-      ArrowDown: () => camera.pan(0, -60),
-      "+": () => camera.zoom(1.25),
-      "=": () => camera.zoom(1.25),
-      "-": () => camera.zoom(0.8),
-      f: () => camera.fit(),
-      0: () => camera.start(),
-      "/": () => this.toolbar.search.field.focus(),
-      ",": () => this.setStep(this.step - 1),
-      ".": () => this.setStep(this.step + 1),
-      " ": () => this.stepper.togglePlay(),
-      Enter: () => this.selected !== null && this.activate(this.selected),
-      Backspace: () => key && this.leaveTo(key, call),
-      Escape: () => this.select(null),
-    }[event.key];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
+  /** @param {Side} side */
+  async setSide(side) {
+    const previous = this.side;
+    this.side = side;
+    this.stepper.rebuild();
+    this.restyle();
+    if (side === "result") await this.show(this.story.result ?? this.story.home);
+    else if (previous === "result") await this.show(this.story.home);
+    if (this.follow) await this.#revealStep();
   }
 }

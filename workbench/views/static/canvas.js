@@ -1,223 +1,236 @@
-// Draws a scene once. A step then only changes classes and labels, so nothing moves.
+// Draws a picture once. A step then only restyles its figures, so nothing moves.
 
-const AFTERWARDS = { removed: "absent", added: "", changed: "" };
-const NO_MARK = [0, "", "", ""];
+/** @import { App } from "./app.js" */
+/** @import { DiagramData, MarkData, MarkedPicture, Side, State } from "./protocol.js" */
+import { Camera } from "./camera.js";
+import { html, refill, svg } from "./dom.js";
+import { BoxFigure, EdgeFigure, FrameFigure } from "./figures.js";
+import { countUpTo } from "./util.js";
 
-const markAt = (marks, step) => (marks && marks[countUpTo(marks, step, (mark) => mark[0]) - 1]) || NO_MARK;
+/**
+ * All that decides how a picture looks.
+ * @typedef {object} Styling
+ * @property {number} step
+ * @property {Side} side
+ * @property {boolean} heat
+ * @property {number[]} current the nodes at work
+ * @property {number[]} lit the nodes to outline
+ * @property {number | null} selected
+ * @property {number[] | null} focus if given, all other nodes fade
+ */
 
-function setClass(element, name) {
-  if (element.getAttribute("class") !== name) element.setAttribute("class", name);
+/** @type {MarkData} */
+const PLAIN = { step: 0, state: "plain", note: "", title: "", kind: "" };
+/** @type {Partial<Record<State, State>>} */
+const WITHOUT_DIFFERENCE = { removed: "absent", added: "plain", changed: "plain" };
+
+/**
+ * The one of some marks that holds.
+ * @param {MarkData[] | undefined} marks
+ * @param {Styling} styling
+ * @returns {MarkData}
+ */
+function markOf(marks, { step, side }) {
+  if (!marks) return PLAIN;
+  if (side === "before") step = Math.max(step - 1, 0);
+  const count = countUpTo(marks, step, (mark) => mark.step);
+  const mark = count > 0 ? marks[count - 1] : PLAIN;
+  return side === "difference" ? mark : { ...mark, state: WITHOUT_DIFFERENCE[mark.state] ?? mark.state };
 }
 
-/** A short label on a rounded ground, which is hidden while it has no text. */
-class Pill {
-  constructor(className, x, y, anchor) {
-    Object.assign(this, { x, anchor, text: "" });
-    this.ground = svg("rect", { y: y - 7, height: 14, rx: 7 });
-    this.label = svg("text", { y: y + 3.5, "text-anchor": "middle" }, new Text());
-    this.element = svg("g", { class: className, display: "none" }, this.ground, this.label);
-  }
+/** @type {(mark: MarkData) => MarkData} */
+const faded = (mark) => ({ ...mark, state: "faded" });
 
-  set(text) {
-    if (text === this.text) return;
-    const width = text.length * 5.3 + 12;
-    const left = this.x - width * this.anchor;
-    this.label.firstChild.data = this.text = text;
-    fill(this.ground, { x: left, width }, []);
-    fill(this.label, { x: left + width / 2 }, []);
-    fill(this.element, { display: text ? "inline" : "none" }, []);
-  }
+/**
+ * The value of a `data-` attribute at the target of an event, or around it.
+ * @param {Event} event
+ * @param {"item" | "toggle" | "function" | "weight"} name
+ */
+function dataAt({ target }, name) {
+  const element = target instanceof Element ? target.closest(`[data-${name}]`) : null;
+  return element?.getAttribute(`data-${name}`) ?? null;
 }
 
-class Canvas {
+export class Canvas {
+  element;
+  camera;
+  /** @type {Map<number, BoxFigure>} */
+  #boxes = new Map();
+  /** @type {Map<number, FrameFigure>} */
+  #frames = new Map();
+  /** @type {EdgeFigure[]} */
+  #edges = [];
+  /** Holds the selection's edges that have no route. */
+  #extraEdges = svg("g");
+  #world = svg("g");
+  #app;
+  #diagram;
+  #marks;
+
+  /** @param {App} app */
   constructor(app) {
-    this.app = app;
-    this.world = svg("g");
-    const properties = { class: "wb-viewport", tabindex: 0, role: "application", "aria-label": "Graph" };
-    this.element = html("div", properties, svg("svg", { class: "wb-scene" }, this.world));
-    this.camera = new Camera(this.element, this.world);
-    this.element.addEventListener("click", (event) => this.camera.wasDragged || this.onClick(event));
-    this.element.addEventListener("dblclick", (event) => {
-      const item = event.target.closest("[data-item]")?.dataset.item;
-      if (item && !event.target.closest("[data-toggle], [data-function]")) app.activate(Number(item));
-    });
+    this.#app = app;
+    this.#diagram = app.diagram;
+    this.#marks = app.picture.marks;
+    const attributes = { class: "wb-viewport", tabindex: 0, role: "application", "aria-label": "Graph" };
+    this.element = html("div", attributes, svg("svg", { class: "wb-picture" }, this.#world));
+    this.camera = new Camera(this.element, this.#world, app.picture);
+    this.element.addEventListener("click", (event) => this.#onClick(event));
+    this.element.addEventListener("dblclick", (event) => this.#onDoubleClick(event));
   }
 
-  onClick({ target, detail }) {
-    const item = target.closest("[data-item]")?.dataset.item;
-    const part = target.closest("[data-toggle], [data-function], [data-weight]")?.dataset ?? {};
-    if (detail > 1) return;
-    if (item === undefined) this.app.select(null);
-    else if ("toggle" in part) this.app.activate(Number(item));
-    else if ("function" in part) this.app.enter(Number(item), Number(part.function));
-    else this.app.select(Number(part.weight ?? item));
+  /** @param {MouseEvent} event */
+  #onClick(event) {
+    if (this.camera.wasDragged || event.detail > 1) return;
+    const item = dataAt(event, "item");
+    const callee = dataAt(event, "function");
+    if (item === null) this.#app.select(null);
+    else if (dataAt(event, "toggle") !== null) this.#app.activate(Number(item));
+    else if (callee !== null) this.#app.enter(Number(item), Number(callee));
+    else this.#app.select(Number(dataAt(event, "weight") ?? item));
   }
 
-  draw(sheet, scene) {
-    Object.assign(this, { sheet, scene, boxes: new Map(), frames: new Map() });
-    const frames = scene.frames.map((frame) => this.drawFrame(frame));
-    const boxes = scene.boxes.map((box) => this.drawBox(box));
-    const labelled = new Set();
-    this.edges = scene.edges.map((edge, position) => this.drawEdge(edge, scene.tracks.edges[position], labelled));
-    this.extraEdges = svg("g");
-    const layers = [
-      frames.map(([ground]) => ground),
-      this.edges.map((edge) => edge.element),
-      frames.map(([, title]) => title),
-      this.extraEdges,
-      boxes,
-      this.edges.map((edge) => edge.pill?.element),
-    ];
-    refill(this.world, layers);
-    this.camera.setScene(scene);
+  /** @param {MouseEvent} event */
+  #onDoubleClick(event) {
+    const item = dataAt(event, "item");
+    const firstClickActed = dataAt(event, "toggle") !== null || dataAt(event, "function") !== null;
+    if (item !== null && !firstClickActed) this.#app.activate(Number(item));
   }
 
-  drawFrame(frame) {
-    const { item, x, y, width, height } = frame;
-    const ground = svg("rect", { class: "wb-frame", "data-item": item, x, y, width, height, rx: 8 });
-    const title = svg(
-      "g",
-      { class: "wb-frame-title", "data-item": item, "data-toggle": true, "data-name": this.sheet.names[item] },
-      svg("title", {}, `Close ${this.sheet.names[item]}`),
-      svg("rect", { class: "wb-hit", x: x + 4, y: y + 2, width: Math.min(frame.title.length * 7.5 + 24, width - 8), height: 19 }),
-      svg("path", { class: "wb-sign", d: `M${x + 9} ${y + 12}h8` }),
-      svg("text", { x: x + 22, y: y + 16 }, frame.title),
+  /**
+   * @param {DiagramData} diagram
+   * @param {MarkedPicture} picture
+   */
+  draw(diagram, picture) {
+    const { look, host } = this.#app;
+    const frames = picture.frames.map((frame) => new FrameFigure(frame, diagram.names[frame.item]));
+    const boxes = picture.boxes.map(
+      (box) => new BoxFigure(box, diagram.names[box.item], look, (text) => host.spell(text)),
     );
-    this.frames.set(item, { box: frame, element: ground });
-    return [ground, title];
-  }
-
-  drawBox(box) {
-    const { item, kind, width, height } = box;
-    const [name, isGroup] = [this.sheet.names[item], kind === "group"];
-    const title = svg("text", { class: "wb-title", x: LOOK.padding, y: 14.5 }, box.title);
-    const pill = new Pill("wb-note", width + 6, -2, 1);
-    const rows = box.rows.map((row, position) => this.drawRow(box, row, position));
-    const stripe = (height - 8) / box.stripes.length;
-    const header = `M0 ${LOOK.header}V5q0-5 5-5H${width - 5}q5 0 5 5V${LOOK.header}z`;
-    const element = svg(
-      "g",
-      { "data-item": item, "data-name": name, transform: `translate(${box.x} ${box.y})` },
-      svg("title", {}, name),
-      svg("rect", { class: "wb-ring", x: -4, y: -4, width: width + 8 + 2 * isGroup, height: height + 8 + 2 * isGroup, rx: 8 }),
-      svg("rect", { class: "wb-backing", width, height, rx: 5 }),
-      svg(
-        "g",
-        { class: "wb-face" },
-        isGroup && svg("rect", { class: "wb-stack", x: 3, y: 3, width, height, rx: 5 }),
-        svg("rect", { class: "wb-card", width, height, rx: 5 }),
-        svg("rect", { class: "wb-heat", width, height, rx: 5 }),
-        kind in LOOK.kinds && svg("path", { class: "wb-header", d: header }),
-        box.stripes.map((key, n) => svg("rect", { class: `wb-stripe kind-${key}`, x: 1, y: 4 + n * stripe, width: 3, height: stripe })),
-        title,
-        rows.map((row) => row.element),
-        isGroup && this.drawOpener(width),
-      ),
-      svg("rect", { class: "wb-outline", width, height, rx: 5 }),
-      pill.element,
+    this.#diagram = diagram;
+    this.#marks = picture.marks;
+    this.#frames = new Map(frames.map((frame) => [frame.data.item, frame]));
+    this.#boxes = new Map(boxes.map((box) => [box.data.item, box]));
+    this.#edges = picture.edges.map((edge) => new EdgeFigure(edge, this.#box(edge.source), this.#box(edge.target)));
+    this.#labelEdges();
+    refill(
+      this.#world,
+      frames.map((frame) => frame.ground),
+      this.#edges.map((edge) => edge.element),
+      frames.map((frame) => frame.title),
+      this.#extraEdges,
+      boxes.map((box) => box.element),
+      this.#edges.map((edge) => edge.label?.element),
     );
-    this.boxes.set(item, { box, element, title, pill, weights: rows.filter((row) => row.weight >= 0) });
-    return element;
+    this.camera.setPicture(picture);
   }
 
-  drawOpener(width) {
-    const hit = svg("rect", { class: "wb-hit", x: width - 24, y: 0, width: 24, height: 22 });
-    return svg("g", { "data-toggle": true }, svg("title", {}, "Open"), hit, svg("path", { class: "wb-sign", d: `M${width - 16} 11h8m-4-4v8` }));
+  /** @param {number} item one that has a box of its own */
+  #box(item) {
+    return /** @type {BoxFigure} */ (this.#boxes.get(item));
   }
 
-  drawRow(box, [kind, text, key, item], position) {
-    const y = LOOK.header + LOOK.row * position + 13;
-    const shown = kind === "shape" || kind === "unknown" ? this.app.restate(text) : text;
-    const element = svg(
-      "g",
-      { class: `wb-row row-${kind}`, [`data-${kind}`]: item >= 0 && String(item) },
-      item >= 0 && svg("rect", { class: "wb-hit", x: 2, y: y - 11, width: box.width - 4, height: LOOK.row, rx: 2 }),
-      svg("text", { x: LOOK.padding, y }, key || shown),
-      key && svg("text", { x: box.width - LOOK.padding, y, "text-anchor": "end" }, shown),
-    );
-    return { element, weight: kind === "weight" ? item : -1 };
-  }
-
-  drawEdge(edge, marks, labelled) {
-    if (!edge.points.length) return { edge };
-    const [[baseX, baseY], [tipX, tipY]] = edge.points.slice(-2);
-    const length = Math.hypot(tipX - baseX, tipY - baseY) || 1;
-    const [across, along] = [((tipY - baseY) / length) * 3, ((tipX - baseX) / length) * 3];
-    const element = svg(
-      "g",
-      {},
-      svg("path", { d: `M${edge.points[0]}C${edge.points.slice(1, -1).join(" ")}` }),
-      svg("polygon", { points: [tipX, tipY, baseX + across, baseY - along, baseX - across, baseY + along].join(" ") }),
-    );
-    const from = this.boxes.get(edge.source).box;
-    if (!marks?.some((mark) => mark[2]) || labelled.has(edge.source)) return { edge, element };
-    labelled.add(edge.source);
-    return { edge, element, pill: new Pill("wb-value", clamp(edge.points[0][0], from.x, from.x + from.width) - 4, from.y + from.height + 8, 1) };
-  }
-
-  /** The box in which an item lies, or the frame if it is an open group. */
-  holder(item) {
-    if (this.frames.has(item)) return this.frames.get(item);
-    while (item >= 0 && !this.boxes.has(item)) item = this.sheet.parent[item];
-    return this.boxes.get(item);
-  }
-
-  /** Whether an item can be seen itself, and not only as part of a closed group. */
-  shows(item) {
-    const found = this.holder(item)?.box;
-    return Boolean(found) && found.kind !== "outside" && (found.item === item || found.item < this.sheet.root);
-  }
-
-  /** `look` has the step, the switches, and lists of the items that are current, outlined, selected and in focus. */
-  restyle(look) {
-    const { items, edges, heat } = this.scene.tracks;
-    const step = look.side === "before" ? Math.max(look.step - 1, 0) : look.step;
-    const stateOf = ([, state]) => (look.side === "difference" ? state : (AFTERWARDS[state] ?? state));
-    const holders = (list) => new Set(list.map((item) => this.holder(item)));
-    const flags = Object.entries({ current: look.current, lit: look.lit, selected: look.selected }).map(([k, v]) => [k, holders(v)]);
-    const [focused, picked] = [look.focus && holders(look.focus), new Set([...look.lit, ...look.selected])];
-    const flagsOf = (entry) => flags.flatMap(([name, set]) => (set.has(entry) ? [name] : [])).join(" ");
-    for (const [item, entry] of this.boxes) {
-      const mark = markAt(items[item], step);
-      const [share, seconds] = (look.heat && heat[item]) || [0, ""];
-      const kind = mark[3] === "Const" ? "constant" : entry.box.kind;
-      const state = focused && !focused.has(entry) ? "faded" : stateOf(mark);
-      setClass(entry.element, `wb-box kind-${kind} is-${state || "plain"} ${flagsOf(entry)}`);
-      if (share !== (entry.share ?? 0)) entry.element.style.setProperty("--heat", (entry.share = share) * 0.65);
-      const title = mark[3] || entry.box.title;
-      if (entry.title.textContent !== title) entry.title.textContent = title;
-      entry.pill.set(seconds || mark[2] || (entry.box.hiddenEdges > 1 ? `+${number(entry.box.hiddenEdges)} edges` : ""));
-      for (const { element, weight } of entry.weights) {
-        setClass(element, `wb-row row-weight is-${stateOf(markAt(items[weight], step))} ${picked.has(weight) ? "lit" : ""}`);
+  /** Each box has room for one label under it, which goes to the first of its edges that ever has a note. */
+  #labelEdges() {
+    const taken = new Set();
+    for (const [position, edge] of this.#edges.entries()) {
+      const hasNotes = this.#marks.edges[position]?.some((mark) => mark.note);
+      if (hasNotes && edge.element && !taken.has(edge.source)) {
+        edge.addLabel();
+        taken.add(edge.source);
       }
     }
-    for (const entry of this.frames.values()) setClass(entry.element, `wb-frame ${flagsOf(entry)}`);
-    const [lit, selected] = [flags[1][1], flags[2][1]];
-    const extra = [];
-    this.edges.forEach(({ edge, element, pill }, position) => {
-      const ends = [this.boxes.get(edge.source), this.boxes.get(edge.target)];
-      const mark = markAt(edges[position], step);
-      const isSelected = ends.some((end) => selected.has(end));
-      const state = focused && !ends.every((end) => focused.has(end)) ? "faded" : stateOf(mark);
-      const flag = ends.every((end) => lit.has(end)) ? "lit" : isSelected ? "selected" : "";
-      if (element) setClass(element, `wb-edge edge-${edge.kind} is-${state || "plain"} ${flag}`);
-      else if (isSelected && state !== "absent") extra.push(this.drawHiddenEdge(edge, ends[0].box, ends[1].box));
-      pill?.set(mark[2]);
-    });
-    if (extra.length || this.extraEdges.firstChild) refill(this.extraEdges, extra);
-    this.camera.markOnMap([...flags[0][1], ...selected][0]?.box);
   }
 
-  drawHiddenEdge(edge, from, to) {
-    const side = to.x + to.width / 2 >= from.x + from.width / 2 ? 1 : -1;
-    const [x0, y0] = [from.x + (side > 0 ? from.width : 0), from.y + from.height / 2];
-    const [x1, y1] = [to.x + to.width / 2, to.y < y0 ? to.y + to.height : to.y];
-    const back = to.y < y0 ? 6 : -6;
-    return svg(
-      "g",
-      { class: `wb-edge edge-${edge.kind} selected extra` },
-      svg("path", { d: `M${x0} ${y0}C${x0 + side * 50} ${y0} ${x1} ${y1 + back * 8} ${x1} ${y1 + back}` }),
-      svg("polygon", { points: [x1, y1, x1 - 3, y1 + back, x1 + 3, y1 + back].join(" ") }),
-    );
+  // Finding items
+
+  /** @param {number} group */
+  isOpen(group) {
+    return this.#frames.has(group);
+  }
+
+  /**
+   * The box in which an item lies, if it is in the picture and is no open group.
+   * @param {number} item
+   */
+  boxOf(item) {
+    while (item >= 0 && !this.#boxes.has(item)) item = this.#diagram.parent[item];
+    return this.#boxes.get(item)?.data;
+  }
+
+  /**
+   * An open group's frame, or else the box in which an item lies.
+   * @param {number} item
+   */
+  areaOf(item) {
+    return this.#frames.get(item)?.data ?? this.boxOf(item);
+  }
+
+  /**
+   * Whether an item can be seen itself, and not only as part of a closed group.
+   * @param {number} item
+   */
+  shows(item) {
+    if (this.isOpen(item)) return true;
+    const box = this.boxOf(item);
+    if (!box || box.kind === "outside") return false;
+    return box.item === item || box.item < this.#diagram.root;
+  }
+
+  /** @param {number} item */
+  keepInView(item) {
+    const area = this.areaOf(item);
+    if (area) this.camera.keepInView(area);
+  }
+
+  /**
+   * The items of the boxes and frames that stand for these.
+   * @param {number[]} items
+   */
+  #standIns(items) {
+    return new Set(items.map((item) => this.areaOf(item)?.item));
+  }
+
+  // Styles
+
+  /** @param {Styling} styling */
+  restyle(styling) {
+    const selection = styling.selected === null ? [] : [styling.selected];
+    const flagged = {
+      current: this.#standIns(styling.current),
+      lit: this.#standIns(styling.lit),
+      selected: this.#standIns(selection),
+    };
+    const focused = styling.focus && this.#standIns(styling.focus);
+    const flags = Object.entries(flagged);
+    /** @param {number} item */
+    const flagsOf = (item) => flags.filter(([, items]) => items.has(item)).map(([flag]) => flag);
+    /** @param {number} item */
+    const isFaded = (item) => focused !== null && !focused.has(item);
+
+    const { items, edges, heat } = this.#marks;
+    const litWeights = new Set([...styling.lit, ...selection]);
+    for (const [item, box] of this.#boxes) {
+      const mark = markOf(items[item], styling);
+      box.restyle(isFaded(item) ? faded(mark) : mark, flagsOf(item), styling.heat ? heat[item] : undefined);
+      box.restyleWeights((weight) => markOf(items[weight], styling).state, litWeights);
+    }
+    for (const [item, frame] of this.#frames) frame.restyle(flagsOf(item));
+
+    const extra = [];
+    for (const [position, edge] of this.#edges.entries()) {
+      const ends = [edge.data.source, edge.data.target];
+      const own = markOf(edges[position], styling);
+      const mark = ends.some(isFaded) ? faded(own) : own;
+      const isSelected = ends.some((end) => flagged.selected.has(end));
+      const isLit = ends.every((end) => flagged.lit.has(end));
+      if (isLit) edge.restyle(mark, "lit");
+      else edge.restyle(mark, isSelected ? "selected" : "");
+      if (isSelected && !edge.element && mark.state !== "absent") extra.push(edge.drawDirect());
+    }
+    if (extra.length > 0 || this.#extraEdges.hasChildNodes()) refill(this.#extraEdges, extra);
+
+    const spotted = styling.current.at(0) ?? styling.selected;
+    this.camera.minimap.showSpot(spotted === null ? undefined : this.areaOf(spotted));
   }
 }

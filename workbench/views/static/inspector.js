@@ -1,53 +1,121 @@
 // The side panel's page for the selected node or group.
 
-const pairs = (entries) => html("div", { class: "wb-pairs" }, entries.map(([key, text]) => [html("small", {}, key), html("span", {}, text)]));
+/** @import { App } from "./app.js" */
+/** @import { Description, Labelled, LinkSection, Reason } from "./protocol.js" */
+import { button, hint, nodeLink, problem, section } from "./controls.js";
+import { html } from "./dom.js";
+import { formatCount } from "./util.js";
+import { previewSection } from "./values.js";
 
-/** A name that goes to its node, with a role before it and a type below. */
-function nodeLink(name, role, type, onclick) {
-  const title = html("span", { class: "wb-name" }, html("bdi", {}, name));
-  const detail = html("small", {}, role && html("i", {}, `${role} `), type);
-  return button([title, detail], onclick ?? (() => {}), { class: "wb-link", title: name, disabled: !onclick });
-}
-
-function reason(app, { question, answer, chain }) {
-  const isOpen = app.question === question;
-  const ask = () => app.explain(isOpen ? null : question, chain);
-  return html(
-    "div",
-    { class: "wb-reason" },
-    button(question, ask, { "aria-expanded": String(isOpen) }),
-    isOpen && html("p", {}, answer.replaceAll(",\n  ", ", ")),
-    isOpen && chain.length > 1 && button("Show only this chain", () => app.setFocus("the chain", chain), { class: "wb-small" }),
-  );
-}
-
-function inspectorPage(app, about) {
-  if (!about) return html("p", { class: "wb-hint" }, "Click a node to see its attributes, its value, and why it has its shape.");
+/**
+ * @param {App} app
+ * @param {Description | null} about
+ */
+export function inspectorPage(app, about) {
   const item = app.selected;
-  const isNode = about.kind !== "group";
-  const link = ([target, name, role, type]) => nodeLink(name, role, app.restate(type), target >= 0 && (() => app.goTo(target)) || null);
-  const nextStep = isNode ? app.stepOf(item) : -1;
-  const actions = [
-    !isNode && button(app.canvas.frames.has(item) ? "Close" : "Open", () => app.activate(item)),
-    nextStep >= 0 && button("Run to this node", () => app.jump(app.stepOf(item))),
-    (about.functions ?? []).map(([key, name], position) => button(`Enter ${key === "f" ? "function" : key}`, () => app.enter(item, position), { title: name })),
-  ];
-  const focus = ["neighbours", "ancestors", "descendants"].map((kind) => button(kind, () => app.focusOn(kind, item)));
-  const listed = (title, entries) => entries.length > 0 && section(title, pairs(entries));
+  if (!about || item === null) return hint("Click a node to see its attributes, its value, and why it has its shape.");
+  const isGroup = about.kind === "group";
+  const ops = about.ops.map(({ op, count }) => ({ label: op, text: formatCount(count) }));
   return [
-    html("div", { class: `wb-subject kind-${about.kind}` }, html("span", {}, about.op), html("h2", {}, about.name.split(/(?<=\/)/).map((part) => [part, html("wbr")]))),
-    about.problem && html("p", { class: "wb-problem" }, about.problem),
-    (about.outputs ?? []).map(([output, type]) =>
-      html("div", { class: "wb-type" }, about.outputs.length > 1 && html("small", {}, `${output} `), app.restate(type)),
-    ),
-    (about.reasons ?? []).map((entry) => reason(app, entry)),
-    html("div", { class: "wb-actions" }, actions),
-    html("div", { class: "wb-actions" }, html("small", {}, "Focus"), focus),
-    isNode && app.host.nodeActions(app, item),
-    Object.entries(about.notes ?? {}).map(([title, text]) => section(title, html("p", { class: "wb-prose" }, text))),
-    Object.entries(about.values ?? {}).map(([title, value]) => valueSection(title, value)),
-    Object.entries(about.links).map(([title, links]) => links.length > 0 && section(title, links.map(link))),
-    listed("Attributes", Object.entries(about.attributes ?? {})),
-    listed("Ops", Object.entries(about.ops ?? {}).map(([op, count]) => [op, number(count)])),
+    subject(about),
+    about.problem && problem(about.problem),
+    outputTypes(app, about),
+    about.reasons.map((reason) => reasonBlock(app, reason)),
+    html("div", { class: "wb-actions" }, isGroup ? groupActions(app, item) : nodeActions(app, item, about)),
+    focusActions(app, item),
+    !isGroup && app.host.nodeActions?.(item),
+    about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, text))),
+    about.values.map(previewSection),
+    about.links.map((links) => linkSection(app, links)),
+    pairsSection("Attributes", about.attributes),
+    pairsSection("Ops", ops),
   ];
+}
+
+/** @param {Description} about */
+function subject({ name, heading, kind }) {
+  const breakable = name.split(/(?<=\/)/).map((part) => [part, html("wbr")]); // after each slash
+  return html("div", { class: `wb-subject kind-${kind}` }, html("span", {}, heading), html("h2", {}, breakable));
+}
+
+/**
+ * @param {App} app
+ * @param {Description} about
+ */
+function outputTypes(app, { outputs }) {
+  return outputs.map(({ label, type }) => {
+    const number = outputs.length > 1 && html("small", {}, `${label} `);
+    return html("div", { class: "wb-type" }, number, app.host.spell(type));
+  });
+}
+
+/**
+ * A question that opens to show its answer.
+ * @param {App} app
+ * @param {Reason} reason
+ */
+function reasonBlock(app, reason) {
+  const { question, answer, chain } = reason;
+  const isOpen = app.reason?.question === question;
+  const ask = button(question, () => app.explain(isOpen ? null : reason), { "aria-expanded": String(isOpen) });
+  const block = html("div", { class: "wb-reason" }, ask);
+  if (isOpen) {
+    block.append(html("p", {}, answer.replaceAll(",\n  ", ", "))); // the panel wraps lines by itself
+    if (chain.length > 1) {
+      block.append(button("Show only this chain", () => app.focusOn("the chain", chain), { class: "wb-small" }));
+    }
+  }
+  return block;
+}
+
+/**
+ * @param {App} app
+ * @param {number} group
+ */
+function groupActions(app, group) {
+  return button(app.canvas.isOpen(group) ? "Close" : "Open", () => app.activate(group));
+}
+
+/**
+ * @param {App} app
+ * @param {number} node
+ * @param {Description} about
+ */
+function nodeActions(app, node, { callees }) {
+  return [
+    app.stepOf(node) >= 0 && button("Run to this node", () => app.jump(app.stepOf(node))),
+    callees.map(({ label, name }, callee) => button(`Enter ${label}`, () => app.enter(node, callee), { title: name })),
+  ];
+}
+
+/**
+ * @param {App} app
+ * @param {number} item
+ */
+function focusActions(app, item) {
+  const kinds = /** @type {const} */ (["neighbours", "ancestors", "descendants"]);
+  const buttons = kinds.map((kind) => button(kind, () => app.focusAround(kind, item)));
+  return html("div", { class: "wb-actions" }, html("small", {}, "Focus"), buttons);
+}
+
+/**
+ * @param {App} app
+ * @param {LinkSection} section
+ */
+function linkSection(app, { title, links }) {
+  if (links.length === 0) return null;
+  const buttons = links.map(({ item, name, role, detail }) =>
+    nodeLink(name, role, app.host.spell(detail), item === null ? null : () => app.goTo(item)),
+  );
+  return section(title, buttons);
+}
+
+/**
+ * @param {string} title
+ * @param {Labelled[]} pairs
+ */
+function pairsSection(title, pairs) {
+  if (pairs.length === 0) return null;
+  const cells = pairs.map(({ label, text }) => [html("small", {}, label), html("span", {}, text)]);
+  return section(title, html("div", { class: "wb-pairs" }, cells));
 }

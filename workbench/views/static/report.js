@@ -1,86 +1,178 @@
 // The explorer as a page of its own: its host is a table of answers that were worked out ahead.
 
+/** @import { Host } from "./app.js" */
+/** @import { Sizes } from "./formulas.js" */
+/** @import { Description, InspectRequest, MarkedPicture, PictureRequest, Query } from "./protocol.js" */
+/** @import { Replies, Report, StoredDiagram, Wording } from "./protocol.js" */
+import { App } from "./app.js";
+import { hint, iconButton, labelled, section, textField } from "./controls.js";
+import { html } from "./dom.js";
+import { formulaText } from "./formulas.js";
+import { fromBase64, unpack } from "./util.js";
+
+const FIRST_PICTURE = 0;
+
+/**
+ * The position of the stored picture that comes nearest to what is asked for.
+ * @param {StoredDiagram} diagram
+ * @param {PictureRequest} request
+ */
+function nearestPicture({ opened, closed, parent, root }, { view, close, reveal = [] }) {
+  if (reveal.length > 0) {
+    let group = parent[reveal[0]];
+    while (group < root) group = parent[group]; // a weight lies in a node
+    return opened[group] ?? FIRST_PICTURE;
+  }
+  if (close !== undefined) return closed[close] ?? opened[parent[close]] ?? FIRST_PICTURE;
+  return view?.stored ?? FIRST_PICTURE;
+}
+
+/** @implements {Host} */
 class ReportHost {
-  canFocus = false;
-  sizes = new Map();
+  canLayOut = false;
+  /** @type {App} */
+  app;
+  /**
+   * The numbers that the reader has given for the sizes of the inputs.
+   * @type {Sizes}
+   */
+  #sizes = new Map();
+  #report;
 
-  constructor(contents) {
-    this.contents = contents;
+  /**
+   * @param {Report} report
+   * @param {HTMLElement} element
+   */
+  constructor(report, element) {
+    this.#report = report;
+    const { look, overview } = report;
+    const mode = "graph";
+    const story = report.stories[mode];
+    const diagram = this.#diagram(story.home);
+    const picture = this.#picture({ method: "picture", mode, diagram: story.home, view: null });
+    this.app = new App(this, element, { look, overview, mode, story, diagram, picture });
   }
 
-  async request(method, args) {
-    return this[method](args);
+  // Requests
+
+  /**
+   * @template {Query} Q
+   * @param {Q} query
+   */
+  async request(query) {
+    return /** @type {Replies[Q["method"]]} */ (this.#answer(query));
   }
 
-  story({ mode }) {
-    return this.contents.stories[mode];
-  }
-
-  sheet({ key }) {
-    const sheet = this.contents.sheets[key];
-    if (!sheet) throw new Error("This function's body is not in the report from here. Try the Graph mode, or wb.explore.");
-    return sheet;
-  }
-
-  scene({ mode, sheet: key, view, reveal = [], close }) {
-    const { scenes, marks, parent, root } = this.sheet({ key });
-    const opened = (group) => (`open ${group}` in scenes ? `open ${group}` : "first");
-    let name = view?.name ?? "first";
-    if (close !== undefined) name = `close ${close}` in scenes ? `close ${close}` : opened(parent[close]);
-    if (reveal.length) {
-      let group = parent[reveal[0]];
-      while (group < root) group = parent[group];
-      name = opened(group);
+  /** @param {Query} query */
+  #answer(query) {
+    switch (query.method) {
+      case "story":
+        return this.#report.stories[query.mode];
+      case "diagram":
+        return this.#diagram(query.key);
+      case "picture":
+        return this.#picture(query);
+      case "inspect":
+        return this.#description(query);
     }
-    const { tracks, ...scene } = scenes[name];
-    return { ...scene, view: { ...scene.view, name }, tracks: { edges: {}, heat: {}, ...tracks[mode], items: marks[mode] ?? {} } };
   }
 
-  inspect({ mode, sheet: key, item }) {
-    const { details, additions } = this.sheet({ key });
-    const { notes = {}, values = {} } = additions[mode]?.[item] ?? {};
-    const headed = Object.entries(notes).map(([title, text]) => [mode === "execution" ? `${title}, at its end` : title, text]);
-    return { ...details[item], notes: Object.fromEntries(headed), values: { ...values, ...details[item].values } };
+  /** @param {string} key */
+  #diagram(key) {
+    const diagram = this.#report.diagrams[key];
+    if (diagram) return diagram;
+    throw new Error("This function's body is not in the report from here. Try the Graph mode, or wb.explore.");
   }
 
-  publish() {}
-
-  nodeActions() {}
-
-  restate(text) {
-    return withSizes(text, this.sizes);
+  /**
+   * A mode that has nothing to say in a diagram has no marks there.
+   * @param {PictureRequest} request
+   * @returns {MarkedPicture}
+   */
+  #picture(request) {
+    const { mode } = request;
+    const diagram = this.#diagram(request.diagram);
+    const picture = diagram.pictures[nearestPicture(diagram, request)];
+    const marks = {
+      items: diagram.item_marks[mode] ?? {},
+      edges: picture.edge_marks[mode] ?? {},
+      heat: picture.heat[mode] ?? {},
+    };
+    return { ...picture, marks };
   }
 
-  tools(app) {
-    return iconButton("theme", "Light or dark", () => app.setTheme(app.element.dataset.theme === "dark" ? "light" : "dark"));
+  /**
+   * @param {InspectRequest} request
+   * @returns {Description}
+   */
+  #description({ mode, diagram: key, item }) {
+    const diagram = this.#diagram(key);
+    const description = diagram.descriptions[item];
+    const details = diagram.story_details[mode]?.[item];
+    if (!details) return description;
+    const ending = mode === "execution" ? ", at its end" : "";
+    const notes = details.notes.map(({ label, text }) => ({ label: label + ending, text }));
+    return { ...description, notes, values: [...details.values, ...description.values] };
   }
 
-  settings(app) {
-    const { symbols } = this.contents;
-    const setSize = (symbol) => (text) =>
-      app.attempt(async () => {
-        if (!/^\s*\d{0,15}\s*$/.test(text)) throw new Error(`The size ${symbol} must be a whole number, or empty.`);
-        if (text.trim()) this.sizes.set(symbol, Number(text));
-        else this.sizes.delete(symbol);
-        app.stepper.showStep();
-        await app.show(app.sheet.key);
-      });
-    const row = (symbol) =>
-      html("label", { class: "wb-field" }, html("small", {}, symbol), textField(`Size ${symbol}`, this.sizes.get(symbol), setSize(symbol), "any"));
-    const hint = html("p", { class: "wb-hint" }, "A number goes into every formula. To look for contradictions as well, use wb.explore.");
-    return app.mode === "shapes" && symbols.length > 0 && section("Input sizes", symbols.map(row), hint);
+  // Its part of the page
+
+  /** @param {Wording} text */
+  spell(text) {
+    if (typeof text === "string") return text;
+    if (this.#sizes.size === 0) return text.plain;
+    const { formulas } = this.#report;
+    const words = text.parts.map((part) =>
+      typeof part === "string" ? part : formulaText(formulas[part], this.#sizes),
+    );
+    return words.join("");
+  }
+
+  tools() {
+    return iconButton("theme", "Light or dark", () => this.setDark(this.app.element.dataset.theme !== "dark"));
+  }
+
+  /** @param {boolean} isDark */
+  setDark(isDark) {
+    this.app.element.dataset.theme = isDark ? "dark" : "light";
+    this.app.repaint();
+  }
+
+  settings() {
+    const { symbols } = this.#report;
+    if (this.app.mode !== "shapes" || symbols.length === 0) return null;
+    return section(
+      "Input sizes",
+      symbols.map((symbol) => this.#sizeField(symbol)),
+      hint("A number goes into every formula. To look for contradictions as well, use wb.explore."),
+    );
+  }
+
+  /** @param {string} symbol */
+  #sizeField(symbol) {
+    /** @param {string} text */
+    const onchange = (text) => this.app.status.attempt(() => this.#setSize(symbol, text.trim()));
+    return labelled(symbol, textField(`Size ${symbol}`, String(this.#sizes.get(symbol) ?? ""), onchange, "any"));
+  }
+
+  /**
+   * @param {string} symbol
+   * @param {string} text
+   */
+  async #setSize(symbol, text) {
+    if (!/^\d{0,15}$/.test(text)) throw new Error(`The size ${symbol} must be a whole number, or empty.`);
+    if (text) this.#sizes.set(symbol, BigInt(text));
+    else this.#sizes.delete(symbol);
+    this.app.stepper.showStep();
+    await this.app.show(this.app.diagram.key);
   }
 }
 
-const host = new ReportHost(await unpack(fromBase64(document.getElementById("report").textContent)));
-const app = new App(host);
+const packed = fromBase64(document.getElementById("report")?.textContent ?? "");
+const element = html("div", { class: "wb" });
+const host = new ReportHost(await unpack(packed), element);
 const darkness = matchMedia("(prefers-color-scheme: dark)");
-const followTheme = () => app.setTheme(darkness.matches ? "dark" : "light");
-darkness.addEventListener("change", followTheme);
-document.body.append(app.element);
-followTheme();
-await app.attempt(() => {
-  const [mode, story] = ["graph", host.story({ mode: "graph" })];
-  const [sheet, scene] = [host.sheet({ key: story.home }), host.scene({ mode, sheet: story.home })];
-  return app.open({ overview: host.contents.overview, mode, story, sheet, scene });
-});
+darkness.addEventListener("change", () => host.setDark(darkness.matches));
+document.body.append(element);
+host.setDark(darkness.matches);
+host.app.status.attempt(() => host.app.start());

@@ -1,5 +1,13 @@
 // The bar under the canvas: the slider, play, the jumps, and what the present step says.
 
+/** @import { App } from "./app.js" */
+/** @import { JumpData, JumpKind, Side } from "./protocol.js" */
+import { button, checkbox, choice, icon, iconButton, problem, tabs } from "./controls.js";
+import { html, refill, setAttributes } from "./dom.js";
+import { Timeline } from "./timeline.js";
+import { countUpTo, formatCount } from "./util.js";
+
+/** @type {Record<JumpKind, string>} */
 const JUMPS = {
   unknown: "Next unknown",
   evaluation: "Next evaluation",
@@ -10,84 +18,124 @@ const JUMPS = {
   dead: "Next dead",
   function: "Next function",
 };
+/** @type {Record<Side, string>} */
 const SIDES = { before: "Before", difference: "Difference", after: "After", result: "Result" };
-const PACES = { 600: "1×", 150: "4×", 30: "20×" };
+const SPEEDS = { 600: "1×", 150: "4×", 30: "20×" }; // by the milliseconds that a step takes
 
-class Stepper {
+export class Stepper {
+  element = html("footer", { class: "wb-stepper", hidden: true });
+  /** @type {Timeline | null} */
+  timeline = null;
+
+  // A step only rewrites these. Adding or removing an element would have the notebook match its styles again.
+  #counter = new Text();
+  #title = new Text();
+  #status = new Text();
+  #text = new Text();
+  #slider = html("input", { type: "range", min: 0, "aria-label": "Step" });
+  #playButton = iconButton("play", "Play", () => this.togglePlay());
+  #interval = 600;
+  /** @type {number | null} */
+  #timer = null;
+  #app;
+
+  /** @param {App} app */
   constructor(app) {
-    Object.assign(this, { app, timer: null, pace: "600", timeline: null });
-    this.element = html("footer", { class: "wb-stepper", hidden: true });
+    this.#app = app;
+    this.#slider.addEventListener("input", () => app.setStep(this.#slider.valueAsNumber));
   }
 
   /** Builds the bar for the present story. */
   rebuild() {
-    const { app } = this;
+    const app = this.#app;
     const { story } = app;
-    this.last = story.moments.length - 1;
-    this.element.hidden = !this.last && !story.problem;
-    this.slider = html("input", { type: "range", min: 0, max: this.last, "aria-label": "Step" });
-    this.slider.addEventListener("input", () => app.setStep(Number(this.slider.value)));
-    // A step only rewrites these. Adding or removing an element would have the notebook match its styles again.
-    const texts = (this.texts = { counter: new Text(), title: new Text(), status: new Text(), text: new Text() });
-    const counter = html("span", { class: "wb-counter", style: `min-width: ${number(this.last).length * 2 + 1}ch` }, texts.counter);
-    this.playButton = iconButton("play", "Play", () => this.togglePlay());
-    const heading = html("div", {}, html("b", {}, texts.title), html("span", { class: "wb-status" }, texts.status));
-    const caption = html("div", { class: "wb-caption" }, heading, html("p", {}, texts.text));
-    this.timeline = story.timeline ? new Timeline(app, story.timeline) : null;
     this.pause();
-    if (story.problem) return refill(this.element, html("p", { class: "wb-problem" }, story.problem));
-    const transport = [
-      iconButton("first", "First step", () => app.setStep(0)),
-      iconButton("back", "Back", () => app.setStep(app.step - 1)),
-      this.playButton,
-      iconButton("forward", "Forward", () => app.setStep(app.step + 1)),
-      iconButton("last", "Last step", () => app.setStep(this.last)),
-      this.slider,
-      counter,
-      choice("Speed", PACES, this.pace, (pace) => (this.pace = pace)),
-      app.mode !== "functions" && checkbox("Follow", app.follow, (on) => app.setSwitches({ follow: on })),
-      this.timeline && checkbox("Heat", app.heat, (on) => app.setSwitches({ heat: on })),
-      Object.entries(story.jumps).map(([name, steps]) =>
-        button(JUMPS[name], () => app.jump(steps[countUpTo(steps, app.step) % steps.length]), { class: `wb-jump jump-${name}` }),
-      ),
-    ];
-    const chooseSide = (side) => {
-      app.setSwitches({ side });
-      this.rebuild();
-    };
-    const sides = story.result && tabs("wb-segments", SIDES, app.side, chooseSide);
-    refill(this.element, html("div", { class: "wb-transport" }, transport, sides), caption, this.timeline?.element);
+    this.element.hidden = app.lastStep === 0 && !story.problem;
+    this.timeline = story.timeline && new Timeline(story.timeline, (step) => app.setStep(step));
+    if (story.problem) {
+      refill(this.element, problem(story.problem));
+      return;
+    }
+    const heading = html("div", {}, html("b", {}, this.#title), html("span", { class: "wb-status" }, this.#status));
+    const caption = html("div", { class: "wb-caption" }, heading, html("p", {}, this.#text));
+    refill(this.element, this.#controls(), caption, this.timeline?.element);
     this.timeline?.draw();
     this.showStep();
   }
 
+  #controls() {
+    const app = this.#app;
+    this.#slider.max = String(app.lastStep);
+    const counterWidth = formatCount(app.lastStep).length * 2 + 1;
+    return html(
+      "div",
+      { class: "wb-transport" },
+      iconButton("first", "First step", () => app.setStep(0)),
+      iconButton("back", "Back", () => app.setStep(app.step - 1)),
+      this.#playButton,
+      iconButton("forward", "Forward", () => app.setStep(app.step + 1)),
+      iconButton("last", "Last step", () => app.setStep(app.lastStep)),
+      this.#slider,
+      html("span", { class: "wb-counter", style: `min-width: ${counterWidth}ch` }, this.#counter),
+      choice("Speed", SPEEDS, String(this.#interval), (interval) => (this.#interval = Number(interval))),
+      app.mode !== "functions" && checkbox("Follow", app.follow, (isOn) => app.setFollow(isOn)),
+      this.timeline && checkbox("Heat", app.heat, (isOn) => app.setHeat(isOn)),
+      app.story.jumps.map((jump) => this.#jumpButton(jump)),
+      app.story.result && tabs("wb-segments", SIDES, app.side, (side) => app.setSide(side)),
+    );
+  }
+
+  /**
+   * Goes to the next of some steps, and from the last to the first.
+   * @param {JumpData} jump
+   */
+  #jumpButton({ kind, steps }) {
+    const jump = () => {
+      const passed = countUpTo(steps, this.#app.step);
+      this.#app.jump(steps[passed % steps.length]);
+    };
+    return button(JUMPS[kind], jump, { class: `wb-jump jump-${kind}` });
+  }
+
   showStep() {
-    const { step, story } = this.app;
-    const [, title, text, , , status] = story.moments[step];
-    this.slider.value = step;
-    const words = { counter: `${number(step)} / ${number(this.last)}`, title, status, text: this.app.restate(text) };
-    for (const [key, node] of Object.entries(this.texts)) node.data = words[key];
+    const { step, lastStep, story, host } = this.#app;
+    const { title, text, status } = story.steps[step];
+    this.#slider.value = String(step);
+    this.#counter.data = `${formatCount(step)} / ${formatCount(lastStep)}`;
+    this.#title.data = title;
+    this.#status.data = status;
+    this.#text.data = host.spell(text);
     this.timeline?.showStep(step);
   }
 
   togglePlay() {
-    if (this.timer !== null) return this.pause();
-    const advance = () => {
-      this.app.setStep(this.app.step < this.last ? this.app.step + 1 : 0);
-      if (this.app.step < this.last) this.timer = setTimeout(advance, Number(this.pace));
-      else this.pause();
-    };
-    this.showPlaying("pause", "Pause");
-    advance();
+    if (this.#timer === null) {
+      this.#labelPlayButton("pause", "Pause");
+      this.#advance();
+    } else {
+      this.pause();
+    }
+  }
+
+  #advance() {
+    const app = this.#app;
+    app.setStep(app.step < app.lastStep ? app.step + 1 : 0);
+    if (app.step < app.lastStep) this.#timer = setTimeout(() => this.#advance(), this.#interval);
+    else this.pause();
   }
 
   pause() {
-    clearTimeout(this.timer);
-    this.timer = null;
-    this.showPlaying("play", "Play");
+    if (this.#timer !== null) clearTimeout(this.#timer);
+    this.#timer = null;
+    this.#labelPlayButton("play", "Play");
   }
 
-  showPlaying(name, title) {
-    if (this.playButton) refill(fill(this.playButton, { title, "aria-label": title }, []), icon(name));
+  /**
+   * @param {"play" | "pause"} name
+   * @param {string} title
+   */
+  #labelPlayButton(name, title) {
+    setAttributes(this.#playButton, { title, "aria-label": title });
+    refill(this.#playButton, icon(name));
   }
 }

@@ -1,37 +1,59 @@
 // The preview of a tensor's value.
 
-function histogram(counts, { min, max }) {
+/** @import { Corner, Histogram, Preview, Thumbnail } from "./protocol.js" */
+import { section } from "./controls.js";
+import { contextOf, html, svg } from "./dom.js";
+import { fromBase64 } from "./util.js";
+
+const HISTOGRAM_HEIGHT = 40;
+const THUMBNAIL_SIDE = 168;
+
+/** @param {Histogram} histogram */
+function histogramFigure({ counts, minimum, maximum }) {
   const most = Math.max(...counts, 1);
-  const bar = (count, n) => {
-    const height = count ? Math.max((count / most) * 40, 1) : 0;
-    return svg("rect", { x: n + 0.08, y: 40 - height, width: 0.84, height });
-  };
-  const properties = { viewBox: `0 0 ${counts.length} 40`, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" };
-  const ends = html("figcaption", {}, html("span", {}, min), html("span", {}, max));
-  return html("figure", { class: "wb-histogram" }, svg("svg", properties, counts.map(bar)), ends);
+  const bars = counts.map((count, bin) => {
+    const height = count > 0 ? Math.max((count / most) * HISTOGRAM_HEIGHT, 1) : 0;
+    return svg("rect", { x: bin + 0.08, y: HISTOGRAM_HEIGHT - height, width: 0.84, height });
+  });
+  const viewBox = `0 0 ${counts.length} ${HISTOGRAM_HEIGHT}`;
+  const chart = svg("svg", { viewBox, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" }, bars);
+  const range = html("figcaption", {}, html("span", {}, minimum), html("span", {}, maximum));
+  return html("figure", { class: "wb-histogram" }, chart, range);
 }
 
-function picture({ width, height, channels, pixels, what }) {
-  const [levels, image] = [fromBase64(pixels), new ImageData(width, height)];
+/** @param {Thumbnail} thumbnail */
+function thumbnailFigure({ width, height, channels, pixels, caption }) {
+  const levels = fromBase64(pixels);
+  const image = new ImageData(width, height);
   for (let pixel = 0; pixel < width * height; pixel++) {
-    for (let part = 0; part < 3; part++) image.data[pixel * 4 + part] = levels[pixel * channels + (part % channels)];
-    image.data[pixel * 4 + 3] = 255;
+    const [red, green = red, blue = red] = levels.subarray(pixel * channels, (pixel + 1) * channels);
+    image.data.set([red, green, blue, 255], pixel * 4);
   }
-  const zoom = 168 / Math.max(width, height);
+  const zoom = THUMBNAIL_SIDE / Math.max(width, height);
   const canvas = html("canvas", { width, height, style: `width: ${width * zoom}px; height: ${height * zoom}px` });
-  canvas.getContext("2d").putImageData(image, 0, 0);
-  return html("figure", { class: "wb-picture" }, canvas, html("figcaption", {}, what));
+  contextOf(canvas).putImageData(image, 0, 0);
+  return html("figure", { class: "wb-thumbnail" }, canvas, html("figcaption", {}, caption));
 }
 
-function valueSection(title, value) {
-  const figures = Object.entries(value.statistics).map(([name, text]) => html("span", {}, html("small", {}, name), text));
-  const rows = value.rows.map((row) => html("tr", {}, row.map((cell) => html("td", {}, cell))));
+/** @param {Corner} corner */
+function cornerTable({ rows, slice }) {
+  const table = html("table", {}, slice && html("caption", {}, slice));
+  for (const row of rows) {
+    const cells = row.map((text) => html("td", {}, text));
+    table.append(html("tr", {}, cells));
+  }
+  return html("div", { class: "wb-numbers" }, table);
+}
+
+/** @param {Preview} preview */
+export function previewSection({ title, type, statistics, corner, histogram, thumbnail }) {
+  const figures = statistics.map(({ label, text }) => html("span", {}, html("small", {}, label), text));
   return section(
     title,
-    html("div", { class: "wb-type" }, value.type),
+    html("div", { class: "wb-type" }, type),
     html("div", { class: "wb-figures" }, figures),
-    value.histogram && histogram(value.histogram, value.statistics),
-    value.image && picture(value.image),
-    html("div", { class: "wb-numbers" }, html("table", {}, value.slice && html("caption", {}, value.slice), rows)),
+    histogram && histogramFigure(histogram),
+    thumbnail && thumbnailFigure(thumbnail),
+    cornerTable(corner),
   );
 }

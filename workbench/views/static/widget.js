@@ -1,122 +1,282 @@
 // The explorer in a notebook: its host is the kernel.
 
-const TRAITS = ["mode", "step", "selection"];
-const PATIENCE = 4000; // milliseconds without a word from the kernel, after which the user is told why that may be
+/** @import { Host } from "./app.js" */
+/** @import { EditRequest, Failure, KernelRequest, Mode, ProgressMessage, Replies } from "./protocol.js" */
+/** @import { ReplyMessage, RequestMessage, Shown, Success, WidgetState, Wording } from "./protocol.js" */
+import { App } from "./app.js";
+import { html } from "./dom.js";
+import { cutActions, editPage, exportMenu, modeSettings } from "./editor.js";
+import { unpack } from "./util.js";
 
-class KernelHost {
-  canFocus = true;
-  tools = exportMenu;
-  settings = stepperSettings;
-  nodeActions = cutActions;
-  editPage = editPage;
+/**
+ * The widget's traits in Python.
+ * @typedef {{ mode: Mode, step: number, selection: string, _height: number, _state: BlobPart, _shown: Shown }} Traits
+ */
 
-  constructor(model) {
-    Object.assign(this, { model, waiting: new Map(), prefix: Math.random().toString(36), count: 0, reopened: null });
-    this.app = new App(this);
-    this.listeners = { "msg:custom": (message, buffers) => this.receive(message, buffers), "change:_opening": () => this.reopen() };
-    for (const name of TRAITS) this.listeners[`change:${name}`] = () => this.isSending || this.adoptSoon();
-    for (const [event, listener] of Object.entries(this.listeners)) model.on(event, listener);
-    this.reopen();
+/**
+ * The part of anywidget's model that is used here.
+ * @typedef {object} Model
+ * @property {<Name extends keyof Traits>(name: Name) => Traits[Name]} get
+ * @property {<Name extends keyof Traits>(name: Name, value: Traits[Name]) => void} set
+ * @property {() => void} save_changes
+ * @property {(message: RequestMessage) => void} send
+ * @property {(event: string, listener: Function) => void} on
+ * @property {(event: string, listener: Function) => void} off
+ */
+
+// In milliseconds
+const PATIENCE = 4000; // without a word from the kernel, after which the user is told why that may be
+const SEND_DELAY = 100;
+const LONGEST_SEND_DELAY = 1000;
+
+/** @implements {Host} */
+export class KernelHost {
+  canLayOut = true;
+  /** @type {App} */
+  app;
+  choices;
+
+  /**
+   * What to do with the outcome of each request that is under way, by its id.
+   * @type {Map<string, (outcome: Success | Failure) => void>}
+   */
+  #waiting = new Map();
+  /** Every view of a widget hears every reply, so each has ids of its own. */
+  #idPrefix = Math.random().toString(36);
+  #requestCount = 0;
+  #patienceTimer = 0;
+
+  /** The latest of the changes from Python, which are taken over one after another. */
+  #catchingUp = Promise.resolve();
+  #changesBehind = 0;
+
+  /** @type {{ step: number, shown: Shown } | null} */
+  #unsent = null;
+  #unsentSince = 0;
+  #sendTimer = 0;
+  #isSending = false;
+
+  #listeners = {
+    "msg:custom": this.#receive.bind(this),
+    "change:_state": () => this.#catchUp(() => this.#reopen()),
+    "change:mode": () => this.#onTraitChange(),
+    "change:step": () => this.#onTraitChange(),
+    "change:selection": () => this.#onTraitChange(),
+  };
+  #model;
+
+  /**
+   * @param {Model} model
+   * @param {HTMLElement} element
+   * @param {WidgetState} state
+   */
+  constructor(model, element, { opening, choices }) {
+    this.#model = model;
+    this.choices = choices;
+    this.app = new App(this, element, opening);
+    for (const [event, listener] of Object.entries(this.#listeners)) model.on(event, listener);
+    this.#catchUp(async () => {
+      this.app.start();
+      await this.#adoptTraits();
+    });
   }
 
   dispose() {
-    for (const [event, listener] of Object.entries(this.listeners)) this.model.off(event, listener);
+    for (const [event, listener] of Object.entries(this.#listeners)) this.#model.off(event, listener);
     this.app.dispose();
   }
 
-  request(method, args) {
-    const id = `${this.prefix}-${this.count++}`;
-    clearTimeout(this.impatience);
-    this.impatience = setTimeout(() => this.app.showProgress("Waiting for the kernel, which may be busy with a cell"), PATIENCE);
-    return new Promise((resolve, reject) => {
-      this.waiting.set(id, { resolve, reject });
-      this.model.send({ id, method, arguments: args });
+  // Its part of the page
+
+  /** @param {Wording} text */
+  spell(text) {
+    return typeof text === "string" ? text : text.plain;
+  }
+
+  tools() {
+    return exportMenu(this);
+  }
+
+  settings() {
+    return modeSettings(this);
+  }
+
+  /** @param {number} node */
+  nodeActions(node) {
+    return cutActions(this, node);
+  }
+
+  editPage() {
+    return editPage(this);
+  }
+
+  // Requests
+
+  /**
+   * @template {KernelRequest} R
+   * @param {R} request
+   */
+  async request(request) {
+    this.#requestCount += 1;
+    const id = `${this.#idPrefix}-${this.#requestCount}`;
+    clearTimeout(this.#patienceTimer);
+    this.#patienceTimer = setTimeout(() => {
+      this.app.status.showProgress("Waiting for the kernel, which may be busy with a cell");
+    }, PATIENCE);
+    /** @type {Success | Failure} */
+    const outcome = await new Promise((resolve) => {
+      this.#waiting.set(id, resolve);
+      this.#model.send({ id, request });
+    });
+    if ("error" in outcome) throw new Error(outcome.error);
+    return /** @type {Replies[R["method"]]} */ (outcome.reply);
+  }
+
+  /**
+   * @param {ProgressMessage | ReplyMessage} message
+   * @param {BlobPart[]} buffers
+   */
+  async #receive(message, buffers) {
+    clearTimeout(this.#patienceTimer);
+    if ("progress" in message) {
+      this.app.status.showProgress(message.progress);
+      return;
+    }
+    const resolve = this.#waiting.get(message.id);
+    this.#waiting.delete(message.id);
+    if (resolve) resolve(await unpack(buffers[0]));
+  }
+
+  /**
+   * Asks for an edit. If it is made, the kernel sends a new state before its reply, and this waits until that shows.
+   * @param {EditRequest} request
+   */
+  edit(request) {
+    this.app.status.dismiss();
+    return this.app.status.attempt(async () => {
+      await this.request(request);
+      await this.#catchingUp;
     });
   }
 
-  async receive(message, buffers) {
-    clearTimeout(this.impatience);
-    if (message.progress) return this.app.showProgress(message.progress);
-    const { resolve, reject } = this.waiting.get(message.id) ?? {};
-    if (!this.waiting.delete(message.id)) return; // another view of the same widget asked
-    const { result, error } = await unpack(buffers[0]);
-    if (error === undefined) resolve(result);
-    else reject(new Error(error));
-  }
+  // From Python
 
-  /** While the view catches up with Python, the states that it passes through are not sent back. */
-  inTurn(action) {
-    this.behind = (this.behind ?? 0) + 1;
-    clearTimeout(this.sendLater);
-    this.unsent = null;
-    const before = this.turn;
-    this.turn = this.app.attempt(async () => {
+  /**
+   * Takes over a change after those before it. The states that the view passes through meanwhile are not sent back.
+   * @param {() => Promise<void>} change
+   */
+  #catchUp(change) {
+    this.#changesBehind += 1;
+    clearTimeout(this.#sendTimer);
+    this.#unsent = null;
+    const earlier = this.#catchingUp;
+    this.#catchingUp = this.app.status.attempt(async () => {
       try {
-        await before;
-        await action();
+        await earlier;
+        await change();
       } finally {
-        if (--this.behind === 0 && this.app.scene) this.app.restyle();
+        this.#changesBehind -= 1;
+        if (this.#changesBehind === 0) this.app.restyle();
       }
     });
-    return this.turn;
   }
 
-  reopen() {
-    this.reopened = this.inTurn(async () => {
-      await this.app.open(await unpack(this.model.get("_opening")));
-      await this.adopt();
-    });
+  #onTraitChange() {
+    if (!this.#isSending) this.#catchUp(() => this.#adoptTraits());
   }
 
-  adoptSoon() {
-    this.inTurn(() => this.adopt());
+  async #reopen() {
+    /** @type {WidgetState} */
+    const { opening, choices } = await unpack(this.#model.get("_state"));
+    this.choices = choices;
+    await this.app.reopen(opening);
+    await this.#adoptTraits();
   }
 
-  async adopt() {
-    const { app, model } = this;
+  async #adoptTraits() {
+    const { app } = this;
+    const model = this.#model;
     if (model.get("mode") !== app.mode) await app.setMode(model.get("mode"), model.get("step"));
     if (model.get("step") !== app.step) await app.setStep(model.get("step"));
     await app.selectByName(model.get("selection"));
   }
 
-  publish(traits, shown) {
-    if (this.behind) return;
-    // Each message makes the notebook redraw its kernel status, so a quick run of steps is sent only now and then.
-    if (!this.unsent) this.unsentSince = performance.now();
-    clearTimeout(this.sendLater);
-    this.sendLater = setTimeout(() => this.flush(), performance.now() - this.unsentSince > 1000 ? 0 : 100);
-    this.unsent = { ...traits, _shown: shown };
+  // To Python
+
+  /**
+   * Each message makes the notebook redraw its kernel status, so a quick run of steps is sent only now and then.
+   * @param {number} step
+   * @param {Shown} shown
+   */
+  publish(step, shown) {
+    if (this.#changesBehind > 0) return;
+    if (!this.#unsent) this.#unsentSince = performance.now();
+    this.#unsent = { step, shown };
+    const isOverdue = performance.now() - this.#unsentSince > LONGEST_SEND_DELAY;
+    clearTimeout(this.#sendTimer);
+    this.#sendTimer = setTimeout(() => this.flush(), isOverdue ? 0 : SEND_DELAY);
   }
 
+  /** Sends now what has been published. */
   flush() {
-    clearTimeout(this.sendLater);
-    this.isSending = true;
-    for (const [name, value] of Object.entries(this.unsent ?? {})) this.model.set(name, value);
-    this.model.save_changes();
-    Object.assign(this, { isSending: false, unsent: null });
+    clearTimeout(this.#sendTimer);
+    if (!this.#unsent) return;
+    const { step, shown } = this.#unsent;
+    this.#unsent = null;
+    this.#isSending = true;
+    this.#model.set("mode", shown.mode);
+    this.#model.set("step", step);
+    this.#model.set("selection", shown.selection);
+    this.#model.set("_shown", shown);
+    this.#model.save_changes();
+    this.#isSending = false;
   }
 }
 
 /** JupyterLab and VS Code mark the page's body with their theme, and Colab its root. */
 function notebookTheme() {
-  const { dataset, classList } = document.body;
-  const isDark = dataset.jpThemeLight === "false" || classList.contains("vscode-dark") || document.documentElement.getAttribute("theme") === "dark";
+  const { body, documentElement } = document;
+  const isDark =
+    body.dataset.jpThemeLight === "false" ||
+    body.classList.contains("vscode-dark") ||
+    documentElement.getAttribute("theme") === "dark";
   return isDark ? "dark" : "light";
 }
 
-function render({ model, el }) {
-  const host = new KernelHost(model);
-  const followTheme = () => host.app.setTheme(notebookTheme());
-  const themes = new MutationObserver(followTheme);
-  themes.observe(document.body, { attributeFilter: ["data-jp-theme-light", "class"] });
-  host.app.element.style.height = `${model.get("_height")}px`;
+/**
+ * Called by anywidget for each view of the widget. It gives the function that removes the view.
+ * @param {{ model: Model, el: HTMLElement }} view
+ */
+async function render({ model, el }) {
+  const element = html("div", {
+    class: "wb",
+    "data-theme": notebookTheme(),
+    style: `height: ${model.get("_height")}px`,
+  });
   el.classList.add("wb-holder");
-  el.append(host.app.element);
-  followTheme();
+  el.append(element);
+
+  const host = new KernelHost(model, element, await latestState(model));
+  const themes = new MutationObserver(() => {
+    element.dataset.theme = notebookTheme();
+    host.app.repaint();
+  });
+  themes.observe(document.body, { attributeFilter: ["data-jp-theme-light", "class"] });
   return () => {
     themes.disconnect();
     host.dispose();
   };
+}
+
+/**
+ * Unpacking takes a moment, in which another view of the widget may make an edit.
+ * @param {Model} model
+ * @returns {Promise<WidgetState>}
+ */
+async function latestState(model) {
+  const packed = model.get("_state");
+  const state = await unpack(packed);
+  return packed === model.get("_state") ? state : latestState(model);
 }
 
 export default { render };

@@ -1,4 +1,4 @@
-"""A still as a `graphviz.Digraph`, for users who want to restyle it or lay it out another way."""
+"""A snapshot as a `graphviz.Digraph`, for users who want to restyle it or lay it out another way."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from workbench.formats.writing import write_file
 from workbench.views.layout.engine import ENGINE
 from workbench.views.model.boxes import ROW_SIZE, TITLE_SIZE, Box
 from workbench.views.still.paint import STATE_COLOURS
-from workbench.views.still.snapshot import Still
+from workbench.views.still.snapshot import Snapshot
 from workbench.views.text import clipped
 from workbench.views.theme import KINDS, THEMES
 
@@ -50,27 +50,31 @@ class BundledDigraph(graphviz.Digraph):  # type: ignore[misc]
         return str(target)
 
 
-def to_digraph(still: Still, theme: str) -> BundledDigraph:
-    scene, colours = still.scene, THEMES[theme]
+def to_digraph(snapshot: Snapshot, theme: str) -> BundledDigraph:
+    picture, colours = snapshot.picture, THEMES[theme]
     font = {"fontname": "Arial", "fontsize": str(ROW_SIZE), "fontcolor": colours["ink"]}
-    caption = "<br/>".join(_text(clipped(line, 160)) for line in (still.title, *still.caption.split("\n")[:8]))
+    caption = "<br/>".join(_text(clipped(line, 160)) for line in (snapshot.title, *snapshot.caption.split("\n")[:8]))
     settings = {"label": f"<{caption}>", "labelloc": "t", "bgcolor": colours["canvas"], "ranksep": ".36", **font}
     top = BundledDigraph(graph_attr=settings, node_attr={"shape": "plain", **font}, edge_attr={"arrowsize": ".6"})
     graphs: defaultdict[int, Any] = defaultdict(lambda: top)
-    for frame in scene.frames:
+    for frame in picture.frames:
         style = {"label": f"<{_text(frame.title)}>", "labeljust": "l", "style": "rounded", "color": colours["border"]}
         graphs[frame.item] = graphviz.Digraph(f"cluster{frame.item}", graph_attr=style)
-    absent = {box.item for box in scene.boxes if still.mark(box.item).state == "absent"}
-    for box in (box for box in scene.boxes if box.item not in absent):
-        graphs[box.frame].node(f"n{box.item}", _table(still, box, colours))
-    for frame in reversed(scene.frames):
+    absent = {box.item for box in picture.boxes if snapshot.mark(box.item).state == "absent"}
+    for box in picture.boxes:
+        if box.item not in absent:
+            graphs[box.frame].node(f"n{box.item}", _table(snapshot, box, colours))
+    for frame in reversed(picture.frames):
         graphs[frame.frame].subgraph(graphs[frame.item])
-    for position, edge in enumerate(scene.edges):
-        mark = still.edge_mark(position)
+    for position, edge in enumerate(picture.edges):
+        mark = snapshot.edge_mark(position)
         if not edge.hidden and mark.state != "absent" and absent.isdisjoint((edge.source, edge.target)):
             colour = colours[STATE_COLOURS.get(mark.state, "loop" if edge.kind == "loop" else "edge")]
-            style = {"color": colour} | ({} if edge.kind == "data" else {"style": "dashed"})
-            top.edge(f"n{edge.source}", f"n{edge.target}", f"<{_text(mark.note)}>" if mark.note else None, **style)
+            style = {"color": colour}
+            if edge.kind != "data":
+                style["style"] = "dashed"
+            label = f"<{_text(mark.note)}>" if mark.note else None
+            top.edge(f"n{edge.source}", f"n{edge.target}", label, **style)
     return top
 
 
@@ -79,12 +83,17 @@ def _text(text: str) -> str:
     return escape(text).replace("\\", "\\\\").replace("]", "&#93;") or " "
 
 
-def _table(still: Still, box: Box, colours: dict[str, str]) -> str:
-    mark = still.mark(box.item)
-    ring = "accent" if box.item in still.current else "lit" if box.item in still.lit else STATE_COLOURS.get(mark.state)
-    fill, ink = KINDS[box.kind][1:] if box.kind in KINDS else (colours["scope"], colours["ink"])
+def _table(snapshot: Snapshot, box: Box, colours: dict[str, str]) -> str:
+    mark = snapshot.mark(box.item)
+    ring = snapshot.ring(box.item) or STATE_COLOURS.get(mark.state)
+    fill, ink = colours["scope"], colours["ink"]
+    if box.kind in KINDS:
+        fill, ink = KINDS[box.kind].fill, KINDS[box.kind].ink
     title = f'<font color="{ink}" point-size="{TITLE_SIZE}"><b>{_text(mark.title or box.title)}</b></font>'
-    lines = [f"{row.key}  {row.text}" if row.key else row.text for row in box.rows] + [mark.note] * bool(mark.note)
+    lines = [f"{row.key}  {row.text}" if row.key else row.text for row in box.rows]
+    if mark.note:
+        lines.append(mark.note)
     cells = [f'<td bgcolor="{fill}">{title}</td>', *(f'<td align="left">{_text(line)}</td>' for line in lines)]
     style = f'border="{2 if ring else 1}" color="{colours[ring or "border"]}" bgcolor="{colours["card"]}"'
-    return f'<<table {style} cellborder="0" cellspacing="0">{"".join(f"<tr>{cell}</tr>" for cell in cells)}</table>>'
+    rows = "".join(f"<tr>{cell}</tr>" for cell in cells)
+    return f'<<table {style} cellborder="0" cellspacing="0">{rows}</table>>'

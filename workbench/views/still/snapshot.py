@@ -1,28 +1,30 @@
-"""A scene, frozen at one step of a story."""
+"""A picture at one step of a story."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from workbench.views.model.picture import Scene
-from workbench.views.stories.base import Mark, Story, mark_at, seen_from
+from workbench.views.model.picture import Picture
+from workbench.views.protocol import Side, State
+from workbench.views.stories.base import Heat, Mark, Story, mark_at
 
-_PLAIN = Mark(0, "")
-_AFTERWARDS = {"removed": "absent", "added": "", "changed": ""}
+_PLAIN = Mark(0)
+_WITHOUT_DIFFERENCE: dict[State, State] = {"removed": "absent", "added": "plain", "changed": "plain"}
 
 
 @dataclass(frozen=True)
-class Still:
-    """`current` and `lit` are boxes; `marks` are by item, and `edge_marks` by the position of the edge."""
+class Snapshot:
+    """A picture with its caption, and the one mark that each box and edge has at a step."""
 
-    scene: Scene
+    picture: Picture
     title: str
     caption: str
     marks: dict[int, Mark]
     edge_marks: dict[int, Mark]
-    heat: dict[int, tuple[float, str]]
+    heat: dict[int, Heat]
     current: frozenset[int]
+    """The boxes at work, and the selected one."""
     lit: frozenset[int]
 
     def mark(self, item: int) -> Mark:
@@ -31,45 +33,65 @@ class Still:
     def edge_mark(self, position: int) -> Mark:
         return self.edge_marks.get(position, _PLAIN)
 
+    def ring(self, item: int) -> str | None:
+        """The name of the colour that outlines a box, if any does."""
+        if item in self.current:
+            return "accent"
+        return "lit" if item in self.lit else None
 
-def freeze_scene(
-    scene: Scene,
+
+def take_snapshot(
+    picture: Picture,
     story: Story,
     step: int | None,
     *,
-    side: str = "difference",
+    side: Side = "difference",
     heat: bool = False,
     selection: int | None = None,
-) -> Still:
-    """With no `step`, the end of the story, under its headline. `side` is `before`, `after` or `difference`."""
-    sheet, tracks = scene.sheet, story.tracks(scene)
-    moment = story.moments[(story.notable or 0) if step is None else step]
-    current, lit = seen_from(sheet, moment)
-    at = story.last if step is None else step
-    if side == "before":
-        at = 0 if step is None else max(step - 1, 0)
-
-    def settled(marks: list[Mark]) -> Mark:
-        mark = mark_at(marks, at)
-        return mark if side == "difference" else mark._replace(state=_AFTERWARDS.get(mark.state, mark.state))
-
-    def boxes(items: Iterable[int]) -> frozenset[int]:
-        visible = {box.item for box in scene.boxes}
-        return frozenset(visible & {box for item in items for box in (item, *sheet.outline.above(item))})
-
-    title = " › ".join([*(call.sheet.title for call in sheet.trail()), sheet.title])  # noqa: RUF001
-    caption = story.problem or story.headline
-    if step is not None and story.last:
-        caption = f"Step {step:,} of {story.last:,}: {moment.title}\n{moment.text}\n{moment.status}"
-    elif story.notable and moment.text:
-        caption += f"\n{moment.title}: {moment.text}"
-    return Still(
-        scene,
-        title,
-        caption,
-        {item: settled(marks) for item, marks in tracks.items.items()},
-        {position: settled(marks) for position, marks in tracks.edges.items()},
-        tracks.heat if heat else {},
-        boxes([*current, *([] if selection is None else [selection])]),
-        boxes(lit),
+) -> Snapshot:
+    """With no `step`, the end of the story, under its headline and with its notable step outlined."""
+    diagram = picture.diagram
+    marks = story.picture_marks(picture)
+    if step is None:
+        current, lit = story.seen_from(diagram, story.notable or 0)
+        marked_step = 0 if side == "before" else story.last
+    else:
+        current, lit = story.seen_from(diagram, step)
+        marked_step = max(step - 1, 0) if side == "before" else step
+    if selection is not None:
+        current = [*current, selection]
+    titles = [*(call.diagram.title for call in diagram.trail()), diagram.title]
+    return Snapshot(
+        picture=picture,
+        title=" › ".join(titles),  # noqa: RUF001
+        caption=_caption(story, step),
+        marks={item: _mark(listed, marked_step, side) for item, listed in marks.items.items()},
+        edge_marks={position: _mark(listed, marked_step, side) for position, listed in marks.edges.items()},
+        heat=marks.heat if heat else {},
+        current=_boxes_of(picture, current),
+        lit=_boxes_of(picture, lit),
     )
+
+
+def _caption(story: Story, step: int | None) -> str:
+    if step is not None and story.last:
+        told = story.steps[step]
+        return f"Step {step:,} of {story.last:,}: {told.title}\n{told.text}\n{told.status}"
+    caption = story.problem or story.headline
+    if story.notable and story.steps[story.notable].text:
+        told = story.steps[story.notable]
+        caption += f"\n{told.title}: {told.text}"
+    return caption
+
+
+def _mark(marks: list[Mark], step: int, side: Side) -> Mark:
+    mark = mark_at(marks, step)
+    if side == "difference":
+        return mark
+    return mark._replace(state=_WITHOUT_DIFFERENCE.get(mark.state, mark.state))
+
+
+def _boxes_of(picture: Picture, items: Iterable[int]) -> frozenset[int]:
+    """The boxes in which these items lie."""
+    around = {outer for item in items for outer in (item, *picture.diagram.outline.above(item))}
+    return frozenset(box.item for box in picture.boxes if box.item in around)

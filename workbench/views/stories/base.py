@@ -4,89 +4,114 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from workbench.errors import ArgumentError
 from workbench.graph import Array
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.diagrams import Atlas
-from workbench.views.model.picture import Edge, Scene
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.picture import Edge, Picture
+from workbench.views.protocol import JumpKind, State, TimelineData
+
+MOST_ROWS = 2000
 
 
-class Moment(NamedTuple):
-    """One step: the nodes at work, the nodes to outline with them, and what to say."""
+class StoryStep(NamedTuple):
+    """One step of a story: where it happens, and what to say about it."""
 
-    sheet: str
+    diagram: str
     title: str
     text: str = ""
     nodes: Sequence[int] = ()
+    """The nodes at work."""
     lit: Sequence[int] = ()
+    """The nodes to outline with them."""
     status: str = ""
     """A few figures that stay in one place from step to step."""
 
 
 class Mark(NamedTuple):
-    """How a box, a weight or an edge looks from a step on. `title` replaces the op's name."""
+    """How a box, a weight or an edge looks from a step on. `title` and `kind` are for a node that changes its op."""
 
     step: int
-    state: str
+    state: State = "plain"
     note: str = ""
     title: str = ""
+    kind: str = ""
 
 
-Cell: TypeAlias = str | tuple[str, float]
-"""Text, or a pair of text and the number to sort it by."""
-TableRow: TypeAlias = tuple[int, list[Cell]]
+class Heat(NamedTuple):
+    """A box's cost, as a share of the highest in its picture and in words."""
+
+    share: float
+    label: str
 
 
-class Table(NamedTuple):
-    """Rows, each with the step to which it jumps."""
+class PictureMarks(NamedTuple):
+    """All that a story adds to one picture: by item, and by the position of the edge."""
+
+    items: dict[int, list[Mark]]
+    edges: dict[int, list[Mark]]
+    heat: dict[int, Heat]
+
+
+class Quantity(NamedTuple):
+    """A cell of a table that sorts by its value."""
+
+    text: str
+    value: float
+
+    @staticmethod
+    def of_count(value: int) -> Quantity:
+        return Quantity(f"{value:,}", value)
+
+
+class TableRow(NamedTuple):
+    step: int
+    cells: Sequence[str | Quantity]
+
+
+class StepTable(NamedTuple):
+    """A table in which each row jumps to a step."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[TableRow]
 
 
-class Tracks(NamedTuple):
-    """Every mark of one scene: by item, and by the position of the edge. `heat` is a share of the most, and a label."""
-
-    items: dict[int, list[Mark]]
-    edges: dict[int, list[Mark]]
-    heat: dict[int, tuple[float, str]]
-
-
 class Details(NamedTuple):
-    """Paragraphs and values, by their headings."""
+    """Paragraphs and values for the inspector, by their headings."""
 
     notes: Mapping[str, str] = {}
     values: Mapping[str, Array] = {}
 
 
-MOST_ROWS = 2000
-
-
 class Story:
-    """Step 0 is the start, and step k is the state after k moments. This base class is the story with no steps."""
+    """What one mode plays: a list of steps, and the marks that they leave on boxes and edges.
 
-    def __init__(self, atlas: Atlas) -> None:
-        self.atlas = atlas
-        self.home = atlas.opening()
-        """The sheet to show first."""
-        self.moments = [Moment(self.home.key, "")]
+    Step 0 is the start. This base class is the story with no further step, which marks only contradictions.
+    """
+
+    def __init__(self, diagrams: Diagrams) -> None:
+        self.diagrams = diagrams
+        self.home = diagrams.opening()
+        """The diagram to show first."""
+        self.result: Diagram | None = None
+        """For a story that changes the graph, the outcome by itself."""
+        self.steps = [StoryStep(self.home.key, "")]
         self.headline = ""
         self.notable: int | None = None
         """The step that a user should see first, such as a failure."""
         self.problem = ""
         """Why there are no steps, if something went wrong."""
-        self.jumps: dict[str, list[int]] = {}
-        self.tables: list[Table] = []
-        self._marks: dict[tuple[str, int], list[Mark]] = {}
-        self.extras: dict[str, Any] = {}
-        """What only this story's stepper shows, as plain data."""
+        self.jumps: dict[JumpKind, list[int]] = {}
+        self.tables: list[StepTable] = []
+        self.timeline: TimelineData | None = None
+        self._box_marks: dict[tuple[str, int], list[Mark]] = {}
 
     @property
     def last(self) -> int:
-        return len(self.moments) - 1
+        return len(self.steps) - 1
 
     @property
     def opening(self) -> int:
@@ -95,49 +120,63 @@ class Story:
 
     def checked(self, step: int) -> int:
         """A caller's step; a negative one counts from the end."""
-        if isinstance(step, bool) or not hasattr(step, "__index__") or not -self.last - 1 <= step <= self.last:
+        is_whole = hasattr(step, "__index__") and not isinstance(step, bool)
+        if not is_whole or not -len(self.steps) <= step <= self.last:
             raise ArgumentError(f"There is no step {step!r}. Give a whole number from 0 to {self.last}.")
-        return int(step) % (self.last + 1)
+        return int(step) % len(self.steps)
 
-    def marks(self, sheet: Sheet, item: int) -> list[Mark]:
+    def marks(self, diagram: Diagram, item: int) -> list[Mark]:
         """The marks of a box, in order."""
-        failed = sheet.contradictions
-        return [Mark(0, "error", "contradiction")] if any(sheet.outline.holds(item, n) for n in failed) else []
-
-    def weight_marks(self, sheet: Sheet, node: int) -> list[Mark]:
+        if any(diagram.outline.holds(item, node) for node in diagram.contradictions):
+            return [Mark(0, "error", "contradiction")]
         return []
 
-    def edge_marks(self, sheet: Sheet, edge: Edge) -> list[Mark]:
+    def weight_marks(self, diagram: Diagram, node: int) -> list[Mark]:
+        """The marks of a weight's row, in order."""
         return []
 
-    def details(self, sheet: Sheet, node: int, step: int) -> Details:
+    def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:
+        """The marks of an edge, in order."""
+        return []
+
+    def details(self, diagram: Diagram, node: int, step: int) -> Details:
         """What the inspector should add about a node at a step."""
         return Details()
 
-    def heat(self, scene: Scene) -> dict[int, tuple[float, str]]:
+    def heat(self, picture: Picture) -> dict[int, Heat]:
+        """The cost of each box that has any."""
         return {}
 
-    def tracks(self, scene: Scene) -> Tracks:
-        sheet = scene.sheet
-        weights = {row.item for box in scene.boxes for row in box.rows if row.kind == "weight" and row.item >= 0}
-        items = {node: self.weight_marks(sheet, node) for node in weights}
-        for item in (box.item for box in scene.boxes if box.kind != "outside"):
-            if (sheet.key, item) not in self._marks:
-                self._marks[sheet.key, item] = self.marks(sheet, item)
-            items[item] = self._marks[sheet.key, item]
-        edges = {position: self.edge_marks(sheet, edge) for position, edge in enumerate(scene.edges)}
-        return Tracks({k: m for k, m in items.items() if m}, {k: m for k, m in edges.items() if m}, self.heat(scene))
+    def picture_marks(self, picture: Picture) -> PictureMarks:
+        diagram = picture.diagram
+        weights = {row.weight for box in picture.boxes for row in box.rows if row.weight is not None}
+        items = {weight: self.weight_marks(diagram, weight) for weight in weights}
+        for box in picture.boxes:
+            if box.kind != "outside":
+                items[box.item] = self._remembered_marks(diagram, box.item)
+        edges = {position: self.edge_marks(diagram, edge) for position, edge in enumerate(picture.edges)}
+        return PictureMarks(_without_empty(items), _without_empty(edges), self.heat(picture))
+
+    def _remembered_marks(self, diagram: Diagram, item: int) -> list[Mark]:
+        key = diagram.key, item
+        if key not in self._box_marks:
+            self._box_marks[key] = self.marks(diagram, item)
+        return self._box_marks[key]
+
+    def seen_from(self, diagram: Diagram, step: int) -> tuple[Sequence[int], Sequence[int]]:
+        """A step's `nodes` and `lit` in some diagram. From outside a function, the call stands for all inside."""
+        told = self.steps[step]
+        if told.diagram == diagram.key:
+            return told.nodes, told.lit
+        calls = self.diagrams[told.diagram].trail()
+        return [call.node for call in calls if call.diagram.key == diagram.key], ()
+
+
+def _without_empty(marks: dict[int, list[Mark]]) -> dict[int, list[Mark]]:
+    return {key: listed for key, listed in marks.items() if listed}
 
 
 def mark_at(marks: Sequence[Mark], step: int) -> Mark:
+    """The mark that holds at a step."""
     position = bisect_right(marks, step, key=lambda mark: mark.step)
-    return marks[position - 1] if position else Mark(0, "")
-
-
-def seen_from(sheet: Sheet, moment: Moment) -> tuple[Sequence[int], Sequence[int]]:
-    """A moment's nodes and outline on some sheet. From outside a function, the call stands for what happens in it."""
-    if moment.sheet == sheet.key:
-        return moment.nodes, moment.lit
-    if moment.sheet.startswith(f"{sheet.key}/"):
-        return [int(moment.sheet[len(sheet.key) + 1 :].partition(".")[0])], ()
-    return (), ()
+    return marks[position - 1] if position else Mark(0)

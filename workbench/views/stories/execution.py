@@ -10,18 +10,20 @@ from workbench.errors import counted
 from workbench.graph import split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Event, Summary, Trace
-from workbench.views.model.boxes import brief_value
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.diagrams import Atlas
-from workbench.views.model.picture import Edge, Scene
-from workbench.views.stories.base import MOST_ROWS, Details, Mark, Moment, Story, Table, TableRow
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.picture import Edge, Picture
+from workbench.views.model.values import brief_value
+from workbench.views.protocol import TimelineData
+from workbench.views.stories.base import MOST_ROWS, Details, Heat, Mark, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.text import format_seconds
 
 _DEEPEST_CALL = 12  # events deeper in a recursion are shown at the call that leads there
+_MOST_VALUES = 4  # of a node's inputs, and of its outputs
 
 
 @dataclass(slots=True)
-class _Run:
+class _NodeRun:
     """One event of a node, and the steps at which it is ready, starts and ends. Only a call spans several."""
 
     event: Event
@@ -30,190 +32,222 @@ class _Run:
     end: int
     is_step: bool = True
 
+    @property
+    def is_timed(self) -> bool:
+        """A call's time belongs to the nodes inside it."""
+        return self.is_step and self.start == self.end
+
 
 class ExecutionStory(Story):
-    def __init__(self, atlas: Atlas, trace: Trace) -> None:
-        super().__init__(atlas)
+    """A step for each node that ran or was dead, in the diagram of its own function."""
+
+    def __init__(self, diagrams: Diagrams, trace: Trace) -> None:
+        super().__init__(diagrams)
         self.trace = trace
         self.headline = trace.headline
-        self.moments = [
-            Moment(self.home.key, "Nothing has run yet", "A node is ready once all of its inputs are done.")
-        ]
-        self._runs: defaultdict[str, dict[int, list[_Run]]] = defaultdict(dict)
-        self._sheets: dict[tuple[tuple[str, ...], tuple[str, ...]], Sheet | None] = {}
-        self._flagged: dict[Event, str] = {}
-        if trace.has_statistics and (nonfinite := trace.first_nonfinite()):
-            self._flagged[nonfinite] = "first NaN or Inf"
-        for event in [event for event in trace.events if event.failed][-1:]:
-            self._flagged[event] = "failed"
-        played = [run for event in trace.events if (run := self._add(event))]
+        self._runs: defaultdict[str, dict[int, list[_NodeRun]]] = defaultdict(dict)  # by diagram, then by node
+        self._diagram_of_calls: dict[tuple[tuple[str, ...], tuple[str, ...]], Diagram | None] = {}
+        self._first_nonfinite = trace.first_nonfinite() if trace.has_statistics else None
+        self._failure = next((event for event in reversed(trace.events) if event.failed), None)
+
+        opening = "A node is ready once all of its inputs are done."
+        self.steps = [StoryStep(self.home.key, "Nothing has run yet", opening)]
+        played = []
+        for event in trace.events:
+            if run := self._add(event):
+                played.append(run)
         self._finish(played)
 
-    def _sheet_of(self, event: Event) -> Sheet | None:
+    def _diagram_of(self, event: Event) -> Diagram | None:
         key = event.stack[:_DEEPEST_CALL], event.functions[:_DEEPEST_CALL]
-        if key not in self._sheets:
-            sheet: Sheet | None = self.atlas.top
-            for caller, function in zip(*key, strict=True):
-                number = sheet.outline.index.get(caller) if sheet else None
-                names = [f.name for _, f in sheet.functions(number)] if sheet and number is not None else []
-                sheet = (
-                    self.atlas.enter(sheet, number or 0, names.index(function)) if sheet and function in names else None
-                )
-            self._sheets[key] = sheet
-        return self._sheets[key]
+        if key not in self._diagram_of_calls:
+            self._diagram_of_calls[key] = self._follow_calls(*key)
+        return self._diagram_of_calls[key]
 
-    def _add(self, event: Event) -> _Run | None:
-        sheet = self._sheet_of(event)
-        number = (
-            sheet.outline.index.get([*event.stack, event.node][min(len(event.stack), _DEEPEST_CALL)]) if sheet else None
-        )
-        if sheet is None or number is None:
+    def _follow_calls(self, callers: tuple[str, ...], functions: tuple[str, ...]) -> Diagram | None:
+        """The diagram that these calls lead to, or None if one of them is not in the graph as written."""
+        diagram = self.diagrams.top
+        for caller, function in zip(callers, functions, strict=True):
+            number = diagram.outline.index.get(caller)
+            if number is None:
+                return None
+            names = [callee.function.name for callee in diagram.callees(number)]
+            if function not in names:
+                return None
+            diagram = self.diagrams.enter(diagram, number, names.index(function))
+        return diagram
+
+    def _add(self, event: Event) -> _NodeRun | None:
+        """Notes an event at its node. Gives its run if it became a step."""
+        diagram = self._diagram_of(event)
+        if diagram is None:
             return None
-        outline, runs, step = sheet.outline, self._runs[sheet.key], len(self.moments)
-        if outline.is_weight[number] and event not in self._flagged:
+        outline = diagram.outline
+        name = event.stack[_DEEPEST_CALL] if len(event.stack) > _DEEPEST_CALL else event.node
+        number = outline.index.get(name)
+        if number is None:
             return None
-        if event.op in ("_Arg", "_Retval") and event.stack and event not in self._flagged:
-            runs.setdefault(number, []).append(_Run(event, step - 1, step - 1, step - 1, is_step=False))
-            return None
-        calls = [self._runs[call.sheet.key].get(call.node, []) for call in sheet.trail()]
-        before = [runs.get(source, []) for source in (number, *outline.sources[number], *outline.awaited(number))]
-        ready = max([*(r[-1].end + 1 for r in before if r), *(r[-1].start + 1 for r in calls if r)], default=0)
-        run = _Run(event, min(ready, step), step, step)
+
+        runs = self._runs[diagram.key]
+        step = len(self.steps)
+        if event is not self._failure and event is not self._first_nonfinite:
+            if outline.is_weight[number]:
+                return None
+            if event.op in ("_Arg", "_Retval") and event.stack:
+                runs.setdefault(number, []).append(_NodeRun(event, step - 1, step - 1, step - 1, is_step=False))
+                return None
+
+        calls = self._calls_under_way(diagram)
+        before = [number, *outline.sources[number], *outline.awaited(number)]
+        waited_for = [runs[node][-1].end for node in before if node in runs] + [call.start for call in calls]
+        ready = max(waited_for, default=-1) + 1
+        run = _NodeRun(event, min(ready, step), step, step)
         runs.setdefault(number, []).append(run)
-        for call in filter(None, calls):
-            call[-1].end = step
-        self.moments.append(Moment(sheet.key, event.node, self._text(event), (number,), status=_status(event)))
+        for call in calls:
+            call.end = step
+        self.steps.append(StoryStep(diagram.key, event.node, self._text(event), (number,), status=_status(event)))
         return run
+
+    def _calls_under_way(self, diagram: Diagram) -> list[_NodeRun]:
+        """The latest run of each call that leads to a diagram."""
+        calls = [self._runs[call.diagram.key].get(call.node) for call in diagram.trail()]
+        return [runs[-1] for runs in calls if runs]
 
     def _text(self, event: Event) -> str:
         if event.dead:
             return f"{event.op} is dead: it lies in a branch that was not taken."
+        if event is self._failure:
+            return str(self.trace.error)
         if event.failed:
-            return str(self.trace.error) if event in self._flagged else f"{event.op} failed."
-        text = f"{event.op} → {'; '.join(map(repr, event.outputs[:4])) or 'done'}."
-        if event in self._flagged:
-            text += f" This is the first NaN or Inf. Its inputs: {'; '.join(map(repr, event.inputs)) or 'none'}."
+            return f"{event.op} failed."
+        text = f"{event.op} → {'; '.join(map(str, event.outputs[:_MOST_VALUES])) or 'done'}."
+        if event is self._first_nonfinite:
+            text += f" This is the first NaN or Inf. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
         return text
 
-    def _finish(self, played: list[_Run]) -> None:
-        flagged = {self._flagged[run.event]: run.start for run in played if run.event in self._flagged}
-        self.notable = flagged.get("failed", flagged.get("first NaN or Inf"))
-        self.jumps = {
-            "failure": [step for kind, step in flagged.items() if kind == "failed"],
-            "NaN": [step for kind, step in flagged.items() if kind != "failed"],
-            "dead": [run.start for run in played if run.event.dead],
-        }
-        timed = [runs for nodes in self._runs.values() for runs in nodes.values() if _is_timed(runs[0])]
-        rows = list(map(_row, sorted(timed, key=_seconds, reverse=True)[:MOST_ROWS]))
-        self.tables = [Table("Nodes, by time", ("Node", "Op", "Runs", "Time"), rows)]
-        threads = {name: lane for lane, name in enumerate(dict.fromkeys(run.event.thread for run in played))}
-        peak = max((event.memory for event in self.trace.events), default=0)
-        total = max((event.start + event.duration for event in self.trace.events), default=0)
-        self.extras = {
-            "timeline": {
-                "threads": list(threads),
-                "lane": [threads[run.event.thread] for run in played],
-                "start": [round(run.event.start * 1e6) for run in played],
-                "duration": [round(run.event.duration * 1e6) * (run.start == run.end) for run in played],
-                "memory": [run.event.memory for run in played],
-                "peak": format_bytes(peak),
-                "total": format_seconds(total),
-            }
-        }
-        status = f"{format_seconds(total)} traced · peak {format_bytes(peak)}"
-        self.moments.append(
-            Moment(self.home.key, "Stopped" if self.trace.error else "Done", f"{self.headline}.", status=status)
-        )
+    def _finish(self, played: list[_NodeRun]) -> None:
+        failure = [run.start for run in played if run.event is self._failure]
+        nonfinite = [run.start for run in played if run.event is self._first_nonfinite]
+        self.jumps = {"failure": failure, "NaN": nonfinite, "dead": [run.start for run in played if run.event.dead]}
+        self.notable = next(iter(failure or nonfinite), None)
 
-    def _runs_in(self, sheet: Sheet, item: int) -> list[list[_Run]]:
-        runs = self._runs[sheet.key]
-        return [runs[number] for number in sheet.outline.members(item) if number in runs]
+        timed = [runs for nodes in self._runs.values() for runs in nodes.values() if runs[0].is_timed]
+        timed.sort(key=_seconds, reverse=True)
+        self.tables = [StepTable("Nodes, by time", ("Node", "Op", "Runs", "Time"), list(map(_row, timed[:MOST_ROWS])))]
 
-    def marks(self, sheet: Sheet, item: int) -> list[Mark]:
-        runs = sorted((run for runs in self._runs_in(sheet, item) for run in runs), key=lambda run: run.start)
+        self.timeline = _timeline(self.trace, played)
+        title = "Stopped" if self.trace.error else "Done"
+        status = f"{self.timeline['total']} traced · peak {self.timeline['peak']}"
+        self.steps.append(StoryStep(self.home.key, title, f"{self.headline}.", status=status))
+
+    def _runs_in(self, diagram: Diagram, item: int) -> list[_NodeRun]:
+        runs = self._runs[diagram.key]
+        return [run for number in diagram.outline.members(item) for run in runs.get(number, ())]
+
+    def marks(self, diagram: Diagram, item: int) -> list[Mark]:
+        runs = sorted(self._runs_in(diagram, item), key=lambda run: run.start)
         if not runs:
             return [Mark(0, "faded", "" if self.trace.dropped else "not run")]
+        marks = _group_marks(runs) if diagram.outline.is_group(item) else _node_marks(runs)
+        wrong = next((run for run in runs if run.event.failed or run.event is self._first_nonfinite), None)
+        if wrong is None:
+            return marks
+        note = "failed" if wrong.event.failed else "first NaN or Inf"
+        return [*(mark for mark in marks if mark.step < wrong.end), Mark(wrong.end, "error", note)]
+
+    def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:
+        link = max(edge.links)
+        _, output = split_tensor(link.tensor)
         marks = [Mark(0, "waiting")]
-        if sheet.outline.is_group(item):
-            dead = sum(run.event.dead for run in runs)
-            end = max(run.end for run in runs) + 1
-            marks += [Mark(min(run.ready for run in runs), "ready", "ready"), Mark(runs[0].start, "started")]
-            marks.append(
-                Mark(end, "dead", "dead") if dead == len(runs) else Mark(end, "", f"{dead:,} dead" if dead else "")
-            )
-        else:
-            for run in runs:
-                count = f"iteration {run.event.iteration[-1]}" if run.event.iteration else ""
-                ready, start = max(run.ready, marks[-1].step), max(run.start, marks[-1].step)
-                if run.event.dead:
-                    marks.append(Mark(start, "dead", "dead"))
-                elif not run.is_step:
-                    marks.append(Mark(start, ""))
-                else:
-                    marks += [
-                        Mark(ready, "ready", "ready"),
-                        Mark(start, "running", "running"),
-                        Mark(max(run.end + 1, start), "", count),
-                    ]
-        for run in (run for run in runs if run.event.failed or run.event in self._flagged):
-            wrong = Mark(run.end, "error", self._flagged.get(run.event, "failed"))
-            return [*(mark for mark in marks if mark.step < run.end), wrong]
+        for run in self._runs[diagram.key].get(link.source, ()):
+            event = run.event
+            if event.failed:
+                continue
+            step = max(run.end, marks[-1].step)
+            summary = event.outputs[output] if link.tensor and output < len(event.outputs) else None
+            if event.dead or (summary is not None and summary.dead):
+                marks.append(Mark(step, "dead"))
+            else:
+                marks.append(Mark(step, note="" if summary is None else _brief(summary)))
         return marks
 
-    def edge_marks(self, sheet: Sheet, edge: Edge) -> list[Mark]:
-        link, marks = max(edge.links), [Mark(0, "waiting")]
-        output = split_tensor(link.tensor)[1]
-        for run in self._runs[sheet.key].get(link.source, ()):
-            summary = run.event.outputs[output] if link.tensor and output < len(run.event.outputs) else None
-            if not run.event.failed:
-                is_dead = run.event.dead or (summary is not None and summary.dead)
-                note = _brief(summary) if summary is not None and not is_dead else ""
-                marks.append(Mark(max(run.end, marks[-1].step), "dead" if is_dead else "", note))
-        return marks
-
-    def heat(self, scene: Scene) -> dict[int, tuple[float, str]]:
-        seconds = {
-            box.item: sum(map(_seconds, self._runs_in(scene.sheet, box.item)))
-            for box in scene.boxes
-            if box.kind != "outside"
-        }
+    def heat(self, picture: Picture) -> dict[int, Heat]:
+        items = [box.item for box in picture.boxes if box.kind != "outside"]
+        seconds = {item: _seconds(self._runs_in(picture.diagram, item)) for item in items}
         most = max(seconds.values(), default=0)
-        return {item: (round(time / most, 3), format_seconds(time)) for item, time in seconds.items() if time}
+        return {item: Heat(round(time / most, 3), format_seconds(time)) for item, time in seconds.items() if time}
 
-    def details(self, sheet: Sheet, node: int, step: int) -> Details:
-        runs = self._runs[sheet.key].get(node, [])
+    def details(self, diagram: Diagram, node: int, step: int) -> Details:
+        runs = self._runs[diagram.key].get(node)
+        if not runs:
+            return Details()
         past = runs[: bisect_right(runs, step, key=lambda run: run.start)]
         if not past:
-            return Details({"In this run": "It has not run yet."} if runs else {})
-        event = next((run.event for run in reversed(past) if not run.event.dead), past[-1].event)
-        lines = [
-            self._text(event),
-            _status(event),
-            f"{counted(len(runs), 'event')}, {format_seconds(_seconds(runs))} in all.",
-        ]
-        if event is not past[-1].event:
-            lines.insert(0, "It is dead now. When it last ran:")
-        tensors = {f"Output {n}": s for n, s in enumerate(event.outputs[:4])} | {
-            f"Input {n}": s for n, s in enumerate(event.inputs[:4])
-        }
-        if any(s.value is None and s.shape is not None for s in tensors.values()):
+            return Details({"In this run": "It has not run yet."})
+
+        latest = past[-1].event
+        event = next((run.event for run in reversed(past) if not run.event.dead), latest)
+        lines = [] if event is latest else ["It is dead now. When it last ran:"]
+        lines += [self._text(event), _status(event)]
+        lines.append(f"{counted(len(runs), 'event')}, {format_seconds(_seconds(runs))} in all.")
+
+        tensors = {f"Output {n}": summary for n, summary in enumerate(event.outputs[:_MOST_VALUES])}
+        tensors |= {f"Input {n}": summary for n, summary in enumerate(event.inputs[:_MOST_VALUES])}
+        if any(summary.value is None and summary.shape is not None for summary in tensors.values()):
             lines.append("The trace kept only statistics here, since its budget for values was spent.")
-        return Details(
-            {"In this run": "\n".join(lines)}, {k: s.value for k, s in tensors.items() if s.value is not None}
-        )
+        values = {title: summary.value for title, summary in tensors.items() if summary.value is not None}
+        return Details({"In this run": "\n".join(lines)}, values)
 
 
-def _is_timed(run: _Run) -> bool:
-    """A call's time belongs to the nodes inside it."""
-    return run.is_step and run.start == run.end
+def _node_marks(runs: list[_NodeRun]) -> list[Mark]:
+    marks = [Mark(0, "waiting")]
+    for run in runs:
+        ready = max(run.ready, marks[-1].step)
+        start = max(run.start, marks[-1].step)
+        if run.event.dead:
+            marks.append(Mark(start, "dead", "dead"))
+        elif not run.is_step:
+            marks.append(Mark(start))
+        else:
+            iteration = f"iteration {run.event.iteration[-1]}" if run.event.iteration else ""
+            marks.append(Mark(ready, "ready", "ready"))
+            marks.append(Mark(start, "running", "running"))
+            marks.append(Mark(max(run.end + 1, start), note=iteration))
+    return marks
 
 
-def _row(runs: list[_Run]) -> TableRow:
-    event, count, seconds = runs[0].event, sum(not run.event.dead for run in runs), _seconds(runs)
-    return runs[0].start, [event.node, event.op, (f"{count:,}", count), (format_seconds(seconds), seconds)]
+def _group_marks(runs: list[_NodeRun]) -> list[Mark]:
+    ready = min(run.ready for run in runs)
+    end = max(run.end for run in runs) + 1
+    dead = sum(run.event.dead for run in runs)
+    marks = [Mark(0, "waiting"), Mark(ready, "ready", "ready"), Mark(runs[0].start, "started")]
+    if dead == len(runs):
+        return [*marks, Mark(end, "dead", "dead")]
+    return [*marks, Mark(end, note=f"{dead:,} dead" if dead else "")]
 
 
-def _seconds(runs: list[_Run]) -> float:
+def _timeline(trace: Trace, played: list[_NodeRun]) -> TimelineData:
+    threads = list(dict.fromkeys(run.event.thread for run in played))
+    lanes = {thread: lane for lane, thread in enumerate(threads)}
+    return TimelineData(
+        peak=format_bytes(max((event.memory for event in trace.events), default=0)),
+        total=format_seconds(max((event.start + event.duration for event in trace.events), default=0)),
+        threads=threads,
+        lane=[lanes[run.event.thread] for run in played],
+        start=[round(run.event.start * 1e6) for run in played],
+        duration=[round(run.event.duration * 1e6) if run.is_timed else 0 for run in played],
+        memory=[run.event.memory for run in played],
+    )
+
+
+def _row(runs: list[_NodeRun]) -> TableRow:
+    first = runs[0]
+    count = Quantity.of_count(sum(not run.event.dead for run in runs))
+    seconds = _seconds(runs)
+    return TableRow(first.start, [first.event.node, first.event.op, count, Quantity(format_seconds(seconds), seconds)])
+
+
+def _seconds(runs: list[_NodeRun]) -> float:
     return sum(run.event.duration for run in runs)
 
 
@@ -223,10 +257,13 @@ def _status(event: Event) -> str:
 
 
 def _brief(summary: Summary) -> str:
+    """A value in few enough characters for an edge."""
     if summary.value is not None and 0 < summary.value.size <= 3:
         return brief_value(summary.value)
     if summary.nonfinite:
         return f"{summary.nonfinite:,} NaN or Inf"
-    if summary.minimum is None or summary.minimum == summary.maximum:
-        return "" if summary.minimum is None else f"{'all ' * bool(summary.shape)}{summary.minimum:.4g}"
-    return f"{summary.minimum:.3g} … {summary.maximum:.3g}"
+    if summary.minimum is None:
+        return ""
+    if summary.minimum != summary.maximum:
+        return f"{summary.minimum:.3g} … {summary.maximum:.3g}"
+    return f"all {summary.minimum:.4g}" if summary.shape else f"{summary.minimum:.4g}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import TypeAlias
 
 from workbench.analysis.shapes import refine
 from workbench.errors import WorkbenchError, counted, listing
@@ -11,9 +12,9 @@ from workbench.graph import Graph
 from workbench.ops import Fact
 from workbench.runtime.functions import FunctionRuntime
 from workbench.runtime.instantiation import Instantiation
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.diagrams import Atlas
-from workbench.views.stories.base import Mark, Moment, Story, Table, TableRow
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.stories.base import Mark, Quantity, StepTable, Story, StoryStep, TableRow
 
 _MOST_INSTANTIATIONS = 40
 _WHAT_HAPPENS = {
@@ -23,88 +24,112 @@ _WHAT_HAPPENS = {
     "placed": "On the device, with a send and a receive node wherever an edge crosses between memories.",
 }
 
-Arguments = Mapping[str, Fact]
+Arguments: TypeAlias = Mapping[str, Fact]
+"""The shapes of a function's arguments, by tensor."""
 
 
-def instantiate_calls(atlas: Atlas) -> dict[Instantiation, Arguments]:
+def instantiate_calls(diagrams: Diagrams) -> dict[Instantiation, Arguments]:
     """Asks a runtime for each function at each call, as a run would, and keeps the first caller's argument shapes.
 
     Calls that the outputs need come first. A function that nothing calls is instantiated if it needs no attributes.
     """
-    runtime, found = FunctionRuntime(atlas.top.graph), dict[Instantiation, Arguments]()
-    queue = [atlas.top]
-    for sheet in queue:
-        numbers = [n for n in range(sheet.outline.root) if sheet.functions(n)]
-        for number in [n for n in numbers if n not in sheet.outline.aside] or numbers:
-            for position, (_, function) in enumerate(sheet.functions(number)):
-                declared = sheet.graph.functions[function.name].signature.attrs
+    runtime = FunctionRuntime(diagrams.top.graph)
+    found: dict[Instantiation, Arguments] = {}
+    queue = [diagrams.top]
+    for diagram in queue:
+        for number in _calls(diagram):
+            for position, (_, function) in enumerate(diagram.callees(number)):
+                declared = diagram.graph.functions[function.name].signature.attrs
                 attrs = {name: value for name, value in function.attrs.items() if name in declared}
-                item = runtime.instantiation(runtime.instantiate(function.name, attrs))
-                if item not in found and len(found) < _MOST_INSTANTIATIONS:
-                    queue.append(body := atlas.enter(sheet, number, position))
-                    found[item] = {f"{a}:0": body.facts[f"{a}:0"].shape_only() for a in item.argument_kinds}
-    uncalled = [] if found else [name for name, f in runtime.graph.functions.items() if not f.signature.attrs]
-    return found or {runtime.instantiation(runtime.instantiate(name)): {} for name in uncalled[:_MOST_INSTANTIATIONS]}
+                instantiation = runtime.instantiation(runtime.instantiate(function.name, attrs))
+                if instantiation in found or len(found) == _MOST_INSTANTIATIONS:
+                    continue
+                body = diagrams.enter(diagram, number, position)
+                queue.append(body)
+                arguments = [f"{name}:0" for name in instantiation.argument_kinds]
+                found[instantiation] = {tensor: body.facts[tensor].shape_only() for tensor in arguments}
+    if found:
+        return found
+    plain = [name for name, function in runtime.graph.functions.items() if not function.signature.attrs]
+    return {runtime.instantiation(runtime.instantiate(name)): {} for name in plain[:_MOST_INSTANTIATIONS]}
+
+
+def _calls(diagram: Diagram) -> list[int]:
+    """The nodes that call a function: those that the outputs need, or else all."""
+    calls = [number for number in range(diagram.outline.root) if diagram.callees(number)]
+    return [number for number in calls if number not in diagram.outline.aside] or calls
 
 
 class FunctionsStory(Story):
-    """Each stage is a step, on a sheet of its own. Its marks show what is new in it, and what the next one drops."""
+    """Each stage is a step, in a diagram of its own. Its marks show what is new in it, and what the next one drops."""
 
-    def __init__(self, atlas: Atlas, instantiations: Mapping[Instantiation, Arguments]) -> None:
-        super().__init__(atlas)
-        self._neighbours: dict[str, tuple[Graph, Graph]] = {}
-        self.moments, starts = [], []
-        cache: list[TableRow] = []
-        arguments: list[TableRow] = []
-        for item, shapes in instantiations.items():
-            starts.append(step := len(self.moments))
-            self._add_stages(item, shapes)
-            cache.append(
-                (step, [str(item.function)[1:], (str(item.references), item.references), (str(item.hits), item.hits)])
-            )
-            arguments += [(step, [name, item.function.name, kind]) for name, kind in item.argument_kinds.items()]
-        if not self.moments:
-            self.moments, self.problem = [Moment(self.home.key, "")], "This graph calls no function."
+    def __init__(self, diagrams: Diagrams, instantiations: Mapping[Instantiation, Arguments]) -> None:
+        super().__init__(diagrams)
+        self._neighbours: dict[str, tuple[Graph, Graph]] = {}  # the stages before and after, by diagram
+        self.steps = []
+        starts, cache, arguments = [], [], []
+        for instantiation, shapes in instantiations.items():
+            start = len(self.steps)
+            starts.append(start)
+            self._add_stages(instantiation, shapes)
+            function = instantiation.function
+            counts = [Quantity.of_count(instantiation.references), Quantity.of_count(instantiation.hits)]
+            cache.append(TableRow(start, [function.label, *counts]))
+            for name, kind in instantiation.argument_kinds.items():
+                arguments.append(TableRow(start, [name, function.name, kind]))
+        if not self.steps:
+            self.steps = [StoryStep(self.home.key, "")]
+            self.problem = "This graph calls no function."
             return
-        self.home = atlas[self.moments[0].sheet]
+        self.home = diagrams[self.steps[0].diagram]
         self.jumps = {"function": starts if len(starts) > 1 else []}
         self.tables = [
-            Table("The runtime's cache", ("Instantiation", "Handles", "Hits"), cache),
-            Table("Arguments", ("Argument", "Function", "Kind"), arguments),
+            StepTable("The runtime's cache", ("Instantiation", "Handles", "Hits"), cache),
+            StepTable("Arguments", ("Argument", "Function", "Kind"), arguments),
         ]
         self.notable = self.last if len(starts) == 1 else 0
-        self.headline = counted(len(starts), "instantiation") if len(starts) > 1 else self.moments[0].status
+        self.headline = counted(len(starts), "instantiation") if len(starts) > 1 else self.steps[0].status
 
     @property
     def opening(self) -> int:
         return 0
 
-    def _add_stages(self, item: Instantiation, shapes: Arguments) -> None:
-        kinds = listing(f"{count} {kind}" for kind, count in Counter(item.argument_kinds.values()).items())
-        status = f"arguments: {kinds or 'none'} · {counted(item.hits, 'cache hit')}"
+    def _add_stages(self, instantiation: Instantiation, shapes: Arguments) -> None:
+        name = instantiation.function.name
+        kinds = listing(f"{count} {kind}" for kind, count in Counter(instantiation.argument_kinds.values()).items())
+        status = f"arguments: {kinds or 'none'} · {counted(instantiation.hits, 'cache hit')}"
         try:
-            stages = item.stages
+            stages = instantiation.stages
         except WorkbenchError as error:
-            self.moments.append(Moment(self.atlas.top.key, item.function.name, str(error), status=status))
+            self.steps.append(StoryStep(self.diagrams.top.key, name, str(error), status=status))
             return
         graphs = list(stages.values())
         for position, (stage, graph) in enumerate(stages.items()):
-            key, title = f"stage{len(self.moments)}", f"{item.function.name}, {stage}"
-            before, after = graphs[max(position - 1, 0)], graphs[min(position + 1, len(graphs) - 1)]
-            self._neighbours[key] = before, after
-            self.atlas.add(Sheet(key, title, refine(graph, {t: f for t, f in shapes.items() if graph.find_tensor(t)})))
-            sizes = f"{len(before.nodes):,} → " * bool(position) + counted(len(graph.nodes), "node")
-            self.moments.append(Moment(key, title, f"{_WHAT_HAPPENS[stage]} {sizes}.", status=status))
+            given = {tensor: fact for tensor, fact in shapes.items() if graph.find_tensor(tensor)}
+            diagram = self.diagrams.add(Diagram(f"stage{len(self.steps)}", f"{name}, {stage}", refine(graph, given)))
+            before = graphs[max(position - 1, 0)]
+            after = graphs[min(position + 1, len(graphs) - 1)]
+            self._neighbours[diagram.key] = before, after
+            sizes = counted(len(graph.nodes), "node")
+            if position:
+                sizes = f"{len(before.nodes):,} → {sizes}"
+            self.steps.append(StoryStep(diagram.key, diagram.title, f"{_WHAT_HAPPENS[stage]} {sizes}.", status=status))
 
-    def marks(self, sheet: Sheet, item: int) -> list[Mark]:
-        if sheet.key not in self._neighbours:
+    def marks(self, diagram: Diagram, item: int) -> list[Mark]:
+        if diagram.key not in self._neighbours:
             return []
-        before, after = self._neighbours[sheet.key]
-        nodes = [sheet.node(number) for number in sheet.outline.members(item)]
-        nodes = nodes if sheet.outline.is_group(item) else nodes[:1]
+        before, after = self._neighbours[diagram.key]
+        members = diagram.outline.members(item) if diagram.outline.is_group(item) else [item]
+        nodes = [diagram.node(number) for number in members]
         new = sum(node.name not in before.nodes or before.nodes[node.name].op != node.op for node in nodes)
         going = sum(node.name not in after.nodes for node in nodes)
         if len(nodes) == 1:
-            return [Mark(0, "added", "new")] if new else [Mark(0, "leaving", "goes next")] if going else []
-        note = ", ".join([f"{new:,} new"] * bool(new) + [f"{going:,} go next"] * bool(going))
-        return [Mark(0, "changed" if new else "", note)]
+            if new:
+                return [Mark(0, "added", "new")]
+            return [Mark(0, "leaving", "goes next")] if going else []
+        notes = []
+        if new:
+            notes.append(f"{new:,} new")
+        if going:
+            notes.append(f"{going:,} go next")
+        return [Mark(0, "changed" if new else "plain", ", ".join(notes))]

@@ -4,140 +4,196 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from workbench.analysis.evaluator import CACHE_LIMIT
 from workbench.errors import counted
-from workbench.graph import Array, node_name
+from workbench.graph import node_name
 from workbench.graph.arrays import format_array
-from workbench.views.model.boxes import describe_fact, is_unknown
-from workbench.views.model.diagram import Sheet
-from workbench.views.model.diagrams import Atlas
+from workbench.ops import Fact
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.formulas import describe_fact, is_unknown, joined, type_text
 from workbench.views.model.picture import Edge
-from workbench.views.stories.base import MOST_ROWS, Mark, Moment, Story, Table, TableRow
+from workbench.views.stories.base import MOST_ROWS, Mark, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.text import clipped
 
 _MOST_STEPS_IN_CALLS = 50_000
-_LARGEST_OUTLINE = 64
+_MOST_LIT = 64
+_MOST_LISTED = 4  # of a node's inputs, of its outputs, and of the values that its rule read
 
-Cause = tuple[str, int, str]  # a sheet, a node, and the symbol that arose there, or nothing for an unknown rank
+
+class _Cause(NamedTuple):
+    """The node at which a symbol arose. With no symbol, it is where a rank became unknown."""
+
+    diagram: str
+    node: int
+    symbol: str = ""
 
 
 class ShapesStory(Story):
     """A step for each box, and one more wherever a rule has the constant evaluator work on a subgraph."""
 
-    def __init__(self, atlas: Atlas) -> None:
-        super().__init__(atlas)
-        self.moments = [Moment(self.home.key, "Nothing is known yet", "The refiner visits each node after its inputs.")]
-        self._steps: dict[str, dict[int, int]] = {}
-        self._unknown: dict[str, set[int]] = {}
-        self._causes = Counter[Cause]()
-        self._origins: dict[str, Cause] = {}
+    def __init__(self, diagrams: Diagrams) -> None:
+        super().__init__(diagrams)
+        opening = "The refiner visits each node after its inputs."
+        self.steps = [StoryStep(self.home.key, "Nothing is known yet", opening)]
+        self._visits: dict[str, dict[int, int]] = {}  # the step of each node, by diagram
+        self._unknown: dict[str, set[int]] = {}  # the nodes whose shapes the inputs leave open, by diagram
+        self._causes = Counter[_Cause]()  # with the number of tensors that each one reaches
+        self._symbol_causes: dict[str, _Cause] = {}
+        self._rank_causes: dict[tuple[str, str], _Cause] = {}  # by diagram and tensor
+        self._symbols: dict[Fact, frozenset[str]] = {}  # many tensors share one fact
         self._evaluations: list[TableRow] = []
         self._failures: list[TableRow] = []
-        walks = [self._walk(atlas.top)]
+        walks = [self._walk(diagrams.top)]  # a stack, since calls may nest deeper than Python can recurse
         while walks:
-            inner = next(walks[-1], None)
-            walks.append(self._walk(inner)) if inner else walks.pop()
+            body = next(walks[-1], None)
+            if body is None:
+                walks.pop()
+            else:
+                walks.append(self._walk(body))
         self._finish()
 
-    def _walk(self, sheet: Sheet) -> Iterator[Sheet]:
-        """Adds a sheet's moments, and pauses at each function body that has to be walked first."""
-        outline, symbols = sheet.outline, dict[int, frozenset[str]]()
-        steps, unknown = self._steps.setdefault(sheet.key, {}), self._unknown.setdefault(sheet.key, set())
-        unranked: dict[str, Cause] = {}
-        for number, node in enumerate(outline.nodes):
-            if outline.is_weight[number] and number not in sheet.contradictions:
+    def _walk(self, diagram: Diagram) -> Iterator[Diagram]:
+        """Adds a diagram's steps, and pauses at each function body that has to be walked first."""
+        outline = diagram.outline
+        self._visits[diagram.key] = {}
+        self._unknown[diagram.key] = set()
+        for number in range(outline.root):
+            if outline.is_weight[number] and number not in diagram.contradictions:
                 continue
-            if sheet.graph.functions and number not in outline.aside and len(self.moments) < _MOST_STEPS_IN_CALLS:
-                entered = sheet.shapes.inside(node.name)
-                called = enumerate(sheet.functions(number))
-                yield from (self.atlas.enter(sheet, number, place) for place, (_, f) in called if f.name in entered)
-            read = [self._evaluate(sheet, number, tensor) for tensor in sheet.shapes.asked(node.name)]
-            outputs = sheet.outputs(number)
-            for tensor, fact in outputs.items():
-                if fact.dims is None:
-                    cause = next((unranked[t] for t in node.inputs if t in unranked), (sheet.key, number, ""))
-                    self._causes[unranked.setdefault(tensor, cause)] += 1
-                if id(fact) not in symbols:
-                    symbols[id(fact)] = fact.shape_only().symbols
-                for symbol in symbols[id(fact)]:
-                    self._causes[self._origins.setdefault(symbol, (sheet.key, number, symbol))] += 1
-                if (symbols[id(fact)] or fact.dims is None) and is_unknown(fact):
-                    unknown.add(number)
-            steps[number] = len(self.moments)
-            taken = ", ".join(str(sheet.facts.get(tensor, "?")) for tensor in node.inputs[:4])
-            given = ", ".join(map(describe_fact, list(outputs.values())[:4])) or "no output"
-            text = f"{node.op}({taken}{', …' * (len(node.inputs) > 4)}) → {given}. {' '.join(read[:4])}".rstrip()
-            if number in sheet.contradictions:
-                text = sheet.contradictions[number]
-                self._failures.append((len(self.moments), [node.name, sheet.shapes.problem(node.name) or "in a call"]))
-            self.moments.append(Moment(sheet.key, node.name, text, (number,)))
+            if number not in outline.aside and len(self.steps) < _MOST_STEPS_IN_CALLS:
+                for position, callee in enumerate(diagram.callees(number)):
+                    if callee.function.name in diagram.shapes.inside(outline.name(number)):
+                        yield self.diagrams.enter(diagram, number, position)
+            self._visit(diagram, number)
 
-    def _evaluate(self, sheet: Sheet, number: int, tensor: str) -> str:
-        """Tells what a rule learnt of an input's value. If that took more than reading a constant, it is a moment."""
-        outline, fact = sheet.outline, sheet.facts.get(tensor)
+    def _visit(self, diagram: Diagram, number: int) -> None:
+        node = diagram.node(number)
+        readings = [self._read(diagram, number, tensor) for tensor in diagram.shapes.asked(node.name)]
+        outputs = diagram.outputs(number)
+        for tensor, fact in outputs.items():
+            self._count_causes(diagram, number, tensor, fact)
+        step = len(self.steps)
+        self._visits[diagram.key][number] = step
+        if number in diagram.contradictions:
+            text = diagram.contradictions[number]
+            self._failures.append(TableRow(step, [node.name, diagram.shapes.problem(node.name) or "in a call"]))
+        else:
+            rule = _rule_text(diagram, number, list(outputs.values()))
+            text = joined([rule, *filter(None, readings[:_MOST_LISTED])], " ")
+        self.steps.append(StoryStep(diagram.key, node.name, text, (number,)))
+
+    def _count_causes(self, diagram: Diagram, number: int, tensor: str, fact: Fact) -> None:
+        """Counts a tensor towards the first node that had each of its symbols, or an unknown rank."""
+        key = diagram.key
+        if fact.dims is None:
+            inherited = (self._rank_causes.get((key, source)) for source in diagram.node(number).inputs)
+            cause = next(filter(None, inherited), _Cause(key, number))
+            self._rank_causes[key, tensor] = cause
+            self._causes[cause] += 1
+        if fact not in self._symbols:
+            self._symbols[fact] = fact.shape_only().symbols
+        for symbol in self._symbols[fact]:
+            cause = self._symbol_causes.setdefault(symbol, _Cause(key, number, symbol))
+            self._causes[cause] += 1
+        if is_unknown(fact):
+            self._unknown[key].add(number)
+
+    def _read(self, diagram: Diagram, number: int, tensor: str) -> str:
+        """Tells what a rule learnt of an input's value. If that took more than reading a constant, it is a step."""
+        outline = diagram.outline
         source = outline.index.get(node_name(tensor))
-        if fact is None or source is None:
+        if source is None or tensor not in diagram.facts:
             return ""
-        value = fact.known if fact.known is not None or not fact.constant else self._value(sheet, tensor)
-        partial = None if fact.partial is None else str(fact.partial.tolist())
-        answer = format_array(value) if value is not None else partial or "not constant"
+        answer = _value_text(diagram, tensor)
         if not outline.is_weight[source]:
-            lit = _value_sources(sheet, source)
-            text = f"The rule of {outline.nodes[number].op} needs the value of {tensor}. "
-            text += f"From {counted(len(lit), 'node')}, outlined: {answer}."
-            self._evaluations.append((len(self.moments), [tensor, answer, (str(len(lit)), len(lit))]))
-            self.moments.append(Moment(sheet.key, "The refiner calls the constant evaluator", text, (number,), lit))
-        return f"It read {clipped(tensor.rpartition('/')[2], 40)} = {answer}."
-
-    @staticmethod
-    def _value(sheet: Sheet, tensor: str) -> Array | None:
-        return sheet.shapes.evaluator(CACHE_LIMIT).value(tensor)
+            lit = _value_sources(diagram, source)
+            need = f"The rule of {outline.nodes[number].op} needs the value of {tensor}."
+            text = joined([f"{need} From {counted(len(lit), 'node')}, outlined: ", answer, "."])
+            self._evaluations.append(TableRow(len(self.steps), [tensor, answer, Quantity.of_count(len(lit))]))
+            self.steps.append(StoryStep(diagram.key, "The refiner calls the constant evaluator", text, (number,), lit))
+        return joined([f"It read {clipped(tensor.rpartition('/')[2], 40)} = ", answer, "."])
 
     def _finish(self) -> None:
-        causes: list[TableRow] = []
-        for (key, number, symbol), count in self._causes.most_common(MOST_ROWS):
-            name = self.atlas[key].outline.name(number)
-            causes.append((self._steps[key][number], [name, symbol or "rank", (f"{count:,}", count)]))
+        causes = []
+        for cause, count in self._causes.most_common(MOST_ROWS):
+            name = self.diagrams[cause.diagram].outline.name(cause.node)
+            causes.append(TableRow(self._step_of(cause), [name, cause.symbol or "rank", Quantity.of_count(count)]))
         self.tables = [
-            Table("Contradictions", ("Node", "Problem"), self._failures[:MOST_ROWS]),
-            Table("Unknown sizes, by root cause", ("Arises at", "Unknown", "Tensors"), causes),
-            Table("Calls of the constant evaluator", ("Tensor", "Value", "Nodes"), self._evaluations[:MOST_ROWS]),
+            StepTable("Contradictions", ("Node", "Problem"), self._failures[:MOST_ROWS]),
+            StepTable("Unknown sizes, by root cause", ("Arises at", "Unknown", "Tensors"), causes),
+            StepTable("Calls of the constant evaluator", ("Tensor", "Value", "Nodes"), self._evaluations[:MOST_ROWS]),
         ]
         self.jumps = {
-            "unknown": sorted({self._steps[key][number] for key, number, _ in self._causes}),
-            "evaluation": [step for step, _ in self._evaluations],
-            "contradiction": [step for step, _ in self._failures],
+            "unknown": sorted(set(map(self._step_of, self._causes))),
+            "evaluation": [row.step for row in self._evaluations],
+            "contradiction": [row.step for row in self._failures],
         }
-        self.notable = self._failures[0][0] if self._failures else None
-        self.headline = self.atlas.top.shapes.headline
-        self.moments.append(Moment(self.home.key, "Done", f"{self.headline}."))
+        self.notable = self._failures[0].step if self._failures else None
+        self.headline = self.diagrams.top.shapes.headline
+        self.steps.append(StoryStep(self.home.key, "Done", f"{self.headline}."))
 
-    def _span(self, sheet: Sheet, item: int) -> list[int]:
-        steps = self._steps.get(sheet.key, {})
-        return [steps[number] for number in sheet.outline.members(item) if number in steps]
+    def _step_of(self, cause: _Cause) -> int:
+        return self._visits[cause.diagram][cause.node]
 
-    def marks(self, sheet: Sheet, item: int) -> list[Mark]:
-        if not (steps := self._span(sheet, item)):
-            return super().marks(sheet, item)
-        first, last, members = min(steps), max(steps), sheet.outline.members(item)
-        unknown = len(self._unknown[sheet.key].intersection(members))
-        marks = [Mark(0, "waiting"), Mark(first, "active")]
-        if failed := [self._steps[sheet.key][number] for number in members if number in sheet.contradictions]:
-            return [*marks, Mark(min(failed), "error", "contradiction")]
-        return [*marks, Mark(last, "", f"{unknown:,} unknown" if unknown and sheet.outline.is_group(item) else "")]
+    def marks(self, diagram: Diagram, item: int) -> list[Mark]:
+        visits = self._visits.get(diagram.key, {})
+        members = diagram.outline.members(item)
+        steps = [visits[number] for number in members if number in visits]
+        if not steps:
+            return super().marks(diagram, item)
+        marks = [Mark(0, "waiting"), Mark(min(steps), "active")]
+        if failures := [visits[number] for number in members if number in diagram.contradictions]:
+            return [*marks, Mark(min(failures), "error", "contradiction")]
+        unknown = len(self._unknown[diagram.key].intersection(members))
+        note = f"{unknown:,} unknown" if unknown and diagram.outline.is_group(item) else ""
+        return [*marks, Mark(max(steps), note=note)]
 
-    def edge_marks(self, sheet: Sheet, edge: Edge) -> list[Mark]:
-        steps = self._steps.get(sheet.key, {})
-        return [Mark(0, "waiting"), Mark(min(steps.get(link.source, 0) for link in edge.links), "")]
+    def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:
+        visits = self._visits.get(diagram.key, {})
+        return [Mark(0, "waiting"), Mark(min(visits.get(link.source, 0) for link in edge.links))]
 
 
-def _value_sources(sheet: Sheet, start: int) -> list[int]:
+def _rule_text(diagram: Diagram, number: int, outputs: list[Fact]) -> str:
+    """`MatMul(float32[n, 4], float32[4, 2]) → float32[n, 2].`"""
+    node = diagram.node(number)
+    facts = [diagram.facts.get(tensor) for tensor in node.inputs[:_MOST_LISTED]]
+    taken = [type_text(fact) if fact else "?" for fact in facts]
+    if len(node.inputs) > _MOST_LISTED:
+        taken.append("…")
+    given = [describe_fact(fact) for fact in outputs[:_MOST_LISTED]] or ["no output"]
+    return joined([f"{node.op}(", joined(taken, ", "), ") → ", joined(given, ", "), "."])
+
+
+def _value_text(diagram: Diagram, tensor: str) -> str:
+    """As much of a tensor's value as the refiner knows."""
+    fact = diagram.facts[tensor]
+    value = fact.known
+    if value is None and fact.constant:
+        value = diagram.shapes.evaluator(CACHE_LIMIT).value(tensor)
+    if value is not None:
+        return format_array(value)
+    return "not constant" if fact.partial is None else _elements_text(fact.partial.tolist())
+
+
+def _elements_text(elements: Any) -> str:
+    """A size, or nested lists of sizes."""
+    if isinstance(elements, list):
+        return joined(["[", joined(map(_elements_text, elements), ", "), "]"])
+    return joined([elements])
+
+
+def _value_sources(diagram: Diagram, start: int) -> list[int]:
     """The nodes that decide a value: back to constants, and to nodes that only read a shape."""
-    found, queue = {start: None}, [start]
+    found = {start: None}
+    queue = [start]
     for number in queue:
-        for source in () if sheet.op(number).reads_shapes else sheet.outline.sources[number]:
-            if source >= 0 and source not in found and len(found) < _LARGEST_OUTLINE:
+        if diagram.op(number).reads_shapes:
+            continue
+        for source in diagram.outline.sources[number]:
+            if source >= 0 and source not in found and len(found) < _MOST_LIT:
                 found[source] = None
                 queue.append(source)
     return list(found)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,12 +13,15 @@ from workbench.graph import Graph
 from workbench.passes import Rewrite, fold_constants, optimize
 from workbench.views.summary import opening_line
 
-PASSES = {"fold": fold_constants, "optimize": optimize}
+PASSES: dict[str, Callable[..., Rewrite]] = {"fold": fold_constants, "optimize": optimize}
 
 
 @dataclass(frozen=True)
 class Edits:
-    """`outputs` and `feeds` are where the graph is cut. `passes` is a key of `PASSES`, or `none`."""
+    """The changes that a user has made to a graph, kept apart from it so that they can be undone and printed.
+
+    `outputs` and `feeds` are where the graph is cut. `passes` is a key of `PASSES`, or `none`.
+    """
 
     outputs: tuple[str, ...] = ()
     feeds: tuple[str, ...] = ()
@@ -38,27 +41,43 @@ class Edits:
         return "optimize" if graph.functions and graph.context.signature is not None else "fold"
 
     def fetches(self, graph: Graph) -> list[str]:
+        """The outputs that the user chose, or else the likely ones."""
         return list(self.outputs or ranked_ends(graph).likely)
 
     def cut(self, graph: Graph) -> Graph:
         return extract(graph, self.fetches(graph), self.feeds) if self.outputs or self.feeds else graph
 
-    def options(self, part: Graph) -> dict[str, Any]:
-        """The fixed shapes and values of the inputs that the cut has left."""
-        shapes = {name: shape for name, shape in self.input_shapes.items() if part.find_tensor(name)}
-        values = {name: value for name, value in self.input_values.items() if part.find_tensor(name)}
-        return {"input_shapes": shapes, "input_values": values}
+    def shapes_in(self, part: Graph) -> InputShapes:
+        """The fixed shapes of the inputs that the cut has left."""
+        return {name: shape for name, shape in self.input_shapes.items() if part.find_tensor(name)}
+
+    def values_in(self, part: Graph) -> dict[str, Any]:
+        """The fixed values of the inputs that the cut has left."""
+        return {name: value for name, value in self.input_values.items() if part.find_tensor(name)}
 
     def rewrite(self, graph: Graph, part: Graph) -> Rewrite:
-        return PASSES[self.pipeline(graph)](part, self.fetches(graph) or None, **self.options(part))
+        """Runs the passes on `part`, which is `graph` once it is cut."""
+        passes = PASSES[self.pipeline(graph)]
+        outputs = self.fetches(graph) or None
+        return passes(part, outputs, input_shapes=self.shapes_in(part), input_values=self.values_in(part))
 
     def code(self, graph: Graph, part: Graph, path: str = "edited.pb") -> str:
-        lines, fetches = ["import workbench as wb", "", opening_line(graph)], self.fetches(graph)
+        """The Python that makes these edits, and saves the result."""
+        fetches = self.fetches(graph)
+        lines = ["import workbench as wb", "", opening_line(graph)]
         if part is not graph:
-            lines.append(f"g = wb.extract(g, {fetches!r}{f', feeds={list(self.feeds)!r}' * bool(self.feeds)})")
+            lines.append(_call_line("extract", fetches, feeds=list(self.feeds)))
         if self.rewrites:
-            options = "".join(f", {key}={value!r}" for key, value in self.options(part).items() if value)
-            lines.append(f"g = wb.{PASSES[self.pipeline(graph)].__name__}(g, {fetches or None!r}{options}).graph")
+            passes = PASSES[self.pipeline(graph)].__name__
+            shapes, values = self.shapes_in(part), self.values_in(part)
+            lines.append(_call_line(passes, fetches or None, input_shapes=shapes, input_values=values) + ".graph")
         if part.context.variables:
             lines.append("g = wb.freeze(g)")
-        return "\n".join([*lines, f"wb.save(g, {path!r})"])
+        lines.append(f"wb.save(g, {path!r})")
+        return "\n".join(lines)
+
+
+def _call_line(function: str, outputs: list[str] | None, **options: object) -> str:
+    """Python that passes `g` through a function. Empty options are left out."""
+    given = [f"{name}={value!r}" for name, value in options.items() if value]
+    return f"g = wb.{function}({', '.join(['g', repr(outputs), *given])})"

@@ -20,16 +20,18 @@ from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.trace import Trace
 
-Feeds: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
+FeedSource: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
 Progress: TypeAlias = Callable[[str], None]
 
 IN_VIEWS = FeedOptions("input_shapes= (--shape on the command line)", "feeds= (--feed)")
 """A report is made by a call or by a command, and may be read by someone who knows of neither."""
 
-_KEPT_EVENTS, _MOST_EVENTS, _REPORT_EVERY = 10_000, 500_000, 5000
+_KEPT_EVENTS = 10_000
+_MOST_EVENTS = 500_000
+_REPORT_EVERY = 5000
 
 
-def given_feeds(graph: Graph, feeds: Feeds) -> dict[str, Any]:
+def given_feeds(graph: Graph, feeds: FeedSource) -> dict[str, Any]:
     """Feeds by name, as given or from a file."""
     if feeds is None:
         return {}
@@ -60,7 +62,9 @@ def missing_feeds(shapes: Shapes, given: Mapping[str, Any], input_shapes: InputS
     return MadeUp({name: value for name, value in made.items() if graph.tensor(name) not in fed}, IN_VIEWS)
 
 
-class _Watch(Recorder):
+class _LimitedRecorder(Recorder):
+    """A recorder that reports progress, and makes a node fail once the run has gone on for too long."""
+
     def __init__(self, memo: dict[Any, Any], nodes: int, progress: Progress) -> None:
         super().__init__(memo, VALUE_BUDGET, _KEPT_EVENTS + 2 * nodes)
         self.progress = progress
@@ -82,8 +86,8 @@ class _Watch(Recorder):
 def trace_run(graph: Graph, fetches: list[str], feeds: Mapping[str, Any], executor: str, progress: Progress) -> Trace:
     """The trace of one run in a session of its own, even if a node fails."""
     plan = Session(graph, executor=executor).plan(fetches, list(feeds), (), as_written=True)
-    watch = _Watch(plan.memo, len(graph.nodes), progress)
+    recorder = _LimitedRecorder(plan.memo, len(graph.nodes), progress)
     try:
-        return watch.trace(plan.graph, plan.run(list(feeds.values()), watch))
+        return recorder.trace(plan.graph, plan.run(list(feeds.values()), recorder))
     except ExecutionError as error:
-        return watch.trace(plan.graph, None, error)
+        return recorder.trace(plan.graph, None, error)

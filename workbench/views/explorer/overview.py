@@ -1,0 +1,67 @@
+"""What the side panel says of the whole model: its summary, and the choices made so far."""
+
+from __future__ import annotations
+
+from workbench.analysis.summary import ModelEnd, summarize
+from workbench.graph import node_name
+from workbench.graph.arrays import format_bytes
+from workbench.runtime.trace import Trace
+from workbench.views.explorer.formulas import Worder
+from workbench.views.model.formulas import shape_text
+from workbench.views.protocol import Choices, EndData, EndList, OpCount, Overview, Refusal
+from workbench.views.summary import example_call
+from workbench.views.workspace.workspace import Workspace
+
+_MOST_ENDS = 40
+
+
+def overview(workspace: Workspace, word: Worder = str) -> Overview:
+    top = workspace.diagrams.top
+    summary = summarize(workspace.graph, top.shapes)
+    refused: dict[str, list[str]] = {}
+    for op, reason in summary.cannot_run.items():
+        refused.setdefault(reason, []).append(op)
+    return Overview(
+        source=top.title,
+        nodes=summary.nodes,
+        functions=summary.functions,
+        parameters=summary.parameters,
+        weights=format_bytes(summary.bytes),
+        problems=summary.problems,
+        inputs=_ends(workspace, summary.inputs, word),
+        outputs=_ends(workspace, summary.outputs, word),
+        signatures=list(summary.signatures),
+        signature=summary.signature,
+        call=example_call(workspace.graph, summary),
+        ops=[OpCount(op=op, count=count) for op, count in summary.ops.items()],
+        cannot_run=[Refusal(reason=reason, ops=ops) for reason, ops in refused.items()],
+        blocking=summary.blocking,
+    )
+
+
+def _ends(workspace: Workspace, ends: list[ModelEnd], word: Worder) -> EndList:
+    fixed = workspace.edits.input_values
+    first = [
+        EndData(
+            name=end.name,
+            node=workspace.diagrams.top.outline.index.get(node_name(end.tensor)),
+            type=word(shape_text(end.dtype or "unknown", end.dims)),
+            likely=end.likely,
+            shape=None if end.dims is None else ", ".join(map(str, end.dims)),
+            value=repr(fixed[end.name]) if end.name in fixed else "",
+        )
+        for end in ends[:_MOST_ENDS]
+    ]
+    return EndList(first=first, total=len(ends))
+
+
+def choices(workspace: Workspace, edit_count: int) -> Choices:
+    return Choices(
+        passes=workspace.edits.passes,
+        pipeline=workspace.edits.pipeline(workspace.source),
+        executor=workspace.executor,
+        feeds=list(workspace.feeds),
+        has_given_trace=isinstance(workspace.given, Trace),
+        code=workspace.code,
+        edit_count=edit_count,
+    )

@@ -1,0 +1,542 @@
+// Written from ../protocol.py by `make protocol`. Do not edit.
+
+export type Mode = "graph" | "shapes" | "folding" | "execution" | "functions";
+
+export type Side = "before" | "difference" | "after" | "result";
+
+export type RowKind = "name" | "weight" | "function" | "end" | "shape" | "unknown";
+
+export type EdgeKind = "data" | "control" | "loop";
+
+export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "failure" | "NaN" | "dead" | "function";
+
+export type Operation = "//" | "min" | "max" | "broadcast" | "if";
+
+export type State = "plain" | "faded" | "absent" | "error" | "waiting" | "active" | "ready" | "started" | "running" | "dead" | "added" | "changed" | "removed" | "leaving";
+
+/** A size, as a sum of terms. */
+export interface Formula {
+  terms: Array<Term>;
+}
+
+export interface Term {
+  /** In decimal digits, since it may be more than a JavaScript number holds. */
+  coefficient: string;
+  factors: Array<Factor>;
+}
+
+export interface SymbolFactor {
+  kind: "symbol";
+  name: string;
+}
+
+export interface OperationFactor {
+  kind: Operation;
+  /** For `if`: the usual size, the test, and the size for when the test is 0. */
+  operands: Array<Formula>;
+}
+
+export type Factor = SymbolFactor | OperationFactor;
+
+/** Only a report has these, since only there does the browser put numbers into formulas. */
+export interface TextWithFormulas {
+  plain: string;
+  /** Words, and the positions of formulas in `Report.formulas`. */
+  parts: Array<string | number>;
+}
+
+export type Wording = string | TextWithFormulas;
+
+/** The measures with which boxes were sized, and what each kind of op means. */
+export interface Look {
+  header: number;
+  row: number;
+  padding: number;
+  longest_shape: number;
+  kinds: Record<string, string>;
+}
+
+export interface CallerData {
+  diagram: string;
+  title: string;
+  node: number;
+}
+
+/** What the browser needs to search a graph, to walk its edges, and to find the box in which a node lies. */
+export interface DiagramData {
+  key: string;
+  title: string;
+  /** The calls that lead here, outermost first. */
+  trail: Array<CallerData>;
+  /** The outermost group. The items below it are nodes. */
+  root: number;
+  names: Array<string>;
+  parent: Array<number>;
+  ops: Array<string>;
+  sources: Array<Array<number>>;
+}
+
+/** Which groups are open. With `root`, only that group is shown; with `only`, those nodes. */
+export interface ViewData {
+  open: Array<number>;
+  root: number | null;
+  only: Array<number> | null;
+  /** In a report, the position of its picture in `StoredDiagram.pictures`. */
+  stored?: number;
+}
+
+export interface PointData {
+  x: number;
+  y: number;
+}
+
+export interface Area extends PointData {
+  width: number;
+  height: number;
+}
+
+export interface FrameData extends Area {
+  item: number;
+  title: string;
+}
+
+export interface RowData {
+  kind: RowKind;
+  text: Wording;
+  key: string;
+  weight: number | null;
+  callee: number | null;
+}
+
+export interface BoxData extends FrameData {
+  kind: string;
+  rows: Array<RowData>;
+  stripes: Array<string>;
+  hidden_edges: number;
+  main_callee: number | null;
+}
+
+export interface Route {
+  /** The points of a cubic Bezier path. */
+  curve: Array<PointData>;
+  tip: PointData;
+}
+
+export interface EdgeData {
+  source: number;
+  target: number;
+  kind: EdgeKind;
+  /** None for an edge that is drawn only while one of its ends is selected. */
+  route: Route | null;
+}
+
+export interface PictureData {
+  view: ViewData;
+  width: number;
+  height: number;
+  frames: Array<FrameData>;
+  boxes: Array<BoxData>;
+  edges: Array<EdgeData>;
+}
+
+/** How a box, a weight or an edge looks from a step on. Empty text leaves a box its own title or kind. */
+export interface MarkData {
+  step: number;
+  state: State;
+  note: string;
+  title: string;
+  kind: string;
+}
+
+export interface HeatData {
+  share: number;
+  label: string;
+}
+
+/** A story's marks on one picture: by item, and by the position of the edge. */
+export interface MarksData {
+  items: Record<number, Array<MarkData>>;
+  edges: Record<number, Array<MarkData>>;
+  heat: Record<number, HeatData>;
+}
+
+export interface MarkedPicture extends PictureData {
+  marks: MarksData;
+}
+
+export interface StepData {
+  diagram: string;
+  title: string;
+  text: Wording;
+  nodes: Array<number>;
+  lit: Array<number>;
+  status: string;
+}
+
+export interface JumpData {
+  kind: JumpKind;
+  steps: Array<number>;
+}
+
+export interface CellData {
+  text: string;
+  /** The number to sort by, in a column of numbers. */
+  value: number | null;
+}
+
+export interface TableRowData {
+  step: number;
+  cells: Array<CellData>;
+}
+
+export interface TableData {
+  title: string;
+  columns: Array<string>;
+  rows: Array<TableRowData>;
+}
+
+/** The lists after `threads` have an entry for each step from 1 on. Times are in microseconds. */
+export interface TimelineData {
+  peak: string;
+  total: string;
+  threads: Array<string>;
+  lane: Array<number>;
+  start: Array<number>;
+  duration: Array<number>;
+  memory: Array<number>;
+}
+
+export interface StoryData {
+  home: string;
+  result: string | null;
+  opening: number;
+  problem: string;
+  steps: Array<StepData>;
+  jumps: Array<JumpData>;
+  tables: Array<TableData>;
+  timeline: TimelineData | null;
+}
+
+export interface Labelled {
+  label: string;
+  text: string;
+}
+
+export interface Histogram {
+  counts: Array<number>;
+  minimum: string;
+  maximum: string;
+}
+
+export interface Thumbnail {
+  width: number;
+  height: number;
+  channels: number;
+  /** A byte for each channel of each pixel, in base64. */
+  pixels: string;
+  caption: string;
+}
+
+/** The first few elements of a value. */
+export interface Corner {
+  rows: Array<Array<string>>;
+  /** Which elements these are; empty if they are all. */
+  slice: string;
+}
+
+/** A tensor's value in a few kilobytes. */
+export interface Preview {
+  title: string;
+  type: string;
+  statistics: Array<Labelled>;
+  corner: Corner;
+  histogram: Histogram | null;
+  thumbnail: Thumbnail | null;
+}
+
+export interface NodeLink {
+  /** None if the graph lacks the node. */
+  item: number | null;
+  name: string;
+  role: string;
+  detail: Wording;
+}
+
+export interface LinkSection {
+  title: string;
+  links: Array<NodeLink>;
+}
+
+export interface OutputData {
+  label: string;
+  type: Wording;
+}
+
+export interface Reason {
+  question: string;
+  answer: string;
+  /** The nodes to light up. */
+  chain: Array<number>;
+}
+
+export interface CalleeData {
+  label: string;
+  name: string;
+}
+
+export interface OpCount {
+  op: string;
+  count: number;
+}
+
+/** The part of a node's description that depends on the mode and the step. */
+export interface StoryDetails {
+  notes: Array<Labelled>;
+  values: Array<Preview>;
+}
+
+/** What the inspector shows of a node or a group. */
+export interface Description extends StoryDetails {
+  name: string;
+  heading: string;
+  kind: string;
+  problem: string;
+  outputs: Array<OutputData>;
+  reasons: Array<Reason>;
+  callees: Array<CalleeData>;
+  links: Array<LinkSection>;
+  attributes: Array<Labelled>;
+  ops: Array<OpCount>;
+}
+
+/** An input or an output of the model. */
+export interface EndData {
+  name: string;
+  node: number | null;
+  type: Wording;
+  likely: boolean;
+  /** As a user would type it; None for an unknown rank. */
+  shape: string | null;
+  /** The value to which the user has fixed it, if any. */
+  value: string;
+}
+
+export interface EndList {
+  first: Array<EndData>;
+  total: number;
+}
+
+export interface Refusal {
+  reason: string;
+  ops: Array<string>;
+}
+
+/** The model's summary. */
+export interface Overview {
+  source: string;
+  nodes: number;
+  functions: number;
+  parameters: number;
+  weights: string;
+  problems: Array<string>;
+  inputs: EndList;
+  outputs: EndList;
+  signatures: Array<string>;
+  signature: string | null;
+  call: string;
+  ops: Array<OpCount>;
+  cannot_run: Array<Refusal>;
+  blocking: Array<string>;
+}
+
+/** What the user has chosen in the widget. */
+export interface Choices {
+  passes: string;
+  /** The passes that the folding mode shows, also when none are chosen. */
+  pipeline: string;
+  executor: string;
+  feeds: Array<string>;
+  has_given_trace: boolean;
+  code: string;
+  edit_count: number;
+}
+
+/** All that the first picture needs. */
+export interface Opening {
+  look: Look;
+  overview: Overview;
+  mode: Mode;
+  story: StoryData;
+  diagram: DiagramData;
+  picture: MarkedPicture;
+}
+
+export interface StoryRequest {
+  method: "story";
+  mode: Mode;
+}
+
+export interface DiagramRequest {
+  method: "diagram";
+  key: string;
+}
+
+/** A view of a diagram, by default the first, after focusing on nodes, closing a group or revealing some items. */
+export interface PictureRequest {
+  method: "picture";
+  mode: Mode;
+  diagram: string;
+  view: ViewData | null;
+  focus?: Array<number>;
+  close?: number;
+  reveal?: Array<number>;
+}
+
+export interface InspectRequest {
+  method: "inspect";
+  mode: Mode;
+  diagram: string;
+  item: number;
+  step: number;
+}
+
+export type Query = StoryRequest | DiagramRequest | PictureRequest | InspectRequest;
+
+export interface CheckRequest {
+  method: "check";
+}
+
+export interface SaveRequest {
+  method: "save";
+  path: string;
+  overwrite: boolean;
+}
+
+export interface ExportRequest {
+  method: "export";
+  format: string;
+  theme: string;
+}
+
+export interface CutRequest {
+  method: "cut";
+  node: string;
+  side: "output" | "input";
+}
+
+export interface FixRequest {
+  method: "fix";
+  name: string;
+  shape?: string;
+  value?: string;
+}
+
+export interface ChooseRequest {
+  method: "choose";
+  passes?: string;
+  executor?: string;
+  feeds?: string;
+}
+
+export interface UndoRequest {
+  method: "undo";
+}
+
+export type EditRequest = CutRequest | FixRequest | ChooseRequest | UndoRequest;
+
+export type KernelRequest = Query | CheckRequest | SaveRequest | ExportRequest | EditRequest;
+
+/** How a check or a save went. `exists` says that saving would replace a file. */
+export interface Verdict {
+  good: boolean;
+  text: string;
+  exists?: boolean;
+}
+
+export interface ExportedFile {
+  base64: string;
+}
+
+/** The reply to each method. An edit has none: the widget's state changes instead. */
+export interface Replies {
+  story: StoryData;
+  diagram: DiagramData;
+  picture: MarkedPicture;
+  inspect: Description;
+  check: Verdict;
+  save: Verdict;
+  export: ExportedFile;
+  cut: null;
+  fix: null;
+  choose: null;
+  undo: null;
+}
+
+export type AnyReply = StoryData | DiagramData | MarkedPicture | Description | Verdict | ExportedFile | null;
+
+export interface RequestMessage {
+  id: string;
+  request: KernelRequest;
+}
+
+/** Its buffer is a `Success` or a `Failure`, gzipped. */
+export interface ReplyMessage {
+  id: string;
+}
+
+export interface ProgressMessage {
+  progress: string;
+}
+
+export interface Success {
+  reply: AnyReply;
+}
+
+export interface Failure {
+  error: string;
+}
+
+/** What the trait `_state` holds, gzipped. It is sent ahead, so that it shows even while the kernel is busy. */
+export interface WidgetState {
+  opening: Opening;
+  choices: Choices;
+}
+
+/** What the browser shows, as the trait `_shown` has it, so that Python can draw the same. */
+export interface Shown {
+  mode: Mode;
+  selection: string;
+  side: Side;
+  heat: boolean;
+  diagram: string;
+  view: ViewData;
+}
+
+/** Marks are by mode. Those of items are the same in every picture, so the diagram has them. */
+export interface StoredPicture extends PictureData {
+  edge_marks: Record<Mode, Record<number, Array<MarkData>>>;
+  heat: Record<Mode, Record<number, HeatData>>;
+}
+
+/** A diagram with every answer that can be asked of it. */
+export interface StoredDiagram extends DiagramData {
+  /** The first view comes first. */
+  pictures: Array<StoredPicture>;
+  /** For a group that is closed at first, the position of the picture in which it is open. */
+  opened: Record<number, number>;
+  /** The same for closing a group that is open at first. */
+  closed: Record<number, number>;
+  item_marks: Record<Mode, Record<number, Array<MarkData>>>;
+  descriptions: Array<Description>;
+  story_details: Record<Mode, Record<number, StoryDetails>>;
+}
+
+export interface Report {
+  look: Look;
+  overview: Overview;
+  /** The sizes of the inputs, for which a reader can give numbers. */
+  symbols: Array<string>;
+  formulas: Array<Formula>;
+  stories: Record<Mode, StoryData>;
+  diagrams: Record<string, StoredDiagram>;
+}

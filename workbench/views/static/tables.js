@@ -1,0 +1,107 @@
+// The side panel's page for a story: tables that jump to a step.
+
+/** @import { App } from "./app.js" */
+/** @import { CellData, Mode, TableData, TableRowData } from "./protocol.js" */
+import { button, hint, section } from "./controls.js";
+import { html, refill } from "./dom.js";
+import { formatCount } from "./util.js";
+
+const MOST_ROWS = 150;
+/** @type {Partial<Record<Mode, string>>} */
+const WITHOUT_TABLES = { shapes: "Every size is known.", folding: "The passes found nothing to change." };
+
+/**
+ * How each table's rows were last sorted. That outlasts the page, which is built anew each time it is opened.
+ * @type {WeakMap<TableData, { column: number, isDescending: boolean }>}
+ */
+const orders = new WeakMap();
+
+/** @param {App} app */
+export function stepsPage(app) {
+  const { tables, problem } = app.story;
+  return [
+    app.host.settings(),
+    tables.map((table) => section(table.title, new StepTable(app, table).element)),
+    tables.length === 0 && !problem && hint(WITHOUT_TABLES[app.mode] ?? ""),
+  ];
+}
+
+/** @type {(a: CellData, b: CellData) => number} */
+function compareCells(a, b) {
+  if (a.value !== null && b.value !== null) return a.value - b.value;
+  if (a.text === b.text) return 0;
+  return a.text < b.text ? -1 : 1;
+}
+
+/** @param {CellData} cell */
+function cellElement({ text, value }) {
+  if (value === null) return html("td", { title: text }, html("bdi", {}, text));
+  return html("td", { class: "wb-number" }, text);
+}
+
+/** A click on a heading sorts by that column, and a click on a row goes to its step. */
+class StepTable {
+  element = html("table", { class: "wb-table" });
+  #app;
+  #table;
+
+  /**
+   * @param {App} app
+   * @param {TableData} table
+   */
+  constructor(app, table) {
+    this.#app = app;
+    this.#table = table;
+    this.#render();
+  }
+
+  #render() {
+    const { columns, rows } = this.#table;
+    const headings = columns.map((_, column) => this.#heading(column));
+    const shown = rows.slice(0, MOST_ROWS).map((row) => this.#row(row));
+    refill(
+      this.element,
+      rows.length > MOST_ROWS && html("caption", {}, `The first ${MOST_ROWS} of ${formatCount(rows.length)}`),
+      html("thead", {}, html("tr", {}, headings)),
+      html("tbody", {}, shown),
+    );
+  }
+
+  /** @param {number} column */
+  #isNumeric(column) {
+    return this.#table.rows[0].cells[column].value !== null;
+  }
+
+  /** @param {number} column */
+  #heading(column) {
+    const sort = button(this.#table.columns[column], () => this.#sort(column));
+    const heading = html("th", { class: this.#isNumeric(column) && "wb-number" }, sort);
+    const order = orders.get(this.#table);
+    if (order?.column === column) heading.ariaSort = order.isDescending ? "descending" : "ascending";
+    return heading;
+  }
+
+  /** @param {TableRowData} row */
+  #row({ step, cells }) {
+    const attributes = { "data-step": step, tabindex: 0, "aria-selected": String(step === this.#app.step) };
+    const row = html("tr", attributes, cells.map(cellElement));
+    row.addEventListener("click", () => this.#app.jump(step));
+    row.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.#app.jump(step);
+    });
+    return row;
+  }
+
+  /**
+   * Numbers start with the largest, and a second click turns the order round.
+   * @param {number} column
+   */
+  #sort(column) {
+    const last = orders.get(this.#table);
+    const isDescending = last?.column === column ? !last.isDescending : this.#isNumeric(column);
+    const direction = isDescending ? -1 : 1;
+    orders.set(this.#table, { column, isDescending });
+    this.#table.rows.sort((a, b) => direction * compareCells(a.cells[column], b.cells[column]));
+    this.#render();
+  }
+}
