@@ -3,23 +3,23 @@
 from collections import defaultdict
 from pathlib import Path
 
-from workbench.ops import Op, registered_ops
+from workbench.ops import Category, Op, registered_ops
+from workbench.ops.registry import custom_ops
 
 MARK = "<!-- assets/make_op_table.py writes everything below. -->\n"
-FAMILIES = "workbench.ops.families."
 
 
 def updated(page: str) -> str:
     running, ruled, refused = defaultdict(list), defaultdict(list), defaultdict(list)
     for name, cls in sorted(registered_ops().items()):
-        if not cls.__module__.startswith(FAMILIES) or name == "_DirectCall":
+        if name in custom_ops() or name == "_DirectCall":
             continue
-        family = cls.__module__.removeprefix(FAMILIES).replace("_", " ")
+        category = (Category.CONTROL if cls.role else cls.category).value
         if cls.refusal:
             refused[cls.refusal].append(name)
         else:
-            (running if cls.run is not Op.run or cls.role else ruled)[family].append(name)
-    sections = [("Ops that run", "family", running), ("Shape rule only", "family", ruled), ("Refused", "why", refused)]
+            (running if cls.run is not Op.run or cls.role else ruled)[category].append(name)
+    sections = [("Ops that run", "sort", running), ("Shape rule only", "sort", ruled), ("Refused", "why", refused)]
     return page.partition(MARK)[0] + MARK + "".join(_section(*section) for section in sections)
 
 

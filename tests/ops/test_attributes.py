@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 
 from workbench.ops import Op, registered_ops, signature_of
+from workbench.ops.registry import custom_ops
 
 # Each entry is a reason, the attributes, and the ops as shell patterns.
 WITHOUT_EFFECT = [
@@ -100,7 +101,7 @@ def ignored():
     pairs = []
     for name, cls in registered_ops().items():
         runs = cls.run is not Op.run or cls.role is not None
-        if runs and cls.__module__.startswith("workbench.") and signature_of(name):
+        if runs and name not in custom_ops() and signature_of(name):
             pairs += [(name, attribute) for attribute in sorted(unread(cls, signature_of(name)))]
     return pairs
 

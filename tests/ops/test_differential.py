@@ -107,7 +107,7 @@ def check_kernel(op, kernel, values, wanted):
     assert len(results) == len(op.output_dtypes)
     for got, want in zip(results, wanted, strict=False):
         assert_close(got, want)
-        if op.fresh and isinstance(got, np.ndarray):
+        if op.allocates and isinstance(got, np.ndarray):
             assert not any(np.may_share_memory(got, value) for value in values)
 
 

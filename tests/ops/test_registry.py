@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from workbench.ops import Op, registered_ops, signature_of
+from workbench.ops.registry import custom_ops
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_every_op_has_a_signature_and_a_rule():
-    ops = {name: cls for name, cls in registered_ops().items() if cls.__module__.startswith("workbench.")}
+    ops = {name: cls for name, cls in registered_ops().items() if name not in custom_ops()}
     assert len(ops) > 600
     assert [name for name, cls in ops.items() if cls.role is None and not signature_of(name)] == []
     assert [name for name, cls in ops.items() if cls.role is None and cls.infer is Op.infer] == []

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from workbench.ops import Op, Role
+from workbench.ops import Category, Op, Role
 
-_FAMILIES = {
-    "layer": "convolution products fused linalg spectral",
-    "math": "activations binary unary special elementwise quantization colour",
-    "reduce": "reductions pooling normalization segments searching detection",
-    "control": "control calls transfer",
-    "state": "variables tables lists tensor_arrays training sampling",
+_KIND_OF_CATEGORY = {
+    Category.LAYER: "layer",
+    Category.MATH: "math",
+    Category.REDUCE: "reduce",
+    Category.CONTROL: "control",
+    Category.STATE: "state",
 }
-_KIND_OF_FAMILY = {family: kind for kind, families in _FAMILIES.items() for family in families.split()}
 _ENDS = (Role.INPUT, Role.DEFAULT, Role.ARGUMENT, Role.RETURN)
 
 
@@ -25,5 +24,4 @@ def kind_of(op: Op) -> str:
         return "control"
     if not op.has_kernel or op.refusal:
         return "missing"
-    family = type(op).__module__.rpartition(".")[2]
-    return _KIND_OF_FAMILY.get(family, "state" if op.stateful else "array")
+    return _KIND_OF_CATEGORY.get(op.category, "state" if op.stateful else "array")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from workbench.analysis.shapes import Shapes
+from workbench.dialects.tensorflow.ops.control.calls import Branching
 from workbench.graph import Node, node_name
 from workbench.ops import Binder, Op, Role
-from workbench.ops.families.calls import Branching
 
 
 def deciding_arguments(shapes: Shapes) -> list[Node]:

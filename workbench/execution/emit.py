@@ -174,7 +174,7 @@ class _Emitter:
 
     @staticmethod
     def _pass_ownership(call: Instruction, step: Step) -> None:
-        if step.op.fresh and not step.custom:
+        if step.op.allocates and not step.custom:
             for slot in call.outputs:
                 slot.owned = len(call.outputs) == 1
             return

@@ -45,6 +45,18 @@ class Role(Enum):
     RECEIVE = auto()
 
 
+class Category(Enum):
+    """The broad sorts of work that ops do. The value is the manual's name for it."""
+
+    LAYER = "products and convolutions"
+    MATH = "elementwise arithmetic"
+    REDUCE = "reductions and searches"
+    CONTROL = "control flow"
+    STATE = "state and containers"
+    TEXT = "text"
+    GENERAL = "general"
+
+
 class Expectation(NamedTuple):
     """The types that a node passes to a function, and those that it wants back. None stands for any type."""
 
@@ -90,7 +102,9 @@ class Op:
     exactly one output that is not a list, and otherwise a sequence. Nodes with equal attributes share an instance.
     """
 
-    fresh: ClassVar[bool] = False
+    category: ClassVar[Category] = Category.GENERAL
+    """What sort of work it does. This decides its colour, its row in the manual, and whether it counts as a layer."""
+    allocates: ClassVar[bool] = False
     """Every result is newly allocated, and the kernel keeps no input. Such a result may later be overwritten."""
     view: ClassVar[bool] = False
     """The result is input 0 seen another way, each element once, or else a copy."""
@@ -111,7 +125,7 @@ class Op:
     """A result's size depends on the values in an input, as with Where."""
     needs_context: ClassVar[bool] = False
     """`run` takes a `RunContext` first. Each node gets its own instance, so `self.node` is that node."""
-    harmless: ClassVar[bool] = False
+    skippable: ClassVar[bool] = False
     """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
     refusal: ClassVar[str] = ""
     """Why this op will never get a kernel, such as "it would run Python code from the file"."""
@@ -198,7 +212,7 @@ class Op:
     @property
     def has_effect(self) -> bool:
         """Whether something is lost if the node is skipped: it writes, prints or asserts."""
-        return self.stateful and not self.harmless and self.role is not Role.ARGUMENT
+        return self.stateful and not self.skippable and self.role is not Role.ARGUMENT
 
     @property
     def writes_reference(self) -> bool:

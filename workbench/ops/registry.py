@@ -52,15 +52,20 @@ def revision() -> int:
 
 @cache
 def _load_families() -> None:
-    package = importlib.import_module("workbench.ops.families")
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")
+    package = importlib.import_module("workbench.dialects.tensorflow.ops")
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
 
 
 def registered_ops() -> Mapping[str, type[Op]]:
     """Every op that has a shape rule or a kernel."""
     _load_families()
     return _classes
+
+
+def custom_ops() -> set[str]:
+    """The names of the ops that a user has registered."""
+    return {*_stated_signatures, *_guessed_signatures}
 
 
 def signature_of(name: str, context: Context | None = None) -> Signature | None:

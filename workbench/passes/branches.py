@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.construct.nodes import constant_node, identity_node
+from workbench.dialects.tensorflow.ops.control.control import Switch
 from workbench.errors import counted, listing
 from workbench.graph import Node
 from workbench.ops import Role
-from workbench.ops.families.control import Switch
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 from workbench.passes.stranded import Effects

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from workbench.construct.body import pruned_body, reachable_bodies
 from workbench.construct.calls import call_mismatch
 from workbench.construct.inline import Inliner
+from workbench.dialects.tensorflow.ops.control.calls import Branching, Call, While
 from workbench.errors import WorkbenchError
 from workbench.graph import FunctionRef, Graph, Node
 from workbench.ops import Op, Role
-from workbench.ops.families.calls import Branching, Call, While
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 from workbench.passes.state import call_sites, ops_of, ops_under, touches_state

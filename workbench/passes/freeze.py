@@ -15,13 +15,13 @@ from workbench.construct.names import Namer
 from workbench.construct.nodes import constant_node, converted
 from workbench.construct.order import topological
 from workbench.construct.validate import check_whole
+from workbench.dialects.tensorflow.ops.control.calls import Branching, DirectCall, While
+from workbench.dialects.tensorflow.ops.state.variables import VariableOp
 from workbench.errors import ArgumentError, ShapeError, UnknownNameError, listing
 from workbench.graph import Array, DType, FunctionRef, Graph, Node, node_name
 from workbench.graph.dtypes import INT32
 from workbench.ops import Binder, Op, Role
 from workbench.ops.fact import format_dims
-from workbench.ops.families.calls import Branching, DirectCall, While
-from workbench.ops.families.variables import VariableOp
 from workbench.ops.rules import same_dims
 
 _READERS = {  # what each op that reads a variable becomes, and the attribute that gets the variable's dtype

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.construct.nodes import constant_node, converted
+from workbench.dialects.tensorflow.ops.control.core import Placeholder
 from workbench.errors import ArgumentError, ShapeError
 from workbench.graph import Shape, node_name
 from workbench.graph.arrays import format_array
 from workbench.graph.graph import PINNED
 from workbench.ops import Dims
 from workbench.ops.fact import format_dims
-from workbench.ops.families.core import Placeholder
 from workbench.ops.rules import same_dims
 from workbench.passes.editor import Editor
 

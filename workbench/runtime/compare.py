@@ -10,12 +10,12 @@ import numpy as np
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list, is_input
+from workbench.dialects.tensorflow.ops.control.core import Placeholder
 from workbench.errors import ArgumentError, counted, listing
 from workbench.execution import Place, Step
 from workbench.execution.program import describe
 from workbench.graph import DType, Graph, node_name
 from workbench.ops import Binder, Role, Value
-from workbench.ops.families.core import Placeholder
 from workbench.ops.values import DEAD
 from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
@@ -147,7 +147,7 @@ class _Witness:
         self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         outputs = compute()
-        if step.op.harmless and all(isinstance(value, np.ndarray | np.generic) for value in (*inputs, *outputs)):
+        if step.op.skippable and all(isinstance(value, np.ndarray | np.generic) for value in (*inputs, *outputs)):
             drawn = self.draws.setdefault(("/".join([*place.stack, step.node.name]), place.iteration), outputs)
             outputs = drawn if list(map(describe, drawn)) == list(map(describe, outputs)) else outputs
         self._see(step, place, outputs)

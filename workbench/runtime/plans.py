@@ -12,14 +12,14 @@ import numpy as np
 from workbench.construct.extract import Ends, cut, needed_initializers
 from workbench.construct.nodes import identity_node
 from workbench.construct.references import sharing_a_variable
+from workbench.dialects.tensorflow.ops.control.core import Placeholder
+from workbench.dialects.tensorflow.ops.state.variables import ResourceVariable
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Dims, Role, Value
 from workbench.ops.fact import fits, format_dims
-from workbench.ops.families.core import Placeholder
-from workbench.ops.families.variables import ResourceVariable
 from workbench.ops.values import Variable
 from workbench.passes.state import may_reshape_a_variable
 from workbench.runtime.devices import Device, place

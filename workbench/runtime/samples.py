@@ -11,11 +11,11 @@ import numpy as np
 
 from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Ends, cut, resolve
+from workbench.dialects.tensorflow.ops.control.core import Placeholder
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
 from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Dims, Role
-from workbench.ops.families.core import Placeholder
 
 BATCH, OTHER_SIZE = 2, 32
 _LARGEST = 1 << 30  # bytes

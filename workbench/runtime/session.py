@@ -11,11 +11,11 @@ import numpy as np
 
 from workbench.construct.extract import Ends, Names, ancestors, as_list, resolve
 from workbench.construct.validate import check_whole
+from workbench.dialects.tensorflow.ops.state.variables import ResourceVariable, VariableOp
 from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
 from workbench.graph import Array, Graph, node_name
 from workbench.graph.arrays import stored_bytes
 from workbench.ops import Binder, Value
-from workbench.ops.families.variables import ResourceVariable, VariableOp
 from workbench.ops.registry import revision
 from workbench.ops.rules import same_dims
 from workbench.ops.values import own_copy

@@ -1,0 +1,1 @@
+"""One package for each family of file formats, with its ops."""

@@ -1,0 +1,187 @@
+"""Slices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from workbench.dialects.tensorflow.ops.helpers.common import checked, is_a_size, length, sizes_or_unknown, zeros
+from workbench.errors import ShapeError
+from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph.dim import at_least, ceil_divide, maximum, minimum
+from workbench.ops.base import Inferred, Kernel, Op, Value
+from workbench.ops.fact import Dims, Fact
+from workbench.ops.registry import op
+from workbench.ops.rules import dims_from, non_negative, same, same_dims, unknown
+
+Index: TypeAlias = tuple[Size | slice | EllipsisType | None, ...]
+
+
+def _position(index: Size, size: Size, signed: bool) -> tuple[Size, bool | None]:
+    """An index counted from the front, and whether it was given so; None if that depends on the run."""
+    from_front = is_a_size(index, signed) or at_least(index, 0)
+    if from_front is None and at_least(index + 1, size):  # it is negative only where the axis is empty
+        return maximum(index, 0), True
+    if from_front is None:
+        return index + size * minimum(maximum(-index, 0), 1), None
+    return (index if from_front else index + size), from_front
+
+
+def _slice_length(part: slice, size: Size, begin: Fact, end: Fact) -> Size:
+    """The number of elements that a slice, whose bounds may be formulas, takes from an axis."""
+    step = part.step
+    if size == 0 or not isinstance(step, int):
+        return size * UNKNOWN
+    low, high = (part.start, part.stop) if step > 0 else (part.stop, part.start)
+    signs = (begin.signed, end.signed)[:: 1 if step > 0 else -1]
+    shift = int(step < 0)  # going backwards, the slice covers (stop, start]
+    first: Size = 0
+    last = size
+    if low is not None:
+        first, from_front = _position(low, size, signs[0])
+        first = first + shift if from_front else maximum(first + shift, 0)
+    if high is not None:
+        last, from_front = _position(high, size, signs[1])
+        last = last + shift if from_front is False else minimum(last + shift, size)
+    if high is None and isinstance(low, int) and low < 0:
+        return ceil_divide(minimum(size, -low - shift), abs(step))
+    return maximum(ceil_divide(last - first, abs(step)), 0)
+
+
+class _Strided(Op):
+    host_memory = ("begin", "end", "strides")
+    begin_mask: int
+    end_mask: int
+    ellipsis_mask: int
+    new_axis_mask: int
+    shrink_axis_mask: int
+
+    def setup(self) -> None:
+        if self.ellipsis_mask & (self.ellipsis_mask - 1):
+            raise ValueError("a slice may have only one ellipsis")
+
+    def index(self, begin: Sequence[Size], end: Sequence[Size], strides: Sequence[Size]) -> Index:
+        """The numpy index that the masks spell. It always has an ellipsis, so it never gives a scalar."""
+        if not len(begin) == len(end) == len(strides):
+            raise ShapeError("its begin, end and strides must have the same length")
+        parts: list[Size | slice | EllipsisType | None] = []
+        for position, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+            bit = 1 << position
+            if self.ellipsis_mask & bit:
+                parts.append(...)
+            elif self.new_axis_mask & bit:
+                parts.append(None)
+            elif step == 0 or (self.shrink_axis_mask & bit and at_least(step, 0) is False):
+                raise ShapeError(f"stride {position} cannot be {step}")
+            elif self.shrink_axis_mask & bit:
+                parts.append(start)
+            else:
+                parts.append(
+                    slice(None if self.begin_mask & bit else start, None if self.end_mask & bit else stop, step)
+                )
+        return tuple(parts) if ... in parts else (*parts, ...)
+
+    def index_of(self, begin: Array, end: Array, strides: Array) -> Any:
+        if not begin.ndim == end.ndim == strides.ndim == 1:
+            raise ValueError("its begin, end and strides must be vectors")
+        return self.index(begin.tolist(), end.tolist(), strides.tolist())
+
+
+@op("StridedSlice")
+class StridedSlice(_Strided):
+    moves = slice(0, 1)
+
+    def infer(self, x: Fact, begin: Fact, end: Fact, strides: Fact) -> Inferred:
+        count = same(same(length(begin), length(end)), length(strides), "bounds' and strides' lengths")
+        if x.dims is None or not isinstance(count, int) or unknown(count) is None:
+            return None
+        index = self.index(*[sizes_or_unknown(fact, count, "each bound") for fact in (begin, end, strides)])
+        spare = len(x.dims) - sum(part is not None and part is not ... for part in index)
+        if spare < 0:
+            raise ShapeError(f"it indexes {len(x.dims) - spare} axes, but {x} has {len(x.dims)}")
+        sizes = iter(x.dims)
+        dims: list[Size] = []
+        for part in index:
+            if part is None:
+                dims.append(1)
+            elif part is ...:
+                dims += [next(sizes) for _ in range(spare)]
+            elif isinstance(part, slice):
+                dims.append(_slice_length(part, next(sizes), begin, end))
+            elif at_least(part, size := next(sizes)) or at_least(part, -size) is False:
+                raise ShapeError(f"index {part} is out of range for an axis of size {size}")
+        return dims
+
+    def run(self, x: Array, begin: Array, end: Array, strides: Array) -> Value:
+        return x[self.index_of(begin, end, strides)]
+
+    def specialize(self, x: Fact, begin: Fact, end: Fact, strides: Fact) -> Kernel:
+        bounds = [value for fact in (begin, end, strides) if (value := fact.value) is not None]
+        try:
+            index = self.index_of(*bounds) if len(bounds) == 3 else None
+        except ValueError:  # the error belongs to the run that reaches this node
+            index = None
+        return self.run if index is None else lambda x, _begin, _end, _strides: x[index]
+
+
+@op("StridedSliceGrad")
+class StridedSliceGrad(_Strided):
+    allocates = True
+
+    def infer(self, shape: Fact, *rest: Fact) -> Inferred:
+        return dims_from(shape)
+
+    def run(self, shape: Array, begin: Array, end: Array, strides: Array, dy: Array) -> Value:
+        result = zeros(shape.tolist(), dy.dtype)
+        part = result[self.index_of(begin, end, strides)]
+        same_dims(part.shape, dy.shape, what="slice's and gradient's shapes")
+        part[...] = dy
+        return result
+
+
+@op("TensorStridedSliceUpdate")
+class TensorStridedSliceUpdate(_Strided):
+    allocates = True
+
+    def infer(self, x: Fact, *rest: Fact) -> Inferred:
+        return x.dims
+
+    def run(self, x: Array, begin: Array, end: Array, strides: Array, value: Array) -> Value:
+        result = np.array(x)
+        result[self.index_of(begin, end, strides)] = value
+        return result
+
+
+@op("Slice")
+class Slice(Op):
+    moves = slice(0, 1)
+    host_memory = ("begin", "size")
+
+    def infer(self, x: Fact, begin: Fact, size: Fact) -> Inferred:
+        rank = same(
+            same(length(begin), length(size)), UNKNOWN if x.rank is None else x.rank, "bounds' lengths and rank"
+        )
+        if not isinstance(rank, int) or unknown(rank) is None:
+            return None
+        starts, counts = sizes_or_unknown(begin, rank, "begin"), sizes_or_unknown(size, rank, "size")
+        dims: Dims = tuple(map(self._length, x.with_rank(rank), starts, counts, [size.signed] * rank))
+        return dims
+
+    @staticmethod
+    def _length(whole: Size, start: Size, count: Size, signed: bool) -> Size:
+        rest = non_negative(whole - non_negative(start, "a slice's start"), "what is left of an axis after the start")
+        if count == -1:
+            return rest
+        if at_least(rest, non_negative(count)) is False:
+            raise ShapeError(f"{count} elements from {start} on do not fit in an axis of size {whole}")
+        if is_a_size(count, signed):
+            return count
+        return count + (rest + 1) * maximum(-count, 0)  # a formula may turn out to be the -1
+
+    def run(self, x: Array, begin: Array, size: Array) -> Value:
+        counts = checked(self, x, begin, size)
+        index: Any = (*[slice(start, start + n) for start, n in zip(begin.tolist(), counts, strict=True)], ...)
+        return x[index]

@@ -1,0 +1,208 @@
+"""Sparse tensors, which flow as three: indices, values and a dense shape."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from workbench.dialects.tensorflow.ops.helpers.common import (
+    check_indices,
+    checked,
+    length,
+    narrowed,
+    sizes_or_unknown,
+    widened,
+)
+from workbench.dialects.tensorflow.ops.math.products import adjoint
+from workbench.graph import UNKNOWN, Array
+from workbench.graph.dim import total
+from workbench.ops.base import Inferred, Op, Value
+from workbench.ops.fact import Fact
+from workbench.ops.registry import op
+from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
+
+
+def _flat(indices: Array, shape: Array) -> Array:
+    """Each index as a position in the flattened dense tensor."""
+    same_dims(indices.shape[1:], shape.shape, what="indices' width and the rank")
+    outside = ((indices < 0) | (indices >= shape)).any(1)
+    if outside.any():
+        raise IndexError(f"the index {indices[outside][0].tolist()} is outside the shape {shape.tolist()}")
+    return np.asarray(indices @ _strides(shape.tolist()))
+
+
+def _strides(shape: list[int]) -> Array:
+    return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
+
+
+def _entries(indices: Fact, values: Fact, shape: Fact) -> tuple[Value, Value]:
+    """The number of entries, and the rank."""
+    count, rank = indices.with_rank(2)
+    return same(count, length(values), "counts of indices and values"), same(rank, length(shape), "ranks")
+
+
+@op("SparseToDense")
+class SparseToDense(Op):
+    allocates = True
+    validate_indices: bool
+
+    def infer(self, indices: Fact, shape: Fact, values: Fact, default: Fact) -> Inferred:
+        shape.with_rank(1)
+        default.with_rank(0)
+        return dims_from(shape)
+
+    def run(self, indices: Array, shape: Array, values: Array, default: Array) -> Value:
+        result = np.full(checked(self, indices, shape, values, default), default, values.dtype)
+        places = _flat(indices if indices.ndim > 1 else indices.reshape(-1, 1), shape)
+        same_dims(values.shape or None, places.shape, what="counts of values and indices")
+        if self.validate_indices and (np.diff(places) <= 0).any():
+            raise ValueError("its indices are repeated or out of order")
+        result.reshape(-1)[places] = values
+        return result
+
+
+@op("SparseReorder")
+class SparseReorder(Op):
+    allocates = True
+
+    def infer(self, indices: Fact, values: Fact, shape: Fact) -> Inferred:
+        count, rank = _entries(indices, values, shape)
+        return (count, rank), (count,)
+
+    def run(self, indices: Array, values: Array, shape: Array) -> Value:
+        checked(self, indices, values, shape)
+        order = np.lexsort(indices.T[::-1])
+        return indices[order], values[order]
+
+
+@op("SparseReshape")
+class SparseReshape(Op):
+    allocates = True
+
+    def infer(self, indices: Fact, shape: Fact, target: Fact) -> Inferred:
+        return (indices.with_rank(2)[0], length(target)), target.with_rank(1)
+
+    def run(self, indices: Array, shape: Array, target: Array) -> Value:
+        checked(self, indices, shape, target)
+        sizes, total = target.tolist(), math.prod(shape.tolist())
+        if sizes.count(-1) == 1 and 0 not in sizes:
+            sizes[sizes.index(-1)] = total // -math.prod(sizes)
+        if min(sizes, default=0) < 0 or math.prod(sizes) != total:
+            raise ValueError(f"the shape {shape.tolist()} cannot be made {target.tolist()}")
+        result = np.array(sizes, np.int64)
+        return _flat(indices, shape)[:, None] // _strides(sizes) % result, result
+
+
+@op("SparseFillEmptyRows")
+class SparseFillEmptyRows(Op):
+    allocates = True
+    data_dependent = True
+
+    def infer(self, indices: Fact, values: Fact, shape: Fact, default: Fact) -> Inferred:
+        (count, rank), filled = _entries(indices, values, shape), fresh()
+        default.with_rank(0)
+        return (filled, rank), (filled,), (dims_from(shape) or (UNKNOWN,))[:1], (count,)
+
+    def run(self, indices: Array, values: Array, shape: Array, default: Array) -> Value:
+        checked(self, indices, values, shape, default)
+        check_indices(indices[:, 0], shape[0], "row")
+        empty = np.bincount(indices[:, 0], minlength=shape[0]) == 0
+        added = np.zeros((np.count_nonzero(empty), len(shape)), np.int64)
+        added[:, 0] = np.flatnonzero(empty)
+        every = np.concatenate([indices, added])
+        order = np.argsort(every[:, 0], kind="stable")
+        filled = np.concatenate([values, np.full(len(added), default, values.dtype)])
+        return every[order], filled[order], empty, np.argsort(order)[: len(indices)]
+
+
+@op("SparseFillEmptyRowsGrad")
+class SparseFillEmptyRowsGrad(Op):
+    allocates = True
+
+    def infer(self, places: Fact, dy: Fact) -> Inferred:
+        return places.with_rank(1), ()
+
+    def run(self, places: Array, dy: Array) -> Value:
+        check_indices(places, len(dy))
+        return dy[places], np.delete(dy, places).sum(dtype=dy.dtype)
+
+
+@op("SparseSlice")
+class SparseSlice(Op):
+    allocates = True
+    data_dependent = True
+
+    def infer(self, indices: Fact, values: Fact, shape: Fact, start: Fact, size: Fact) -> Inferred:
+        rank, count = same(_entries(indices, values, shape)[1], same(length(start), length(size))), fresh()
+        return (count, rank), (count,), (rank,)
+
+    def run(self, indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Value:
+        checked(self, indices, values, shape, start, size)
+        if (size < 0).any():
+            raise ValueError(f"its size must not be negative, but is {size.tolist()}")
+        inside = ((indices >= start) & (indices < start + size)).all(1)
+        return indices[inside] - start, values[inside], np.clip(shape - start, 0, size)
+
+
+@op("SparseTensorDenseAdd")
+class SparseTensorDenseAdd(Op):
+    allocates = True
+
+    def infer(self, indices: Fact, values: Fact, shape: Fact, dense: Fact) -> Inferred:
+        _entries(indices, values, shape)
+        return same_dims(dims_from(shape), dense.dims)
+
+    def run(self, indices: Array, values: Array, shape: Array, dense: Array) -> Value:
+        checked(self, indices, values, shape, dense)
+        result = np.array(dense, order="C")
+        np.add.at(result.reshape(-1), _flat(indices, shape), values)
+        return result
+
+
+@op("SparseTensorDenseMatMul")
+class SparseTensorDenseMatMul(Op):
+    allocates = True
+    adjoint_a: bool
+    adjoint_b: bool
+
+    def infer(self, indices: Fact, values: Fact, shape: Fact, b: Fact) -> Inferred:
+        _entries(indices, values, shape)
+        rows, inner = sizes_or_unknown(shape, 2, "the sparse shape")[:: -1 if self.adjoint_a else 1]
+        other, columns = b.with_rank(2)[:: -1 if self.adjoint_b else 1]
+        same(inner, other, "inner sizes")
+        return rows, columns
+
+    def run(self, indices: Array, values: Array, shape: Array, b: Array) -> Value:
+        dense = widened(adjoint(b) if self.adjoint_b else b)
+        result = np.zeros(checked(self, indices, values, shape, b), dense.dtype)
+        _flat(indices, shape)
+        rows, columns = indices.T[:: -1 if self.adjoint_a else 1]
+        np.add.at(result, rows, (values.conj() if self.adjoint_a else values)[:, None] * dense[columns])
+        return narrowed(result, b)
+
+    def cost(self, indices: Array, values: Array, shape: Array, b: Array) -> int:
+        return values.size * max(b.shape, default=1)
+
+
+@op("SparseConcat")
+class SparseConcat(Op):
+    allocates = True
+    N: int
+    concat_dim: int
+
+    def infer(self, *inputs: Fact) -> Inferred:
+        counts, ranks = zip(*[_entries(*inputs[index :: self.N]) for index in range(self.N)], strict=True)
+        rank = reduce(same, ranks)
+        return (total(counts), rank), (total(counts),), (rank,)
+
+    def run(self, *inputs: Array) -> Value:
+        axis = axis_of(self.concat_dim, checked(self, *inputs)[2][0])
+        parts, values, shapes = inputs[: self.N], inputs[self.N : 2 * self.N], np.stack(inputs[2 * self.N :])
+        same_dims(*np.delete(shapes, axis, 1).tolist(), what=f"shapes apart from axis {axis}")
+        indices, shape = np.concatenate(parts), shapes[0].copy()
+        indices[:, axis] += np.repeat(shapes[:, axis].cumsum() - shapes[:, axis], list(map(len, parts)))
+        shape[axis] = shapes[:, axis].sum()
+        order = np.lexsort(indices.T[::-1])
+        return indices[order], np.concatenate(values)[order], shape

@@ -1,0 +1,1 @@
+"""What the groups of ops share: base classes, factories and parts of shape rules. No op is registered here."""

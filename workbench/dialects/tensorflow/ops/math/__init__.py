@@ -1,0 +1,1 @@
+"""Arithmetic on tensors: elementwise functions, products, reductions, searches, linear algebra and quantization."""

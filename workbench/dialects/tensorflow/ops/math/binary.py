@@ -1,0 +1,283 @@
+"""Arithmetic, comparison, logic and selection, with broadcasting."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import ClassVar
+
+import numpy as np
+
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element, narrowed, widened
+from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
+from workbench.errors import ShapeError
+from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum, total
+from workbench.ops.base import Category, Inferred, Kernel, Op, Value
+from workbench.ops.fact import Fact
+from workbench.ops.registry import op
+from workbench.ops.rules import broadcast_dims, same, same_dims
+from workbench.ops.tensor_list import added
+
+
+def _dividing(function: Kernel) -> Kernel:
+    def kernel(x: Array, y: Array) -> Value:
+        if y.dtype.kind in "iu" and x.size and not y.all():
+            raise ValueError("integer division by zero")
+        return function(x, y)
+
+    return kernel
+
+
+@_dividing
+def _divide(x: Array, y: Array) -> Value:
+    return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else np.divide(x, y)
+
+
+@_dividing
+def _floor_divide(x: Array, y: Array) -> Value:
+    return x // y if x.dtype.kind in "iu" else np.floor(x / y)
+
+
+def _truncate_divide(x: Array, y: Array) -> Value:
+    return _divide(x, y) if x.dtype.kind in "iu" else np.trunc(x / y)
+
+
+def _power(x: Array, y: Array) -> Value:
+    return np.square(x) if y.ndim == 0 and y == 2 else np.power(x, y)
+
+
+def _squared_difference(x: Array, y: Array, out: Array | None = None) -> Value:
+    gap = np.subtract(x, y, out=out)
+    return np.multiply(gap, gap.conj() if gap.dtype.kind == "c" else gap, out=out)
+
+
+def _zero_where(operand: int, function: Kernel) -> Kernel:
+    return lambda *xy: np.where(xy[operand] == 0, xy[0].dtype.type(0), function(*xy))
+
+
+def _shift(ufunc: Kernel) -> Kernel:
+    return lambda x, y: ufunc(x, np.clip(y, 0, 8 * x.dtype.itemsize - 1))
+
+
+def _complex(real: Array, imag: Array) -> Value:
+    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), np.result_type(real, np.complex64))
+    result.real, result.imag = real, imag
+    return result
+
+
+def _size_mod(a: Size, b: Size) -> Size:
+    return UNKNOWN if b == 0 else a - floor_divide(a, b) * b
+
+
+def _if_not_negative(rule: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
+    """Truncating and flooring agree only there."""
+    return lambda a, b: rule(a, b) if at_least(a, 0) and at_least(b, 0) else UNKNOWN
+
+
+def _size_power(a: Size, b: Size) -> Size:
+    return reduce(operator.mul, [a] * b, 1) if isinstance(b, int) and 0 <= b <= 4 else UNKNOWN
+
+
+def _answer(truth: bool | None, wanted: bool = True) -> Size:
+    return UNKNOWN if truth is None else truth == wanted
+
+
+def _decided_by(winner: bool) -> Callable[[Size, Size], Size]:
+    return lambda a, b: winner if winner in (a, b) else UNKNOWN if UNKNOWN in (a, b) else not winner
+
+
+def _choose(condition: Size, a: Size, b: Size) -> Size:
+    if isinstance(condition, int):
+        return a if condition else b
+    return a if a == b else UNKNOWN
+
+
+elementwise("Add", np.add, operator.add, operator.add, keeps_sign=True)  # joins strings, so it does not commute
+elementwise("AddV2", np.add, operator.add, operator.add, keeps_sign=True, commutative=True)
+elementwise("Sub", np.subtract, operator.sub, operator.sub)
+elementwise("Mul", np.multiply, operator.mul, operator.mul, keeps_sign=True, commutative=True)
+elementwise("Maximum", np.maximum, maximum, keeps_sign=True, commutative=True)
+elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
+elementwise("SquaredDifference", _squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
+elementwise("FloorDiv", _floor_divide, floor_divide, keeps_sign=True)
+elementwise("TruncateDiv", _truncate_divide, _if_not_negative(floor_divide), keeps_sign=True)
+elementwise("FloorMod", _dividing(np.mod), _size_mod, keeps_sign=True)
+elementwise("Mod TruncateMod", _dividing(np.fmod), _if_not_negative(_size_mod), keeps_sign=True)
+elementwise("DivNoNan", _zero_where(1, np.divide))
+elementwise("MulNoNan", _zero_where(1, np.multiply))
+elementwise("Xdivy", _zero_where(0, np.divide))
+elementwise("Xlogy", _zero_where(0, lambda x, y: x * np.log(y)))
+elementwise("Xlog1py", _zero_where(0, lambda x, y: x * np.log1p(y)))
+elementwise("Pow", _power, _size_power, keeps_sign=True)
+elementwise("Atan2", np.arctan2)
+elementwise("NextAfter", np.nextafter)
+elementwise("Complex", _complex)
+elementwise("Less", np.less, lambda a, b: _answer(at_least(a, b), False), operator.lt)
+elementwise("LessEqual", np.less_equal, lambda a, b: _answer(at_least(b, a)), operator.le)
+elementwise("Greater", np.greater, lambda a, b: _answer(at_least(b, a), False), operator.gt)
+elementwise("GreaterEqual", np.greater_equal, lambda a, b: _answer(at_least(a, b)), operator.ge)
+elementwise("LogicalAnd", np.logical_and, _decided_by(False), operator.and_, commutative=True)
+elementwise("LogicalOr", np.logical_or, _decided_by(True), operator.or_, commutative=True)
+elementwise("BitwiseAnd", np.bitwise_and, commutative=True)
+elementwise("BitwiseOr", np.bitwise_or, commutative=True)
+elementwise("BitwiseXor", np.bitwise_xor, commutative=True)
+elementwise("LeftShift", _shift(np.left_shift))
+elementwise("RightShift", _shift(np.right_shift))
+elementwise("SelectV2", np.where, _choose, keeps_sign=True)
+
+
+@op("Div", "RealDiv")
+class Divide(Elementwise):
+    keeps_sign = True
+    takes_out = True
+    on_sizes = _if_not_negative(floor_divide)
+
+    def setup(self) -> None:
+        super().setup()
+        whole = self.attrs["T"].is_integer
+        vars(self).update(function=_divide if whole else np.divide, takes_out=not whole)
+
+
+@op("Equal")
+class Equal(Elementwise):
+    commutative = True
+    function: ClassVar[Kernel] = np.equal
+    incompatible_shape_error: bool
+
+    def setup(self) -> None:
+        super().setup()
+        self.when_equal = self.node.op == "Equal"
+        vars(self).update(elementwise=self.incompatible_shape_error)
+
+    def infer(self, *inputs: Fact) -> Inferred:
+        if self.incompatible_shape_error:
+            return super().infer(*inputs)
+        try:
+            dims = super().infer(*inputs)
+        except ShapeError:
+            return ()
+        x, y = (fact.dims or () for fact in inputs)
+        sure = all(1 in (a, b) or equal(a, b) for a, b in zip(reversed(x), reversed(y), strict=False))
+        return dims if sure else None  # shapes that turn out not to broadcast give a scalar
+
+    def symbolic(self, *inputs: Fact) -> Value:
+        if not self.incompatible_shape_error and self.infer(*inputs) == () and any(x.dims for x in inputs):
+            return np.array(not self.when_equal, object)
+        return each_element(lambda a, b: _answer(equal(a, b), self.when_equal), *[x.elements for x in inputs])
+
+    def run(self, *inputs: Array) -> Value:
+        if not self.incompatible_shape_error and checked(self, *inputs) == () and any(x.ndim for x in inputs):
+            return np.array(not self.when_equal)
+        return super().run(*inputs)
+
+    def specialize(self, *inputs: Fact) -> Kernel:
+        return super().specialize(*inputs) if self.incompatible_shape_error else self.run
+
+
+@op("NotEqual")
+class NotEqual(Equal):
+    function = np.not_equal
+
+
+@op("ApproximateEqual")
+class ApproximateEqual(Op):
+    category = Category.MATH
+    allocates = True
+    tolerance: float
+
+    def infer(self, x: Fact, y: Fact) -> Inferred:
+        return same_dims(x.dims, y.dims)
+
+    def run(self, x: Array, y: Array) -> Value:
+        checked(self, x, y)
+        return np.abs(x - y) < self.tolerance
+
+
+@op("AddN", "AccumulateNV2")
+class AddN(Op):
+    category = Category.MATH
+    allocates = True
+    keeps_sign = True
+
+    def infer(self, *xs: Fact) -> Inferred:
+        return same_dims(*[x.dims for x in xs])
+
+    def symbolic(self, *xs: Fact) -> Value:
+        return each_element(lambda *sizes: total(sizes), *[x.elements for x in xs]) if len(xs) < 32 else None
+
+    def run(self, *xs: Array) -> Value:
+        if self.output_dtypes[0] == "variant":
+            return reduce(added, xs)
+        same_dims(*{x.shape for x in xs})
+        return reduce(np.add, xs) if len(xs) > 1 else xs[0].copy()
+
+
+@op("Select")
+class Select(Op):
+    """The old form: the condition is a scalar, a vector along the first axis, or of the branches' shape."""
+
+    category = Category.MATH
+    allocates = True
+    keeps_sign = True
+
+    def infer(self, condition: Fact, a: Fact, b: Fact) -> Inferred:
+        dims = same_dims(a.dims, b.dims)
+        if not condition.dims:
+            return dims
+        if len(condition.dims) > 1 or dims == ():
+            return same_dims(dims, condition.dims)
+        return dims and (same(dims[0], condition.dims[0], "first sizes"), *dims[1:])
+
+    def symbolic(self, condition: Fact, a: Fact, b: Fact) -> Value:
+        chosen = condition.elements
+        if chosen is None or a.rank is None:
+            return None
+        return each_element(_choose, self._aligned(chosen, a.rank), a.elements, b.elements)
+
+    @staticmethod
+    def _aligned(condition: Array, rank: int) -> Array:
+        return condition.reshape(condition.shape + (1,) * (rank - condition.ndim))
+
+    def run(self, condition: Array, a: Array, b: Array) -> Value:
+        if a.shape != b.shape or condition.shape not in (a.shape, a.shape[:1], ()):
+            checked(self, condition, a, b)
+        return np.where(self._aligned(condition, a.ndim), a, b)
+
+
+@op("ClipByValue")
+class ClipByValue(SameShape):
+    category = Category.MATH
+    allocates = True
+    keeps_sign = True
+
+    def symbolic(self, *inputs: Fact) -> Value:
+        return each_element(lambda x, low, high: maximum(minimum(x, high), low), *[x.elements for x in inputs])
+
+    def run(self, x: Array, low: Array, high: Array) -> Value:
+        same_dims(x.shape, low.shape or None, high.shape or None)
+        return np.maximum(np.minimum(x, high), low)
+
+
+@op("Cross")
+class Cross(Op):
+    category = Category.MATH
+    allocates = True
+
+    def infer(self, a: Fact, b: Fact) -> Inferred:
+        dims = same_dims(a.with_min_rank(1), b.dims)
+        return dims and (*dims[:-1], same(dims[-1], 3, "last size and 3"))
+
+    def run(self, a: Array, b: Array) -> Value:
+        checked(self, a, b)
+        return narrowed(np.cross(widened(a), widened(b)), a)
+
+
+@op("Betainc", "Igamma", "Igammac", "Polygamma", "Zeta")
+class _RuleOnly(Op):
+    category = Category.MATH
+    elementwise = True
+
+    def infer(self, *xs: Fact) -> Inferred:
+        return broadcast_dims(*[x.dims for x in xs])

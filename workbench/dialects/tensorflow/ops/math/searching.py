@@ -1,0 +1,220 @@
+"""Sorting, searching and counting."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar, widened
+from workbench.errors import ShapeError
+from workbench.graph import UNKNOWN, Array, DType
+from workbench.graph.dim import at_least
+from workbench.ops.base import Category, Inferred, Op, Value
+from workbench.ops.fact import SMALL, Fact
+from workbench.ops.registry import op
+from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
+
+
+@op("Where")
+class Where(Op):
+    category = Category.REDUCE
+    data_dependent = True
+    keeps_sign = True
+
+    def infer(self, x: Fact) -> Inferred:
+        known = x.known
+        count = 0 if x.size == 0 else UNKNOWN if known is None or known.size > SMALL else np.count_nonzero(known)
+        return count, UNKNOWN if x.rank is None else x.rank
+
+    def run(self, x: Array) -> Value:
+        Fact.of(x).with_min_rank(1)
+        return np.argwhere(widened(x)).astype(np.int64, copy=False)
+
+
+@op("Unique", "UniqueWithCounts", "UniqueV2", "UniqueWithCountsV2")
+class Unique(Op):
+    """Distinct elements, or slices along an axis, in the order in which they first appear."""
+
+    category = Category.REDUCE
+    allocates = True
+    data_dependent = True
+    out_idx: DType
+
+    def infer(self, x: Fact, *axis: Fact) -> Inferred:
+        count, along = fresh(), axis[0].ints if axis else ()
+        if along is None or (along and x.dims is None):
+            return [unknown(x.rank), (UNKNOWN,), (count,)][: len(self.output_dtypes)]
+        dims = x.dims or () if along else x.with_rank(1)
+        at = axis_of(along[0], len(dims)) if along else 0
+        return [replaced(dims, at, [count]), (dims[at],), (count,)][: len(self.output_dtypes)]
+
+    def run(self, x: Array, *axis: Array) -> Value:
+        checked(self, x, *axis)
+        along = axis[0].item() if axis and axis[0].size else 0
+        keys = np.unique(widened(x).ravel(), return_inverse=True, equal_nan=False)[1].reshape(x.shape)
+        _, first, which, counts = np.unique(keys, True, True, True, axis=along if x.ndim > 1 else None)
+        order = np.argsort(first)
+        numbers = [values.astype(self.out_idx.numpy) for values in (np.argsort(order)[which.ravel()], counts[order])]
+        return [x.take(first[order], along), *numbers][: len(self.output_dtypes)]
+
+
+@op("ListDiff")
+class ListDiff(Op):
+    category = Category.REDUCE
+    allocates = True
+    data_dependent = True
+    keeps_sign = True
+    out_idx: DType
+
+    def infer(self, x: Fact, y: Fact) -> Inferred:
+        if length(y) == 0:
+            return [x.with_rank(1)] * 2
+        length(x)
+        if x.is_small and y.is_small and (first := x.value) is not None and (second := y.value) is not None:
+            return [values.shape for values in self.run(first, second)]
+        return [(fresh(),)] * 2
+
+    def run(self, x: Array, y: Array) -> Value:
+        if x.ndim != 1 or y.ndim != 1:
+            raise ValueError("its inputs must be vectors")
+        kept = np.flatnonzero(np.isin(widened(x), widened(y), invert=True))
+        return x[kept], kept.astype(self.out_idx.numpy)
+
+
+@op("TopK", "TopKV2")
+class TopK(Op):
+    """Of equal elements the first comes first."""
+
+    category = Category.REDUCE
+    allocates = True
+    host_memory = ("k",)
+
+    def infer(self, x: Fact, *k: Fact) -> Inferred:
+        dims = x.with_min_rank(1)
+        same_dims((), *[given.dims for given in k], what="k's shape and that of a scalar")
+        count = non_negative(k[0].scalar if k else self.attrs["k"], "k")
+        if dims and at_least(dims[-1], count) is False:
+            raise ShapeError(f"it cannot take the top {count} of {dims[-1]} elements")
+        return [dims and (*dims[:-1], count)] * 2
+
+    def run(self, x: Array, *k: Array) -> Value:
+        count, keys = checked(self, x, *k)[0][-1], widened(x)
+        indices = (x.shape[-1] - 1) - np.argsort(keys[..., ::-1], -1, "stable")[..., ::-1][..., :count]
+        return np.take_along_axis(x, indices, -1), indices.astype(DType.of(self.output_dtypes[1]).numpy)
+
+
+@op("NthElement")
+class NthElement(Op):
+    category = Category.REDUCE
+    reverse: bool
+
+    def infer(self, x: Fact, n: Fact) -> Inferred:
+        dims = x.with_min_rank(1)
+        return dims and dims[:-1]
+
+    def run(self, x: Array, n: Array) -> Value:
+        if not x.ndim or not 0 <= n < x.shape[-1]:
+            raise IndexError(f"there is no element {n} along the last axis of the shape {list(x.shape)}")
+        at = x.shape[-1] - 1 - int(n) if self.reverse else int(n)
+        return np.partition(x, at)[..., at]
+
+
+@op("InTopK", "InTopKV2")
+class InTopK(Op):
+    category = Category.REDUCE
+    allocates = True
+
+    def infer(self, predictions: Fact, targets: Fact, *k: Fact) -> Inferred:
+        return (same(predictions.with_rank(2)[0], length(targets), "batch sizes"),)
+
+    def run(self, predictions: Array, targets: Array, *k: Array) -> Value:
+        checked(self, predictions, targets)
+        valid = (targets >= 0) & (targets < predictions.shape[1]) & np.isfinite(predictions).all(1)
+        rows = predictions[valid]
+        better = (rows > np.take_along_axis(rows, targets[valid, None], 1)).sum(1)
+        valid[valid.copy()] = better < (scalar(k[0], "k") if k else self.attrs["k"])
+        return valid
+
+
+@op("LowerBound", "UpperBound")
+class SearchSorted(Op):
+    category = Category.REDUCE
+    allocates = True
+    out_type: DType
+
+    def infer(self, rows: Fact, values: Fact) -> Inferred:
+        batch, count = values.with_rank(2)
+        return same(rows.with_rank(2)[0], batch, "batch sizes"), count
+
+    def run(self, rows: Array, values: Array) -> Value:
+        """One binary search for all rows and values at once."""
+        low = np.zeros(checked(self, rows, values), np.int64)
+        count = np.full_like(low, rows.shape[1])
+        for _ in range(rows.shape[1].bit_length()):
+            half = count // 2
+            middle = np.take_along_axis(rows, np.minimum(low + half, rows.shape[1] - 1), 1)
+            right = (count > 0) & (middle < values if self.node.op == "LowerBound" else ~(values < middle))
+            low, count = np.where(right, low + half + 1, low), np.where(right, count - half - 1, half)
+        return low.astype(self.out_type.numpy)
+
+
+@op("Bincount", "DenseBincount")
+class Bincount(Op):
+    category = Category.REDUCE
+    allocates = True
+
+    def infer(self, x: Fact, size: Fact, weights: Fact) -> Inferred:
+        size.with_rank(0)
+        bins = non_negative(size.scalar, "the number of bins")
+        if self.node.op == "Bincount":
+            return (bins,)
+        if (x.rank or 0) > 2:
+            raise ShapeError(f"it counts in a vector or a matrix, not in {x}")
+        return None if x.dims is None else (*x.dims[:-1], bins)
+
+    def run(self, x: Array, size: Array, weights: Array) -> Value:
+        shape, binary = checked(self, x, size, weights), self.attrs.get("binary_output")
+        if x.size and x.min() < 0:
+            raise ValueError(f"it cannot count the negative value {x.min()}")
+        if weights.size:
+            same_dims(x.shape, weights.shape, what="values' and weights' shapes")
+        counted = x < size
+        places = x + np.arange(len(x))[:, None] * size if len(shape) == 2 else np.asarray(x)
+        counts = np.zeros(math.prod(shape), weights.dtype)
+        if binary:
+            counts[places[counted]] = 1
+        else:
+            np.add.at(counts, places[counted], weights[counted] if weights.size else weights.dtype.type(1))
+        return counts.reshape(shape)
+
+
+@op("HistogramFixedWidth")
+class HistogramFixedWidth(Op):
+    category = Category.REDUCE
+    allocates = True
+    dtype: DType
+
+    def infer(self, x: Fact, limits: Fact, bins: Fact) -> Inferred:
+        same_dims(limits.dims, (2,))
+        return dims_from(bins) if bins.rank == 0 else (UNKNOWN,)
+
+    def run(self, x: Array, limits: Array, bins: Array) -> Value:
+        (low, high), count = limits.tolist(), bins.item()
+        if not low < high or count < 1 or np.isnan(x).any():
+            raise ValueError("it needs a range that is not empty, at least one bin, and no NaN")
+        width = high / count - low / count  # rounded as in TensorFlow, which decides for a value on an edge
+        places = np.clip((np.ravel(x).astype(np.float64) - low) / width, 0, count - 1)
+        return np.bincount(places.astype(np.int64), minlength=count).astype(self.dtype.numpy)
+
+
+@op("UnravelIndex")
+class UnravelIndex(Op):
+    category = Category.REDUCE
+    allocates = True
+
+    def infer(self, indices: Fact, shape: Fact) -> Inferred:
+        return None if indices.dims is None else (length(shape), *indices.dims)
+
+    def run(self, indices: Array, shape: Array) -> Value:
+        return np.array(np.unravel_index(indices, shape.tolist()), indices.dtype)

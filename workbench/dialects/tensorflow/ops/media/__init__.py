@@ -1,0 +1,1 @@
+"""Images and sound: colours, resizing, the boxes of detectors, and spectrograms."""

@@ -1,0 +1,73 @@
+"""The ops into which TensorFlow's optimizer fuses a product with a bias or a batch norm, and an activation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.dialects.tensorflow.ops.helpers.common import narrowed, one_of, widened
+from workbench.dialects.tensorflow.ops.math.products import MatMul
+from workbench.dialects.tensorflow.ops.math.special import erfc
+from workbench.dialects.tensorflow.ops.nn.activations import elu, leaky_relu, relu, relu6, sigmoid
+from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
+from workbench.graph import Array
+from workbench.ops.base import Inferred, Kernel, Op, Value
+from workbench.ops.fact import Fact
+from workbench.ops.registry import op
+
+_ACTIVATIONS: dict[str, Kernel] = {
+    "Relu": relu,
+    "Relu6": relu6,
+    "Elu": elu,
+    "Tanh": np.tanh,
+    "Sigmoid": sigmoid,
+    "GeluExact": lambda x: x / 2 * erfc(x / -math.sqrt(2)),
+    "GeluApproximate": lambda x: x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))),
+}
+
+
+def _finished(fused: Op, product: Array, arguments: Sequence[Array]) -> Array:
+    y, channels_first = widened(product), fused.attrs.get("data_format") == "NCHW"
+    rest = [a[:, None, None] if channels_first and a.ndim == 1 else a for a in map(widened, arguments)]
+    for name in fused.attrs["fused_ops"]:
+        if name in ("BiasAdd", "Add"):
+            y = y + rest.pop(0)
+        elif name == "FusedBatchNorm":
+            scale, offset, mean, variance, *rest = rest
+            y = (y - mean) * (scale / np.sqrt(variance + fused.attrs["epsilon"])) + offset
+        elif name == "LeakyRelu":
+            y = leaky_relu(y, fused.attrs["leakyrelu_alpha"])
+        elif name in _ACTIVATIONS:
+            y = _ACTIVATIONS[name](y)
+        else:
+            raise ValueError(f"fusing {name!r} is not supported")
+    return narrowed(y, product)
+
+
+@op("_FusedConv2D")
+class FusedConv2D(Convolution):
+    filter_format: str
+
+    def setup(self) -> None:
+        one_of(self.filter_format, ("HWIO",), "filter_format")
+        super().setup()
+
+    def run(self, x: Array, filters: Array, *arguments: Array) -> Value:
+        return _finished(self, super().run(x, filters), arguments)
+
+
+@op("_FusedMatMul")
+class FusedMatMul(MatMul):
+    def infer(self, a: Fact, b: Fact, *arguments: Fact) -> Inferred:
+        return super().infer(a, b)
+
+    def run(self, a: Array, b: Array, *arguments: Array) -> Value:
+        return narrowed(_finished(self, super().run(a, b), arguments), a)
+
+    def specialize(self, a: Fact, b: Fact, *arguments: Fact) -> Kernel:
+        return self.run
+
+    def cost(self, a: Array, b: Array, *arguments: Array) -> int:
+        return super().cost(a, b)

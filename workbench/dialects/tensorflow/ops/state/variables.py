@@ -1,0 +1,314 @@
+"""Reference variables and resource variables. Both flow as a `Variable`, so most ops serve the two."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+
+from workbench.graph import UNKNOWN, Array, DType, Node, Shape
+from workbench.ops.base import Inferred, Op, RunContext, Value
+from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
+from workbench.ops.registry import op, standalone
+from workbench.ops.rules import same_dims
+from workbench.ops.values import Variable, own_copy
+
+_NO_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's shared name for a variable that has none
+
+
+def variable_dims(handle: Fact) -> Dims | None:
+    """The shape of the variable behind a reference or a resource."""
+    if handle.dtype is not None and handle.dtype.is_ref:
+        return handle.dims
+    return handle.held.dims if handle.held else None
+
+
+class VariableOp(Op):
+    """Gives the session's variable of its name."""
+
+    needs_context = True
+    skippable = True
+    dtype: DType
+    shape: Shape
+
+    @property
+    def dims(self) -> Dims | None:
+        return declared(self.shape)
+
+    @property
+    def owns_state(self) -> bool:
+        return self.attrs.get("shared_name", "") in ("", _NO_NAME)
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """Nodes with the same key share one variable."""
+        return (
+            "variable",
+            self.attrs.get("container", ""),
+            self.node.name if self.owns_state else self.attrs["shared_name"],
+        )
+
+    def create(self) -> Variable:
+        return Variable(self.key[2], self.dtype)
+
+    def run(self, context: RunContext) -> Value:
+        if self.owns_state and context.in_function:
+            return context.own_state(self.node, self.create)
+        return context.resource(self.key, self.create)
+
+
+@op("VariableV2")
+class ReferenceVariable(VariableOp):
+    def infer(self) -> Inferred:
+        return self.dims
+
+
+@op("Variable")
+class OldVariable(ReferenceVariable):
+    @property
+    def dims(self) -> Dims | None:
+        return declared(self.shape) or None  # it could not tell a scalar from an unknown shape
+
+
+@op("VarHandleOp")
+class ResourceVariable(VariableOp):
+    def without_shape(self) -> Node:
+        """The node with no claim about the variable's shape."""
+        return self.node._replace(attrs={**self.node.attrs, "shape": Shape(None)})
+
+    def infer(self) -> Inferred:
+        return Fact(None, (), held=Contents(self.dims))
+
+
+@op("TemporaryVariable")
+class TemporaryVariable(Op):
+    skippable = True
+    dtype: DType
+    shape: Shape
+
+    def infer(self) -> Inferred:
+        return declared(self.shape)
+
+    def run(self) -> Value:
+        variable = Variable("temporary", self.dtype)
+        variable.assign(np.zeros([size or 0 for size in self.shape.dims or ()], self.dtype.numpy))
+        return variable
+
+
+@op("ReadVariableOp", "DestroyTemporaryVariable")
+class ReadVariable(Op):
+    skippable = True
+    host_memory = ("resource",)
+
+    def infer(self, handle: Fact) -> Inferred:
+        return variable_dims(handle)
+
+    def run(self, variable: Variable) -> Value:
+        if variable.dtype != self.output_dtypes[0]:
+            raise ValueError(f"it reads {self.output_dtypes[0]}, but {variable} holds {variable.dtype}")
+        return variable.read()
+
+
+@op("ResourceGather", "ResourceGatherNd")
+class ResourceGather(Op):
+    """GatherV2 or GatherNd on a variable's value."""
+
+    allocates = True
+    skippable = True
+
+    def setup(self) -> None:
+        name = "GatherNd" if self.node.op.endswith("Nd") else "GatherV2"
+        self.gather = standalone(name, batch_dims=self.attrs.get("batch_dims", 0))
+        self.axis = [np.array(self.attrs["batch_dims"])] if name == "GatherV2" else []
+
+    def infer(self, handle: Fact, indices: Fact) -> Inferred:
+        return self.gather.infer(Fact(None, variable_dims(handle)), indices, *map(Fact.of, self.axis))
+
+    def run(self, variable: Variable, indices: Array) -> Value:
+        return self.gather.run(variable.read(), indices, *self.axis)
+
+
+@op("VarIsInitializedOp", "IsVariableInitialized")
+class IsInitialized(Op):
+    skippable = True
+
+    def infer(self, handle: Fact) -> Inferred:
+        return ()
+
+    def run(self, variable: Variable) -> Value:
+        return np.bool_(variable.value is not None)
+
+
+@op("VariableShape")
+class VariableShape(Op):
+    skippable = True
+    out_type: DType
+
+    def infer(self, handle: Fact) -> Inferred:
+        dims = variable_dims(handle)
+        return (UNKNOWN if dims is None else len(dims),)
+
+    def symbolic(self, handle: Fact) -> Value:
+        dims = variable_dims(handle)
+        return None if dims is None else np.array(dims, object)
+
+    def run(self, variable: Variable) -> Value:
+        return np.array(variable.read().shape, self.out_type.numpy)
+
+
+class _Writes(Op):
+    """The op for a reference gives that reference back; the one for a resource gives nothing."""
+
+    def gives(self, result: Value) -> Value:
+        return result if self.output_dtypes else ()
+
+
+@op("DisableCopyOnRead")
+class DisableCopyOnRead(Op):
+    skippable = True
+
+    def infer(self, handle: Fact) -> Inferred:
+        return ()
+
+    def run(self, variable: Variable) -> Value:
+        return ()
+
+
+@op("DestroyResourceOp")
+class DestroyVariable(Op):
+    ignore_lookup_error: bool
+
+    def infer(self, handle: Fact) -> Inferred:
+        return ()
+
+    def run(self, resource: Value) -> Value:
+        if isinstance(resource, Variable):
+            if resource.value is None and not self.ignore_lookup_error:
+                raise ValueError(f"the variable {resource.name!r} has no value, so there is nothing to destroy")
+            resource.clear()
+        return ()
+
+
+@op("Assign", "AssignVariableOp")
+class Assign(_Writes):
+    validate_shape: bool
+
+    @property
+    def may_reshape_variable(self) -> bool:
+        return not self.validate_shape and not self.output_dtypes
+
+    def infer(self, handle: Fact, value: Fact) -> Inferred:
+        if self.output_dtypes and not self.validate_shape:
+            return value.dims
+        return self.gives(same_dims(variable_dims(handle), value.dims, what="variable's shape and the new value's"))
+
+    def run(self, variable: Variable, value: Value) -> Value:
+        with variable.lock:
+            if self.validate_shape and variable.value is not None:
+                same_dims(variable.value.shape, value.shape, what="variable's shape and the new value's")
+            variable.assign(own_copy(value))  # it may be the caller's feed
+        return self.gives(variable)
+
+
+class _Update(_Writes):
+    combine: ClassVar[np.ufunc]
+
+    def infer(self, handle: Fact, value: Fact) -> Inferred:
+        return self.gives(same_dims(variable_dims(handle), value.dims, what="variable's shape and the update's"))
+
+    def run(self, variable: Variable, value: Array) -> Value:
+        with variable.lock:
+            same_dims(variable.read().shape, value.shape, what="variable's shape and the update's")
+            variable.assign(self.combine(variable.read(), value))
+        return self.gives(variable)
+
+
+@op("AssignAdd", "AssignAddVariableOp")
+class AssignAdd(_Update):
+    combine = np.add
+
+
+@op("AssignSub", "AssignSubVariableOp")
+class AssignSub(_Update):
+    combine = np.subtract
+
+
+@op("CountUpTo", "ResourceCountUpTo")
+class CountUpTo(Op):
+    limit: int
+
+    def infer(self, handle: Fact) -> Inferred:
+        return ()
+
+    def run(self, variable: Variable) -> Value:
+        with variable.lock:
+            before = variable.read()
+            if before >= self.limit:
+                raise ValueError(f"the count has reached its limit of {self.limit}")
+            variable.assign(before + 1)
+        return before
+
+
+def _check_range(indices: Array, sizes: Value) -> None:
+    outside = (indices < 0) | (indices >= sizes)
+    if outside.any():
+        raise IndexError(f"the index {np.asarray(indices)[outside].flat[0]} is outside the variable's {sizes} rows")
+
+
+class _Scatter(_Writes):
+    apply: ClassVar[Callable[[Array, Value, Array], object]]
+    by_coordinates: ClassVar[bool]
+    bad_indices_policy: str = ""
+
+    def infer(self, handle: Fact, indices: Fact, updates: Fact) -> Inferred:
+        return self.gives(variable_dims(handle))
+
+    def run(self, variable: Variable, indices: Array, updates: Array) -> Value:
+        coordinates = np.asarray(indices) if self.by_coordinates else np.asarray(indices)[..., None]
+        depth = coordinates.shape[-1]
+        with variable.lock:
+            value = variable.read().copy()
+            expected = (*coordinates.shape[:-1], *value.shape[depth:])
+            if updates.shape != expected and (updates.shape or self.by_coordinates):
+                raise ValueError(
+                    f"the updates have the shape {format_dims(updates.shape)}, not {format_dims(expected)}"
+                )
+            if self.bad_indices_policy == "IGNORE":
+                inside = ((coordinates >= 0) & (coordinates < value.shape[:depth])).all(-1)
+                coordinates, updates = coordinates[inside], updates[inside]
+            _check_range(coordinates, value.shape[:depth])
+            type(self).apply(value, tuple(np.moveaxis(coordinates, -1, 0)), updates)
+            variable.assign(value)
+        return self.gives(variable)
+
+
+def _divide_at(value: Array, where: Value, by: Array) -> None:
+    if value.dtype.kind not in "iu":
+        return np.divide.at(value, where, by)
+    if not np.all(by):
+        raise ValueError("integer division by zero")
+    signs = np.sign(value)  # TensorFlow rounds towards zero
+    np.multiply.at(signs, where, np.sign(by))
+    np.floor_divide.at(np.abs(value, out=value), where, np.abs(by))
+    value *= signs
+    return None
+
+
+def _register_scatters() -> None:
+    updates: dict[str, Callable[..., object]] = {
+        "Update": np.ndarray.__setitem__,
+        "Add": np.add.at,
+        "Sub": np.subtract.at,
+        "Min": np.minimum.at,
+        "Max": np.maximum.at,
+        "Mul": np.multiply.at,
+        "Div": _divide_at,
+    }
+    for kind, apply in updates.items():
+        for family in ("Scatter",) if kind in ("Mul", "Div") else ("Scatter", "ScatterNd"):
+            traits = {"apply": staticmethod(apply), "by_coordinates": family == "ScatterNd"}
+            op(family + kind, f"Resource{family}{kind}")(type(family + kind, (_Scatter,), traits))
+
+
+_register_scatters()

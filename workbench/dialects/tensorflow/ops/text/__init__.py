@@ -1,0 +1,1 @@
+"""Strings: cutting and joining, regular expressions, Unicode, hashes, serialized records and printing."""
