@@ -32,7 +32,7 @@ class FormulaTable:
     def word(self, text: str) -> Wording:
         if not isinstance(text, FormulaText):
             return text
-        parts = [part if isinstance(part, str) else self._position(part) for part in text.parts]
+        parts = [part if isinstance(part, str) else self._position(part) for part in text.parts()]
         return TextWithFormulas(plain=text, parts=parts)
 
     def _position(self, formula: Dim) -> int:

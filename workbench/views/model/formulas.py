@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from workbench.graph import Dim, Size
@@ -13,40 +13,41 @@ from workbench.views.text import clipped
 class FormulaText(str):
     """A string that also keeps the words and formulas it was made of. Only `joined` carries those over."""
 
-    parts: Sequence[str | Dim] = ()
+    _pieces: Sequence[str | Size] = ()
+    _separator = ""
 
     @staticmethod
-    def of(text: str, parts: Sequence[str | Dim]) -> FormulaText:
+    def of(text: str, pieces: Sequence[str | Size], separator: str = "") -> FormulaText:
         made = FormulaText(text)
-        made.parts = parts
+        made._pieces = pieces
+        made._separator = separator
         return made
+
+    def parts(self) -> Iterator[str | Dim]:
+        """The words and the formulas, in order."""
+        for position, piece in enumerate(self._pieces):
+            if position and self._separator:
+                yield self._separator
+            if isinstance(piece, FormulaText):
+                yield from piece.parts()
+            else:
+                yield piece if isinstance(piece, Dim) else str(piece)
 
 
 def joined(pieces: Iterable[str | Size], separator: str = "") -> str:
     """The pieces as one string, which is a `FormulaText` if any of them holds a formula."""
-    words: list[str] = []
-    parts: list[str | Dim] = []
-    has_formula = False
-    for piece in pieces:
-        if words and separator:
-            parts.append(separator)
-        words.append(str(piece))
-        if isinstance(piece, FormulaText):
-            parts += piece.parts
-            has_formula = True
-        elif isinstance(piece, Dim):
-            parts.append(piece)
-            has_formula = True
-        else:
-            parts.append(words[-1])
-    text = separator.join(words)
-    return FormulaText.of(text, parts) if has_formula else text
+    listed = list(pieces)
+    text = separator.join(map(str, listed))
+    for piece in listed:
+        if isinstance(piece, (FormulaText, Dim)):
+            return FormulaText.of(text, listed, separator)
+    return text
 
 
 def clipped_with_formulas(text: str, most: int) -> str:
     """`clipped`, with the formulas kept whole: they may well fit once they are numbers."""
     short = clipped(text, most)
-    return FormulaText.of(short, text.parts) if isinstance(text, FormulaText) else short
+    return FormulaText.of(short, [text]) if isinstance(text, FormulaText) else short
 
 
 @lru_cache(maxsize=4096)
