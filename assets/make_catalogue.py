@@ -1,4 +1,4 @@
-"""Writes workbench/ops/catalogue.tsv, the signature of each op in TensorFlow's registry. Needs TensorFlow.
+"""Writes the dialect's catalogue.tsv, the signature of each op in TensorFlow's registry. Needs TensorFlow.
 
 A line is: name, inputs, outputs, attributes as JSON ({name: [kind] or [kind, default]}), and "stateful" if it is.
 """
@@ -11,7 +11,7 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import op_def_registry
 
-CATALOGUE = Path(__file__).parents[1] / "workbench" / "ops" / "catalogue.tsv"
+CATALOGUE = Path(__file__).parents[1] / "workbench" / "dialects" / "tensorflow" / "catalogue.tsv"
 INTERNAL = ("_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "_SwitchN", "_FusedConv2D", "_FusedMatMul")
 FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
 

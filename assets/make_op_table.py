@@ -3,16 +3,16 @@
 from collections import defaultdict
 from pathlib import Path
 
-from workbench.ops import Category, Op, registered_ops
-from workbench.ops.registry import custom_ops
+from workbench.dialects.tensorflow.registry import REGISTRY
+from workbench.ops import Category, Op
 
 MARK = "<!-- assets/make_op_table.py writes everything below. -->\n"
 
 
 def updated(page: str) -> str:
     running, ruled, refused = defaultdict(list), defaultdict(list), defaultdict(list)
-    for name, cls in sorted(registered_ops().items()):
-        if name in custom_ops() or name == "_DirectCall":
+    for name, cls in sorted(REGISTRY.builtin.items()):
+        if name == "_DirectCall":
             continue
         category = (Category.CONTROL if cls.role else cls.category).value
         if cls.refusal:

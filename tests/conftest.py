@@ -23,6 +23,15 @@ def chromium():
     return path or pytest.skip("needs Chromium on the PATH, or its path in WORKBENCH_CHROMIUM")
 
 
+@pytest.fixture
+def own_ops(monkeypatch):
+    """Undoes whatever the test registers over TensorFlow's ops."""
+    from workbench.dialects.tensorflow.registry import REGISTRY
+
+    for table in ("classes", "_stated_signatures", "_guessed_signatures"):
+        monkeypatch.setattr(REGISTRY, table, dict(getattr(REGISTRY, table)))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _without_skip((yield))

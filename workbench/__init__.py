@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.analysis import Constant, Explanation, Shapes, evaluate_constant, infer_shapes
-    from workbench.construct.builder import Builder, op
     from workbench.construct.extract import extract
-    from workbench.construct.tracing import cond, function, while_loop
+    from workbench.dialects.tensorflow.builder.builder import Builder, op
+    from workbench.dialects.tensorflow.builder.tracing import cond, function, while_loop
     from workbench.errors import ExecutionError, ShapeError, UnsupportedOpError, WorkbenchError
     from workbench.execution import ThreadPool
     from workbench.formats import load, save
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 
 _MODULES = {  # each is imported when one of its names is first used
     "analysis": ("Constant", "Explanation", "Shapes", "evaluate_constant", "infer_shapes"),
-    "construct.builder": ("Builder", "op"),
+    "dialects.tensorflow.builder.builder": ("Builder", "op"),
     "construct.extract": ("extract",),
-    "construct.tracing": ("cond", "function", "while_loop"),
+    "dialects.tensorflow.builder.tracing": ("cond", "function", "while_loop"),
     "errors": ("ExecutionError", "ShapeError", "UnsupportedOpError", "WorkbenchError"),
     "execution": ("ThreadPool",),
     "formats": ("load", "save"),

@@ -107,4 +107,4 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     """`1 node`, `2,048 nodes`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

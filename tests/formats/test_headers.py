@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from workbench.dialects.tensorflow.files.kinds import TABLE_MAGIC
+from workbench.dialects.tensorflow.files.schema import message
+from workbench.dialects.tensorflow.files.table import checksum
 from workbench.errors import FileError, GraphError
 from workbench.formats import load
-from workbench.formats.detection import TABLE_MAGIC
-from workbench.formats.tensorflow.schema import message
-from workbench.formats.tensorflow.table import checksum
 from workbench.formats.wire import varint
 
 VARIABLE = b"""node {

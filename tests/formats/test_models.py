@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
+from workbench.dialects.tensorflow.files.table import unsnap
 from workbench.errors import ArgumentError, FileError, UnknownNameError
 from workbench.formats import load
-from workbench.formats.tensorflow.table import unsnap
 
 DATA = "variables/variables.data-00000-of-00001"
 

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
+from workbench.dialects.tensorflow.files import checkpoint, table
 from workbench.errors import WorkbenchError
 from workbench.formats import load, save
-from workbench.formats.tensorflow import checkpoint, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 TRIALS = 150

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from workbench.dialects.tensorflow.files.dtypes import code_of, dtype_for
 from workbench.errors import FileError
 from workbench.formats import limits, load
 from workbench.graph import DType, Graph, Node, Opaque
 
-TYPES = [dtype for dtype in map(DType.from_code, range(1, 34)) if not dtype.is_handle]
+TYPES = [dtype for dtype in map(dtype_for, range(1, 34)) if not dtype.is_handle]
 
 
 def constant(dtype, values, *sizes):
@@ -67,7 +68,7 @@ def test_every_type_survives_both_formats(dtype, saved):
 def test_tensorflow_reads_what_we_write(tf, dtype, saved):
     for array in (sample(dtype, (2, 3)), np.broadcast_to(sample(dtype, (2, 3))[0, :1], (4,))):
         tensor = tf.compat.v1.GraphDef.FromString(saved(graph_of(array))).node[0].attr["value"].tensor
-        parsed = tf.io.parse_tensor(tensor.SerializeToString(), tf.as_dtype(dtype.code)).numpy()
+        parsed = tf.io.parse_tensor(tensor.SerializeToString(), tf.as_dtype(code_of(dtype))).numpy()
         assert parsed.tolist() == array.tolist()
 
 

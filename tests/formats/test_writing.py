@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.dialects.tensorflow.files.kinds import TABLE_MAGIC
 from workbench.errors import FileError
 from workbench.formats.arrays import write_arrays
-from workbench.formats.detection import TABLE_MAGIC
 from workbench.formats.wire import delimited
 from workbench.formats.writing import write_file
 from workbench.views.explorer.report import write_report

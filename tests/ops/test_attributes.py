@@ -8,14 +8,14 @@ from functools import cache
 
 import pytest
 
-from workbench.ops import Op, registered_ops, signature_of
-from workbench.ops.registry import custom_ops
+from workbench.dialects.tensorflow.registry import REGISTRY
+from workbench.ops import Op, signature_of
 
 # Each entry is a reason, the attributes, and the ops as shell patterns.
 WITHOUT_EFFECT = [
     ("it only says how to compute the same result faster", "a_is_sparse b_is_sparse", "SparseMatMul"),
     ("it only says how to compute the same result faster", "use_cudnn_on_gpu", "*Conv2D*"),
-    ("it only says how to compute the same result faster", "parallel_iterations", "*While *Enter"),
+    ("it only says how to compute the same result faster", "parallel_iterations", "*While"),
     ("it only says how to compute the same result faster", "swap_memory", "StackPushV2"),
     ("it sizes TensorFlow's own hash table", "initial_num_buckets max_load_factor", "MutableDenseHashTable*"),
     ("it sets up TensorFlow's executor", "config config_proto executor_type", "*PartitionedCall"),
@@ -44,7 +44,6 @@ WITHOUT_EFFECT = [
     ),
 ]
 READ_BY_THE_EXECUTOR = [
-    ("it says which loop the value enters, and whether for every iteration", "frame_name is_constant", "*Enter"),
     ("it says which argument or result this is", "index", "_Arg _Retval"),
 ]
 EXEMPT = [
@@ -99,9 +98,9 @@ def unread(cls, signature):
 def ignored():
     """Each op that runs with each attribute that it does not read."""
     pairs = []
-    for name, cls in registered_ops().items():
+    for name, cls in REGISTRY.builtin.items():
         runs = cls.run is not Op.run or cls.role is not None
-        if runs and name not in custom_ops() and signature_of(name):
+        if runs and signature_of(name):
             pairs += [(name, attribute) for attribute in sorted(unread(cls, signature_of(name)))]
     return pairs
 

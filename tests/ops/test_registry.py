@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from workbench.dialects.tensorflow.registry import REGISTRY
 from workbench.ops import Op, registered_ops, signature_of
-from workbench.ops.registry import custom_ops
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_every_op_has_a_signature_and_a_rule():
-    ops = {name: cls for name, cls in registered_ops().items() if name not in custom_ops()}
+    ops = REGISTRY.builtin
     assert len(ops) > 600
     assert [name for name, cls in ops.items() if cls.role is None and not signature_of(name)] == []
     assert [name for name, cls in ops.items() if cls.role is None and cls.infer is Op.infer] == []

@@ -5,7 +5,8 @@ import pytest
 
 import workbench as wb
 from workbench import op
-from workbench.passes import algebra
+from workbench.dialects.tensorflow.rewrites.algebra import RULES, rules_by_class
+from workbench.ops import registered_ops
 
 EMPTY = np.zeros((0, 1, 3), np.float32)
 
@@ -13,8 +14,8 @@ CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and 
     ("neutral_element", lambda x: 1.0 * x, "its other operand is all 1", []),
     ("neutral_element", lambda x: op.BiasAdd(x, [0.0, 0.0, 0.0]), "its other operand is all 0", []),
     ("same_shape", lambda x: op.BroadcastTo(x, [2, 1, 3]), "leaves the shape as it is", []),
-    ("same_shape", lambda x: op.EnsureShape(x, shape=(2, None, 3)), "leaves the shape as it is", []),
-    ("same_shape", lambda x: op.Slice(x, [0, 0, 0], [-1, 1, 3]), "leaves the shape as it is", []),
+    ("proved_shape", lambda x: op.EnsureShape(x, shape=(2, None, 3)), "leaves the shape as it is", []),
+    ("slice_from_the_start", lambda x: op.Slice(x, [0, 0, 0], [-1, 1, 3]), "leaves the shape as it is", []),
     ("whole_slice", lambda x: x[:2, :, 0:], "takes all of its input", []),
     ("nothing_added", lambda x: op.Tile(x, [1, 1, 1]), "adds no elements", []),
     ("nothing_added", lambda x: op.Pad(x, [[0, 0]] * 3), "adds no elements", []),
@@ -51,8 +52,24 @@ def test_a_rule_fires(b, work, rule, build, reason, left):
 
 
 def test_every_rule_has_a_case():
-    rules = {rule.__name__ for rules in algebra.RULES.values() for rule in rules}
-    assert rules == {case[0] for case in CASES}
+    assert {rule.__name__ for rule, _ in RULES} == {case[0] for case in CASES}
+
+
+def test_no_op_gets_a_rule_by_sharing_a_class():
+    for name, cls in registered_ops().items():
+        assert list(rules_by_class().get(cls, ())) == [rule for rule, names in RULES if name in names.split()], name
+
+
+def test_an_op_that_a_user_has_replaced_has_no_rules(b, own_ops):
+    wb.register_op("Max", inputs=["x: T", "y: T"], outputs=["z: T"])(lambda x, y: np.maximum(x, y))
+    graph = b.graph(y=op.Max(b.placeholder("x", "int32", (2,)), 0))
+    assert wb.Session(graph).run("y", {"x": [-1, 2]}).tolist() == [0, 2]
+
+
+def test_a_replaced_product_is_not_taken_for_linear(b, own_ops):
+    wb.register_op("MatMul")(lambda a, b: np.square(a @ b))
+    graph = b.graph(y=(b.placeholder("x", shape=(1, 1)) @ np.float32([[1]])) * 3.0)
+    assert wb.Session(graph).run("y", {"x": [[2]]}) == 12
 
 
 @pytest.mark.parametrize(

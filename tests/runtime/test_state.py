@@ -44,7 +44,18 @@ def test_two_functions_have_a_stream_each(b, run):
 def test_two_calls_of_one_function_share_its_stream(b, run):
     function = wb.function(draw)
     first = function(0.0)
-    assert run(b.graph(y=first, z=wb.function(lambda x: function(x))(first)), ["y", "z"]) == pytest.approx(DRAWS)
+    assert run(b.graph(y=first, z=function(first)), ["y", "z"]) == pytest.approx(DRAWS)
+
+
+def test_two_calls_inside_a_function_do_not_since_tensorflow_inlines_them(b, run):
+    function = wb.function(draw)
+
+    def twice(x):
+        first = function(x)
+        return first, function(first)
+
+    y, z = wb.function(twice)(0.0)
+    assert run(b.graph(y=y, z=z), ["y", "z"]) == pytest.approx([DRAWS[0], DRAWS[0]])
 
 
 def test_a_trace_goes_on_where_a_run_left_the_stream(b):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from workbench.construct.body import pruned_body
-from workbench.execution import CallContext, Executor, Place, Program, Run, Step, create_executor
+from workbench.execution import CallContext, Executor, Place, Program, Run, Task, create_executor
 from workbench.execution.program import with_array_results
 from workbench.graph import Context, FunctionRef
 from workbench.graph.arrays import format_bytes, stored_bytes
@@ -70,13 +70,13 @@ class Budget:
         return self._executors[function]
 
     def visit(
-        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        self.skip(step, place)
-        self._charge(step.op, inputs, None)
+        self.skip(task, place)
+        self._charge(task.op, inputs, None)
         return compute()
 
-    def skip(self, step: Step, place: Place) -> None:
+    def skip(self, task: Task, place: Place) -> None:
         self._nodes_left -= 1
         if self._nodes_left < 0:
             raise OverBudget(f"its functions had not ended after {MOST_NODES_IN_CALLS:,} nodes")

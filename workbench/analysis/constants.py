@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 from functools import cached_property
 
 import numpy as np
 
-from workbench.analysis.evaluator import CACHE_LIMIT, NOT_EVALUATED, Evaluation, Evaluator
+from workbench.analysis.evaluator import CACHE_LIMIT, Evaluation, Evaluator
 from workbench.analysis.explanation import Explanation
 from workbench.analysis.shapes import Shapes, refine
 from workbench.construct.extract import resolve
 from workbench.construct.names import Namer
-from workbench.construct.nodes import constant_node
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, listing
 from workbench.graph import Array, Graph, ModelSignature, node_name
 from workbench.graph.arrays import format_array
-from workbench.graph.graph import Context
-from workbench.ops import Binder, Role
+from workbench.ops import Binder, Role, dialect_of
 from workbench.ops.values import DEAD
 
 
@@ -39,7 +38,7 @@ class Constant(Displayable):
 
     @cached_property
     def subgraph(self) -> Graph | None:
-        """The smallest graph that gives the value, with a Const for each tensor at which the walk stopped."""
+        """The smallest graph that gives the value, with a constant for each tensor at which the walk stopped."""
         if self.value is None:
             return None
         work, namer, context = self._work, Namer(self.graph.nodes), self.graph.context
@@ -48,11 +47,13 @@ class Constant(Displayable):
             for tensor in (*work.from_shapes, *work.from_cache)
         }
         renamed = {tensor: f"{name}:0" for tensor, name in names.items()}
-        nodes = [constant_node(name, work.values[tensor]) for tensor, name in names.items()]
+        nodes = [dialect_of(context).constant(name, work.values[tensor]) for tensor, name in names.items()]
         nodes += [n._replace(inputs=tuple(renamed.get(t, t) for t in n.inputs), control_inputs=()) for n in work.nodes]
         outputs = {self.tensor.removesuffix(":0"): renamed.get(self.tensor, self.tensor)}
         signatures = {"constant": ModelSignature({}, outputs)}
-        return Graph(nodes, Context(context.functions, context.producer, signatures, "constant", extra=context.extra))
+        return Graph(
+            nodes, dataclasses.replace(context.without_node_names(), signatures=signatures, signature="constant")
+        )
 
     def _outputs(self, tensor: str) -> list[object]:
         return list(Binder.of(self.graph)(self.graph.nodes[node_name(tensor)]).output_dtypes)
@@ -67,14 +68,14 @@ def evaluate_constant(
     """The value of a tensor, if it is the same in every run, and the reason.
 
     With `shapes`, their input shapes count, and results of up to `cache_limit` bytes are remembered from call to
-    call. With `propagate=False` only a Const has a value.
+    call. With `propagate=False` only a constant node has a value.
     """
     (tensor,) = resolve(graph, [tensor]).fetches
     if shapes is not None and shapes.graph is not graph:
         raise ArgumentError("These shapes belong to another graph. Pass wb.infer_shapes(graph), or leave them out.")
     name, nothing = node_name(tensor), Evaluation({}, [], [], [])
     if not propagate and Binder.of(graph)(graph.nodes[name]).role is not Role.CONSTANT:
-        lines = [f"{tensor} is not evaluated: it is not a Const, and propagation is switched off."]
+        lines = [f"{tensor} is not evaluated: it is not a {_constant_word(graph)}, and propagation is switched off."]
         return Constant(graph, tensor, None, Explanation(lines, [name]), nothing)
     shapes = refine(graph) if shapes is None else shapes
     evaluator = shapes.evaluator(cache_limit)
@@ -87,17 +88,24 @@ def evaluate_constant(
             kind = "lies in a branch that is never taken" if value is DEAD else "is a handle, not an array"
             return Constant(graph, tensor, None, Explanation([f"{tensor} has no value: it {kind}."], [name]), nothing)
     why = why_not_constant(evaluator, tensor)
-    for reader in (n for n in why.nodes if Binder.of(graph)(graph.nodes[n]).reads_shapes and shapes.problem(n)):
-        raise next(error for error in shapes.errors if error.node == reader)
+    for passed in why.nodes:
+        if Binder.of(graph)(graph.nodes[passed]).reads_shapes and shapes.problem(passed):
+            raise next(error for error in shapes.errors if error.node == passed)
     return Constant(graph, tensor, None, why, nothing)
+
+
+def _constant_word(graph: Graph) -> str:
+    return dialect_of(graph.context).word_for(Role.CONSTANT)
 
 
 def _how(evaluator: Evaluator, tensor: str, value: Array, work: Evaluation) -> Explanation:
     lines = [f"{tensor} is the constant {format_array(value)}."]
     if len(work.nodes) > 1:
         lines.append(f"It is computed by {len(work.nodes)} nodes: {listing(node.name for node in work.nodes)}.")
+    elif work.nodes and work.nodes[0].inputs:
+        lines.append(f"It is computed by one {work.nodes[0].op} node.")
     elif work.nodes:
-        lines.append(f"It is computed by one {work.nodes[0].op} node." if work.nodes[0].inputs else "It is a Const.")
+        lines.append(f"It is a {_constant_word(evaluator.graph)}.")
     lines += [f"{t} {describe_answer_from_shapes(evaluator, t)}." for t in work.from_shapes[:8]]
     if work.from_cache:
         lines.append(f"From the cache: {listing(work.from_cache)}.")
@@ -121,15 +129,16 @@ def describe_answer_from_shapes(evaluator: Evaluator, tensor: str) -> str:
 
 def why_not_constant(evaluator: Evaluator, tensor: str) -> Explanation:
     """The path from the node that blocks a tensor."""
-    path, reason = evaluator.path_to_blocker(node_name(tensor))
-    verdict = f"{tensor} {'has no value here' if reason.startswith(NOT_EVALUATED) else 'is not a constant'}"
+    path, blocked = evaluator.path_to_blocker(node_name(tensor))
+    verdict = f"{tensor} has no value here" if blocked.may_be_constant else f"{tensor} is not a constant"
     if len(path) == 1:
-        return Explanation([f"{verdict}: it {reason}."], path)
+        return Explanation([f"{verdict}: it {blocked.clause}."], path)
     shown = path if len(path) <= 8 else [*path[:4], f"({len(path) - 7:,} more)", *path[-3:]]
-    lines = [f"{verdict}: it depends on {path[0]!r}, which {reason}.", f"  {' -> '.join(shown)}"]
+    lines = [f"{verdict}: it depends on {path[0]!r}, which {blocked.clause}.", f"  {' -> '.join(shown)}"]
     bind, nodes = Binder.of(evaluator.graph), evaluator.graph.nodes
-    for reader in [nodes[name] for name in path[1:] if bind(nodes[name]).reads_shapes][-1:]:
-        source = reader.inputs[0]
+    readers = [nodes[name] for name in path[1:] if bind(nodes[name]).reads_shapes]
+    if readers:
+        source = readers[-1].inputs[0]
         lines.append(
             f"Only the shape of {source} is needed, but that is {evaluator.facts.get(source)}; fix it to go on."
         )

@@ -6,23 +6,13 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from workbench.analysis.conventions import conventions_of
 from workbench.analysis.kinds import kind_of
-from workbench.construct.order import topological
 from workbench.graph import Graph, Node, node_name
-from workbench.graph.graph import INPUT_OPS
-from workbench.ops import Binder, Role
+from workbench.ops import Binder, Role, dialect_of
 
-_READERS = re.compile(r"IteratorGetNext|QueueDequeue|_Recv$|_Arg$")
-_UPKEEP_OPS = re.compile(
-    r"(Resource)?(Sparse)?Apply|Assign|Save|Restore|MergeV2Check|ShardedFilename|.*Summary|Assert$|NoOp$"
-    r"|.*IsInitialized|IsVariableInitialized|InitializeTable|QueueEnqueue|QueueClose|QueueSize|MakeIterator"
-)
-_GRADIENTS = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/")
-_SAVER = re.compile(r"(^|/)(save(_\d+)?/|saver_filename|report_uninitialized)")
 _GOOD_NAME = re.compile(r"out|pred|prob|logit|softmax|score|result|class|detect|embedding|^y(_|$)", re.IGNORECASE)
 _BAD_NAME = re.compile(r"loss|cost|accura|correct|entropy|xent|metric|summar|regulari|psnr|error|assert|moment", re.I)
-_INSIDE_CONTROL_FLOW = re.compile(r"(^|/)(cond|while)(_\d+)?/(?!Merge)")
-_GOOD_OPS = frozenset({"Softmax", "Sigmoid", "LogSoftmax", "ArgMax", "TopKV2"})
 _MOST_LIKELY = 6
 
 
@@ -47,11 +37,12 @@ def _rank(graph: Graph) -> RankedEnds:
     if graph.context.signature is not None:
         needed = _needed(graph, graph.outputs.values())
         return RankedEnds(graph.inputs, graph.outputs, tuple(graph.outputs), needed, bool(graph.outputs))
+    habits, with_role = conventions_of(graph.context), dialect_of(graph.context).ops.with_role
     ops = {node.op for node in graph.nodes.values()}
-    readers, upkeep_ops = set(filter(_READERS.match, ops)), set(filter(_UPKEEP_OPS.match, ops))
-    sources = [node for node in graph.nodes.values() if node.op in INPUT_OPS or node.op in readers]
-    is_function = not ops.isdisjoint(("_Arg", "_Retval"))
-    has_upkeep = bool(upkeep_ops - {"NoOp", "Assert"}) and not is_function
+    readers, upkeep_ops = set(filter(habits.reader_ops.match, ops)), set(filter(habits.upkeep_ops.match, ops))
+    sources = [node for node in graph.nodes.values() if graph.is_input(node.name) or node.op in readers]
+    is_function = not ops.isdisjoint(with_role(Role.ARGUMENT, Role.RETURN))
+    has_upkeep = bool(upkeep_ops - habits.everyday_ops) and not is_function
     if (has_upkeep or len(graph.outputs) > 1) and not is_function:
         scores = _ForwardPart(graph, sources, upkeep_ops).scores()
     else:
@@ -60,31 +51,24 @@ def _rank(graph: Graph) -> RankedEnds:
     if has_upkeep and ranked:
         likely = [name for name in ranked if scores[name] > scores[ranked[0]] - 1][:_MOST_LIKELY]
     else:
-        likely = [name for name in ranked if not _INSIDE_CONTROL_FLOW.search(name)] or ranked or list(graph.outputs)
+        likely = (
+            [name for name in ranked if not habits.control_flow_names.search(name)] or ranked or list(graph.outputs)
+        )
     outputs = {name: f"{name}:0" for name in (*ranked, *graph.outputs)}
     stop = {node.name for node in sources} if readers else ()
     needed = _needed(graph, [outputs[name] for name in likely], stop)
 
     def unlikeliness(node: Node) -> tuple[bool, bool, bool]:
-        return node.name not in needed, bool(_SAVER.search(node.name)), node.op == "PlaceholderWithDefault"
+        return node.name not in needed, bool(habits.saver_names.search(node.name)), node.op in with_role(Role.DEFAULT)
 
     inputs = {node.name: f"{node.name}:0" for node in sorted(sources, key=unlikeliness)}
     return RankedEnds(inputs, outputs, tuple(likely), needed, has_upkeep and bool(ranked))
 
 
 def _needed(graph: Graph, tensors: Collection[str], stop: Collection[str] = ()) -> set[str]:
-    """Unlike `ancestors`, this passes over dangling inputs: a broken graph can still be looked at."""
-    found = {name for name in map(node_name, tensors) if name in graph.nodes}
-    stack = list(found)
-    while stack:
-        name = stack.pop()
-        if name in stop:
-            continue
-        for source in graph.nodes[name].sources():
-            if source not in found and source in graph.nodes:
-                found.add(source)
-                stack.append(source)
-    return found
+    """The nodes that these tensors need, without looking behind those in `stop`."""
+    roots = [name for name in map(node_name, tensors) if name in graph.nodes]
+    return graph.topology.ancestors(roots, lambda name: () if name in stop else graph.nodes)
 
 
 class _ForwardPart:
@@ -93,17 +77,23 @@ class _ForwardPart:
     def __init__(self, graph: Graph, sources: list[Node], upkeep_ops: Collection[str]) -> None:
         self.graph = graph
         self.bind = Binder.of(graph)
+        self.habits = conventions_of(graph.context)
         self.trains = False
         self.reached: dict[str, int] = {}  # a bit for each input that the node depends on
         self.layers: dict[str, int] = {}  # the most convolutions and products on a path from an input
         self.features = 0  # the inputs that reach a layer; in a training graph the others are labels
         bits = {node.name: 1 << position % 64 for position, node in enumerate(sources)}
         upkeep: set[str] = set()
-        for node in topological(graph):
+        for node in graph.topology.order:
             name, inputs = node.name, [node_name(tensor) for tensor in node.inputs]
-            is_gradient = bool(_GRADIENTS.search(name))
-            self.trains |= is_gradient or "Apply" in node.op
-            if is_gradient or node.op in upkeep_ops or _SAVER.search(name) or not upkeep.isdisjoint(inputs):
+            is_gradient = bool(self.habits.gradient_names.search(name))
+            self.trains |= is_gradient or bool(self.habits.training_ops.match(node.op))
+            if (
+                is_gradient
+                or node.op in upkeep_ops
+                or self.habits.saver_names.search(name)
+                or not upkeep.isdisjoint(inputs)
+            ):
                 upkeep.add(name)
                 continue
             reached = bits.get(name, 0)
@@ -120,23 +110,26 @@ class _ForwardPart:
         """A score for each node at which the forward part ends, or meets the labels."""
         labels = ~(self.features or 1) if self.trains else 0
         deepest = max(self.layers.values(), default=0) or 1
-        consumers, scores = self.graph.consumers(), {}
+        scores = {}
         for name, reached in self.reached.items():
             node = self.graph.nodes[name]
-            users = [user for user in consumers[name] if user in self.reached]
+            consumers = self.graph.topology.users(name)
+            users = [user for user in consumers if user in self.reached]
             is_named = bool(_GOOD_NAME.search(name.rpartition("/")[2].replace("dropout", "")))
             meets_labels = not reached & labels and any(self.reached[user] & labels for user in users)
-            stands_out = self.trains and is_named and (node.op in _GOOD_OPS or "/" not in name)
-            if (users and not meets_labels and not stands_out) or not node.inputs or node.op in INPUT_OPS:
+            stands_out = self.trains and is_named and (node.op in self.habits.final_ops or "/" not in name)
+            if (users and not meets_labels and not stands_out) or not node.inputs or self.graph.is_input(name):
                 continue
             op = self.bind(node)
             if (not op.output_dtypes and op.has_rule) or op.role is Role.NEXT:
                 continue
-            is_aside = op.reads_shapes or bool(_INSIDE_CONTROL_FLOW.search(name)) or bool(consumers[name] and not users)
+            is_aside = (
+                op.reads_shapes or bool(self.habits.control_flow_names.search(name)) or bool(consumers and not users)
+            )
             signs = [  # each with the points that it earns
                 (is_named, 2),
-                (node.op in _GOOD_OPS, 1),
-                (not consumers[name], 1),
+                (node.op in self.habits.final_ops, 1),
+                (not consumers, 1),
                 (bool(_BAD_NAME.search(name)), -4),
                 (bool(reached & labels), -3),
                 (is_aside, -3),

@@ -9,35 +9,26 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.analysis.budget import Budget, OverBudget
+from workbench.analysis.obstacles import Blocked, Obstacle
 from workbench.construct.body import reachable_bodies
 from workbench.construct.calls import call_mismatch
 from workbench.errors import WorkbenchError
 from workbench.graph import Array, Graph, Node, node_name
 from workbench.graph.arrays import read_only, stored_bytes
-from workbench.ops import Binder, Fact, Op, Role, Value
-from workbench.ops.registry import BrokenOp, UnknownOp
+from workbench.ops import Binder, BrokenOp, Fact, Op, Role, UnknownOp, Value, dialect_of
 from workbench.ops.values import DEAD
 
 CACHE_LIMIT = 1024
-NOT_EVALUATED = "was not evaluated"
 
-_ROLE_REASONS = {
-    Role.INPUT: "is an input",
-    Role.DEFAULT: "has a default, but may be fed another value",
-    Role.ARGUMENT: "is an argument of the function",
-    Role.MERGE: "is a Merge, whose value depends on the branch or the iteration",
-    Role.ENTER: "enters a loop",
-    Role.EXIT: "leaves a loop",
-    Role.NEXT: "carries a value to the next iteration of a loop",
-    Role.CONDITION: "steers a loop",
+_BY_ROLE = {
+    Role.INPUT: Obstacle.INPUT,
+    Role.DEFAULT: Obstacle.DEFAULT,
+    Role.ARGUMENT: Obstacle.ARGUMENT,
+    Role.ENTER: Obstacle.ENTER,
+    Role.EXIT: Obstacle.EXIT,
+    Role.NEXT: Obstacle.NEXT,
+    Role.CONDITION: Obstacle.CONDITION,
 }
-
-
-class Blocked(NamedTuple):
-    """Why a node is not constant: for a `reason` of its own, or because the node `by` is not."""
-
-    reason: str = ""
-    by: str | None = None
 
 
 class Evaluation(NamedTuple):
@@ -50,7 +41,17 @@ class Evaluation(NamedTuple):
 
 
 class Evaluator:
-    """`facts` may still be growing, as long as it covers everything upstream of what is asked."""
+    """The constant evaluator: says whether a tensor is the same in every run, and if so computes it.
+
+    It walks the graph's topology back from the tensor, stops wherever the refiner's `facts` or its own cache have the
+    answer, and runs the kernels of what lies between, within a budget. It remembers why each node is not constant.
+
+        evaluator = Evaluator(graph, shapes.facts)
+        evaluator.value("flatten/Prod:0")           # an array, or None
+        evaluator.path_to_blocker("conv1/Relu")     # (["image", ..., "conv1/Relu"], Blocked(Obstacle.INPUT))
+
+    `facts` may still be growing, as long as it covers everything upstream of what is asked.
+    """
 
     def __init__(
         self, graph: Graph, facts: Mapping[str, Fact], fed: Collection[str] = (), cache_limit: int = CACHE_LIMIT
@@ -58,7 +59,7 @@ class Evaluator:
         self.graph = graph
         self.facts = facts
         self.cache_limit = cache_limit
-        self.status: dict[str, Blocked | None] = {node_name(tensor): Blocked("is fed") for tensor in fed}
+        self.status: dict[str, Blocked | None] = {node_name(tensor): Blocked(Obstacle.FED) for tensor in fed}
         """Of each node looked at so far: why it is not constant, or None if it is."""
         self.cache: dict[str, Array] = {}
         self._bind = Binder.of(graph)
@@ -66,6 +67,7 @@ class Evaluator:
         self._pure_calls: dict[tuple[object, ...], bool] = {}
 
     def value(self, tensor: str) -> Array | None:
+        """The tensor's value; None if it is not constant, or cannot be computed."""
         if tensor in self.cache:
             return self.cache[tensor]
         if not self.is_constant(node_name(tensor)) and not self.is_answered_by_shapes(tensor):
@@ -84,64 +86,77 @@ class Evaluator:
             return op.role is Role.ARGUMENT
         if op.reads_shapes:
             return True
-        return not all(self.facts[t].constant for t in node.inputs) and not self._own_reason(node, op)
+        return not all(self.facts[t].constant for t in node.inputs) and not self._own_obstacle(node, op)
 
     def is_constant(self, name: str) -> bool:
-        """Walks back from a node until its status is known. No node is ever looked at twice."""
-        status, stack, on_path = self.status, [name], set[str]()
-        while stack:
-            current = stack[-1]
-            if current not in status:
-                node = self.graph.nodes[current]
-                verdict = self._verdict(node, on_path)
-                if isinstance(verdict, list):
-                    on_path.add(current)
-                    stack += verdict
-                    continue
-                status[current] = verdict
-                on_path.discard(current)
-            stack.pop()
-        return status[name] is None
+        """Walks back from a node until its status is known. No node is ever decided twice."""
+        if name not in self.status:
+            for reached in self.graph.topology.in_running_order([name], self._undecided_sources):
+                self.status[reached] = self._verdict(self.graph.nodes[reached])
+        return self.status[name] is None
 
-    def _verdict(self, node: Node, on_path: set[str]) -> Blocked | list[str] | None:
-        """A node's status, or else the nodes whose status it waits for."""
+    def constants(self) -> set[str]:
+        """All the nodes that are constant."""
+        status = self.status
+        for node in self.graph.topology.order:
+            if node.name not in status:
+                status[node.name] = self._verdict(node)
+        return {name for name, blocked in status.items() if blocked is None}
+
+    def _undecided_sources(self, name: str) -> Collection[str]:
+        """The nodes whose status must be known before this one's can be."""
+        node = self.graph.nodes[name]
         op = self._bind(node)
-        if op.role is Role.CONSTANT:
-            return None
-        if op.output_dtypes and all(
-            self.is_answered_by_shapes(f"{node.name}:{i}") for i in range(len(op.output_dtypes))
-        ):
-            return None
-        if reason := self._own_reason(node, op):
-            return Blocked(reason)
-        pending = []
-        for tensor in node.inputs:
-            source = node_name(tensor)
-            if source in on_path or source == node.name or source not in self.graph.nodes:
-                return Blocked(f"has an input that is missing or part of a cycle, {tensor}")
-            if source not in self.status:
-                pending.append(source)
-            elif self.status[source] is not None and not self.is_answered_by_shapes(tensor):
-                return Blocked(by=source)
-        return pending or None
+        if self._needs_no_inputs(node, op) or self._own_obstacle(node, op):
+            return ()
+        return {source for source in node.data_sources() if source not in self.status}
 
-    def _own_reason(self, node: Node, op: Op) -> str:
-        if op.role in _ROLE_REASONS:
-            return _ROLE_REASONS[op.role]
+    def _needs_no_inputs(self, node: Node, op: Op) -> bool:
+        if op.role is Role.CONSTANT:
+            return True
+        count = len(op.output_dtypes)
+        return count > 0 and all(self.is_answered_by_shapes(f"{node.name}:{index}") for index in range(count))
+
+    def _verdict(self, node: Node) -> Blocked | None:
+        """A node's status, once those of its sources are known."""
+        op = self._bind(node)
+        if self._needs_no_inputs(node, op):
+            return None
+        if blocked := self._own_obstacle(node, op):
+            return blocked
+        for tensor, source in zip(node.inputs, node.data_sources(), strict=True):
+            if source not in self.status:
+                return Blocked(Obstacle.MISSING_INPUT, tensor)
+            if self.status[source] is not None and not self.is_answered_by_shapes(tensor):
+                return Blocked(Obstacle.UPSTREAM, source)
+        return None
+
+    def _own_obstacle(self, node: Node, op: Op) -> Blocked | None:
+        """What keeps a node from being constant whatever its inputs are."""
+        if op.role is not None:
+            if op.role in _BY_ROLE:
+                return Blocked(_BY_ROLE[op.role])
+            if op.role is Role.MERGE:
+                return Blocked(Obstacle.MERGE, dialect_of(op.context).word_for(Role.MERGE))
+            if op.role is Role.CALL:
+                return self._obstacle_in_call(node, op)
         if isinstance(op, UnknownOp):
-            return f"has the unknown op {node.op}"
+            return Blocked(Obstacle.UNKNOWN_OP, node.op)
         if isinstance(op, BrokenOp):
-            return f"is malformed: {op.problem}"
-        if op.role is Role.CALL:
-            if not self.is_pure_call(node):
-                return "calls a function that has state"
-            mismatch = call_mismatch(op)
-            return f"is malformed: {mismatch}" if mismatch else ""
+            return Blocked(Obstacle.MALFORMED, op.problem)
         if op.stateful or op.needs_context:
-            return f"has state: {node.op} may give another value in each run"
+            return Blocked(Obstacle.STATE, node.op)
         if not op.has_kernel:
-            return f"{NOT_EVALUATED}: there is no kernel for {node.op}"
-        return "" if node.inputs else "is a source other than Const"
+            return Blocked(Obstacle.NO_KERNEL, node.op)
+        if not node.inputs:
+            return Blocked(Obstacle.SOURCE, dialect_of(op.context).word_for(Role.CONSTANT))
+        return None
+
+    def _obstacle_in_call(self, node: Node, op: Op) -> Blocked | None:
+        if not self.is_pure_call(node):
+            return Blocked(Obstacle.STATEFUL_CALL)
+        mismatch = call_mismatch(op)
+        return Blocked(Obstacle.MALFORMED, mismatch) if mismatch else None
 
     def is_pure_call(self, node: Node) -> bool:
         """Whether nothing that the node may call has state, whatever the node's own op claims."""
@@ -155,12 +170,15 @@ class Evaluator:
                 self._pure_calls[key] = False
         return self._pure_calls[key]
 
-    def path_to_blocker(self, name: str) -> tuple[list[str], str]:
-        """The nodes from the one that blocks this node to this node, and that first one's reason."""
+    def path_to_blocker(self, name: str) -> tuple[list[str], Blocked]:
+        """For a node that is not constant: the nodes from the one that blocks it to itself, and that one's reason."""
         path = [name]
-        while (blocked := self.status[path[-1]] or Blocked()).by is not None:
-            path.append(blocked.by)
-        return path[::-1], blocked.reason
+        while True:
+            blocked = self.status[path[-1]]
+            assert blocked is not None
+            if blocked.kind is not Obstacle.UPSTREAM:
+                return path[::-1], blocked
+            path.append(blocked.subject)
 
     def evaluate(self, tensors: Iterable[str]) -> Evaluation:
         """Computes constant tensors together. A node that fails becomes blocked, as does what depends on it."""
@@ -180,25 +198,28 @@ class Evaluator:
     def plan(self, tensors: list[str]) -> Evaluation:
         """The smallest subgraph that decides these tensors, in order, with the values at which the walk stopped."""
         result = Evaluation({}, [], [], [])
-        seen: set[str] = set()
-        stack: list[str | Node] = [*reversed(tensors)]
-        while stack:
-            item = stack.pop()
-            if not isinstance(item, str):
-                result.nodes.append(item)
-            elif item in result.values or (name := node_name(item)) in seen:
-                continue
-            elif self.is_answered_by_shapes(item):
-                result.values[item] = self.facts[item].known
-                result.from_shapes.append(item)
-            elif item in self.cache:
-                result.values[item] = self.cache[item]
-                result.from_cache.append(item)
-            else:
-                seen.add(name)
-                node = self.graph.nodes[name]
-                stack += [node, *reversed(node.inputs)]
+
+        def sources_to_run(needed: Iterable[str]) -> list[str]:
+            return [node_name(tensor) for tensor in needed if not self._take_if_known(tensor, result)]
+
+        nodes = self.graph.nodes
+        order = self.graph.topology.in_running_order(
+            sources_to_run(tensors), lambda name: set(sources_to_run(nodes[name].inputs))
+        )
+        result.nodes.extend(nodes[name] for name in order)
         return result
+
+    def _take_if_known(self, tensor: str, result: Evaluation) -> bool:
+        """Puts a tensor's value into the result, if the shapes or the cache have it."""
+        if tensor in result.values:
+            return True
+        if self.is_answered_by_shapes(tensor):
+            result.values[tensor] = self.facts[tensor].known
+            result.from_shapes.append(tensor)
+        elif tensor in self.cache:
+            result.values[tensor] = self.cache[tensor]
+            result.from_cache.append(tensor)
+        return tensor in result.values
 
     def _run(self, node: Node, values: dict[str, Value]) -> None:
         op = self._bind(node)
@@ -209,10 +230,10 @@ class Evaluator:
         tensors = [f"{node.name}:{index}" for index in range(len(op.output_dtypes))]
         for tensor in node.inputs:
             if tensor not in values and self.status.get(node_name(tensor)) is not None:
-                self.status[node.name] = Blocked(by=node_name(tensor))
+                self.status[node.name] = Blocked(Obstacle.UPSTREAM, node_name(tensor))
                 return
             if values.get(tensor, DEAD) is DEAD:
-                self.status[node.name] = Blocked(f"takes {tensor}, which never has a value")
+                self.status[node.name] = Blocked(Obstacle.DEAD_INPUT, tensor)
                 return
         sizes = [self.facts[tensor].nbytes if tensor in self.facts else None for tensor in tensors]
         try:
@@ -221,17 +242,20 @@ class Evaluator:
             results = self._budget.run(op, inputs, None if None in sizes else sum(filter(None, sizes)))
         except Exception as error:  # whatever a kernel raises, the answer is "not evaluated"
             cause = " ".join(str(error.__cause__ if isinstance(error.__cause__, OverBudget) else error).split())
-            self.status[node.name] = Blocked(f"{NOT_EVALUATED}: {cause.rstrip('.') or type(error).__name__}")
+            self.status[node.name] = Blocked(Obstacle.FAILED, cause.rstrip(".") or type(error).__name__)
             return
         for tensor, value in zip(tensors, results, strict=False):
             if isinstance(value, np.ndarray | np.generic):
                 value = np.asarray(value)
                 value = read_only(value) if value.flags.writeable else value
-                if value.nbytes <= self.cache_limit and (
-                    value.dtype != object or stored_bytes(value) <= self.cache_limit
-                ):
+                if self._fits_the_cache(value):
                     self.cache[tensor] = value
             values[tensor] = value
+
+    def _fits_the_cache(self, value: Array) -> bool:
+        if value.nbytes > self.cache_limit:
+            return False
+        return value.dtype != object or stored_bytes(value) <= self.cache_limit
 
     def _check_dtypes(self, node: Node, op: Op) -> None:
         for tensor, wanted in zip(node.inputs, op.input_dtypes, strict=False):

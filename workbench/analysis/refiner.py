@@ -11,18 +11,18 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from workbench.analysis.evaluator import Evaluator
-from workbench.analysis.rule import Input, output_shapes, with_symbols, with_values
+from workbench.analysis.operands import Operand, output_shapes, with_symbols, with_values
 from workbench.analysis.symbols import NONE, Equalities, Origin, Symbols, extended, input_symbol, joined, restated
 from workbench.analysis.wrapping import Wrapping
 from workbench.construct.body import Body, function_body
 from workbench.construct.calls import call_mismatch
-from workbench.construct.order import loop_by_loop
+from workbench.construct.loops import loop_by_loop
 from workbench.errors import ShapeError
-from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
-from workbench.ops import Binder, Fact, Op, Role
+from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Size, node_name
+from workbench.ops import Binder, BrokenOp, Fact, Op, Role, UnknownOp, dialect_of
 from workbench.ops.fact import declared
 from workbench.ops.loops import LoopVariable
-from workbench.ops.registry import BrokenOp, UnknownOp
+from workbench.ops.roles import EnterOp
 from workbench.ops.rules import INFERENCE
 
 T = TypeVar("T")
@@ -52,13 +52,25 @@ class Shared:
 
 
 class Outcome(NamedTuple):
+    """What a rule made of one set of input facts."""
+
     outputs: Sequence[Fact]
     asked: tuple[int, ...] = ()  # the inputs whose value the shape rule asked for
     demands: tuple[tuple[str, Size], ...] = ()
 
 
 class Refiner:
-    """`given` fixes the facts of some tensors, as if they were fed. `stack` lists the functions that led here."""
+    """The shape refiner: works out a `Fact` for every tensor of one graph or function body.
+
+    It visits the nodes in the order of the graph's topology, and applies each op's shape rule to the facts of its
+    inputs. A rule that needs a value gets it from the constant evaluator, and a call gets a refiner for its body.
+    Where a loop changes a fact, the users of that node are visited again until nothing changes.
+
+        refiner = Refiner(graph, {}, Shared(hints=False)).run()
+        refiner.fact("conv2/Relu:0")     # float32[image.0, 4, 4, 32]
+
+    `given` fixes the facts of some tensors, as if they were fed. `stack` lists the functions that led here.
+    """
 
     def __init__(self, graph: Graph, given: Mapping[str, Fact], shared: Shared, stack: tuple[str, ...] = ()) -> None:
         self.graph = graph
@@ -89,7 +101,7 @@ class Refiner:
         with np.errstate(all="ignore"):
             for position, node in enumerate(self.order):
                 if self._visit(node).role is Role.NEXT:
-                    self._settle(self.graph.consumers()[node.name], position)
+                    self._settle(self.graph.topology.users(node.name), position)
         return self
 
     def revise(self, given: Mapping[str, Fact]) -> None:
@@ -105,17 +117,17 @@ class Refiner:
         return {node.name: position for position, node in enumerate(self.order)}
 
     @cached_property
-    def enters(self) -> dict[object, list[str]]:
-        """The tensors that enter each frame, by its name."""
-        found: dict[object, list[str]] = {}
+    def enters(self) -> dict[str, list[str]]:
+        """The tensors that enter each loop, by its name."""
+        found: dict[str, list[str]] = {}
         for node in self.order:
-            if self.bind(node).role is Role.ENTER and "frame_name" in node.attrs:
-                found.setdefault(node.attrs["frame_name"], []).append(f"{node.name}:0")
+            if isinstance(op := self.bind(node), EnterOp):
+                found.setdefault(op.loop, []).append(f"{node.name}:0")
         return found
 
     def _settle(self, outdated: Iterable[str], reached: int) -> None:
         """Visits these nodes again, and whatever that changes, as far as the position `reached` in the order."""
-        consumers, positions = self.graph.consumers(), self._positions
+        users, positions = self.graph.topology.users, self._positions
         queue = sorted({positions[name] for name in outdated if positions[name] <= reached})
         queued = set(queue)
         while queue:
@@ -125,7 +137,7 @@ class Refiner:
             self._visit(node)
             if self._state(node) != before:
                 self.evaluator = self.new_evaluator()  # its cache may rest on what was just given up
-                for position in {positions[name] for name in consumers[node.name]} - queued:
+                for position in {positions[name] for name in users(node.name)} - queued:
                     if position <= reached:
                         heapq.heappush(queue, position)
                         queued.add(position)
@@ -183,7 +195,9 @@ class Refiner:
             return Outcome(op.unknown_outputs())
         visit = _Visit(self, node)
         facts = [self._as_read(node, f) if f.dtype and f.dtype.is_ref and f.symbols else f for f in facts]
-        inputs = [Input(fact, partial(visit.evaluate, tensor)) for fact, tensor in zip(facts, node.inputs, strict=True)]
+        inputs = [
+            Operand(fact, partial(visit.evaluate, tensor)) for fact, tensor in zip(facts, node.inputs, strict=True)
+        ]
         asked: tuple[int, ...] = ()
         outputs, token = None, INFERENCE.set(visit)
         try:
@@ -203,7 +217,7 @@ class Refiner:
             self.shared.outcomes[key] = outcome
         return outcome
 
-    def _values(self, op: Op, inputs: Sequence[Input], shapes: list[Fact]) -> list[Fact]:
+    def _values(self, op: Op, inputs: Sequence[Operand], shapes: list[Fact]) -> list[Fact]:
         outputs, wrapping = with_values(op, inputs, shapes), self.shared.wrapping
         if op.reads_shapes:  # a size that does not fit is an error there
             for tensor in inputs:
@@ -233,12 +247,14 @@ class Refiner:
             if source and self.bind(source).role is not Role.NEXT and self.bind(source).has_rule:
                 raise ShapeError(f"it takes {tensor}, but that node has no such output or comes later in a cycle")
 
-    def _shapes(self, node: Node, op: Op, inputs: Sequence[Input]) -> list[Fact]:
+    def _shapes(self, node: Node, op: Op, inputs: Sequence[Operand]) -> list[Fact]:
         name_unknown = partial(self._name_unknown, node)
         if not op.has_rule:
             return [with_symbols(fact, name_unknown) for fact in self._hints(node, op)]
         if op.role in (Role.ENTER, Role.CALL):  # beyond this point the evaluator cannot follow
-            inputs = [Input(x.fact.but(known=x.value), x.evaluate) if x.is_small and x.constant else x for x in inputs]
+            inputs = [
+                Operand(x.fact.but(known=x.value), x.evaluate) if x.is_small and x.constant else x for x in inputs
+            ]
         if op.role is Role.MERGE:
             sources = [self.graph.nodes.get(node_name(tensor)) for tensor in node.inputs]
             back = [source is not None and self.bind(source).role is Role.NEXT for source in sources]
@@ -247,8 +263,8 @@ class Refiner:
         return output_shapes(op, inputs, name_unknown)
 
     def _hints(self, node: Node, op: Op) -> list[Fact]:
-        hints = node.attrs.get("_output_shapes") if self.shared.hints else None
-        if not isinstance(hints, tuple) or not all(isinstance(hint, Shape) for hint in hints):
+        hints = dialect_of(op.context).shape_hints(node) if self.shared.hints else None
+        if hints is None:
             return op.unknown_outputs()
         dtypes = [None] * len(hints) if isinstance(op, UnknownOp) else op.output_dtypes
         if len(hints) != len(dtypes):
@@ -257,7 +273,7 @@ class Refiner:
         self.hinted.update(f"{node.name}:{index}" for index, hint in enumerate(hints) if hint.dims is not None)
         return [Fact(dtype, declared(hint)) for dtype, hint in zip(dtypes, hints, strict=True)]
 
-    def _loop_variable(self, node: Node, inputs: Sequence[Input], back: Sequence[bool]) -> Fact:
+    def _loop_variable(self, node: Node, inputs: Sequence[Operand], back: Sequence[bool]) -> Fact:
         entering, *others = (x.fact for x, is_back in zip(inputs, back, strict=True) if not is_back)
         started, variable = self._loop_variables.get(node.name, (None, None))
         if variable is None or (started is not entering and self._restarts[node.name] < _MOST_RESTARTS):
@@ -304,8 +320,8 @@ class _Visit:
     def entering_symbols(self) -> set[str]:
         refiner, tensors = self.refiner, list(self.node.inputs)
         if refiner.bind(self.node).role is Role.MERGE:
-            frames = [refiner.graph.nodes[node_name(tensor)].attrs.get("frame_name") for tensor in tensors]
-            tensors = [tensor for frame in frames for tensor in refiner.enters.get(frame, ())]
+            sources = [refiner.bind(refiner.graph.nodes[name]) for name in self.node.data_sources()]
+            tensors = [tensor for op in sources if isinstance(op, EnterOp) for tensor in refiner.enters[op.loop]]
         return {symbol for tensor in tensors for symbol in refiner.fact(tensor).symbols}
 
     def call(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:

@@ -5,32 +5,40 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from workbench.analysis.shapes import Shapes
-from workbench.dialects.tensorflow.ops.control.calls import Branching
-from workbench.graph import Node, node_name
+from workbench.graph import Graph, Node, node_name
 from workbench.ops import Binder, Op, Role
+from workbench.ops.roles import BranchOp, CallerOp
 
 
 def deciding_arguments(shapes: Shapes) -> list[Node]:
-    """The `_Arg` nodes of a body whose values must be known for every shape to follow from the arguments' shapes."""
+    """The argument nodes of a body whose values must be known for every shape to follow from the arguments' shapes."""
     graph, bind = shapes.graph, Binder.of(shapes.graph)
-    stack = [node_name(t) for node in graph.nodes.values() for t in _deciding_inputs(shapes, node, bind(node))]
-    reached = set(stack)
-    while stack:
-        node = graph.nodes[stack.pop()]
-        if not (bind(node).reads_shapes or (bind(node).stateful and bind(node).role is not Role.CALL)):
-            stack += (sources := {node_name(tensor) for tensor in node.inputs} - reached)
-            reached |= sources
-    return [node for node in graph.nodes.values() if node.name in reached and bind(node).role is Role.ARGUMENT]
+
+    def deciding_sources(name: str) -> list[str]:
+        op = bind(graph.nodes[name])
+        if op.reads_shapes or (op.stateful and op.role is not Role.CALL):
+            return []
+        return graph.nodes[name].data_sources()
+
+    deciding = [node_name(t) for node in graph.nodes.values() for t in _deciding_inputs(shapes, node, bind(node))]
+    reached = graph.topology.ancestors(deciding, deciding_sources)
+    return [node for node in _arguments(graph) if node.name in reached]
+
+
+def _arguments(body: Graph) -> list[Node]:
+    """A body lists these in the order in which they are passed."""
+    return [node for node in body.nodes.values() if Binder.of(body)(node).role is Role.ARGUMENT]
 
 
 def _deciding_inputs(shapes: Shapes, node: Node, op: Op) -> Iterator[str]:
     facts = [shapes.facts[f"{node.name}:{index}"] for index in range(len(op.output_dtypes))]
     settled = all(f.dims is not None and all(shapes.cause(s) != node.name for s in f.symbols) for f in facts)
-    if op.role is Role.CALL:
-        skipped = int(isinstance(op, Branching))
+    if isinstance(op, CallerOp):
+        passed = node.inputs[op.first_argument :]
         for inner in shapes.inside(node.name).values():
-            yield from (node.inputs[argument.attrs["index"] + skipped] for argument in deciding_arguments(inner))
-        if skipped and not settled and all(shapes.facts[tensor].dims is not None for tensor in node.inputs[1:]):
+            tensors = dict(zip(_arguments(inner.graph), passed, strict=True))
+            yield from (tensors[argument] for argument in deciding_arguments(inner))
+        if isinstance(op, BranchOp) and not settled and all(shapes.facts[tensor].dims is not None for tensor in passed):
             yield node.inputs[0]  # the branches differ in shape
     elif not settled and op.role is None:
         yield from node.inputs if op.data_dependent else shapes.asked(node.name)

@@ -16,7 +16,8 @@ from workbench.display import Displayable
 from workbench.errors import ArgumentError, ShapeError, counted
 from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Dims, Fact, Role
+from workbench.ops import Dims, Fact
+from workbench.ops.roles import constant_value
 
 InputShapes: TypeAlias = Mapping[str, Sequence[int | str | Dim | None] | None]
 
@@ -52,7 +53,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
 
     @property
     def hinted(self) -> frozenset[str]:
-        """The tensors whose shape is not proved, but taken from `_output_shapes` in the file."""
+        """The tensors whose shape is not proved, but taken from what the file recorded."""
         return frozenset(self._refiner.hinted)
 
     def why(self, name: str) -> Explanation:
@@ -114,8 +115,8 @@ class Shapes(Displayable, Mapping[str, Fact]):
         facts = {t: f for t, f in self.facts.items() if node_name(t) not in self._refiner.problems}
         for tensor, fact in facts.items():
             if fact.constant and fact.known is None:
-                op = self._refiner.bind(self.graph.nodes[node_name(tensor)])
-                facts[tensor] = Fact.of(op.run()) if op.role is Role.CONSTANT else fact
+                value = constant_value(self._refiner.bind(self.graph.nodes[node_name(tensor)]))
+                facts[tensor] = fact if value is None else Fact.of(value)
         return facts
 
     def __eq__(self, other: object) -> bool:
@@ -139,7 +140,11 @@ class Shapes(Displayable, Mapping[str, Fact]):
 
     def __str__(self) -> str:
         width, hinted = min(max(map(len, self.facts), default=0), 60), self.hinted
-        return "\n".join(f"{t:{width}}  {fact}{'  (hint)' * (t in hinted)}" for t, fact in self.facts.items())
+        lines = []
+        for tensor, fact in self.facts.items():
+            mark = "  (hint)" if tensor in hinted else ""
+            lines.append(f"{tensor:{width}}  {fact}{mark}")
+        return "\n".join(lines)
 
 
 def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, strict: bool = False) -> Shapes:

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import Shapes, infer_shapes
 from workbench.construct.body import functions_in_use
+from workbench.construct.references import variables_of
 from workbench.graph import Array, DType, Function, Graph, Node, node_name
 from workbench.graph.arrays import stored_bytes
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Dims, Fact, Op, registered_ops
+from workbench.ops import Binder, Dims, Fact, Op, Role, dialect_of, registered_ops
+from workbench.ops.roles import constant_value
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 
@@ -87,7 +87,7 @@ def _why_it_cannot_run(graph: Graph, name: str) -> str:
     """The reason that an op cannot run, or nothing if it can."""
     if name in graph.functions:
         return ""
-    op = registered_ops().get(name, Op)
+    op = registered_ops(graph.context.dialect).get(name, Op)
     return op.refusal or ("" if op.defines_kernel() else "no kernel")
 
 
@@ -111,14 +111,14 @@ def _all_nodes(graph: Graph, functions: Iterable[Function] | None = None) -> Ite
 
 
 def _weights(graph: Graph) -> Iterator[Array]:
-    values = (node.attrs.get("value") for node in _all_nodes(graph) if node.op == "Const")
-    return (value for value in values if isinstance(value, np.ndarray))
+    bind, constant_ops = Binder.of(graph), dialect_of(graph.context).ops.with_role(Role.CONSTANT)
+    values = (constant_value(bind(node)) for node in _all_nodes(graph) if node.op in constant_ops)
+    return (value for value in values if value is not None)
 
 
 def _parameters(graph: Graph, weights: Iterable[Array], facts: Mapping[str, Fact]) -> int:
     count = sum(value.size for value in weights if value.size > 1 and DType.of(value.dtype).is_float)
-    variables = [node for node in graph.nodes.values() if node.op in VARIABLE_OPS]
-    return count + sum(_variable_size(graph, node, facts) for node in variables)
+    return count + sum(_variable_size(graph, graph.nodes[name], facts) for name in variables_of(graph))
 
 
 def _variable_size(graph: Graph, node: Node, facts: Mapping[str, Fact]) -> int:

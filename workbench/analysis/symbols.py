@@ -29,6 +29,8 @@ class Origin(NamedTuple):
 
 
 class Symbols:
+    """Hands out the symbols of one inference, and keeps the origin of each."""
+
     def __init__(self) -> None:
         self.origins: dict[str, Origin] = {}
         self._anonymous = 0
@@ -65,7 +67,9 @@ def extended(known: Equalities, more: Iterable[tuple[str, Size]]) -> Equalities:
 def joined(sets: Sequence[Equalities], *, either: bool) -> Equalities:
     """What holds after all of these; with `either`, after just one of them."""
     result, *others = sets or (NONE,)
-    for other in (other for other in others if other is not result):
+    for other in others:
+        if other is result:
+            continue
         if either:
             result = {symbol: size for symbol, size in result.items() if other.get(symbol) == size}
         else:

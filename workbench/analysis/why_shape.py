@@ -3,59 +3,75 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from workbench.analysis.explanation import Explanation
+from workbench.analysis.obstacles import Obstacle
 from workbench.analysis.refiner import Refiner
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Dim, Node, node_name
-from workbench.ops import Fact, Role
-from workbench.ops.registry import UnknownOp
+from workbench.ops import Fact, Role, UnknownOp
+from workbench.ops.roles import LoopOp
 
 _FURTHEST = 1000  # nodes searched for the origin of a shape in an error
 
 
 def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
-    fact, story = refiner.fact(tensor), _Story(refiner)
+    fact, inquiry = refiner.fact(tensor), _Inquiry(refiner)
     lines = [f"{tensor} is {fact}."]
     if fact.dims is None:
-        lines += _sentence("Its rank is unknown", story.rank(refiner, tensor))
+        lines += _sentence("Its rank is unknown", inquiry.rank(refiner, tensor))
     told: dict[str, int] = {}
     for axis, size in enumerate(fact.dims or ()):
         if isinstance(size, Dim):
-            lines += _axis_lines(story, tensor, axis, size, told)
+            lines += _axis_lines(inquiry, tensor, axis, size, told)
     origin = _origin(refiner, tensor)
     if origin[-1] in refiner.hinted:
         lines.append(f"This is a hint, not a proof: {origin[-1]} has no shape rule, and the file recorded its shape.")
     elif fact.static is not None:
         lines.append(f"Every size is known: the shape {_where_from(refiner, origin[-1])}.")
     if fact.static is not None:
-        story.nodes += map(node_name, reversed(origin))
-    return Explanation([*lines, *story.advice()], story.nodes)
+        inquiry.nodes += map(node_name, reversed(origin))
+    return Explanation([*lines, *inquiry.advice()], inquiry.nodes)
 
 
-def _axis_lines(story: _Story, tensor: str, axis: int, size: Dim, told: dict[str, int]) -> list[str]:
+class _Trail(NamedTuple):
+    """The way from an axis back to the cause of a symbol in it."""
+
+    value: str | None  # the tensor through whose value it came
+    axis: tuple[int, str] | None  # the axis, and its tensor, at which it began
+    cause: list[str]
+
+    def clauses(self) -> list[str]:
+        clauses = [] if self.value is None else [f"it comes from the value of {self.value}"]
+        if self.axis is not None:
+            subject = "which" if clauses else "it"
+            clauses.append(f"{subject} comes from axis {self.axis[0]} of {self.axis[1]}")
+        return [*clauses, f"and {self.cause[0]}", *self.cause[1:]] if clauses else self.cause
+
+
+def _axis_lines(inquiry: _Inquiry, tensor: str, axis: int, size: Dim, told: dict[str, int]) -> list[str]:
     """`told` has the axis at which each symbol was explained."""
     if size.name is not None and told.setdefault(size.name, axis) != axis:
         return [f"Axis {axis} is unknown for the same reason as axis {told[size.name]}."]
     if size.name is not None:
-        return _sentence(f"Axis {axis} is unknown", story.size(tensor, size.name))
-    lines, way_in = [f"Axis {axis} is {size}."], None
-    for symbol in (symbol for symbol in sorted(size.symbols) if told.setdefault(symbol, axis) == axis):
-        first, *rest = story.size(tensor, symbol)
-        again = (
-            first == way_in and bool(rest) and rest[0].startswith("which ")
-        )  # they came the same way, which is told once
-        clauses, way_in = [f"it {rest[0].removeprefix('which ')}", *rest[1:]] if again else [first, *rest], first
-        lines += _sentence(f"In that, {symbol} is unknown", clauses)
+        return _sentence(f"Axis {axis} is unknown", inquiry.size(tensor, size.name).clauses())
+    lines, last_value = [f"Axis {axis} is {size}."], None
+    for symbol in sorted(size.symbols):
+        if told.setdefault(symbol, axis) != axis:
+            continue
+        trail = inquiry.size(tensor, symbol)
+        came_the_same_way = trail.value == last_value and trail.axis is not None
+        last_value = trail.value
+        if came_the_same_way:
+            trail = trail._replace(value=None)
+        lines += _sentence(f"In that, {symbol} is unknown", trail.clauses())
     return lines
 
 
 def _sentence(opening: str, clauses: list[str]) -> list[str]:
     first, *rest = clauses
-    lines = [
-        f"{opening} because {first}",
-        *(f"  {c}" for c in rest),
-    ]
+    lines = [f"{opening} because {first}", *(f"  {clause}" for clause in rest)]
     return [*(f"{line}," for line in lines[:-1]), f"{lines[-1]}."]
 
 
@@ -63,7 +79,7 @@ def _axis_with(fact: Fact, symbol: str) -> int | None:
     return next((i for i, d in enumerate(fact.dims or ()) if isinstance(d, Dim) and symbol in d.symbols), None)
 
 
-class _Story:
+class _Inquiry:
     """Follows causes back, collecting the nodes passed (cause first) and the inputs whose shape would help."""
 
     def __init__(self, top: Refiner) -> None:
@@ -75,8 +91,8 @@ class _Story:
         if refiner is self.top:
             self.nodes[:0] = [node_name(tensor) for tensor in reversed(chain)]
 
-    def size(self, tensor: str, symbol: str) -> list[str]:
-        """Clauses that lead from an axis of a tensor to the cause of a symbol in it."""
+    def size(self, tensor: str, symbol: str) -> _Trail:
+        """The way from an axis of a tensor to the cause of a symbol in it."""
         earlier, self.nodes = self.nodes, []
         refiner, chain = self.top, [tensor]
         origin = refiner.shared.symbols.origins[symbol]
@@ -89,19 +105,15 @@ class _Story:
             chain.append(min(carriers, key=lambda t: refiner.fact(t).partial is None))
             seen.add(chain[-1])
         self._passed(refiner, chain)
-        clauses, subject = [], "it"
         values = [t for t in chain if _axis_with(refiner.fact(t), symbol) is None and refiner.fact(t).held is None]
-        if values:
-            clauses, subject = [f"it comes from the value of {values[0]}"], "which"
         axis = _axis_with(refiner.fact(chain[-1]), symbol)
-        if len(chain) > 1 and axis is not None:
-            clauses.append(f"{subject} comes from axis {axis} of {chain[-1]}")
+        start = (axis, chain[-1]) if len(chain) > 1 and axis is not None else None
         cause = self._cause(origin.refiner, origin.refiner.graph.nodes[origin.node])
         if origin.refiner is not refiner:
             where = f"the function {origin.refiner.stack[-1]}" if origin.refiner.stack else "the caller"
             cause[0] = f"in {where}, {cause[0]}"
         self.nodes = [*earlier[:-1], *self.nodes]
-        return [*clauses, f"and {cause[0]}", *cause[1:]] if clauses else cause
+        return _Trail(values[0] if values else None, start, cause)
 
     def rank(self, refiner: Refiner, tensor: str) -> list[str]:
         """Clauses that lead from a tensor of unknown rank to the cause."""
@@ -148,7 +160,8 @@ class _Story:
                 f"whose rank is unknown because {clauses[0]}",
                 *clauses[1:],
             ]
-        for tensor in (node.inputs[index] for index in refiner.asked.get(name, ())):
+        for index in refiner.asked.get(name, ()):
+            tensor = node.inputs[index]
             fact = refiner.fact(tensor)
             if fact.known is None and (fact.partial is None or UNKNOWN in fact.partial.flat):
                 return [
@@ -162,7 +175,8 @@ class _Story:
     @staticmethod
     def _control_flow_cause(refiner: Refiner, node: Node, what: str) -> str:
         sources = (refiner.graph.nodes.get(node_name(tensor)) for tensor in node.inputs)
-        if "body" in node.attrs or any(source and refiner.bind(source).role is Role.NEXT for source in sources):
+        starts_an_iteration = any(source and refiner.bind(source).role is Role.NEXT for source in sources)
+        if starts_an_iteration or isinstance(refiner.bind(node), LoopOp):
             return f"the {what} may change from one iteration to the next at {node.name!r}"
         if refiner.bind(node).role is Role.MERGE or len(refiner.calls.get(node.name, ())) > 1:
             return f"the branches that meet at {node.name!r} do not agree on the {what}"
@@ -174,25 +188,30 @@ class _Story:
         evaluator = refiner.evaluator
         if evaluator.value(tensor) is not None or evaluator.is_constant(node_name(tensor)):
             return "from which no formula follows"
-        path, reason = evaluator.path_to_blocker(node_name(tensor))
+        path, blocked = evaluator.path_to_blocker(node_name(tensor))
         self._passed(refiner, [f"{name}:0" for name in reversed(path)])
         readers = [refiner.graph.nodes[name] for name in path if refiner.bind(refiner.graph.nodes[name]).reads_shapes]
-        if readers and reason == "is an input":
+        if readers and blocked.kind is Obstacle.INPUT:
             self.inputs[path[0]] = None
             return f"which is computed from the shape of {readers[-1].inputs[0]} in a way that has no formula"
-        return f"which {reason}" if len(path) == 1 else f"which depends on {path[0]!r}, and that {reason}"
+        if len(path) == 1:
+            return f"which {blocked.clause}"
+        return f"which depends on {path[0]!r}, and that {blocked.clause}"
 
     def advice(self) -> Iterator[str]:
         """Which input shapes would settle it."""
         names = self.top.input_names
         examples = []
-        for name in (name for name in self.inputs if name in self.top.graph.nodes and not self.top.stack):
+        for name in self.inputs:
+            if self.top.stack or name not in self.top.graph.nodes:
+                continue
             dims = self.top.fact(f"{name}:0").dims
             sizes = ["..."] if dims is None else [str(size) if isinstance(size, int) else "<size>" for size in dims]
-            examples.append(f"{names.get(name, name)!r}: ({', '.join(sizes)}{',' * (len(dims or ()) == 1)})")
+            comma = "," if dims is not None and len(dims) == 1 else ""
+            examples.append(f"{names.get(name, name)!r}: ({', '.join(sizes)}{comma})")
         if examples:
-            plural = "s" * (len(examples) > 1)
-            yield f"To settle what comes from the input{plural}: input_shapes={{{', '.join(examples)}}}."
+            inputs = "inputs" if len(examples) > 1 else "input"
+            yield f"To settle what comes from the {inputs}: input_shapes={{{', '.join(examples)}}}."
 
 
 def _origin(refiner: Refiner, tensor: str) -> list[str]:

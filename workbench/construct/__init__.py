@@ -1,1 +1,1 @@
-"""Makes graphs, and nothing more: by hand, by cutting one, or from a function."""
+"""Makes graphs out of graphs, and checks them: extraction, function bodies, inlining. Nothing here computes a value."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.construct.nodes import converted
+from workbench.construct.conversion import converted
 from workbench.errors import ArgumentError, UnknownNameError, did_you_mean
 from workbench.graph import DType, FunctionRef, Shape, Signature
 from workbench.graph.arrays import read_only_copy

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from workbench.construct.body import function_body
 from workbench.errors import counted
 from workbench.graph import DType, split_tensor
@@ -37,16 +35,12 @@ def _wrong_result(op: Op, expected: Expectation) -> str | None:
     bind = Binder.of(body.graph)
     for position, (tensor, declared) in enumerate(zip(body.results, body.result_dtypes, strict=True)):
         source, index = split_tensor(tensor)
-        computed = _at(bind(body.graph.nodes[source]).output_dtypes, index)
+        computed = bind(body.graph.nodes[source]).output_dtype(index)
         if _differ(computed, declared):
             return f"{name!r} declares {declared} for its result {position}, but computes {computed}"
         if _differ(expected.results[position], declared):
             return f"it expects {expected.results[position]} for the result {position} of {name!r}, which is {declared}"
     return None
-
-
-def _at(dtypes: Sequence[DType | None], index: int) -> DType | None:
-    return dtypes[index] if index < len(dtypes) else None
 
 
 def _differ(one: DType | None, other: DType | None) -> bool:

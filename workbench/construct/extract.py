@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.construct.names import Namer
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
-from workbench.graph.graph import INPUT_OPS
-from workbench.ops import Binder
-from workbench.ops.registry import BrokenOp, UnknownOp
+from workbench.ops import Binder, BrokenOp, UnknownOp, dialect_of
+from workbench.ops.roles import InputOp
 
 Names = str | Iterable[str]
 
@@ -44,9 +43,12 @@ def resolve(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()
     if unknown:
         raise UnknownNameError(f"The graph does not have {'; '.join(unknown)}.")
     ends = Ends(tuple(filter(None, fetched)), tuple(filter(None, fed)), tuple(targets))
-    for target in (target for target in targets if target not in graph.nodes):
-        node = node_name(graph.tensor(target))
-        raise ArgumentError(f"The target {target!r} names a tensor. Fetch it, or give its node {node!r} as the target.")
+    for target in targets:
+        if target not in graph.nodes:
+            node = node_name(graph.tensor(target))
+            raise ArgumentError(
+                f"The target {target!r} names a tensor. Fetch it, or give its node {node!r} as the target."
+            )
     if twice := [repr(tensor) for tensor, count in Counter(ends.feeds).items() if count > 1]:
         raise ArgumentError(f"{listing(twice)} is fed more than once. Feed each tensor under one name only.")
     for tensor in (*ends.fetches, *ends.feeds):
@@ -63,18 +65,6 @@ def check_output(graph: Graph, tensor: str) -> None:
     if index >= count and not isinstance(op, UnknownOp | BrokenOp):
         has = f"has {counted(count, 'output')}, numbered from 0" if count else "has no outputs; make it a target"
         raise ArgumentError(f"There is no tensor {tensor!r}: the {node.op} node {name!r} {has}.")
-
-
-def ancestors(nodes: Mapping[str, Node], roots: Iterable[str]) -> set[str]:
-    """These nodes and all that they wait for."""
-    found = set(roots)
-    stack = list(found)
-    while stack:
-        for source in nodes[stack.pop()].sources():
-            if source not in found:
-                found.add(source)
-                stack.append(source)
-    return found
 
 
 def extract(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()) -> Graph:
@@ -103,28 +93,26 @@ def output_names(graph: Graph, given: Sequence[str], tensors: Sequence[str]) -> 
     for name, tensor in zip(given, tensors, strict=True):
         short = tensor.removesuffix(":0")
         own = short if graph.find_tensor(short, fetched=True) == tensor else tensor
-        names[name if keys and graph.outputs.get(name) == tensor else keys.get(tensor, own)] = tensor
+        is_signatures = bool(keys) and graph.outputs.get(name) == tensor
+        names[name if is_signatures else keys.get(tensor, own)] = tensor
     return names
 
 
 def cut(graph: Graph, ends: Ends) -> tuple[dict[str, Node], dict[str, str]]:
     """The nodes that are needed, and for each fed tensor the placeholder's tensor that stands for it."""
-    fed, nodes = set(ends.feeds), graph.nodes
-    freed = {node_name(tensor) for tensor in fed if nodes[node_name(tensor)].op in INPUT_OPS}
-    needed = {node_name(tensor) for tensor in ends.fetches if tensor not in fed} | (set(ends.targets) - freed)
-    stack, touched = list(needed), []
-    while stack:
-        node = nodes[stack.pop()]
-        if fed.isdisjoint(node.inputs) and freed.isdisjoint(node.control_inputs):
-            sources = node.sources()
-        else:
-            touched.append(node)
-            sources = [node_name(tensor) for tensor in node.inputs if tensor not in fed]
-            sources += [source for source in node.control_inputs if source not in freed]
-        for source in sources:
-            if source not in needed:
-                needed.add(source)
-                stack.append(source)
+    fed, nodes, topology = set(ends.feeds), graph.nodes, graph.topology
+    freed = {node_name(tensor) for tensor in fed if graph.is_input(node_name(tensor))}  # nothing waits for a fed input
+    beside_feeds = {user for tensor in fed for user in topology.users(node_name(tensor))}
+
+    def still_needed(name: str) -> Container[str]:
+        if name not in beside_feeds:
+            return nodes
+        sources = {node_name(tensor) for tensor in nodes[name].inputs if tensor not in fed}
+        return sources.union(source for source in nodes[name].control_inputs if source not in freed)
+
+    roots = [node_name(tensor) for tensor in ends.fetches if tensor not in fed]
+    roots += [target for target in ends.targets if target not in freed]
+    needed = topology.ancestors(roots, still_needed)
 
     namer, renamed, part = Namer(nodes), {}, {}
     for tensor in ends.feeds:
@@ -132,29 +120,30 @@ def cut(graph: Graph, ends: Ends) -> tuple[dict[str, Node], dict[str, str]]:
         own = name if index == 0 and name not in needed else namer(f"{name}/fed_{index}")
         part[own], renamed[tensor] = _placeholder(graph, tensor, own), f"{own}:0"
     part.update((name, node) for name, node in nodes.items() if name in needed)
-    for node in touched:
+    for name in beside_feeds & needed:
+        node = nodes[name]
         inputs = tuple(renamed.get(tensor, tensor) for tensor in node.inputs)
         controls = tuple(source for source in node.control_inputs if source not in freed)
         if (inputs, controls) != (node.inputs, node.control_inputs):
-            part[node.name] = node._replace(inputs=inputs, control_inputs=controls)
+            part[name] = node._replace(inputs=inputs, control_inputs=controls)
     return part, renamed
 
 
 def _placeholder(graph: Graph, tensor: str, name: str) -> Node:
     source, index = split_tensor(tensor)
     node = graph.nodes[source]
-    if node.op in INPUT_OPS and not node.inputs:
+    if graph.is_input(source) and not node.inputs:
         return node._replace(control_inputs=()) if node.control_inputs else node
-    dtype = dict(enumerate(Binder.of(graph)(node).output_dtypes)).get(index) or _demanded_dtype(graph, tensor)
-    shape = node.attrs.get("shape", Shape(None)) if node.op in INPUT_OPS else Shape(None)
-    attrs = {"shape": shape} if dtype is None else {"dtype": dtype.base, "shape": shape}
-    return Node(name, "Placeholder", attrs=attrs, device=node.device)
+    op = Binder.of(graph)(node)
+    dtype = op.output_dtype(index) or _demanded_dtype(graph, tensor)
+    shape = op.declared_shape if isinstance(op, InputOp) else Shape(None)
+    return dialect_of(graph.context).input(name, dtype, shape, node.device)
 
 
 def _demanded_dtype(graph: Graph, tensor: str) -> DType | None:
     """The type of an unknown op's output, told by a node that takes it."""
     bind = Binder.of(graph)
-    users = (graph.nodes[name] for name in graph.consumers()[node_name(tensor)])
+    users = (graph.nodes[name] for name in graph.topology.users(node_name(tensor)))
     pairs = (pair for user in users for pair in zip(user.inputs, bind(user).input_dtypes, strict=False))
     return next((dtype for name, dtype in pairs if name == tensor and dtype), None)
 
@@ -164,8 +153,9 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
     context = graph.context
     initializers = needed_initializers(graph, part)
     if initializers:
-        setup = ancestors(graph.nodes, initializers)
+        setup = graph.topology.ancestors(initializers)
         part = {**{name: node for name, node in graph.nodes.items() if name in setup}, **part}
+    is_input = dialect_of(context).is_input
     key = "extracted" if context.signature is None else context.signature
     return graph.with_nodes(
         part.values(),
@@ -179,13 +169,9 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
     )
 
 
-def is_input(node: Node) -> bool:
-    return node.op in INPUT_OPS
-
-
 def inner_inputs(graph: Graph) -> list[str]:
     """The signature's inputs that are no placeholders. They will be fed, so what computes them counts for nothing."""
-    return [name for name, tensor in graph.inputs.items() if not is_input(graph.nodes[node_name(tensor)])]
+    return [name for name, tensor in graph.inputs.items() if not graph.is_input(node_name(tensor))]
 
 
 def needed_initializers(graph: Graph, part: Collection[str]) -> tuple[str, ...]:
@@ -193,7 +179,7 @@ def needed_initializers(graph: Graph, part: Collection[str]) -> tuple[str, ...]:
     bind = Binder.of(graph)
 
     def shares_state(initializer: str) -> bool:
-        shared = (graph.nodes[name] for name in ancestors(graph.nodes, [initializer]) if name in part)
+        shared = (graph.nodes[name] for name in graph.topology.ancestors([initializer]) if name in part)
         return any(bind(node).stateful for node in shared)
 
     return tuple(filter(shares_state, graph.context.initializers))

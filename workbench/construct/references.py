@@ -1,12 +1,18 @@
-"""Follows reference variables through a graph: what shares their memory, and what is written that is no variable."""
+"""Follows variables through a graph: what shares a reference's memory, and what is written that is no variable."""
 
 from __future__ import annotations
 
-from workbench.construct.order import topological
 from workbench.graph import DType, Graph, Node, node_name, split_tensor
 from workbench.ops import Binder, Op, Role, signature_of
+from workbench.ops.roles import VariableOp
 
 _HANDS_ON = (Role.SWITCH, Role.MERGE, Role.ENTER, Role.EXIT, Role.NEXT, Role.DEFAULT)
+
+
+def variables_of(graph: Graph) -> dict[str, VariableOp]:
+    """The variables of a graph, by the names of their nodes."""
+    ops = zip(graph.nodes, map(Binder.of(graph), graph.nodes.values()), strict=True)
+    return {name: op for name, op in ops if isinstance(op, VariableOp)}
 
 
 def hands_on(op: Op) -> bool:
@@ -28,17 +34,13 @@ def _sharing(graph: Graph) -> frozenset[str]:
     bind = Binder.of(graph)
     if not any(bind(node).writes_reference for node in _taking_a_variable(graph)):
         return frozenset()
-    consumers = graph.consumers()
-    found = {name for name, node in graph.nodes.items() if any(map(_is_reference, bind(node).output_dtypes))}
-    stack = list(found)
-    while stack:
-        source = stack.pop()
-        for name in consumers[source]:
-            node = graph.nodes[name]
-            if name not in found and may_share_memory(bind(node)) and source in map(node_name, node.inputs):
-                found.add(name)
-                stack.append(name)
-    return frozenset(found)
+
+    def sharing_users(source: str) -> list[str]:
+        users = [graph.nodes[name] for name in graph.topology.users(source)]
+        return [user.name for user in users if may_share_memory(bind(user)) and source in user.data_sources()]
+
+    references = [name for name, node in graph.nodes.items() if any(map(_is_reference, bind(node).output_dtypes))]
+    return frozenset(graph.topology.descendants(references, sharing_users))
 
 
 def _is_reference(dtype: DType | None) -> bool:
@@ -79,7 +81,7 @@ def _impostors(graph: Graph) -> dict[str, Node]:
     """The nodes that claim to hand a variable on but were given a plain tensor, each with that tensor's node."""
     bind = Binder.of(graph)
     found: dict[str, Node] = {}
-    for node in topological(graph):
+    for node in graph.topology.order:
         op = bind(node)
         if hands_on(op) and node.inputs and op.input_dtypes and _is_variable(op.input_dtypes[0]):
             source = found.get(node_name(node.inputs[0])) or _plain_source(graph, node.inputs[0])
@@ -93,8 +95,8 @@ def _plain_source(graph: Graph, tensor: str) -> Node | None:
     name, index = split_tensor(tensor)
     if name not in graph.nodes:
         return None
-    dtypes = Binder.of(graph)(graph.nodes[name]).output_dtypes
-    if index >= len(dtypes) or dtypes[index] is None or _is_variable(dtypes[index]):
+    dtype = Binder.of(graph)(graph.nodes[name]).output_dtype(index)
+    if dtype is None or _is_variable(dtype):
         return None
     return graph.nodes[name]
 

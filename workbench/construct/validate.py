@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from workbench.construct.order import has_illegal_cycle, ops_with_role
 from workbench.construct.references import misdirected_write, misdirected_writes
 from workbench.errors import GraphError, did_you_mean, listing
 from workbench.graph import Graph, Node
-from workbench.ops import Role, signature_of
+from workbench.ops import Role, dialect_of, signature_of
 
 _MOST_REPORTED = 10
 
@@ -23,8 +22,9 @@ def problems(graph: Graph) -> list[str]:
         found.append(f"{len(dangling) - _MOST_REPORTED} more inputs name nodes that do not exist.")
     distinct = {(node.op, id(node.attrs)): node for node in nodes.values()}
     found += filter(None, (_absurd_count(graph, node) for node in distinct.values()))
-    if has_illegal_cycle(graph):
-        found.append(f"The nodes {listing(map(repr, _cycle(graph)))} form a cycle that no NextIteration node closes.")
+    if cycle := graph.topology.cycle:
+        closer = dialect_of(graph.context).word_for(Role.NEXT)
+        found.append(f"The nodes {listing(map(repr, cycle))} form a cycle that no {closer} node closes.")
     return found
 
 
@@ -55,15 +55,3 @@ def _absurd_count(graph: Graph, node: Node) -> str | None:
     except GraphError as error:
         return f"In the node {node.name!r}, {error}."
     return None
-
-
-def _cycle(graph: Graph) -> list[str]:
-    import networkx as nx
-
-    merges, nexts, nodes = ops_with_role(Role.MERGE), ops_with_role(Role.NEXT), graph.nodes
-    edges = [(a, b) for a, b in graph.to_networkx().edges() if not (nodes[a].op in nexts and nodes[b].op in merges)]
-    forward: nx.DiGraph[str] = nx.DiGraph(edges)
-    for name in nx.nodes_with_selfloops(forward):
-        return [name]
-    knot = next(part for part in nx.strongly_connected_components(forward) if len(part) > 1)
-    return [edge[0] for edge in nx.find_cycle(forward.subgraph(knot), min(knot))]

@@ -1,1 +1,1 @@
-"""One package for each family of file formats, with its ops."""
+"""One folder for each format, with all that is particular to it. `workbench.graph.dialects` finds their parts."""

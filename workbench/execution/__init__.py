@@ -3,7 +3,7 @@
 from workbench.execution.context import CallContext, Observer, Place, Rendezvous, Resources, Run
 from workbench.execution.executors import Executor, create_executor, register_executor
 from workbench.execution.pools import Runner, ThreadPool
-from workbench.execution.program import Program, Step
+from workbench.execution.program import Program, Task
 
 __all__ = [
     "CallContext",
@@ -15,7 +15,7 @@ __all__ = [
     "Resources",
     "Run",
     "Runner",
-    "Step",
+    "Task",
     "ThreadPool",
     "create_executor",
     "register_executor",

@@ -13,9 +13,9 @@ from workbench.execution.context import CallContext
 from workbench.execution.dataflow import DataflowExecutor
 from workbench.execution.emit import Source, emit
 from workbench.execution.interpreter import Interpreter
-from workbench.execution.plan import Plan
 from workbench.execution.program import Program
 from workbench.execution.regions import Region, regions
+from workbench.execution.schedule import Schedule
 from workbench.ops import Value
 from workbench.ops.values import DEAD
 
@@ -46,7 +46,7 @@ class CompiledExecutor:
 
     @cached_property
     def source(self) -> Source:
-        return emit(Plan(self.program, self.root))
+        return emit(Schedule(self.program, self.root))
 
     @cached_property
     def _interpreter(self) -> Interpreter:
@@ -75,7 +75,7 @@ class CompiledExecutor:
         if frame is None or site is None:
             return error
         names = {**frame.tb_frame.f_globals, **frame.tb_frame.f_locals}
-        failure = site.step.failure(error, [names.get(name, DEAD) for name in site.inputs])
+        failure = site.task.failure(error, [names.get(name, DEAD) for name in site.inputs])
         if isinstance(failure, ExecutionError):
             failure.iteration = (*(names[counter] for counter in site.counters), *failure.iteration)
         return failure

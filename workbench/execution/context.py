@@ -12,20 +12,39 @@ from workbench.errors import ExecutionError
 from workbench.execution.pools import Runner
 from workbench.graph import FunctionRef, Node
 from workbench.ops import Value
+from workbench.ops.base import Sharing
 
 if TYPE_CHECKING:
     from workbench.execution.executors import Executor
-    from workbench.execution.program import Step
+    from workbench.execution.program import Task
 
 T = TypeVar("T")
 
 MOST_NESTED_CALLS = 128
 
 
+class Owner(NamedTuple):
+    """One instantiation of a body, to which the state of its nodes belongs. By default it is the graph itself."""
+
+    shared: FunctionRef | int | None = None  # the function that several calls share, or a runtime's handle
+    path: tuple[tuple[str, FunctionRef], ...] = ()  # the callers from there on, each with its function
+
+    def inside(self, caller: str, function: FunctionRef, sharing: Sharing) -> Owner:
+        """The owner for a function that one of this owner's nodes runs."""
+        outer = [self.shared, *(called for _, called in self.path)]
+        is_recursive = any(isinstance(called, FunctionRef) and called.name == function.name for called in outer)
+        if is_recursive or sharing is Sharing.ALWAYS or (sharing is Sharing.OUTERMOST and self.shared is None):
+            return Owner(function)
+        return Owner(self.shared, (*self.path, (caller, function)))
+
+
+THE_GRAPH = Owner()
+
+
 class OwnState(NamedTuple):
     """The key of the state that one node has to itself."""
 
-    owner: Hashable
+    owner: Owner
     node: str
 
 
@@ -48,11 +67,11 @@ class Resources:
         with self._lock:
             return list(self._objects.items())
 
-    def drop(self, owner: Hashable) -> None:
-        """Forgets the state of this owner's nodes."""
+    def drop(self, handle: int) -> None:
+        """Forgets the state of the nodes that were run under a runtime's handle."""
         with self._lock:
             for key in list(self._objects):
-                if isinstance(key, OwnState) and key.owner == owner:
+                if isinstance(key, OwnState) and key.owner.shared == handle:
                     del self._objects[key]
 
     def restore(self, items: Iterable[tuple[Hashable, Any]]) -> None:
@@ -93,11 +112,11 @@ class Observer(Protocol):
     """Sees every node of a run. Both executors report the same things, from any thread."""
 
     def visit(
-        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         """Runs a node by calling `compute`, and returns what that gave."""
 
-    def skip(self, step: Step, place: Place) -> None:
+    def skip(self, task: Task, place: Place) -> None:
         """A node is dead."""
 
 
@@ -122,11 +141,10 @@ class CallContext:
 
     __slots__ = ("owner", "place", "run")
 
-    def __init__(self, run: Run, place: Place | None = None, owner: Hashable = None) -> None:
+    def __init__(self, run: Run, place: Place | None = None, owner: Owner = THE_GRAPH) -> None:
         self.run = run
         self.place = place or Place()
         self.owner = owner
-        """What the nodes' own state belongs to: a function, a runtime's handle, or None for the graph itself."""
 
     def in_iteration(self, frame: str, iteration: int) -> CallContext:
         """The same context, seen from one iteration of a loop."""
@@ -134,7 +152,7 @@ class CallContext:
 
     @property
     def in_function(self) -> bool:
-        return self.owner is not None
+        return self.owner is not THE_GRAPH
 
     @property
     def metadata(self) -> Mapping[str, Any]:
@@ -154,7 +172,9 @@ class CallContext:
     def own_state(self, node: Node, create: Callable[[], T]) -> T:
         return self.run.resources.get(OwnState(self.owner, node.name), create)
 
-    def function(self, function: FunctionRef, caller: Node, *, loop: bool = False) -> Callable[..., Sequence[Value]]:
+    def function(
+        self, function: FunctionRef, caller: Node, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
+    ) -> Callable[..., Sequence[Value]]:
         if len(self.place.stack) >= MOST_NESTED_CALLS:
             raise ValueError(
                 f"calls are nested more than {MOST_NESTED_CALLS} deep. "
@@ -162,7 +182,8 @@ class CallContext:
             )
         execute, run = self.run.functions(function).run, self.run
         stack, frame, iteration, functions = self.place
-        inner = CallContext(run, Place((*stack, caller.name), frame, iteration, (*functions, function.name)), function)
+        place = Place((*stack, caller.name), frame, iteration, (*functions, function.name))
+        inner = CallContext(run, place, self.owner.inside(caller.name, function, sharing))
         calls = 0
 
         def call(*arguments: Value) -> Sequence[Value]:

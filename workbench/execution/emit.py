@@ -1,4 +1,4 @@
-"""Writes a plan as Python source, and compiles it.
+"""Writes a schedule as Python source, and compiles it.
 
 No text from the graph enters the source: every name in it is made up here, and kernels and constants are globals.
 A variable is reused once its value is dead, which also frees that value.
@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.execution.plan import ALWAYS, Guard, Instruction, Kind, Plan, Slot
-from workbench.execution.program import Step
+from workbench.execution.program import Task
+from workbench.execution.schedule import ALWAYS, Flags, Instruction, Opcode, Schedule, Slot
 from workbench.ops import Kernel, Value
+from workbench.ops.roles import SwitchOp
 from workbench.ops.values import DEAD
 
 _NOT_WORTH_FREEING = 4096  # bytes
@@ -24,30 +25,32 @@ _LONGEST_CHAIN = 64  # of `elif`, which Python compiles by recursion
 class Site(NamedTuple):
     """What a line of the source runs, and the variables that hold its inputs and its loops' counts."""
 
-    step: Step
+    task: Task
     inputs: Sequence[str]
     counters: Sequence[str]
 
 
 class Source(NamedTuple):
+    """A schedule as Python. `owned` says of each result whether nothing else refers to its memory."""
+
     text: str
     function: Callable[..., Sequence[Value]]
     sites: dict[int, Site]
     owned: Sequence[bool]
 
 
-def emit(plan: Plan) -> Source:
-    return _Emitter(plan).source()
+def emit(schedule: Schedule) -> Source:
+    return _Emitter(schedule).source()
 
 
-def _condition(guard: Guard) -> str:
+def _condition(guard: Flags) -> str:
     return " and ".join(sorted(guard)) or "True"
 
 
 class _Emitter:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.facts = plan.program.facts
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        self.facts = schedule.program.facts
         self.lines: list[str] = []
         self.sites: dict[int, Site] = {}
         self.globals: dict[str, Any] = {"__builtins__": {}, "DEAD": DEAD}
@@ -60,39 +63,41 @@ class _Emitter:
         self.dying: dict[Instruction | None, list[Slot]] = {}
 
     def source(self) -> Source:
-        plan = self.plan
-        for slot in dict.fromkeys([*plan.arguments, *(slot for i in plan.instructions for slot in i.outputs)]):
+        schedule = self.schedule
+        for slot in dict.fromkeys([*schedule.arguments, *(slot for i in schedule.instructions for slot in i.outputs)]):
             self.dying.setdefault(slot.last_use, []).append(slot)
-        self.lines.append(f"def run({', '.join(['context', *map(self._allocate, plan.arguments)])}):")
+        self.lines.append(f"def run({', '.join(['context', *map(self._allocate, schedule.arguments)])}):")
         handlers = {
-            Kind.CALL: self._call,
-            Kind.FLAG: self._flag,
-            Kind.SWITCH: self._switch,
-            Kind.MERGE: self._merge,
-            Kind.HAND_ON: self._hand_on,
-            Kind.LOOP: self._loop,
-            Kind.REPEAT: self._repeat,
+            Opcode.CALL: self._call,
+            Opcode.FLAG: self._flag,
+            Opcode.SWITCH: self._switch,
+            Opcode.MERGE: self._merge,
+            Opcode.HAND_ON: self._hand_on,
+            Opcode.LOOP: self._loop,
+            Opcode.REPEAT: self._repeat,
         }
-        for instruction in plan.instructions:
+        for instruction in schedule.instructions:
             handlers[instruction.kind](instruction)
         self._return()
         text = "\n".join(self.lines)
         exec(compile(text, "<workbench plan>", "exec"), self.globals)
-        last = {slot: index for index, slot in enumerate(plan.results)}
-        owned = [slot.owned and last[slot] == index for index, slot in enumerate(plan.results)]
+        last = {slot: index for index, slot in enumerate(schedule.results)}
+        owned = [slot.owned and last[slot] == index for index, slot in enumerate(schedule.results)]
         return Source(text, self.globals.pop("run"), self.sites, owned)
 
-    def _line(self, text: str, guard: Guard = ALWAYS, site: Instruction | None = None) -> None:
+    def _line(self, text: str, guard: Flags = ALWAYS, site: Instruction | None = None) -> None:
         indent = " " * (1 + len(self.counters))
         if guard and guard != self.guard:
             self.lines.append(f"{indent}if {_condition(guard)}:")
         self.guard = guard
-        self.lines.append(indent + " " * bool(guard) + text)
-        if site and site.step:
+        if guard:
+            indent += " "
+        self.lines.append(indent + text)
+        if site and site.task:
             earlier = self.sites.get(len(self.lines) - 1)
-            if earlier is None or earlier.step is not site.step:
-                names = [self._name(self.plan.slots[tensor]) for tensor in site.step.inputs]
-                earlier = Site(site.step, names, self.counters)
+            if earlier is None or earlier.task is not site.task:
+                names = [self._name(self.schedule.slots[tensor]) for tensor in site.task.inputs]
+                earlier = Site(site.task, names, self.counters)
             self.sites[len(self.lines)] = earlier
 
     def _global(self, value: Any, key: Any = None) -> str:
@@ -105,9 +110,9 @@ class _Emitter:
     def _name(self, slot: Slot) -> str:
         return slot.name if slot.constant is None else self._global(slot.constant)
 
-    def _read(self, slot: Slot, step: Step, index: int) -> str:
-        if index in step.readers:
-            return f"{self._global(step.readers[index])}({self._name(slot)})"
+    def _read(self, slot: Slot, task: Task, index: int) -> str:
+        if index in task.readers:
+            return f"{self._global(task.readers[index])}({self._name(slot)})"
         return self._name(slot)
 
     def _allocate(self, slot: Slot) -> str:
@@ -122,30 +127,32 @@ class _Emitter:
         self.unused += [slot.name for slot in reversed(dying)]
         return dying
 
-    def _clear(self, slots: Sequence[Slot], guard: Guard, reused: Sequence[str] = ()) -> None:
+    def _clear(self, slots: Sequence[Slot], guard: Flags, reused: Sequence[str] = ()) -> None:
         names = [slot.name for slot in slots if slot not in self.small and slot.name not in reused]
         if names:
             self._line(" = ".join([*names, "None"]), guard)
 
     def _call(self, call: Instruction) -> None:
-        step = call.step
-        assert step is not None
-        arguments = [self._read(slot, step, index) for index, slot in enumerate(call.inputs)]
-        results = [self.facts.get(tensor) for tensor in step.outputs]
-        if step.op.elementwise and results[0] is not None and results[0].dims == ():
+        task = call.task
+        assert task is not None
+        arguments = [self._read(slot, task, index) for index, slot in enumerate(call.inputs)]
+        results = [self.facts.get(tensor) for tensor in task.outputs]
+        if task.op.elementwise and results[0] is not None and results[0].dims == ():
             arguments = [self._scalar(slot) or name for slot, name in zip(call.inputs, arguments, strict=True)]
-        kernel = step.kernel
-        if overwriting := self._overwriting(call, step):
+        kernel = task.kernel
+        if overwriting := self._overwriting(call, task):
             kernel, target = overwriting
             arguments.append(target.name)
-        self._pass_ownership(call, step)
+        self._pass_ownership(call, task)
         for slot, fact in zip(call.outputs, results, strict=True):
-            if fact is not None and not step.op.view and (fact.nbytes or _NOT_WORTH_FREEING) < _NOT_WORTH_FREEING:
+            if fact is not None and not task.op.view and (fact.nbytes or _NOT_WORTH_FREEING) < _NOT_WORTH_FREEING:
                 self.small.add(slot)
         dying = self._release(call)
         names = [self._allocate(slot) if slot.last_use else "_" for slot in call.outputs]
-        targets = f"{names[0]} = " if step.op.signature.has_one_output else "".join(f"{n}, " for n in names) + "= "
-        text = f"{self._global(kernel)}({', '.join(['context'] * step.op.needs_context + arguments)})"
+        targets = f"{names[0]} = " if task.op.signature.has_one_output else "".join(f"{n}, " for n in names) + "= "
+        if task.op.needs_context:
+            arguments.insert(0, "context")
+        text = f"{self._global(kernel)}({', '.join(arguments)})"
         self._line(targets + text if any(slot.last_use for slot in call.outputs) else text, call.guard, call)
         self._clear(dying, call.guard, names)
 
@@ -156,29 +163,29 @@ class _Emitter:
             return None
         return self._global(value[()], (Slot, id(value)))
 
-    def _overwriting(self, call: Instruction, step: Step) -> tuple[Kernel, Slot] | None:
+    def _overwriting(self, call: Instruction, task: Task) -> tuple[Kernel, Slot] | None:
         """A kernel that puts its result into an input which nothing needs any more, and that input."""
-        if step.facts is None or len(call.outputs) != 1 or step.readers:
+        if task.facts is None or len(call.outputs) != 1 or task.readers:
             return None
-        result = self.facts[step.outputs[0]]
-        for slot, fact in zip(call.inputs, step.facts, strict=True):
+        result = self.facts[task.outputs[0]]
+        for slot, fact in zip(call.inputs, task.facts, strict=True):
             if (
                 slot.owned
                 and slot.last_use is call
                 and result.dims
                 and (fact.dtype, fact.dims) == (result.dtype, result.dims)
             ):
-                kernel = step.op.overwriting(*step.facts)
+                kernel = task.op.overwriting(*task.facts)
                 return None if kernel is None else (kernel, slot)
         return None
 
     @staticmethod
-    def _pass_ownership(call: Instruction, step: Step) -> None:
-        if step.op.allocates and not step.custom:
+    def _pass_ownership(call: Instruction, task: Task) -> None:
+        if task.op.allocates and not task.custom:
             for slot in call.outputs:
                 slot.owned = len(call.outputs) == 1
             return
-        if step.op.view and not step.custom:
+        if task.op.view and not task.custom:
             call.outputs[0].owned = call.inputs[0].owned and call.inputs[0].last_use is call
         for slot in call.inputs:
             slot.owned = False
@@ -187,28 +194,28 @@ class _Emitter:
         self._line(f"{flag.flags[0]} = {_condition(flag.guard)}")
 
     def _switch(self, switch: Instruction) -> None:
-        step, live = switch.step, "".join(f"{flag} and " for flag in sorted(switch.guard))
-        assert step is not None
-        pred = self._read(switch.inputs[0], step, 1)
-        fact = self.facts.get(step.inputs[1])
+        task, live = switch.task, "".join(f"{flag} and " for flag in sorted(switch.guard))
+        assert task is not None and isinstance(task.op, SwitchOp)
+        pred = self._read(switch.inputs[0], task, 1)
+        fact = self.facts.get(task.inputs[1])
         if fact is not None and fact.dims == () and fact.dtype == "bool":
             self._line(f"{switch.flags[1]} = {live}not not {pred}", site=switch)
             self._line(f"{switch.flags[0]} = {live}not {switch.flags[1]}")
         else:
-            self._line(f"port = {live}{self._global(step.op.port)}({pred})", site=switch)  # type: ignore[attr-defined]
+            self._line(f"port = {live}{self._global(task.op.port)}({pred})", site=switch)
             for port, flag in enumerate(switch.flags):
                 self._line(f"{flag} = {live}port == {port}")
         self._release(switch)
 
     def _merge(self, merge: Instruction) -> None:
-        step = merge.step
-        assert step is not None
+        task = merge.task
+        assert task is not None
         value, index = merge.outputs
         names = [self._allocate(slot) if slot.last_use else "_" for slot in merge.outputs]
         found, last = merge.flags[0], min(len(merge.inputs), _LONGEST_CHAIN) - 1
         self._line(f"{found} = True")
         for position, (slot, choice) in enumerate(zip(merge.inputs, merge.choices, strict=True)):
-            text = f"{names[0]} = {self._read(slot, step, position)}" if value.last_use else "pass"
+            text = f"{names[0]} = {self._read(slot, task, position)}" if value.last_use else "pass"
             if index.last_use:
                 text += f"; {names[1]} = {self._global(np.int32(position))}"
             if position <= last:
@@ -221,11 +228,11 @@ class _Emitter:
         self._clear(self._release(merge), ALWAYS)
 
     def _hand_on(self, hand_on: Instruction) -> None:
-        (source,), (target,), step = hand_on.inputs, hand_on.outputs, hand_on.step
-        assert step is not None
+        (source,), (target,), task = hand_on.inputs, hand_on.outputs, hand_on.task
+        assert task is not None
         source.owned = False
         name = target.name or self._allocate(target)
-        self._line(f"{name} = {self._read(source, step, 0)}; {hand_on.flags[0]} = True", hand_on.guard, hand_on)
+        self._line(f"{name} = {self._read(source, task, 0)}; {hand_on.flags[0]} = True", hand_on.guard, hand_on)
         self._clear(self._release(hand_on), hand_on.guard)
 
     def _loop(self, loop: Instruction) -> None:
@@ -246,13 +253,13 @@ class _Emitter:
         self._clear(self._release(repeat), ALWAYS)
 
     def _return(self) -> None:
-        plan, program = self.plan, self.plan.program
+        schedule, program = self.schedule, self.schedule.program
         names = [
             f"{self._name(slot)} if {_condition(guard)} else DEAD" if guard else self._name(slot)
-            for slot, guard in zip(plan.results, plan.result_guards, strict=True)
+            for slot, guard in zip(schedule.results, schedule.result_guards, strict=True)
         ]
         results = f"[{', '.join(names)}]"
         dtypes = [program.dtypes[tensor] for tensor in program.results]
-        if any(plan.result_guards) or program.sharing or any(dtype and dtype.is_ref for dtype in dtypes):
+        if any(schedule.result_guards) or program.sharing or any(dtype and dtype.is_ref for dtype in dtypes):
             results = f"{self._global(program.checked)}({results})"
         self._line(f"return {results}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from workbench.construct.calls import call_mismatch
-from workbench.construct.order import has_illegal_cycle, topological
+from workbench.construct.loops import Frame, frame_of, has_loops, loops_around
 from workbench.construct.references import (
     hands_on,
     may_share_memory,
@@ -20,9 +20,9 @@ from workbench.execution.context import CallContext, Observer
 from workbench.execution.sharing import keeping_memory_shared
 from workbench.graph import DType, Graph, Node, node_name
 from workbench.graph.dtypes import STRING
-from workbench.ops import Binder, Fact, Kernel, Op, Role, Value
+from workbench.ops import Binder, BrokenOp, Fact, Kernel, Op, Role, Value, dialect_of
 from workbench.ops.fact import format_dims
-from workbench.ops.registry import BrokenOp
+from workbench.ops.roles import EnterOp
 from workbench.ops.values import DEAD, SharedMemory, as_array, dereferenced, shared
 
 KernelCreator = Callable[[Node], Kernel | None]
@@ -30,8 +30,8 @@ _SOURCES = (Role.INPUT, Role.ARGUMENT)
 _NO_READERS: Mapping[int, Kernel] = {}
 
 
-class Step:
-    """One node with its kernel."""
+class Task:
+    """One node of a program, with its op, its kernel, and the loops that it lies in."""
 
     __slots__ = ("custom", "facts", "frame", "inputs", "kernel", "node", "op", "outputs", "readers", "role", "shares")
 
@@ -46,7 +46,7 @@ class Step:
         self.facts: Sequence[Fact] | None = None  # of the inputs
         self.readers: Mapping[int, Kernel] = _NO_READERS  # what makes a value of each input that is a variable's
         self.shares = False  # an input or a result may be `SharedMemory`
-        self.frame: tuple[str, ...] = ()
+        self.frame: Frame = ()
 
     @property
     def is_source(self) -> bool:
@@ -54,9 +54,14 @@ class Step:
         return self.role in _SOURCES
 
     @property
-    def output_frame(self) -> tuple[str, ...]:
-        if self.role is Role.ENTER:
-            return (*self.frame, self.op.attrs["frame_name"])
+    def enters_once(self) -> bool:
+        """Whether it carries a value into a loop for the first iteration alone."""
+        return isinstance(self.op, EnterOp) and not self.op.every_iteration
+
+    @property
+    def output_frame(self) -> Frame:
+        if isinstance(self.op, EnterOp):
+            return (*self.frame, self.op.loop)
         return self.frame[:-1] if self.role is Role.EXIT else self.frame
 
     def execute(self, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:
@@ -142,8 +147,9 @@ def unsupported_ops_error(nodes: Mapping[str, Sequence[str]], ops: Mapping[str, 
 
 
 class Program:
-    """Runs every node of a graph. `arguments` name the source nodes that get the values; `results` are tensors.
+    """A graph with a checked `Task` for each node, all of which are to run. An executor takes it from there.
 
+    `arguments` name the source nodes that get the values; `results` are tensors.
     `facts` let kernels specialise, and buffers be reused. `create_kernel` is asked for each node before the registry.
     """
 
@@ -155,58 +161,58 @@ class Program:
         facts: Mapping[str, Fact] | None = None,
         create_kernel: KernelCreator | None = None,
     ) -> None:
-        if has_illegal_cycle(graph):
+        if graph.topology.cycle:
             raise GraphError(" ".join(problems(graph)))
         bind = Binder.of(graph)
         self.graph = graph
         self.arguments = tuple(arguments)
         self.results = tuple(results)
         self.facts = facts or {}
-        self.steps = {node.name: Step(node, bind(node)) for node in topological(graph)}
+        self.tasks = {node.name: Task(node, bind(node)) for node in graph.topology.order}
         self._give_kernels(create_kernel)
-        self.dtypes = {t: d for s in self.steps.values() for t, d in zip(s.outputs, s.op.output_dtypes, strict=True)}
+        self.dtypes = {t: d for s in self.tasks.values() for t, d in zip(s.outputs, s.op.output_dtypes, strict=True)}
         self.sharing = sharing_a_variable(graph)
         misdirected = misdirected_writes(graph)
-        for name, step in self.steps.items():
+        for name, task in self.tasks.items():
             if name in misdirected:  # it may lie in a branch that is never taken
-                step.kernel, step.custom = partial(_refuse, misdirected_write(misdirected[name])), True
+                task.kernel, task.custom = partial(_refuse, misdirected_write(misdirected[name])), True
             else:
-                self._connect(step)
-        self.has_frames = any(step.role in (Role.ENTER, Role.EXIT, Role.NEXT) for step in self.steps.values())
+                self._connect(task)
+        self.has_frames = has_loops(graph)
         if self.has_frames:
             self._assign_frames()
 
     def _give_kernels(self, create_kernel: KernelCreator | None) -> None:
         lacking: dict[str, list[str]] = {}
-        for name, step in self.steps.items():
-            op = step.op
+        for name, task in self.tasks.items():
+            op = task.op
             if isinstance(op, BrokenOp):
-                raise GraphError(f"The {step.node.op} node {name!r} cannot run: {op.problem}.")
-            custom = create_kernel(step.node) if create_kernel else None
+                raise GraphError(f"The {task.node.op} node {name!r} cannot run: {op.problem}.")
+            custom = create_kernel(task.node) if create_kernel else None
             if custom is not None:
-                step.kernel, step.custom = custom, True
+                task.kernel, task.custom = custom, True
             elif not op.has_kernel:
-                lacking.setdefault(step.node.op, []).append(name)
+                lacking.setdefault(task.node.op, []).append(name)
             elif self.facts and op.role is None:
-                self._specialize(step)
-            step.kernel = with_array_results(op, step.kernel)
+                self._specialize(task)
+            task.kernel = with_array_results(op, task.kernel)
         if lacking:
-            raise unsupported_ops_error(lacking, {op: self.steps[names[0]].op for op, names in lacking.items()})
+            raise unsupported_ops_error(lacking, {op: self.tasks[names[0]].op for op, names in lacking.items()})
 
-    def _specialize(self, step: Step) -> None:
+    def _specialize(self, task: Task) -> None:
         try:
-            facts = [self.facts[tensor] for tensor in step.inputs]
-            if all(tensor in self.facts for tensor in step.outputs):  # else its inputs contradict its rule
-                step.kernel, step.facts = step.op.specialize(*facts), facts
+            facts = [self.facts[tensor] for tensor in task.inputs]
+            if all(tensor in self.facts for tensor in task.outputs):  # else its inputs contradict its rule
+                task.kernel, task.facts = task.op.specialize(*facts), facts
         except (ValueError, LookupError):
             pass  # the plain kernel says what is wrong, and only if the node really runs
 
-    def _connect(self, step: Step) -> None:
-        node = step.node
-        if step.role is Role.CALL and not step.custom and (mismatch := call_mismatch(step.op)):
+    def _connect(self, task: Task) -> None:
+        node = task.node
+        if task.role is Role.CALL and not task.custom and (mismatch := call_mismatch(task.op)):
             raise GraphError(f"The {node.op} node {node.name!r} cannot run: {mismatch}.")
         variables = []
-        for index, (tensor, wanted) in enumerate(zip(step.inputs, step.op.input_dtypes, strict=False)):
+        for index, (tensor, wanted) in enumerate(zip(task.inputs, task.op.input_dtypes, strict=False)):
             if tensor not in self.dtypes:
                 raise GraphError(f"The node {node.name!r} takes {tensor!r}, but no node has such an output.")
             given = self.dtypes[tensor]
@@ -220,40 +226,43 @@ class Program:
             if given.is_ref or may_be_shared:
                 variables.append(index)
         if variables:
-            self._read_variables(step, variables)
+            self._read_variables(task, variables)
 
-    def _read_variables(self, step: Step, indices: Sequence[int]) -> None:
-        """Has a step read these inputs when it runs, unless it hands their memory on for a later node to read."""
-        step.shares = bool(self.sharing)
-        step.readers = readers = dict.fromkeys(indices, dereferenced)
-        if step.node.name not in self.sharing or step.custom or not may_share_memory(step.op):
+    def _read_variables(self, task: Task, indices: Sequence[int]) -> None:
+        """Has a task read these inputs when it runs, unless it hands their memory on for a later node to read."""
+        task.shares = bool(self.sharing)
+        task.readers = readers = dict.fromkeys(indices, dereferenced)
+        if task.node.name not in self.sharing or task.custom or not may_share_memory(task.op):
             return
         for index in indices:
-            if step.role is not Role.SWITCH or index == 0:
+            if task.role is not Role.SWITCH or index == 0:
                 readers[index] = shared
-        if not hands_on(step.op):
-            step.kernel = keeping_memory_shared(step.op, step.kernel)
+        if not hands_on(task.op):
+            task.kernel = keeping_memory_shared(task.op, task.kernel)
 
     def _assign_frames(self) -> None:
-        seen: set[str] = set()
-        for name, step in self.steps.items():
-            step.frame = next((self.steps[s].output_frame for s in step.node.sources() if s in seen), ())
-            seen.add(name)
-        for name, step in self.steps.items():
-            for source in (s for s in step.node.sources() if self.steps[s].output_frame != step.frame):
-                here, there = (" > ".join(f) or "no loop" for f in (step.frame, self.steps[source].output_frame))
-                raise GraphError(
-                    f"The node {name!r} lies in {here}, but its input {source!r} in {there}. A value crosses into "
-                    "a loop only through Enter, so a tensor inside one cannot be fed."
-                )
-            if step.role in (Role.EXIT, Role.NEXT) and not step.frame:
-                raise GraphError(f"The {step.node.op} node {name!r} lies in no loop.")
+        frames = loops_around(self.graph)
+        for name, task in self.tasks.items():
+            task.frame = frame_of(self.graph, name)
+            for source in task.node.sources():
+                if frames[source] != task.frame:
+                    here, there = (" > ".join(frame) or "no loop" for frame in (task.frame, frames[source]))
+                    raise GraphError(
+                        f"The node {name!r} lies in {here}, but its input {source!r} in {there}. A value crosses into "
+                        f"a loop only through {self._word_for(Role.ENTER)}, so a tensor inside one cannot be fed."
+                    )
+            if task.role in (Role.EXIT, Role.NEXT) and not task.frame:
+                raise GraphError(f"The {task.node.op} node {name!r} lies in no loop.")
         for tensor in self.results:
-            if frame := self.steps[node_name(tensor)].output_frame:
+            if frame := self.tasks[node_name(tensor)].output_frame:
                 raise GraphError(
                     f"{tensor!r} lies inside the loop {frame[-1]!r} and has a value for each iteration, so it cannot "
-                    "be fetched. Fetch one of the loop's Exit nodes, or look at it in Session.trace."
+                    f"be fetched. Fetch one of the loop's {self._word_for(Role.EXIT)} nodes, or look at it in "
+                    "Session.trace."
                 )
+
+    def _word_for(self, role: Role) -> str:
+        return dialect_of(self.graph.context).word_for(role)
 
     def checked(self, results: Sequence[Value]) -> list[Value]:
         """The results as the caller gets them: no reference, and nothing dead."""
@@ -263,9 +272,9 @@ class Program:
             is_variable = isinstance(value, SharedMemory) or (dtype is not None and dtype.is_ref)
             if value is DEAD:
                 message = f"{tensor!r} has no value in this run: it lies in a branch that was not taken."
-                raise ExecutionError(f"{message} Fetch the Merge after it instead.", name)
+                raise ExecutionError(f"{message} Fetch the {self._word_for(Role.MERGE)} after it instead.", name)
             try:
                 values.append(dereferenced(value) if is_variable else value)
             except ValueError as error:
-                raise self.steps[name].failure(error, ()) from None
+                raise self.tasks[name].failure(error, ()) from None
         return values

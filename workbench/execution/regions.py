@@ -1,68 +1,66 @@
-"""Sorts a program into nested regions: straight runs of steps, and loops that contain them."""
+"""Sorts a program into nested regions: straight runs of tasks, and loops that contain them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from workbench.execution.program import Program, Step
+import networkx as nx
+
+from workbench.construct.loops import Frame
+from workbench.execution.program import Program, Task
 from workbench.ops import Role
 
 MOST_NESTED_LOOPS = 16  # Python compiles at most 20 nested blocks
 
-Frame = tuple[str, ...]
-
 
 @dataclass(eq=False)
 class Region:
-    """The steps of one frame in an order in which they can run, with each inner loop as one item."""
+    """The tasks of one frame in an order in which they can run, with each inner loop as one item."""
 
     frame: Frame
-    items: list[Step | Region] = field(default_factory=list)
-    enters: list[Step] = field(default_factory=list)
+    items: list[Task | Region] = field(default_factory=list)
+    enters: list[Task] = field(default_factory=list)
 
-    def with_role(self, role: Role) -> list[Step]:
-        return [item for item in self.items if isinstance(item, Step) and item.role is role]
+    @property
+    def first_iteration_enters(self) -> list[Task]:
+        return [task for task in self.enters if task.enters_once]
+
+    def with_role(self, role: Role) -> list[Task]:
+        return [item for item in self.items if isinstance(item, Task) and item.role is role]
 
 
 def regions(program: Program) -> Region | None:
     """The outermost region; None if a loop's result feeds that same loop, so that it cannot run as one item."""
     if not program.has_frames:
-        return Region((), list(program.steps.values()))
-    steps = program.steps
+        return Region((), list(program.tasks.values()))
+    tasks = program.tasks
     by_frame: dict[Frame, Region] = {(): Region(())}
-    for step in steps.values():
-        if step.role is Role.ENTER:
-            if step.output_frame not in by_frame:
-                by_frame[step.output_frame] = Region(step.output_frame)
-                by_frame[step.frame].items.append(by_frame[step.output_frame])
-            by_frame[step.output_frame].enters.append(step)
-        by_frame[step.frame].items.append(step)
+    for task in tasks.values():
+        if task.role is Role.ENTER:
+            if task.output_frame not in by_frame:
+                by_frame[task.output_frame] = Region(task.output_frame)
+                by_frame[task.frame].items.append(by_frame[task.output_frame])
+            by_frame[task.output_frame].enters.append(task)
+        by_frame[task.frame].items.append(task)
     if max(map(len, by_frame)) > MOST_NESTED_LOOPS:
         return None
 
-    def needs(item: Step | Region) -> Iterator[Step | Region]:
+    def needs(item: Task | Region) -> Iterator[Task | Region]:
         if isinstance(item, Region):
             yield from item.enters
             return
-        for source in (steps[name] for name in item.node.sources()):
+        for source in (tasks[name] for name in item.node.sources()):
             if source.role is Role.EXIT:
                 yield by_frame[source.frame]
             elif source.frame == item.frame and source.role is not Role.NEXT:
                 yield source
 
     for region in by_frame.values():
-        placed: dict[Step | Region, None] = {}
-        for root in region.items:
-            path = {} if root in placed else {root: needs(root)}
-            while path:
-                item = next(reversed(path))
-                needed = next((other for other in path[item] if other not in placed), None)
-                if needed is None:
-                    placed[path.popitem()[0]] = None
-                elif needed in path:
-                    return None
-                else:
-                    path[needed] = needs(needed)
-        region.items = list(placed)
+        waiting: nx.DiGraph[Task | Region] = nx.DiGraph()
+        waiting.add_nodes_from(region.items)
+        waiting.add_edges_from((item, needed) for item in region.items for needed in needs(item))
+        if not nx.is_directed_acyclic_graph(waiting):
+            return None
+        region.items = list(nx.dfs_postorder_nodes(waiting))
     return by_frame[()]

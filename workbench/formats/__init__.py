@@ -1,4 +1,4 @@
-"""Reading and writing files. Protobuf messages never leave this package."""
+"""Finds, unpacks and tells apart files, and writes them safely. Reading and encoding a model is its dialect's job."""
 
 from workbench.formats.loading import load
 from workbench.formats.saving import save

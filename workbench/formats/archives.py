@@ -16,7 +16,7 @@ from typing import IO, Any, BinaryIO, cast
 
 from workbench.errors import FileError
 from workbench.formats import limits
-from workbench.formats.places import Archive, InArchive, Place, split_path
+from workbench.formats.locations import Archive, InArchive, Location, split_path
 from workbench.formats.wire import DamagedError, Span
 from workbench.graph.arrays import format_bytes
 
@@ -59,7 +59,7 @@ class Unpacker:
     def close(self) -> None:
         self._store.close()
 
-    def unpack(self, span: Span, kind: str, label: str) -> Span | Place:
+    def unpack(self, span: Span, kind: str, label: str) -> Span | Location:
         """The content of a compressed file, or the top folder of an archive."""
         self._depth += 1
         if self._depth > limits.ARCHIVE_NESTING:

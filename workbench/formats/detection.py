@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from typing import AnyStr
 
 from workbench.errors import FileError
-from workbench.formats.wire import DamagedError, Span
+from workbench.formats.format import TEXT, FileKind, Holds, any_kind, any_model, first_found
+from workbench.formats.wire import Span
 
-GRAPH, META_GRAPH, SAVED_MODEL, TEXT, CHECKPOINT = "GraphDef", "MetaGraphDef", "SavedModel", "text", "checkpoint"
-ARCHIVES = {
+_ARCHIVES = {
     "gzip": rb"\x1f\x8b",
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "bzip2": rb"BZh\d1AY&SY",
     "xz": rb"\xfd7zXZ\0",
     "tar": rb"(?s).{257}ustar(\x0000|  \0)",
 }
-TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
-"""The last bytes of a checkpoint's index, and of a checkpoint in the old format."""
 HEAD = 1 << 16
 
 KERAS_WAY_OUT = 'Load it with Keras, call model.export("folder"), and open that folder'
-_NO_GRAPH = "not a TensorFlow graph"
 _FOREIGN_MODELS = (
     (rb"\x89HDF\r\n", f"an HDF5 file, as Keras writes (.h5), which holds no graph. {KERAS_WAY_OUT}"),
     (rb"(?s).{4}TFL3", "a TensorFlow Lite model. Open the SavedModel or frozen graph that it was converted from"),
@@ -32,14 +29,14 @@ _FOREIGN_MODELS = (
         rb"(?s).{12}\x09.{8}(\x1a.brain\.Event|\x22)",
         "a TensorBoard event log. Open the run's graph.pbtxt or .meta file",
     ),
-    (rb"\x80[\x02-\x05]", f"a Python pickle, as PyTorch writes, {_NO_GRAPH}. It was not run"),
-    (rb'(?s).{4}\0{4}\{"', f"a safetensors file of weights, {_NO_GRAPH}"),
-    (rb"GGUF", f"a GGUF model, {_NO_GRAPH}"),
+    (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch writes, not {model}. It was not run"),
+    (rb'(?s).{4}\0{4}\{"', "a safetensors file of weights, not {model}"),
+    (rb"GGUF", "a GGUF model, not {model}"),
     (rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd", "a 7z, RAR or Zstandard archive. Unpack it first"),
 )
 _FOREIGN_FILES = (
-    (rb"\x93NUMPY", f"a numpy array, {_NO_GRAPH}"),
-    (rb"\x89PNG|\xff\xd8\xff|%PDF", f"a picture or a document, {_NO_GRAPH}"),
+    (rb"\x93NUMPY", "a numpy array, not {model}"),
+    (rb"\x89PNG|\xff\xd8\xff|%PDF", "a picture or a document, not {model}"),
 )
 _FOREIGN_TEXT_MODELS = (
     (
@@ -56,7 +53,7 @@ _FOREIGN_TEXTS = (
         r"(?is)<(!doctype html|!--|html|head|body|meta|script|\?xml.*<html)",
         "an HTML page, not a model. Download the file again, by its raw or direct link",
     ),
-    (r"<\?xml", f"an XML document, {_NO_GRAPH}. If it was downloaded, it may be the server's error message"),
+    (r"<\?xml", "an XML document, not {model}. If it was downloaded, it may be the server's error message"),
     (r'[{\[]\s*["{\[]', "JSON. A graph must be in protobuf's binary or text format"),
 )
 _MARKS = (
@@ -76,26 +73,25 @@ class ForeignError(FileError):
         self.may_be_model = may_be_model
 
 
-def identify(span: Span) -> str:
-    """One of the kinds above or a key of `ARCHIVES`. Anything else raises an error that names it for what it is."""
+def identify(span: Span) -> FileKind:
+    """What a file is: a dialect's, an archive or a text. Anything else raises an error that names it for what it is."""
     head = span.peek(0, HEAD)
     if not head:
         raise FileError("it is empty. Copy or download it again")
-    if head[0] == 10 and _starts_with_node(span):
-        return GRAPH
-    for kind, pattern in ARCHIVES.items():
+    if kind := first_found(lambda each: each.by_sure_mark(span)):
+        return kind
+    for name, pattern in _ARCHIVES.items():
         if re.match(pattern, head):
-            return kind
-    if span.size >= 48 and span.peek(span.size - 8, 8) == TABLE_MAGIC:
-        return CHECKPOINT
+            return FileKind(name, Holds.ARCHIVE, "an archive that may hold a model")
     _refuse_foreign(head, _FOREIGN_FILES, may_be_model=False)
     _refuse_foreign(head, _FOREIGN_MODELS, may_be_model=True)
-    if not re.search(r"[\x00-\x08\x0e-\x1f]", text := decode(head)):
+    text = decode(head)
+    if not re.search(r"[\x00-\x08\x0e-\x1f]", text):
         _refuse_foreign(text.lstrip(), _FOREIGN_TEXT_MODELS, may_be_model=True)
         _refuse_foreign(text.lstrip(), _FOREIGN_TEXTS, may_be_model=False)
         return TEXT
     if head[0] not in _GRAPH_TAGS:
-        raise FileError(f"it is {_NO_GRAPH}, or its start is damaged. Give a GraphDef, a MetaGraph or a SavedModel")
+        raise FileError(f"it is not {any_model()}, or its start is damaged. Give {any_kind()}")
     return _identify_message(span)
 
 
@@ -108,41 +104,17 @@ def decode(data: bytes) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def mentions_graph(text: str) -> bool:
-    """Whether a text has a field that only a graph has."""
-    return bool(re.search(r"\b(op\s*:\s*[\"']|meta_info_def\s*:?\s*[{<])", text))
-
-
 def _refuse_foreign(head: AnyStr, known: Iterable[tuple[AnyStr, str]], *, may_be_model: bool) -> None:
     for pattern, what in known:
         if re.match(pattern, head):
-            raise ForeignError(f"it is {what}", may_be_model)
+            raise ForeignError(f"it is {what.format(model=any_model())}", may_be_model)
 
 
-def _identify_message(span: Span) -> str:
+def _identify_message(span: Span) -> FileKind:
     numbers = {field.number for field in islice(span.fields(), 64)}
     if -1 in numbers and numbers & {7, 8}:
         raise ForeignError("it is an ONNX model. Open the TensorFlow model that it was converted from, or use Netron")
-    for second in _contents(span, 2):
-        if _starts_with_node(second):
-            return META_GRAPH
-        if -1 in numbers or (1 not in numbers and any(map(_starts_with_node, _contents(second, 2)))):
-            return SAVED_MODEL
-    if numbers & {1, 2, 4} and -1 not in numbers:
-        return GRAPH
-    raise FileError(f"it is a protobuf message, but {_NO_GRAPH}. Give a GraphDef, a MetaGraph or a SavedModel")
-
-
-def _contents(span: Span, number: int) -> Iterator[Span]:
-    """The fields with a number among the first few, as far as the bytes make sense as a message."""
-    try:
-        yield from (field.content for field in islice(span.fields(), 64) if field.number == number)
-    except DamagedError:
-        return
-
-
-def _starts_with_node(span: Span) -> bool:
-    """Whether the first field 1 has a word as its field 2. Of the messages that could be here, only a node does."""
-    for first in _contents(span, 1):
-        return any(re.fullmatch(rb"[A-Za-z_][\w>./-]*", op.peek(0, 256)) for op in _contents(first, 2))
-    return False
+    kind = first_found(lambda each: each.by_message(span))
+    if kind is None:
+        raise FileError(f"it is a protobuf message, but not {any_model()}. Give {any_kind()}")
+    return kind

@@ -9,19 +9,17 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from google.protobuf.message import DecodeError
-
 from workbench.construct.validate import hazards, problems
 from workbench.errors import ArgumentError, FileError, GraphError, MissingFileError, did_you_mean
 from workbench.formats import detection, limits
-from workbench.formats.places import OnDisk, Place, in_memory, on_disk
-from workbench.formats.search import LESSER_FILES, NO_GRAPH_IN_CHECKPOINT, find_model, graph_beside, is_data_shard
-from workbench.formats.tensorflow.model import Request, read_model
-from workbench.formats.tensorflow.nesting import TOO_DEEP, is_too_deep
+from workbench.formats.format import Holds, Request, first_found, format_of, formats
+from workbench.formats.locations import Location, OnDisk, in_memory, on_disk
+from workbench.formats.search import find_model
 from workbench.formats.wire import DamagedError, Span
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
 from workbench.graph.bulk import bulk_work
+from workbench.graph.dialects import DEFAULT_DIALECT
 
 if TYPE_CHECKING:
     from workbench.formats.archives import Unpacker
@@ -50,13 +48,11 @@ def load(
     request = Request.checked(signature, tags, checkpoint, strict)
     with bulk_work():
         if _is_live(source):
-            from workbench.formats.tensorflow.live import read_live
-
-            label, graph = read_live(source, lambda data, name: _read(in_memory(data, name), request))
+            label, graph = _read_object(source, request)
             name = label
         else:
-            place = _place_of(source)
-            label, name, graph = str(place), place.name, _read(place, request)
+            location = _location_of(source)
+            label, name, graph = str(location), location.name, _read(location, request)
         found = (*graph.context.problems, *graph.derived(problems))
     if found and strict:
         more = f" There are {len(found) - _MOST_PROBLEMS} more problems." if len(found) > _MOST_PROBLEMS else ""
@@ -81,11 +77,21 @@ def _as_python(path: Any, signature: str | None, tags: Any, checkpoint: Any, str
     return f"wb.load({os.fspath(path)!r}{given})"
 
 
+def _read_object(source: Any, request: Request) -> tuple[str, Graph]:
+    def read(data: bytes, name: str) -> Graph:
+        return _read(in_memory(data, name), request)
+
+    found = first_found(lambda each: each.read_object(source, read))
+    if found is None:
+        raise ArgumentError(f"load takes a path, bytes or a framework's graph, not a {type(source).__name__}.")
+    return found
+
+
 def _is_live(source: Any) -> bool:
     return not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) and not hasattr(source, "read")
 
 
-def _place_of(source: Any) -> Place:
+def _location_of(source: Any) -> Location:
     if not isinstance(source, str | os.PathLike):
         try:
             data = source.read() if hasattr(source, "read") else bytes(source)
@@ -95,36 +101,37 @@ def _place_of(source: Any) -> Place:
     text = os.fsdecode(source)
     if not text:
         raise ArgumentError("The path to load is empty.")
-    place = on_disk(text)
-    if place.is_file() or place.is_folder():
-        return place
+    location = on_disk(text)
+    if location.is_file() or location.is_folder():
+        return location
     if "\n" in text or "{" in text:
         raise MissingFileError("There is no such file. To load a graph from its text, pass bytes: text.encode().")
     if "://" in text:
         raise MissingFileError(f"{text} is an address, and nothing is fetched from the network. Download it first.")
-    if os.path.exists(place.path):
-        raise FileError(f"Cannot read {place}: it is not a regular file or a folder. Read it yourself, and pass bytes.")
-    return graph_beside(place) or _missing(place)
+    if os.path.exists(location.path):
+        raise FileError(
+            f"Cannot read {location}: it is not a regular file or a folder. Read it yourself, and pass bytes."
+        )
+    return first_found(lambda each: each.graph_beside(location)) or _missing(location)
 
 
-def _missing(place: OnDisk) -> Place:
-    if (index := place.parent / f"{place.name}.index").is_file():
+def _missing(location: OnDisk) -> Location:
+    if (index := location.parent / f"{location.name}.index").is_file():
         return index
     try:
-        near = did_you_mean(place.name, [child.name for child in place.parent.children()])
+        near = did_you_mean(location.name, [child.name for child in location.parent.children()])
     except OSError:
         near = ""
-    raise MissingFileError(f"There is no file or folder {place}{near}.")
+    raise MissingFileError(f"There is no file or folder {location}{near}.")
 
 
-def _read(place: Place, request: Request) -> Graph:
+def _read(location: Location, request: Request) -> Graph:
     with ExitStack() as stack:
-        reader = _Reader(place, request, stack)
+        reader = _Reader(location, request, stack)
         try:
-            return reader.read(place)
-        except (DamagedError, DecodeError) as error:
-            detail = error if isinstance(error, DamagedError) else "a message in it is garbled"
-            cause = f"it is cut off or damaged ({detail}). Copy or download it again"
+            return reader.read(location)
+        except DamagedError as error:
+            cause = f"it is cut off or damaged ({error}). Copy or download it again"
         except FileError as error:
             cause = str(error)
         except OSError as error:
@@ -135,55 +142,46 @@ def _read(place: Place, request: Request) -> Graph:
 
 
 class _Reader:
-    """Goes through folders, archives and encodings until it reaches a binary message."""
+    """Goes through folders, archives and lesser files until it reaches a model, which its dialect then reads."""
 
-    def __init__(self, place: Place, request: Request, stack: ExitStack) -> None:
-        self.current = place
+    def __init__(self, location: Location, request: Request, stack: ExitStack) -> None:
+        self.current = location
         self._request, self._stack = request, stack
         self._unpacker: Unpacker | None = None
 
-    def read(self, place: Place) -> Graph:
-        self.current = place
-        if not place.is_file():
-            place = find_model(place)
-        elif _is_companion(place):
-            place = graph_beside(place) or place
-        self.current = place
-        if is_data_shard(place):
-            raise FileError(f"it is part of {NO_GRAPH_IN_CHECKPOINT}")
-        return self._read_file(self._stack.enter_context(place.open()), place)
+    def read(self, location: Location) -> Graph:
+        self.current = location
+        if not location.is_file():
+            location = find_model(location)
+        for each in formats():
+            if each.unmarked(location) is not None:
+                location = each.graph_beside(location) or location
+            self.current = location
+            if each.unmarked(location) is Holds.WEIGHTS:
+                raise FileError(f"it is part of {each.weights_alone()}")
+        return self._read_file(self._stack.enter_context(location.open()), location)
 
-    def _read_file(self, span: Span, place: Place) -> Graph:
+    def _read_file(self, span: Span, location: Location) -> Graph:
         kind = detection.identify(span)
-        if kind in detection.ARCHIVES:
-            content = self._unpack(span, kind, place)
-            return self.read(content) if isinstance(content, Place) else self._read_file(content, place)
-        if kind == detection.CHECKPOINT:
-            if (graph := graph_beside(place)) and graph != place:
-                return self.read(graph)
-            raise FileError(f"it is {NO_GRAPH_IN_CHECKPOINT}")
-        if span.size > (limit := limits.TEXT_BYTES if kind == detection.TEXT else limits.MESSAGE_BYTES):
-            form = "text" if kind == detection.TEXT else "binary"
+        if kind.holds is Holds.ARCHIVE:
+            content = self._unpack(span, kind.name, location)
+            return self.read(content) if isinstance(content, Location) else self._read_file(content, location)
+        is_text = kind.holds is Holds.TEXT
+        claimed = first_found(lambda each: each.by_text(span)) if is_text else kind
+        reader = format_of((claimed and claimed.dialect) or DEFAULT_DIALECT)
+        if kind.holds is Holds.WEIGHTS:
+            graph = reader.graph_beside(location)
+            if graph is None or graph == location:
+                raise FileError(f"it is {reader.weights_alone()}")
+            return self.read(graph)
+        limit, form = (limits.TEXT_BYTES, "text") if is_text else (limits.MESSAGE_BYTES, "binary")
+        if span.size > limit:
             raise FileError(f"it is past the limit of {format_bytes(limit)} for a {form} graph")
-        if kind == detection.TEXT:
-            from workbench.formats.tensorflow.text import read_text
+        return reader.read(span, kind, location, self._request)
 
-            span, kind = read_text(span, str(place))
-        try:
-            return read_model(span, kind, place, self._request)
-        except DecodeError:
-            if is_too_deep(span, kind):
-                raise FileError(TOO_DEEP) from None
-            raise
-
-    def _unpack(self, span: Span, kind: str, place: Place) -> Span | Place:
+    def _unpack(self, span: Span, kind: str, location: Location) -> Span | Location:
         from workbench.formats.archives import Unpacker
 
         if self._unpacker is None:
             self._unpacker = self._stack.enter_context(closing(Unpacker(span.size)))
-        return self._unpacker.unpack(span, kind, str(place))
-
-
-def _is_companion(place: Place) -> bool:
-    """Whether a file is one of those that lie beside a graph and have no mark in their content."""
-    return place.name in ("checkpoint", *LESSER_FILES) or is_data_shard(place)
+        return self._unpacker.unpack(span, kind, str(location))

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from workbench.errors import ArgumentError, FileError
-from workbench.formats.occupants import PLAIN_GRAPH, model_in
+from workbench.formats.format import Holds, formats
+from workbench.formats.occupants import occupant
 from workbench.formats.wire import Chunks
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -34,8 +35,8 @@ def check_destination(path: FilePath, *, is_graph: bool = False) -> Path:
         raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
     target = Path(os.path.expanduser(path))
     with _failure_reported(target):
-        if is_graph and target.suffix.lower() not in (".pb", ".pbtxt"):
-            raise FileError("the name must end in .pb (binary) or .pbtxt (text)")
+        if is_graph:
+            _check_suffix(target)
         with contextlib.suppress(FileNotFoundError):
             _check_old_file(target, is_graph)
         folder = Path(os.path.realpath(target)).parent
@@ -61,13 +62,20 @@ def _is_same_file(first: FilePath, second: FilePath) -> bool:
     return first == second
 
 
+def _check_suffix(target: Path) -> None:
+    encodings = dict(pair for each in formats() for pair in each.suffixes)
+    if target.suffix.lower() not in encodings:
+        choices = " or ".join(f"{suffix} ({encoding})" for suffix, encoding in encodings.items())
+        raise FileError(f"the name must end in {choices}")
+
+
 def _check_old_file(target: Path, is_graph: bool) -> None:
     mode = target.stat().st_mode
     if not stat.S_ISREG(mode):
         raise FileError("it is not a regular file. Choose another name")
-    held = model_in(target)
-    if held is not None and not (is_graph and held == PLAIN_GRAPH):
-        raise FileError(f"it is {held}, which would be lost. Choose another name, or delete it first")
+    held = occupant(target)
+    if held is not None and not (is_graph and held.holds is Holds.GRAPH):
+        raise FileError(f"it is {held.description}, which would be lost. Choose another name, or delete it first")
     if not mode & _ANYONE_MAY_WRITE:
         raise FileError("it is read-only. Choose another name, or make it writable")
     os.close(os.open(target, os.O_WRONLY))  # renaming over a file does not ask whether this user may write to it

@@ -1,4 +1,4 @@
-"""The model: graphs, nodes, functions, dtypes and sizes. It knows nothing of ops or files."""
+"""The model: graphs, nodes, functions, dtypes and sizes. What an op means is left to the graph's dialect."""
 
 from workbench.graph.attributes import AttrRef, Attrs, FunctionRef, Opaque, Shape
 from workbench.graph.dim import UNKNOWN, Dim, Size

@@ -52,7 +52,7 @@ def fingerprint(array: Array) -> Hashable:
         content = values.tobytes()
     else:
         content = hashlib.sha256(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data).digest()
-    return DType.of(array.dtype).code, array.shape, values.shape, content
+    return DType.of(array.dtype), array.shape, values.shape, content
 
 
 def format_array(array: Array, most: int = 8) -> str:

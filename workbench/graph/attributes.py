@@ -88,7 +88,10 @@ def format_attr(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return format_array(value)
     if isinstance(value, tuple):
-        return f"[{', '.join([*map(format_attr, value[:8]), *['...'][: len(value) > 8]])}]"
+        items = [format_attr(item) for item in value[:8]]
+        if len(value) > 8:
+            items.append("...")
+        return f"[{', '.join(items)}]"
     if isinstance(value, float):
         return f"{value:.7g}"
     text = repr(value)

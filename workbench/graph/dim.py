@@ -161,9 +161,13 @@ def _format(terms: Terms) -> str:
     for monomial, coefficient in sorted(terms.items(), key=lambda term: term[1] < 0):
         alone = len(monomial) == 1 and abs(coefficient) == 1 and (coefficient > 0 or bool(text))
         factors = [f"({atom.text})" if atom.kind == "//" and not alone else atom.text for atom in monomial]
-        factors = [str(abs(coefficient))] * (abs(coefficient) != 1 or not monomial) + factors
-        sign = (" - " if text else "-") if coefficient < 0 else " + " * bool(text)
-        text += sign + "*".join(factors)
+        if abs(coefficient) != 1 or not monomial:
+            factors.insert(0, str(abs(coefficient)))
+        if text:
+            text += " - " if coefficient < 0 else " + "
+        elif coefficient < 0:
+            text = "-"
+        text += "*".join(factors)
     return text
 
 
@@ -380,7 +384,8 @@ def lower_bound(size: Size, depth: int = 4) -> float:
             bounded_by_each = atom.kind == ("max" if coefficient > 0 else "min")
             best = max(best, max(bounds) if bounded_by_each else min(bounds))
         elif isinstance(by := atom.args[1], int):
-            scaled = lower_bound(rest * by + coefficient * (atom.args[0] - (by - 1) * (coefficient > 0)), depth - 1)
+            most_lost = by - 1 if coefficient > 0 else 0  # by rounding down
+            scaled = lower_bound(rest * by + coefficient * (atom.args[0] - most_lost), depth - 1)
             best = max(best, -(-scaled // by) if math.isfinite(scaled) else scaled)
     return best
 

@@ -1,4 +1,4 @@
-"""Element types, numbered as in TensorFlow's files."""
+"""Element types. Each is known by its name; the numbers that files use for them are the dialects' business."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from workbench.errors import ArgumentError
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
-_REF_OFFSET = 100
+_REF = "_ref"
 _NAMES = (
-    *("invalid", "float32", "float64", "int32", "uint8", "int16", "int8", "string", "complex64", "int64", "bool"),
-    *("qint8", "quint8", "qint32", "bfloat16", "qint16", "quint16", "uint16", "complex128", "float16", "resource"),
-    *("variant", "uint32", "uint64", "float8_e5m2", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e4m3b11fnuz"),
-    *("float8_e5m2fnuz", "int4", "uint4", "int2", "uint2", "float4_e2m1fn"),
+    *("bool", "string", "resource", "variant", "complex64", "complex128"),
+    *("int2", "int4", "int8", "int16", "int32", "int64", "uint2", "uint4", "uint8", "uint16", "uint32", "uint64"),
+    *("qint8", "qint16", "qint32", "quint8", "quint16", "bfloat16", "float16", "float32", "float64", "float4_e2m1fn"),
+    *("float8_e5m2", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e4m3b11fnuz", "float8_e5m2fnuz"),
 )
 _NOT_IN_NUMPY = ("bfloat16", "float8", "float4", "int4", "uint4", "int2", "uint2")
 
@@ -24,21 +24,19 @@ _NOT_IN_NUMPY = ("bfloat16", "float8", "float4", "int4", "uint4", "int2", "uint2
 class DType:
     """An element type. There is one object for each, and it also equals its name: `dtype == "float32"`."""
 
-    def __init__(self, code: int) -> None:
-        self.code = code
-        self.is_ref = _REF_OFFSET < code < 2 * _REF_OFFSET
-        plain = code - _REF_OFFSET if self.is_ref else code
-        self.name = (_NAMES[plain] if 0 <= plain < len(_NAMES) else f"type{plain}") + "_ref" * self.is_ref
-        self.base: DType = DType.from_code(plain) if self.is_ref else self
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.is_ref = name.endswith(_REF)
+        self.base: DType = DType.named(name.removesuffix(_REF)) if self.is_ref else self
         self.is_float = self.base.name.startswith(("float", "bfloat"))
         self.is_integer = self.base.name.startswith(("int", "uint"))
         self.is_complex = self.base.name.startswith("complex")
         self.is_handle = self.base.name in ("resource", "variant")
 
     @staticmethod
-    def from_code(code: int) -> DType:
-        """The type with this number in a file. A number from a later TensorFlow is kept as it is."""
-        return _BY_CODE.get(code) or _BY_CODE.setdefault(code, DType(code))
+    def named(name: str) -> DType:
+        """The type with this name, also if it is one that only a later version of some format knows."""
+        return _BY_NAME.get(name) or _BY_NAME.setdefault(name, DType(name))
 
     @staticmethod
     def of(what: Any) -> DType:
@@ -60,7 +58,7 @@ class DType:
     @property
     def ref(self) -> DType:
         """The type of a reference to a variable of this type."""
-        return DType.from_code(self.base.code + _REF_OFFSET)
+        return DType.named(self.base.name + _REF)
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
@@ -83,16 +81,16 @@ class DType:
         return hash(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DType.from_code, (self.code,)
+        return DType.named, (self.name,)
 
     def __repr__(self) -> str:
         return self.name
 
 
-_BY_CODE: dict[int, DType] = {}
 _BY_NUMPY: dict[np.dtype[Any], DType] = {}
-_BY_NAME = {name: DType.from_code(code) for code, name in enumerate(_NAMES)}
-_BY_NAME |= {dtype.ref.name: dtype.ref for dtype in _BY_NAME.values() if dtype.code}
+_BY_NAME: dict[str, DType] = {}
+for _name in _NAMES:
+    DType.named(_name + _REF)
 
 FLOAT32 = _BY_NAME["float32"]
 FLOAT64 = _BY_NAME["float64"]

@@ -14,9 +14,9 @@ from workbench.graph.signature import Signature
 class Function:
     """A function as defined: a template that becomes a graph once its attributes are given.
 
-    Its nodes name their inputs as TensorFlow's functions do: `"x"` is an argument, and `"node:out:0"` is the first
-    tensor of that node's output argument `out`. `returns` maps each output of the signature to such a name, and
-    `control_returns` maps labels to the nodes that must run. `extra` is whatever else the file had, in its encoding.
+    Its nodes name their inputs as the dialect's files do. In TensorFlow's, `"x"` is an argument, and `"node:out:0"` is
+    the first tensor of that node's output argument `out`. `returns` maps each output of the signature to such a name,
+    and `control_returns` maps labels to the nodes that must run. `extra` is whatever else the file had.
     """
 
     signature: Signature

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from workbench.display import Displayable
 from workbench.errors import GraphError, UnknownNameError, counted, did_you_mean, listing
+from workbench.graph.bulk import bulk_work
+from workbench.graph.dialects import DEFAULT_DIALECT, vocabulary_of
 from workbench.graph.dtypes import Array
 from workbench.graph.function import Function
 from workbench.graph.node import Node, node_name, split_tensor, tensor_name
@@ -18,15 +20,12 @@ from workbench.graph.signature import Signature
 if TYPE_CHECKING:
     import networkx as nx
 
+    from workbench.graph.topology import Topology
+
 T = TypeVar("T")
 
-CURRENT_VERSION = 2474
-"""The GraphDef version of the TensorFlow whose semantics we follow; new graphs carry it."""
-
-INPUT_OPS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
 PINNED = "_pinned_input"
-"""An attribute of a Const that was an input. It stays so that feeds for it still work, but it is no output."""
-_NO_RESULT_OPS = frozenset({"NoOp", "Assert", "ControlTrigger", "AssignVariableOp", "Save", "SaveV2", "SaveSlices"})
+"""Our own attribute for a constant that was an input. It stays so that feeds for it still work, but it is no output."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,11 @@ class ModelSignature:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """All that a graph has besides its nodes."""
+    """All that a graph has besides its nodes. Passes hand it on, and a part of a graph shares that of the whole."""
 
     functions: Mapping[str, Function] = field(default_factory=dict)
-    producer: int = CURRENT_VERSION
-    """The GraphDef version of the program that wrote the graph; 0 if the file does not say."""
+    producer: int = field(default_factory=lambda: vocabulary_of(DEFAULT_DIALECT).current_version)
+    """The version of the format that the graph's writer followed; 0 if the file does not say."""
     signatures: Mapping[str, ModelSignature] = field(default_factory=dict)
     signature: str | None = None
     """The key in `signatures` that gives the graph's inputs and outputs."""
@@ -63,8 +62,16 @@ class Context:
     """The name of the file that the graph came from."""
     extra: Any = None
     """Whatever else the file had. Only its format looks inside."""
+    dialect: str = DEFAULT_DIALECT
+    """Whose ops the nodes are: the name of a folder under `workbench/dialects`."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """What other layers have worked out from this context. It is not copied or pickled."""
+
+    def without_node_names(self) -> Context:
+        """The context for other nodes of the same model, such as a function's body: the fields that name none."""
+        return dataclasses.replace(
+            self, signatures={}, signature=None, variables={}, initializers=(), asset_feeds={}, problems=(), source=""
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "memo": {}}
@@ -108,12 +115,17 @@ class Graph(Displayable):
         """Names for the output tensors: those of the signature, or else the nodes that nothing uses."""
         return self.derived(_outputs)
 
+    @property
+    def topology(self) -> Topology:
+        """Which node waits for which: the networkx structure that the analyses, passes and views traverse."""
+        return self.derived(_topology)
+
     def to_networkx(self) -> nx.MultiDiGraph[str]:
-        """The structure as a read-only networkx graph.
+        """The graph as a read-only networkx graph for your own use, with an edge for each input.
 
         Each node has `op` and `node`. Each edge has `control`, and a data edge also its `output` and `input` index.
         """
-        return self.derived(_structure)
+        return self.derived(_exported)
 
     def tensor(self, name: str) -> str:
         """The full name (`"node:0"`) of a tensor, given that, a node's name, or a name in `inputs` or `outputs`."""
@@ -145,9 +157,9 @@ class Graph(Displayable):
             return f"{name!r} (a name must be a string)"
         return f"{name!r}{did_you_mean(split_tensor(name)[0], {*self.nodes, *self.inputs, *self.outputs})}"
 
-    def consumers(self) -> Mapping[str, list[str]]:
-        """For each node, the nodes that wait for it by data or by control, once for each edge."""
-        return self.derived(_consumers)
+    def is_input(self, name: str) -> bool:
+        """Whether a node stands for a value that the caller gives."""
+        return vocabulary_of(self.context.dialect).is_input(self.nodes[name])
 
     def derived(self, compute: Callable[[Graph], T]) -> T:
         """`compute(self)`, worked out once. A graph never changes, so nothing goes stale."""
@@ -177,29 +189,28 @@ class Graph(Displayable):
 def _inputs(graph: Graph) -> Mapping[str, str]:
     if graph.context.signature is not None:
         return MappingProxyType(graph.context.signatures[graph.context.signature].inputs)
-    return MappingProxyType({n.name: f"{n.name}:0" for n in graph.nodes.values() if n.op in INPUT_OPS})
+    return MappingProxyType({name: f"{name}:0" for name in graph.nodes if graph.is_input(name)})
 
 
 def _outputs(graph: Graph) -> Mapping[str, str]:
     if graph.context.signature is not None:
         return MappingProxyType(graph.context.signatures[graph.context.signature].outputs)
-    used = {source for node in graph.nodes.values() for source in node.sources()}
-    unused = (node for node in graph.nodes.values() if node.name not in used)
-    sinks = [node for node in unused if node.op not in _NO_RESULT_OPS and PINNED not in node.attrs]
-    return MappingProxyType({n.name: f"{n.name}:0" for n in [n for n in sinks if n.op not in INPUT_OPS] or sinks})
+    vocabulary = vocabulary_of(graph.context.dialect)
+    unused = [graph.nodes[name] for name in graph.topology.sinks()]
+    results = [node for node in unused if vocabulary.can_be_output(node) and PINNED not in node.attrs]
+    computed = [node for node in results if not vocabulary.is_input(node)]
+    return MappingProxyType({node.name: f"{node.name}:0" for node in computed or results})
 
 
-def _consumers(graph: Graph) -> Mapping[str, list[str]]:
-    found: dict[str, list[str]] = {name: [] for name in graph.nodes}
-    for node in graph.nodes.values():
-        for source in node.sources():
-            if source in found:
-                found[source].append(node.name)
-    return found
+def _topology(graph: Graph) -> Topology:
+    from workbench.graph.topology import Topology  # which imports networkx
+
+    with bulk_work():
+        return Topology(graph.nodes, vocabulary_of(graph.context.dialect).back_edges(graph.nodes))
 
 
-def _structure(graph: Graph) -> nx.MultiDiGraph[str]:
-    import networkx as nx  # a tenth of a second, which a process that only runs a graph should not pay
+def _exported(graph: Graph) -> nx.MultiDiGraph[str]:
+    import networkx as nx
 
     structure: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     structure.add_nodes_from((name, {"op": node.op, "node": node}) for name, node in graph.nodes.items())

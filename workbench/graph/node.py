@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from workbench.graph.attributes import Attrs, format_attr
+from workbench.graph.dialects import DEFAULT_DIALECT, vocabulary_of
 
 _NO_ATTRS: Attrs = {}
+_MOST_WAITS_SHOWN = 4
 
 
 class Node(NamedTuple):
@@ -30,6 +32,10 @@ class Node(NamedTuple):
         names += self.control_inputs
         return names
 
+    def data_sources(self) -> list[str]:
+        """The names of the nodes whose tensors this one takes."""
+        return [tensor.rpartition(":")[0] for tensor in self.inputs]
+
     def __eq__(self, other: object) -> bool:
         return self is other  # attributes hold arrays, which `==` cannot compare
 
@@ -40,16 +46,19 @@ class Node(NamedTuple):
         return hash(self.name)
 
     def __repr__(self) -> str:
+        is_implied = vocabulary_of(DEFAULT_DIALECT).is_implied
         parts = [tensor.removesuffix(":0") for tensor in self.inputs]
-        parts += [f"{key}={format_attr(value)}" for key, value in sorted(self.attrs.items()) if _worth_printing(key)]
-        waits = [*self.control_inputs[:4], *["..."][: len(self.control_inputs) > 4]]
+        for key, value in sorted(self.attrs.items()):
+            if not key.startswith("_") and not is_implied(key):
+                parts.append(f"{key}={format_attr(value)}")
         text = f"{self.name} = {self.op}({', '.join(parts)})"
-        return text + (f" after {', '.join(waits)}" if waits else "") + (f" on {self.device}" if self.device else "")
-
-
-def _worth_printing(attr: str) -> bool:
-    """Private attributes, and those that only repeat the inputs' types or count, are noise in a program."""
-    return not (attr.startswith(("_", "T")) or attr == "N")
+        if self.control_inputs:
+            text += f" after {', '.join(self.control_inputs[:_MOST_WAITS_SHOWN])}"
+        if len(self.control_inputs) > _MOST_WAITS_SHOWN:
+            text += ", ..."
+        if self.device:
+            text += f" on {self.device}"
+        return text
 
 
 def split_tensor(tensor: str) -> tuple[str, int]:

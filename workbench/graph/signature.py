@@ -68,6 +68,18 @@ class ArgSpec(NamedTuple):
         return f"{self.name}: Ref({kind})" if self.is_ref else f"{self.name}: {kind}"
 
 
+def parse_argument(text: str, attrs: Mapping[str, AttrSpec]) -> ArgSpec:
+    """Reads `x: float32`, `x: T`, `values: N * T` or `ref: Ref(T)`, where T and N are attributes."""
+    name, _, kind = text.replace(" ", "").partition(":")
+    is_ref = kind.startswith("Ref(")
+    count, _, kind = kind.removeprefix("Ref(").removesuffix(")").rpartition("*")
+    if kind not in attrs:
+        return ArgSpec(name, dtype=DType.of(kind), count_attr=count, is_ref=is_ref)
+    if attrs[kind].kind == "list(type)":
+        return ArgSpec(name, types_attr=kind, is_ref=is_ref)
+    return ArgSpec(name, type_attr=kind, count_attr=count, is_ref=is_ref)
+
+
 @dataclass(frozen=True, eq=False)
 class Signature:
     """The arguments and attributes of an op or a function."""

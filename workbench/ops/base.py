@@ -65,6 +65,14 @@ class Expectation(NamedTuple):
     results: Sequence[DType | None]
 
 
+class Sharing(Enum):
+    """Whether the nodes that call one function share the state that its nodes own, such as a seeded random stream."""
+
+    NEVER = auto()  # each has its own, as if the body stood in its place
+    OUTERMOST = auto()  # they do, unless they lie in a function that is shared itself
+    ALWAYS = auto()
+
+
 class RunContext(Protocol):
     """What a kernel with `needs_context` can reach while it runs."""
 
@@ -88,9 +96,11 @@ class RunContext(Protocol):
         """The session's object with this key, made on first use."""
 
     def own_state(self, node: Node, create: Callable[[], T]) -> T:
-        """The object that this node alone has, made on first use. All calls of a function share those of its nodes."""
+        """The object that this node alone has, made on first use. `Sharing` says which calls share a body's."""
 
-    def function(self, function: FunctionRef, caller: Node, *, loop: bool = False) -> Callable[..., Sequence[Value]]:
+    def function(
+        self, function: FunctionRef, caller: Node, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
+    ) -> Callable[..., Sequence[Value]]:
         """A library function, ready to be called with its arguments. With `loop`, each call is an iteration."""
 
 
@@ -112,6 +122,8 @@ class Op:
     """Output i is input i, and nothing is checked, so the node can be bypassed."""
     copies: ClassVar[bool] = False
     """It forwards, but into memory of its own, so a later write to a variable does not reach the result."""
+    only_waits: ClassVar[bool] = False
+    """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
     elementwise: ClassVar[bool] = False
     """Each result element depends only on the same element of the broadcast inputs."""
     commutative: ClassVar[bool] = False
@@ -122,7 +134,7 @@ class Op:
     reads_shapes: ClassVar[bool] = False
     """The results depend on the shapes of the inputs, not on their values."""
     data_dependent: ClassVar[bool] = False
-    """A result's size depends on the values in an input, as with Where."""
+    """A result's size depends on the values in an input, as when elements are picked by a mask."""
     needs_context: ClassVar[bool] = False
     """`run` takes a `RunContext` first. Each node gets its own instance, so `self.node` is that node."""
     skippable: ClassVar[bool] = False
@@ -157,11 +169,8 @@ class Op:
         value, kind = self.attrs[name], self.signature.attrs[name].kind if name in self.signature.attrs else ""
         is_list = kind.startswith("list(")
         wanted = _ATTRIBUTE_TYPES.get(kind[5:-1] if is_list else kind, object)
-        if not (
-            isinstance(value, tuple) and all(isinstance(v, wanted) for v in value)
-            if is_list
-            else isinstance(value, wanted)
-        ):
+        items = value if is_list else (value,)
+        if not isinstance(items, tuple) or not all(isinstance(item, wanted) for item in items):
             raise GraphError(f"its attribute {name!r} must be of the kind {kind}, but is {format_attr(value)}")
         return value
 
@@ -265,6 +274,10 @@ class Op:
     def expectations(self) -> list[Expectation]:
         """What the op demands of each function that it calls."""
         return []
+
+    def output_dtype(self, index: int) -> DType | None:
+        """The type of one output; None if it is not known, or if there is no such output."""
+        return self.output_dtypes[index] if index < len(self.output_dtypes) else None
 
     def each(self, result: Any) -> Sequence[Any]:
         """What a method returned, as one item for each output."""

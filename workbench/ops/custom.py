@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from workbench.errors import ArgumentError
 from workbench.graph import UNKNOWN, AttrSpec, DType, Signature
 from workbench.graph.arrays import read_only
+from workbench.graph.dialects import DEFAULT_DIALECT
+from workbench.graph.signature import parse_argument
 from workbench.ops.base import Inferred, Op, Value
-from workbench.ops.catalogue import catalogued, parse_argument
+from workbench.ops.dialect import dialect_named
 from workbench.ops.fact import Fact
-from workbench.ops.registry import register_custom, registered_ops
 
 Python = TypeVar("Python", bound=Callable[..., Any])
 
@@ -43,16 +45,16 @@ def register_op(
     def register(kernel: Python) -> Python:
         guessed = inputs is None and outputs is None
         signature = _signature(name, kernel, inputs, outputs or ["output: T"])
-        builtin = registered_ops().get(name) if guessed and catalogued(name) else None
+        registry = dialect_named(DEFAULT_DIALECT).ops
         traits = {
             "kernel": staticmethod(kernel),
             "rule": staticmethod(shape) if shape else None,
-            "builtin": getattr(builtin, "builtin", builtin),
+            "builtin": registry.builtin.get(name) if guessed else None,
             "has_state": stateful,
             "needs_context": "context" in _keywords(kernel),
             "host_memory": tuple(host_memory),
         }
-        register_custom(name, type(name, (CustomOp,), traits), signature, guessed=guessed)
+        registry.register_custom(name, type(name, (CustomOp,), traits), signature, guessed=guessed)
         return kernel
 
     return register
@@ -74,10 +76,12 @@ def _signature(
         positional = [p for p in inspect.signature(kernel).parameters.values() if p.kind <= p.VAR_POSITIONAL]
         inputs = [f"{p.name}: {'N * T' if p.kind is p.VAR_POSITIONAL else 'T'}" for p in positional]
     sides = [[text if ":" in text else f"{text}: T" for text in side] for side in (inputs, outputs)]
-    for text in (text for side in sides for text in side):
+    for text in chain(*sides):
         count, _, kind = text.replace(" ", "").partition(":")[2].rpartition("*")
-        attrs |= {count: AttrSpec("int")} if count else {}
-        attrs |= {kind: AttrSpec("type")} if kind[:1].isupper() else {}
+        if count:
+            attrs[count] = AttrSpec("int")
+        if kind[:1].isupper():
+            attrs[kind] = AttrSpec("type")
     ins, outs = (tuple(parse_argument(text, attrs) for text in side) for side in sides)
     return Signature(name, ins, outs, attrs)
 

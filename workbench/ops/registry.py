@@ -1,48 +1,20 @@
-"""Finds the op for a node."""
+"""A dialect's ops by name: its own, and those that the user has registered."""
 
 from __future__ import annotations
 
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cached_property
 from typing import TypeVar
 
 from workbench.errors import ArgumentError
-from workbench.graph import Context, Graph, Node, Signature
+from workbench.graph import Context, Signature
 from workbench.ops.base import Op, Role
-from workbench.ops.catalogue import catalogued
-from workbench.ops.fact import SMALL
 
 OpClass = TypeVar("OpClass", bound=type[Op])
 
-_classes: dict[str, type[Op]] = {}
-_stated_signatures: dict[str, Signature] = {}
-_guessed_signatures: dict[str, Signature] = {}
 _revision = 0
-
-
-def op(*names: str) -> Callable[[OpClass], OpClass]:
-    """Registers a class as these TensorFlow ops, whose signatures are in the catalogue."""
-
-    def register(cls: OpClass) -> OpClass:
-        for name in names:
-            if name in _classes:
-                raise ArgumentError(f"The op {name} is registered twice.")
-            _classes[name] = cls
-        return cls
-
-    return register
-
-
-def register_custom(name: str, cls: type[Op], signature: Signature, *, guessed: bool) -> None:
-    """Registers a user's op, in place of any earlier one of that name. A `guessed` signature yields to any other."""
-    global _revision
-    _load_families()
-    _classes[name] = cls
-    _stated_signatures.pop(name, None)
-    (_guessed_signatures if guessed else _stated_signatures)[name] = signature
-    _revision += 1
 
 
 def revision() -> int:
@@ -50,101 +22,70 @@ def revision() -> int:
     return _revision
 
 
-@cache
-def _load_families() -> None:
-    package = importlib.import_module("workbench.dialects.tensorflow.ops")
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
+class Registry:
+    """The class and the signature for each op name of one dialect. No name is ever looked up in another dialect.
 
+    The classes register themselves when the modules of `package` are imported, which happens on first use.
+    `catalogue` gives the format's own signature for a name, and `function_call` names the op that stands in for a
+    node whose op is a library function.
+    """
 
-def registered_ops() -> Mapping[str, type[Op]]:
-    """Every op that has a shape rule or a kernel."""
-    _load_families()
-    return _classes
+    def __init__(self, package: str, catalogue: Callable[[str], Signature | None], function_call: str) -> None:
+        self.catalogue = catalogue
+        self._package = package
+        self._function_call = function_call
+        self._builtin: dict[str, type[Op]] = {}
+        self._stated_signatures: dict[str, Signature] = {}
+        self._guessed_signatures: dict[str, Signature] = {}
+        self._by_roles: dict[tuple[Role, ...], frozenset[str]] = {}
 
+    def register(self, *names: str) -> Callable[[OpClass], OpClass]:
+        """Decorates a class to make it these ops of the dialect, whose signatures are in the catalogue."""
 
-def custom_ops() -> set[str]:
-    """The names of the ops that a user has registered."""
-    return {*_stated_signatures, *_guessed_signatures}
+        def register(cls: OpClass) -> OpClass:
+            for name in names:
+                if name in self._builtin:
+                    raise ArgumentError(f"The op {name} is registered twice.")
+                self._builtin[name] = cls
+            return cls
 
+        return register
 
-def signature_of(name: str, context: Context | None = None) -> Signature | None:
-    """The signature of a library function, a user's op, a TensorFlow op, or an op that the file declares."""
-    if context and name in context.functions:
-        return context.functions[name].signature
-    declared = context.declared_ops.get(name) if context else None
-    return _stated_signatures.get(name) or catalogued(name) or declared or _guessed_signatures.get(name)
+    def register_custom(self, name: str, cls: type[Op], signature: Signature, *, guessed: bool) -> None:
+        """Registers a user's op, in place of any earlier one. A `guessed` signature yields to any other."""
+        global _revision
+        self.classes[name] = cls
+        self._stated_signatures.pop(name, None)
+        (self._guessed_signatures if guessed else self._stated_signatures)[name] = signature
+        _revision += 1
 
+    @cached_property
+    def builtin(self) -> Mapping[str, type[Op]]:
+        """The dialect's own classes, whatever a user has registered over them."""
+        package = importlib.import_module(self._package)
+        for module in pkgutil.walk_packages(package.__path__, f"{self._package}."):
+            importlib.import_module(module.name)
+        return self._builtin
 
-def standalone(name: str, **attrs: object) -> Op:
-    """A registered op outside any graph, for an op that is built on another."""
-    return registered_ops()[name](Node(name, name, attrs=attrs), signature_of(name) or Signature(name), Context())
+    @cached_property
+    def classes(self) -> dict[str, type[Op]]:
+        """Every op that has a shape rule or a kernel."""
+        return dict(self.builtin)
 
+    def with_role(self, *roles: Role) -> frozenset[str]:
+        """The names of the dialect's own ops that have one of these roles."""
+        if roles not in self._by_roles:
+            self._by_roles[roles] = frozenset(name for name, cls in self.builtin.items() if cls.role in roles)
+        return self._by_roles[roles]
 
-class UnknownOp(Op):
-    """An op whose signature nobody gave. It may have any number of outputs, and it may have state."""
+    def class_for(self, name: str, context: Context) -> type[Op]:
+        """The class for a node's op; the bare `Op` for one that has neither a rule nor a kernel."""
+        return self.classes.get(self._function_call if name in context.functions else name, Op)
 
-
-class BrokenOp(Op):
-    """Stands for a node whose attributes or inputs its op refuses."""
-
-    problem = ""
-
-
-class Binder:
-    """Gives each node its `Op`, sharing one between nodes that share their attributes. It never raises."""
-
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self._revision = _revision
-        self._classes = registered_ops()
-        self._bound: dict[tuple[str, int, int], Op] = {}  # an Op holds its node, so no id is ever reused
-        self._by_node: dict[Node, Op] = {}
-
-    @staticmethod
-    def of(graph: Graph) -> Binder:
-        """The binder that all graphs with this graph's context share."""
-        return Binder.of_context(graph.context)
-
-    @staticmethod
-    def of_context(context: Context) -> Binder:
-        binder: Binder | None = context.memo.get(Binder)
-        if binder is None or binder._revision != _revision:
-            binder = context.memo[Binder] = Binder(context)
-        return binder
-
-    def __call__(self, node: Node) -> Op:
-        key = node.op, id(node.attrs), len(node.inputs)
-        bound = self._bound.get(key) or self._by_node.get(node)
-        if bound is None:
-            bound = self._bind(node)
-            if bound.needs_context:
-                self._by_node[node] = bound
-            elif not (bound.role is Role.CONSTANT and node.attrs["value"].size > SMALL):  # that would pin a weight
-                self._bound[key] = bound
-        return bound
-
-    def _bind(self, node: Node) -> Op:
-        signature = signature_of(node.op, self.context)
-        if signature is None:
-            return UnknownOp(node, Signature(node.op, stateful=True), self.context)
-        cls = self._classes.get("_DirectCall" if node.op in self.context.functions else node.op, Op)
-        try:
-            bound = cls(node, signature, self.context)
-            if len(bound.input_dtypes) != len(node.inputs) and self._counts_are_given(bound):
-                raise ValueError(f"it has {len(node.inputs)} inputs, but {node.op} takes {len(bound.input_dtypes)}")
-            return bound
-        except Exception as error:  # attributes come from a file, so they can be wrong in any way
-            return self._broken(node, signature, str(error))
-
-    @staticmethod
-    def _counts_are_given(bound: Op) -> bool:
-        return all((arg.count_attr or arg.types_attr) in bound.attrs for arg in bound.signature.inputs if arg.is_list)
-
-    def _broken(self, node: Node, signature: Signature, problem: str) -> Op:
-        try:
-            broken = BrokenOp(node, signature, self.context)
-        except ValueError:
-            broken = BrokenOp(node, Signature(node.op, stateful=signature.stateful), self.context)
-        broken.problem = problem
-        return broken
+    def signature(self, name: str, context: Context | None = None) -> Signature | None:
+        """The signature of a library function, a user's op, one of the format's ops, or one that the file declares."""
+        if context and name in context.functions:
+            return context.functions[name].signature
+        declared = context.declared_ops.get(name) if context else None
+        stated, guessed = self._stated_signatures.get(name), self._guessed_signatures.get(name)
+        return stated or self.catalogue(name) or declared or guessed

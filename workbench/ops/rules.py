@@ -90,7 +90,9 @@ def _solve(size: Size, target: Size) -> tuple[str, Size] | None:
 def same_dims(*shapes: Sequence[Size] | None, what: str = "shapes") -> Dims | None:
     """The one shape that all of these must be."""
     result: Dims | None = None
-    for dims in (dims for dims in shapes if dims is not None):
+    for dims in shapes:
+        if dims is None:
+            continue
         if result is None:
             result = tuple(dims)
         elif len(dims) != len(result) or any(equal(a, b) is False for a, b in zip(result, dims, strict=True)):

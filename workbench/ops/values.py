@@ -21,7 +21,7 @@ class _Dead:
 
 
 DEAD: Any = _Dead()
-"""What the untaken output of a Switch carries, and so everything downstream of it up to a Merge."""
+"""What the untaken output of a switch carries, and so everything downstream of it up to a merge."""
 
 
 class Memory:

@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from workbench.analysis import Shapes
 from workbench.analysis.shapes import refine
 from workbench.construct.names import Namer
-from workbench.construct.order import topological
 from workbench.graph import Array, Context, Graph, Node, node_name, split_tensor
-from workbench.ops import Binder, Fact, Op, Role
+from workbench.ops import Binder, Fact, Op, dialect_of
+from workbench.ops.roles import constant_value
 from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
 
 FOLD_LIMIT = 10 << 20
 
+Pass: TypeAlias = Callable[["Editor"], None]
+
 
 class Editor:
-    """A pass calls `put` and `redirect`, and then `commit` to close a step. Fetched and kept nodes never go.
+    """The working copy of a graph on which the passes make their changes, one recorded `Step` at a time.
+
+    A pass calls `put` and `redirect`, and then `commit` to close a step. The editor counts the uses of each node, and
+    drops one that has none left; fetched and kept nodes never go.
+
+        editor.redirect("identity:0", "x:0")
+        editor.commit("identity", "it only hands its input on", ["identity"])
 
     Every pass keeps this promise: a tensor that still has its name still has its value. So facts that were worked
     out before a change hold after it, and `compare` can match two graphs by name.
@@ -51,6 +60,7 @@ class Editor:
         self._unused: list[str] = []
         self._graph: Graph | None = graph
         self.context = graph.context
+        self.dialect = dialect_of(graph.context)
         self.bind = Binder.of(graph)
         self.nodes = dict(graph.nodes)
         self._wiring = Wiring()
@@ -71,7 +81,8 @@ class Editor:
         """The graph as it is now."""
         if self._graph is None:
             for name in self.nodes:
-                if len((node := self.node(name)).control_inputs) > 1:
+                node = self.node(name)
+                if len(node.control_inputs) > 1:
                     self._count(node, -1)
                     self.nodes[name] = without_repeated_waits(node)
                     self._count(self.nodes[name], 1)
@@ -91,10 +102,12 @@ class Editor:
         return (self.shapes if self._shapes is None else self._shapes).facts
 
     def node(self, name: str) -> Node:
+        """A node as it is now, with every redirect applied."""
         node = self.nodes[name] = self._wiring.applied(self.nodes[name])
         return node
 
     def source(self, tensor: str) -> Node:
+        """The node that makes a tensor."""
         return self.node(node_name(tensor))
 
     def source_op(self, tensor: str) -> Op:
@@ -102,14 +115,12 @@ class Editor:
         return self.bind(self.nodes[node_name(tensor)])
 
     def constant(self, tensor: str) -> Array | None:
-        """The value of a tensor that comes straight from a Const."""
-        op = self.source_op(tensor)
-        value: Array | None = op.run() if op.role is Role.CONSTANT else None
-        return value
+        """The value of a tensor that comes straight from a constant node."""
+        return constant_value(self.source_op(tensor))
 
     def sweep(self) -> Iterator[tuple[Node, Op]]:
         """The nodes in order, each as it is when its turn comes."""
-        for listed in topological(self.graph):
+        for listed in self.graph.topology.order:
             if listed.name in self.nodes:
                 node = self.node(listed.name)
                 yield node, self.bind(node)
@@ -153,6 +164,7 @@ class Editor:
             self._move(f"{name}:^", [f"{other}:^" for other in to])
 
     def commit(self, rule: str, reason: str, subgraph: Iterable[str] = (), value: Array | None = None) -> None:
+        """Drops the nodes that are no longer used, and records all changes since the last commit as one step."""
         while self._unused:
             name = self._unused.pop()
             if not self._node_uses[name] and name not in self.kept and name in self.nodes:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import islice
 
 import numpy as np
 
 from workbench.analysis.constants import describe_answer_from_shapes
-from workbench.analysis.evaluator import Blocked
-from workbench.construct.nodes import constant_node
-from workbench.construct.order import topological
+from workbench.analysis.obstacles import Blocked, Obstacle
 from workbench.errors import counted
 from workbench.graph import UNKNOWN, Array, Node, node_name
 from workbench.graph.arrays import format_array, format_bytes, stored_bytes
 from workbench.ops import Role
 from workbench.ops.fact import format_dims
+from workbench.ops.roles import ReshapeOp
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards, guard_node
 
@@ -28,21 +28,24 @@ def fold(editor: Editor) -> None:
 
 
 class _Folding:
+    """One round of folding: finds the constants nearest to the outputs, computes them, and puts them in."""
+
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.graph = editor.graph
         self.facts = editor.shapes.facts
         self.evaluator = editor.shapes.new_evaluator(cache_limit=-1)
-        self.order = topological(self.graph)
+        self.topology = self.graph.topology
+        self.order = self.topology.order
         self.staying: dict[str, str] = {}
         self.shown: set[str] = set()
         for node in self.order:
             if editor.bind(node).role is Role.SWITCH:
-                self.evaluator.status[node.name] = Blocked("is a Switch")
+                self.evaluator.status[node.name] = Blocked(Obstacle.SWITCH, node.op)
         self._find_constants()
 
     def _find_constants(self) -> None:
-        self.constants = {node.name for node in self.order if self.evaluator.is_constant(node.name)}
+        self.constants = self.evaluator.constants()
         self.guards = Guards(self.editor, self.constants)
 
     def run(self) -> bool:
@@ -80,26 +83,31 @@ class _Folding:
         """Walks back from the outputs to the first constants: their tensors by node, and the reshapes to fix."""
         frontier: dict[str, list[str]] = {}
         reshapes: dict[str, Array] = {}
-        seen, stack = set(self.editor.kept), sorted(self.editor.kept)
-        while stack:
-            node = self.graph.nodes[stack.pop()]
-            name, inputs = node.name, node.inputs
-            tensors = self._foldable(node)
+        seen: set[str] = set()
+        roots = sorted(self.editor.kept)
+
+        def still_needed(name: str) -> Collection[str]:
+            """The sources that a node keeps. The guards that it gains lie further back, and become new roots."""
+            node = self.graph.nodes[name]
+            tensors, inputs = self._foldable(node), node.inputs
             guards = list(self.guards.of_node(name)) if tensors else []
             if tensors:
                 frontier[name] = tensors
-            if node.op == "Reshape" and name not in self.constants and (target := self._target(node)) is not None:
+            target = self._target(node)
+            if target is not None:
                 reshapes[name], inputs = target, inputs[:1]
                 guards += self.guards.of_tensor(node.inputs[1])
-            sources = []
-            if not tensors or name not in self.constants:
-                sources = [node_name(tensor) for tensor in inputs]
+            if tensors and name in self.constants:
+                inputs = ()
+            else:
                 for waited in node.control_inputs:
                     guards += self.guards.of_node(waited) if self._is_no_event(waited) else [waited]
-            for source in (*sources, *map(guard_node, guards)):
-                if source not in seen:
-                    seen.add(source)
-                    stack.append(source)
+            roots.extend(map(guard_node, guards))
+            return {node_name(tensor) for tensor in inputs} - seen
+
+        while roots:
+            unseen, roots = [name for name in roots if name not in seen], []
+            seen |= self.topology.ancestors(unseen, still_needed)
         return frontier, reshapes
 
     def _is_no_event(self, name: str) -> bool:
@@ -108,16 +116,19 @@ class _Folding:
     def _foldable(self, node: Node) -> list[str]:
         """The outputs of a needed node that are to become constants."""
         name = node.name
-        if not node.inputs or name in self.staying or (name not in self.constants and node.op != "ShapeN"):
+        if not node.inputs or name in self.staying:
             return []
-        dtypes = self.editor.bind(node).output_dtypes
+        op = self.editor.bind(node)
+        if name not in self.constants and not op.reads_shapes:  # which may know some of its outputs and not others
+            return []
+        dtypes = op.output_dtypes
         tensors = [f"{name}:{index}" for index in range(len(dtypes))]
         if name not in self.editor.kept:
             tensors = [tensor for tensor in tensors if self.editor.uses(tensor)]
         if name not in self.constants:
             return [tensor for tensor in tensors if self.evaluator.is_answered_by_shapes(tensor)]
         if any(dtype is None or dtype.is_handle for dtype in dtypes):
-            self.staying[name] = "it is a handle, which no Const can hold"
+            self.staying[name] = f"it is a handle, which no {self.editor.dialect.word_for(Role.CONSTANT)} can hold"
         elif reason := self._too_large(name, sum([self.facts[tensor].nbytes or 0 for tensor in tensors])):
             self.staying[name] = reason
         return [] if name in self.staying else tensors
@@ -141,37 +152,31 @@ class _Folding:
         return shared and not node.inputs
 
     def _replaced_bytes(self, name: str) -> int:
-        """The bytes of the Const nodes that only this node needs."""
-        total, stack, taken = 0, [name], dict[str, int]()
-        while stack:
-            for tensor in self.graph.nodes[stack.pop()].inputs:
-                taken[tensor] = taken.get(tensor, 0) + 1
-                source = node_name(tensor)
-                if (
-                    taken[tensor] == self.editor.uses(tensor)
-                    and source in self.constants
-                    and source not in self.editor.kept
-                ):
-                    value = self.editor.constant(tensor)
-                    total += 0 if value is None else stored_bytes(value)
-                    stack += [source] if tensor.endswith(":0") else []
+        """The bytes of the constant nodes that only this node needs."""
+
+        def constant_sources(user: str) -> set[str]:
+            return self.constants.intersection(self.graph.nodes[user].data_sources()) - self.editor.kept
+
+        own, total = {name}, 0
+        for source in reversed(list(self.topology.in_running_order([name], constant_sources))):
+            if source != name and own.issuperset(self.topology.users(source)):
+                own.add(source)
+                value = self.editor.constant(f"{source}:0")
+                total += 0 if value is None else stored_bytes(value)
         return total
 
     def _target(self, node: Node) -> Array | None:
-        """A constant target shape that means the same as a computed one: all its sizes but one are numbers."""
-        if len(node.inputs) != 2 or node_name(node.inputs[1]) in self.constants:
+        """For a reshape whose target shape is computed, a constant one that means the same."""
+        op = self.editor.bind(node)
+        if not isinstance(op, ReshapeOp) or node.name in self.constants or node_name(node.inputs[1]) in self.constants:
             return None
         shape, result = self.facts.get(node.inputs[1]), self.facts.get(f"{node.name}:0")
         if not (shape and shape.dtype and result) or shape.partial is None or result.dims is None:
             return None
-        target = [size if isinstance(size, int) else -1 for size in result.dims]
-        if (
-            any(size is UNKNOWN for size in shape.partial.flat)
-            or target.count(-1) > 1
-            or (0 in target and -1 in target)
-        ):
+        if any(size is UNKNOWN for size in shape.partial.flat):
             return None
-        return np.array(target, shape.dtype.numpy)
+        target = op.target_for(result.dims)
+        return None if target is None else np.array(target, shape.dtype.numpy)
 
     def _stop_waiting_for_constants(self) -> None:
         waited = [n.name for n in self.order if self.editor.waiters(n.name) and self._is_no_event(n.name)]
@@ -186,51 +191,67 @@ class _Folding:
         waits = self.guards.waits(self.guards.of_node(name))
         dtypes = editor.bind(node).output_dtypes
         if len(dtypes) == 1:
-            editor.put(constant_node(name, values[f"{name}:0"], waits, node.device))
+            editor.put(editor.dialect.constant(name, values[f"{name}:0"], waits, node.device))
         else:
             names = {tensor: editor.namer(tensor.replace(f"{name}:", f"{name}/folded_")) for tensor in values}
             for tensor, new in names.items():
-                editor.put(constant_node(new, values[tensor], waits, node.device))
+                editor.put(editor.dialect.constant(new, values[tensor], waits, node.device))
                 editor.redirect(tensor, f"{new}:0")
             if name in editor.kept and name in self.constants:  # its tensors must keep their names
                 inputs = tuple(f"{new}:0" for new in names.values())
-                editor.put(Node(name, "IdentityN", inputs, (), {"T": tuple(dtypes)}, node.device))
+                editor.put(editor.dialect.bundle(name, inputs, dtypes, device=node.device))
         editor.commit("fold", reason, subgraph, next(iter(values.values())))
 
     def _account(self, node: Node, values: Mapping[str, Array]) -> tuple[list[str], str]:
         """The nodes that a fold collapses, and the reason. Of those that an earlier step showed, only the nearest."""
-        found, stack, again, from_shapes = {node.name: None}, [node], 0, []
-        while stack:
-            current = stack.pop()
-            tensor = next(iter(values)) if current is node else f"{current.name}:0"
+        from_shapes: list[str] = []
+        new_constants: list[str] = []  # which an earlier step made, so that the topology does not have them
+        again = 0
+
+        def collapsed_sources(name: str) -> list[str]:
+            nonlocal again
+            current = self.editor.node(name)
+            tensor = next(iter(values)) if name == node.name else f"{name}:0"
             if current.inputs and self.evaluator.is_answered_by_shapes(tensor):
                 from_shapes.append(tensor)
-                continue
-            for source in map(node_name, current.inputs):
-                again += source in self.shown
-                if source not in found and (source not in self.shown or again < _MOST_SHOWN_AGAIN):
-                    found[source] = None
-                    stack.append(self.editor.node(source))
+                return []
+            sources: list[str] = []
+            for source in current.data_sources():
+                if source in self.shown:
+                    again += 1
+                if source not in self.shown or again < _MOST_SHOWN_AGAIN:
+                    (sources if source in self.graph.nodes else new_constants).append(source)
+            return sources
+
+        found = list(self.topology.upstream([node.name], collapsed_sources))
+        found += dict.fromkeys(new_constants)
         self.shown.update(found)
         cause = "all its inputs are constants" if len(found) > 1 else ""
         if from_shapes:
             subject = "it" if node_name(from_shapes[0]) == node.name else from_shapes[0]
             cause = f"{subject} {describe_answer_from_shapes(self.evaluator, from_shapes[0])}"
-        return list(
-            reversed(found)
-        ), f"{node.name} is {' and '.join(map(format_array, values.values()))}, since {cause}"
+        outcome = " and ".join(map(format_array, values.values()))
+        return found[::-1], f"{node.name} is {outcome}, since {cause}"
+
+    def _shape_arithmetic(self, tensor: str) -> list[str]:
+        """The nodes that compute a target shape, nearest first, as far back as those that read shapes."""
+
+        def computed_from(name: str) -> list[str]:
+            node = self.editor.node(name)
+            return [] if self.editor.bind(node).reads_shapes else node.data_sources()
+
+        if node_name(tensor) not in self.graph.nodes:
+            return [node_name(tensor)]
+        return list(islice(self.topology.upstream([node_name(tensor)], computed_from), _MOST_SHOWN_AGAIN))
 
     def _fix_target(self, node: Node, target: Array) -> None:
         editor, (data, shape) = self.editor, node.inputs
-        chain, stack = {node_name(shape): None}, [node_name(shape)]
-        while stack and len(chain) < _MOST_SHOWN_AGAIN and editor.steps is not None:
-            current = editor.node(stack.pop())
-            sources = [] if editor.bind(current).reads_shapes else [node_name(tensor) for tensor in current.inputs]
-            stack += [source for source in sources if source not in chain]
-            chain.update(dict.fromkeys(sources))
+        chain = [] if editor.steps is None else self._shape_arithmetic(shape)
         original = self.graph.nodes[node.name].inputs[1]
         name = editor.namer(f"{node.name}/shape")
-        editor.put(constant_node(name, target, self.guards.waits(self.guards.of_tensor(original)), node.device))
+        editor.put(
+            editor.dialect.constant(name, target, self.guards.waits(self.guards.of_tensor(original)), node.device)
+        )
         editor.put(node._replace(inputs=(data, f"{name}:0")))
         dims = format_dims(self.facts[f"{node.name}:0"].dims)
         reason = f"{node.name} reshapes to {dims}, and the constant {target.tolist()} says the same"

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
-from workbench.construct.nodes import identity_node
-from workbench.construct.order import topological
 from workbench.construct.references import sharing_a_variable
 from workbench.graph import Node, node_name, split_tensor
 from workbench.ops import Op, Role
@@ -18,7 +16,7 @@ from workbench.passes.editor import Editor
 from workbench.passes.state import draws_in_order, touches_state, writes_state
 
 Guard = str | tuple[str, int]
-"""A node's name, or one output of a Switch or a call."""
+"""A node's name, or one output of a switch or a call."""
 
 _FLOW = (Role.SWITCH, Role.MERGE, Role.ENTER, Role.EXIT, Role.NEXT, Role.CONDITION, Role.TRIGGER)
 _MOST = 64
@@ -27,7 +25,7 @@ _MOST = 64
 def needs_a_pivot(op: Op) -> bool:
     """Whether waiting for the node is less than taking one of its outputs.
 
-    A Switch runs for either branch. TensorFlow inlines a call, and then runs only what the outputs in use need.
+    A switch runs for either branch. TensorFlow inlines a call, and then runs only what the outputs in use need.
     """
     return op.role in (Role.SWITCH, Role.CALL)
 
@@ -45,7 +43,7 @@ class Guards:
         self._pivots: dict[Guard, str] = {}
         self.conditional: set[str] = set()
         """The nodes that may be dead, or lie in a loop."""
-        for node in topological(editor.graph):
+        for node in editor.graph.topology.order:
             op = editor.bind(node)
             if op.role in _FLOW or (self.conditional and not self.conditional.isdisjoint(node.sources())):
                 self.conditional.add(node.name)
@@ -93,7 +91,7 @@ class Guards:
         return (split_tensor(tensor) if needs_a_pivot(self._barriers[name]) else name,)
 
     def waits(self, guards: Iterable[Guard]) -> tuple[str, ...]:
-        """Guards as control inputs. A control edge cannot start at one output, so such a guard gets an Identity."""
+        """Guards as control inputs. A control edge cannot start at one output, so such a guard gets an identity."""
         return tuple(guard if isinstance(guard, str) else self._pivot(guard) for guard in guards)
 
     def waits_for(self, tensors: Iterable[str]) -> tuple[str, ...]:
@@ -106,7 +104,7 @@ class Guards:
         if self._pivots.get(guard) not in editor.nodes:
             name = self._pivots[guard] = editor.namer(f"{source}/pivot_{port}")
             tensor = f"{source}:{port}"
-            editor.put(identity_node(Node(name, ""), tensor, editor.source_op(tensor).output_dtypes[port]))
+            editor.put(editor.dialect.identity(name, tensor, editor.source_op(tensor).output_dtypes[port]))
         return self._pivots[guard]
 
 

@@ -17,7 +17,7 @@ def remove_identities(editor: Editor) -> None:
     for node, op in editor.sweep():
         if op.copies and not sharing.isdisjoint(map(node_name, node.inputs)):
             continue
-        if node.op == "NoOp" and len(node.control_inputs) <= 1:
+        if op.only_waits and len(node.control_inputs) <= 1:
             editor.redirect_waiters(node.name, node.control_inputs)
             editor.commit("identity", f"waiting for {node.name} adds nothing", [node.name])
         elif op.forwards and (len(node.inputs) == 1 or (guards and not guards.of_node(node.name))):
@@ -30,8 +30,7 @@ def bypass(editor: Editor, node: Node, op: Op) -> None:
     if node.control_inputs or any(source.device and node.device not in ("", source.device) for source in sources):
         return
     for tensor, source in zip(node.inputs, sources, strict=True):
-        dtypes, index = editor.bind(source).output_dtypes, split_tensor(tensor)[1]
-        dtype = dtypes[index] if index < len(dtypes) else None
+        dtype = editor.bind(source).output_dtype(split_tensor(tensor)[1])
         if dtype is not None and (dtype.is_ref or dtype not in op.input_dtypes):
             return  # it reads a variable, or is malformed
     for index, tensor in enumerate(node.inputs):

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from workbench.construct.nodes import constant_node, converted
-from workbench.dialects.tensorflow.ops.control.core import Placeholder
+from workbench.construct.conversion import converted
 from workbench.errors import ArgumentError, ShapeError
 from workbench.graph import Shape, node_name
 from workbench.graph.arrays import format_array
 from workbench.graph.graph import PINNED
 from workbench.ops import Dims
 from workbench.ops.fact import format_dims
+from workbench.ops.roles import InputOp
 from workbench.ops.rules import same_dims
 from workbench.passes.editor import Editor
 
 
-def _input(editor: Editor, tensor: str, option: str) -> Placeholder:
+def _input(editor: Editor, tensor: str, option: str) -> InputOp:
     node = editor.node(node_name(tensor))
     op = editor.bind(node)
-    if not isinstance(op, Placeholder):
+    if not isinstance(op, InputOp):
         raise ArgumentError(
             f"{option} names {tensor!r}, which is a {node.op} node, not an input. "
             f"Make it one first: wb.extract(graph, outputs, feeds=[{tensor!r}])."
@@ -32,8 +32,7 @@ def pin_shapes(editor: Editor, shapes: Mapping[str, Dims | None]) -> None:
     for tensor, dims in shapes.items():
         op, node = _input(editor, tensor, "input_shapes"), editor.source(tensor)
         shape = Shape(None if dims is None else tuple(size if isinstance(size, int) else None for size in dims))
-        kind = "PlaceholderV2" if shape.dims == () and op.reads_scalar_as_unknown else node.op
-        editor.put(node._replace(op=kind, attrs={**node.attrs, "shape": shape}))
+        editor.put(op.with_shape(node, shape))
         editor.commit("input shape", f"{node.name} is given the shape {shape}", [node.name])
 
 
@@ -48,6 +47,6 @@ def pin_values(editor: Editor, values: Mapping[str, Any]) -> None:
             raise ArgumentError(f"{wanted} the shape {format_dims(value.shape)}.") from None
         except ValueError as error:
             raise ArgumentError(f"{wanted} {error}.") from None
-        pinned = constant_node(node.name, value, node.control_inputs, node.device)
+        pinned = editor.dialect.constant(node.name, value, node.control_inputs, node.device)
         editor.put(pinned._replace(attrs={**pinned.attrs, PINNED: True}))
         editor.commit("input value", f"{node.name} is pinned to {format_array(value)}", [node.name], value)

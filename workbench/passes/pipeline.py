@@ -12,11 +12,9 @@ from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.body import functions_in_use
 from workbench.construct.extract import (
     Names,
-    ancestors,
     as_list,
     extract,
     inner_inputs,
-    is_input,
     needed_initializers,
     output_names,
     resolve,
@@ -26,21 +24,19 @@ from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, UnknownNameError, listing
 from workbench.graph import Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder
-from workbench.ops.registry import UnknownOp
+from workbench.ops import Binder, UnknownOp
 from workbench.passes.algebra import simplify
 from workbench.passes.batch_norm import fold_batch_norm
 from workbench.passes.branches import remove_dead_branches
-from workbench.passes.calls import inline_calls
-from workbench.passes.common import merge_common_subexpressions
-from workbench.passes.editor import FOLD_LIMIT, Editor
+from workbench.passes.cse import merge_common_subexpressions
+from workbench.passes.editor import FOLD_LIMIT, Editor, Pass
 from workbench.passes.fold import fold
 from workbench.passes.identities import remove_identities
+from workbench.passes.inline import inline_calls
 from workbench.passes.inputs import pin_shapes, pin_values
-from workbench.passes.prune import prune
+from workbench.passes.prune import drop_all_but, prune
 from workbench.passes.rewrite import Rewrite, Step
 
-Pass: TypeAlias = Callable[[Editor], None]
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
 
 PASSES: Mapping[str, Pass] = {
@@ -64,7 +60,7 @@ def fold_constants(
     input_values: Mapping[str, Any] | None = None,
     limit: int = FOLD_LIMIT,
 ) -> Rewrite:
-    """Replaces whatever is the same in every run by a Const, and drops what `outputs` do not need.
+    """Replaces whatever is the same in every run by a constant, and drops what `outputs` do not need.
 
     `outputs` are tensors, or nodes that give none; by default the graph's own. `input_shapes` is written into the
     placeholders, and `input_values` pins some to constants. No result grows past `limit` bytes, unless it is no larger
@@ -92,11 +88,15 @@ def optimize(
 
 def chosen(passes: PassChoice | None) -> list[Pass]:
     found: list[Pass] = []
-    for choice in ["all"] if passes is None else [passes] if isinstance(passes, str) else passes:
+    if passes is None or isinstance(passes, str):
+        passes = ["all" if passes is None else passes]
+    for choice in passes:
         if callable(choice):
             found.append(partial(_users_pass, choice))
-        elif choice == "all" or choice in PASSES:
-            found += PASSES.values() if choice == "all" else [PASSES[choice]]
+        elif choice == "all":
+            found += PASSES.values()
+        elif choice in PASSES:
+            found.append(PASSES[choice])
         else:
             raise UnknownNameError(f"There is no pass {choice!r}. Choose from {listing(map(repr, PASSES))}.")
     return found
@@ -125,14 +125,17 @@ def _users_pass(function: Callable[[Graph], Graph], editor: Editor) -> None:
     changed = [node for node in after.nodes.values() if not _is_same(node, before.nodes.get(node.name))]
     for node in changed:
         editor.put(node)
-    for gone in (old for old in before.nodes if old not in after.nodes):
-        editor.remove(gone)
+    for old in before.nodes:
+        if old not in after.nodes:
+            editor.remove(old)
     editor.commit(name, f"it changed {listing((node.name for node in changed), 3) or 'nothing but what it removed'}")
     editor.forget_facts(after.context)
 
 
 def _is_same(node: Node, old: Node | None) -> bool:
-    return node is old or (old is not None and node[:4] == old[:4] and node.attrs is old.attrs and node[5:] == old[5:])
+    if old is None or node.attrs is not old.attrs:
+        return False
+    return tuple(node._replace(attrs={})) == tuple(old._replace(attrs={}))
 
 
 def _rewrite(
@@ -149,10 +152,7 @@ def _rewrite(
     original, first = graph, []
     if inner := inner_inputs(graph):
         graph = extract(graph, names, inner, targets)
-        removed, added = (
-            tuple(n for n in a.nodes.values() if b.nodes.get(n.name) is not n)
-            for a, b in ((original, graph), (graph, original))
-        )
+        removed, added = _not_in(original, graph), _not_in(graph, original)
         first.append(
             Step("extract", f"the signature feeds {listing(inner)}", tuple(n.name for n in added), removed, added)
         )
@@ -160,19 +160,22 @@ def _rewrite(
     shapes = given_dims(graph, input_shapes)
     values = dict(zip(resolve(graph, (), list(input_values or ())).feeds, (input_values or {}).values(), strict=True))
     with bulk_work():
-        needed = ancestors(graph.nodes, [*map(node_name, fetches), *targets])
-        needed = ancestors(graph.nodes, [*needed, *(initializers := needed_initializers(graph, needed))])
+        needed = graph.topology.ancestors([*map(node_name, fetches), *targets])
+        initializers = needed_initializers(graph, needed)
+        needed |= graph.topology.ancestors(initializers)
         inputs = {key: tensor for key, tensor in graph.inputs.items() if node_name(tensor) in needed}
-        kept = [*targets, *initializers, *(name for name in needed if is_input(graph.nodes[name]))]
+        kept = [*targets, *initializers, *filter(graph.is_input, needed)]
         kept += [name for name in map(node_name, graph.context.asset_feeds) if name in needed]
         editor = Editor(graph, fetches, kept, record=True, limit=limit)
         pin_shapes(editor, {tensor: dims for tensor, dims in shapes.items() if node_name(tensor) in needed})
         pin_values(editor, {tensor: value for tensor, value in values.items() if node_name(tensor) in needed})
-        prune(editor)
+        if values:  # a pinned input no longer needs its default
+            needed = editor.graph.topology.ancestors(editor.kept)
+        drop_all_but(editor, needed)
         run_passes(editor, passes, rounds)
         nodes = editor.graph.nodes
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it
-            nodes = {name: _without_hints(node) for name, node in nodes.items()}
+            nodes = {name: editor.dialect.without_hints(node) for name, node in nodes.items()}
         inputs = {key: tensor for key, tensor in inputs.items() if tensor not in values}
         source = editor.graph.with_nodes(
             nodes.values(), initializers=initializers, functions=functions_in_use(editor.graph)
@@ -186,25 +189,20 @@ def _outputs_and_targets(graph: Graph, outputs: Names | None) -> tuple[list[str]
     bind = Binder.of(graph)
 
     def gives_nothing(name: str) -> bool:
-        op = bind(graph.nodes[name]) if isinstance(name, str) and name in graph.nodes else None
-        return (
-            op is not None
-            and not op.output_dtypes
-            and not isinstance(op, UnknownOp)
-            and not graph.is_signature_name(name)
-        )
+        if not isinstance(name, str) or name not in graph.nodes or graph.is_signature_name(name):
+            return False
+        op = bind(graph.nodes[name])
+        return not op.output_dtypes and not isinstance(op, UnknownOp)
 
     if outputs is not None:
         names = as_list(outputs)
     elif graph.context.signature is not None:
         names = list(graph.outputs)
     else:
-        sinks = [name for name, users in graph.consumers().items() if not users]
-        names = list(dict.fromkeys([*graph.outputs, *filter(gives_nothing, sinks)]))
+        names = list(dict.fromkeys([*graph.outputs, *filter(gives_nothing, graph.topology.sinks())]))
     return [name for name in names if not gives_nothing(name)], [name for name in names if gives_nothing(name)]
 
 
-def _without_hints(node: Node) -> Node:
-    if "_output_shapes" not in node.attrs:
-        return node
-    return node._replace(attrs={name: value for name, value in node.attrs.items() if name != "_output_shapes"})
+def _not_in(graph: Graph, other: Graph) -> tuple[Node, ...]:
+    """The nodes of a graph that the other lacks, or has in another form."""
+    return tuple(node for node in graph.nodes.values() if other.nodes.get(node.name) is not node)

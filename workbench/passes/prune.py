@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from workbench.construct.extract import ancestors
+from collections.abc import Container
+
 from workbench.errors import listing
 from workbench.passes.editor import Editor
 
 
 def prune(editor: Editor) -> None:
-    needed = ancestors(editor.graph.nodes, editor.kept)
+    drop_all_but(editor, editor.graph.topology.ancestors(editor.kept))
+
+
+def drop_all_but(editor: Editor, needed: Container[str]) -> None:
     unneeded = [name for name in editor.nodes if name not in needed]
     for name in unneeded:
         editor.remove(name)

@@ -15,12 +15,13 @@ from workbench.display import Displayable
 from workbench.errors import ArgumentError, listing
 from workbench.graph import Array, Graph, Node
 from workbench.graph.arrays import format_bytes, stored_bytes
-from workbench.ops import Binder
+from workbench.ops import Binder, Role
 
 
 def constant_bytes(nodes: Iterable[Node]) -> int:
     """The memory that the tensors in these nodes' attributes take."""
-    return sum(stored_bytes(value) for node in nodes if isinstance(value := node.attrs.get("value"), np.ndarray))
+    values = (value for node in nodes for value in node.attrs.values())
+    return sum(stored_bytes(value) for value in values if isinstance(value, np.ndarray))
 
 
 def node_count(graph: Graph) -> str:
@@ -76,16 +77,14 @@ class Wiring:
             waits = tuple([new for name in waits for new in self.controls.get(name, (name,))])
         if inputs is node.inputs and waits is node.control_inputs:
             return node
-        return Node(node.name, node.op, inputs, waits, node.attrs, node.device, node.extra)
+        return node._replace(inputs=inputs, control_inputs=waits)
 
 
 def without_repeated_waits(node: Node) -> Node:
     waits = node.control_inputs
-    return (
-        node
-        if len(waits) < 2 or len(set(waits)) == len(waits)
-        else node._replace(control_inputs=(*dict.fromkeys(waits),))
-    )
+    if len(waits) < 2 or len(set(waits)) == len(waits):
+        return node
+    return node._replace(control_inputs=tuple(dict.fromkeys(waits)))
 
 
 class Rewrite(Displayable):
@@ -106,8 +105,9 @@ class Rewrite(Displayable):
         nodes, wiring = dict(self.original.nodes), Wiring()
         for done in self.steps[:step]:
             replaced = {node.name for node in done.added}
-            for node in (node for node in done.removed if node.name not in replaced):
-                del nodes[node.name]
+            for node in done.removed:
+                if node.name not in replaced:
+                    del nodes[node.name]
             nodes.update((node.name, node) for node in done.added)
             wiring.tensors.update(done.rewired)
             wiring.controls.update(done.rewaited)
@@ -123,7 +123,7 @@ class Rewrite(Displayable):
         either = self.graph if node in self.graph.nodes or self.graph.find_tensor(node) else self.original
         name = node if node in either.nodes else either.tensor(node).rpartition(":")[0]
         kept = self.graph.nodes.get(name)
-        if kept is None or kept.op == "Const":
+        if kept is None or Binder.of(self.graph)(kept).role is Role.CONSTANT:
             for number, step in reversed(list(enumerate(self.steps, 1))):
                 if any(old.name == name for old in (*step.removed, *step.added)):
                     outcome = "went" if kept is None else "became a constant"

@@ -49,9 +49,15 @@ def call_sites(graph: Graph) -> Counter[FunctionRef]:
     return Counter(function for op in _ops_within(graph) for function in op.functions)
 
 
-def ops_under(context: Context, function: FunctionRef) -> list[Op]:
-    """The ops of a function, and of every function that it may call."""
-    return list(_ops_within(pruned_body(context, function).graph))
+def with_own_state(context: Context, function: FunctionRef) -> list[FunctionRef]:
+    """Of a function and those that it may call, each in which or under which some node has state of its own."""
+
+    def has_own_state(called: FunctionRef) -> bool:
+        return any(op.owns_state or op.shares_state_by_name for op in _ops_within(pruned_body(context, called).graph))
+
+    if not has_own_state(function):
+        return []
+    return [function, *filter(has_own_state, reachable_bodies(pruned_body(context, function).graph))]
 
 
 def ops_of(context: Context, function: FunctionRef) -> list[Op]:

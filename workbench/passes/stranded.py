@@ -1,14 +1,14 @@
 """Finds the effects that would be lost with a branch that is never taken.
 
-A write or an assertion outside the branch runs whenever the Merge after the branch does, even if only the branch takes
-its result. So that Merge has to wait for it.
+A write or an assertion outside the branch runs whenever the merge after the branch does, even if only the branch takes
+its result. So that merge has to wait for it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from workbench.construct.order import loops_around
+from workbench.construct.loops import loops_around
 from workbench.graph import Node, node_name
 from workbench.ops import Op, Role
 from workbench.passes.editor import Editor
@@ -56,7 +56,7 @@ class Effects:
         return frozenset([guard]) if name in self._events else self._before.get(name, _NONE)
 
     def stranded(self, merge: Node, is_dead: Callable[[str], bool]) -> Sequence[Guard] | None:
-        """The effects that a Merge reaches only through dead inputs; None if it could not wait for them."""
+        """The effects that a merge reaches only through dead inputs; None if it could not wait for them."""
         lost = self._of(tensor for tensor in merge.inputs if is_dead(tensor))
         lost -= self._of((tensor for tensor in merge.inputs if not is_dead(tensor)), merge.control_inputs)
         if lost and self._starts_an_iteration(merge):

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis.shapes import InputShapes
-from workbench.construct.extract import Names, as_list, is_input
-from workbench.dialects.tensorflow.ops.control.core import Placeholder
-from workbench.errors import ArgumentError, counted, listing
-from workbench.execution import Place, Step
+from workbench.construct.extract import Names, as_list
+from workbench.errors import ArgumentError, UnknownNameError, counted, listing
+from workbench.execution import Place, Task
 from workbench.execution.program import describe
-from workbench.graph import DType, Graph, node_name
+from workbench.graph import Array, DType, Graph, node_name
 from workbench.ops import Binder, Role, Value
+from workbench.ops.roles import InputOp, constant_value
 from workbench.ops.values import DEAD
 from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
@@ -84,13 +84,7 @@ def compare_for(
         raise ArgumentError(
             f"The first graph has none of the second's outputs, {listing(second.outputs)}. Give outputs=."
         )
-    pinned = {
-        name: op.run()
-        for name, tensor in first.inputs.items()
-        if is_input(first.nodes[node_name(tensor)])
-        and (node := second.nodes.get(node_name(tensor))) is not None
-        and (op := Binder.of(second)(node)).role is Role.CONSTANT
-    }
+    pinned = _pinned_inputs(first, second)
     made_up = MadeUp({}, options)
     if feeds is None:
         shapes = _declared_shapes(first, second) | {first.tensor(n): s for n, s in (input_shapes or {}).items()}
@@ -99,8 +93,9 @@ def compare_for(
         feeds = samples | pinned
     fed = {first.find_tensor(name) for name in feeds}
     feeds = {**{name: value for name, value in pinned.items() if first.tensor(name) not in fed}, **feeds}
-    for name in (name for name in feeds if not first.find_tensor(name) and not second.find_tensor(name)):
-        first.tensor(name)  # raises, with the nearest names
+    for name in feeds:
+        if not first.find_tensor(name) and not second.find_tensor(name):
+            raise UnknownNameError(f"The graph has no tensor {first.misspelt(name)}.")
     witness = _Witness(tolerance)
     results = []
     for graph in (first, second):
@@ -114,6 +109,17 @@ def compare_for(
     return Comparison(witness.first, witness.errors, witness.detail, made_up.note)
 
 
+def _pinned_inputs(first: Graph, second: Graph) -> dict[str, Array]:
+    """The inputs of the first graph that are constants in the second, with their values."""
+    pinned = {}
+    for name, tensor in first.inputs.items():
+        node = second.nodes.get(node_name(tensor))
+        value = None if node is None else constant_value(Binder.of(second)(node))
+        if value is not None and first.is_input(node_name(tensor)):
+            pinned[name] = value
+    return pinned
+
+
 def _declared_shapes(first: Graph, second: Graph) -> dict[str, Any]:
     """The second graph's input shapes, which are the narrower ones if it came from `optimize`."""
     ops = {
@@ -124,7 +130,7 @@ def _declared_shapes(first: Graph, second: Graph) -> dict[str, Any]:
     return {
         first.tensor(n): op.dims
         for n, op in ops.items()
-        if isinstance(op, Placeholder) and op.role is Role.INPUT and op.dims is not None
+        if isinstance(op, InputOp) and op.role is Role.INPUT and op.dims is not None
     }
 
 
@@ -140,23 +146,23 @@ class _Witness:
         self.first: str | None = None
         self.detail = ""
 
-    def skip(self, step: Step, place: Place) -> None:
-        self._see(step, place, [DEAD] * len(step.outputs))
+    def skip(self, task: Task, place: Place) -> None:
+        self._see(task, place, [DEAD] * len(task.outputs))
 
     def visit(
-        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         outputs = compute()
-        if step.op.skippable and all(isinstance(value, np.ndarray | np.generic) for value in (*inputs, *outputs)):
-            drawn = self.draws.setdefault(("/".join([*place.stack, step.node.name]), place.iteration), outputs)
+        if task.op.skippable and all(isinstance(value, np.ndarray | np.generic) for value in (*inputs, *outputs)):
+            drawn = self.draws.setdefault(("/".join([*place.stack, task.node.name]), place.iteration), outputs)
             outputs = drawn if list(map(describe, drawn)) == list(map(describe, outputs)) else outputs
-        self._see(step, place, outputs)
+        self._see(task, place, outputs)
         return outputs
 
-    def _see(self, step: Step, place: Place, outputs: Sequence[Value]) -> None:
+    def _see(self, task: Task, place: Place, outputs: Sequence[Value]) -> None:
         if place.stack or place.frame:
             return
-        for tensor, value in zip(step.outputs, outputs, strict=False):
+        for tensor, value in zip(task.outputs, outputs, strict=False):
             if not self.comparing:
                 self.values[tensor] = value
             elif tensor in self.values:

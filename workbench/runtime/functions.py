@@ -16,14 +16,15 @@ from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
+from workbench.execution.context import Owner
 from workbench.execution.pools import default_pool
 from workbench.graph import Context, FunctionRef, Graph
 from workbench.graph.attributes import attr_key
 from workbench.ops import Fact, Value
 from workbench.runtime.devices import Device
-from workbench.runtime.frames import accepted, handed_out
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.parameters import accepted, handed_out
 from workbench.runtime.weights import FoldedWeights
 
 CPU = Device()
@@ -116,7 +117,9 @@ class FunctionRuntime:
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
         executor = owner._executor(item)
         with np.errstate(all="ignore"):
-            results = executor.run(values, CallContext(owner.start(item.options, item.callees, item), owner=handle))
+            results = executor.run(
+                values, CallContext(owner.start(item.options, item.callees, item), owner=Owner(handle))
+            )
         return list(map(handed_out, results, executor.owned))
 
     def instantiation(self, handle: int) -> Instantiation:

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from workbench.construct.body import function_body
-from workbench.construct.nodes import constant_node
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import Executor
 from workbench.graph import Array, Context, FunctionRef, Graph
+from workbench.ops import dialect_of
 from workbench.runtime.devices import Device, place
-from workbench.runtime.frames import Parameter
 from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.parameters import Parameter
 from workbench.runtime.stages import Optimized, executor_for, optimized
 from workbench.runtime.weights import FoldedWeights
 
@@ -83,10 +83,8 @@ class Instantiation(Displayable):
     def _optimized(self) -> Optimized:
         body, graph = self._body, self._pruned
         if self.constants:
-            nodes = graph.nodes.values()
-            graph = graph.with_nodes(
-                constant_node(n.name, self.constants[n.name]) if n.name in self.constants else n for n in nodes
-            )
+            fixed = {name: dialect_of(self.context).constant(name, value) for name, value in self.constants.items()}
+            graph = graph.with_nodes({**graph.nodes, **fixed}.values())
         return optimized(graph, (), [*self.parameters, *body.returns, *body.effects], self.options, self._weights)
 
     @cached_property

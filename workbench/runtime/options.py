@@ -11,8 +11,9 @@ from workbench.execution import Rendezvous
 from workbench.execution.executors import check_executor
 from workbench.execution.program import KernelCreator
 from workbench.graph import Context, Function, Graph
-from workbench.passes.calls import lower_loops
-from workbench.passes.pipeline import Pass, chosen
+from workbench.passes.dialect import rewrites_of
+from workbench.passes.editor import Pass
+from workbench.passes.pipeline import chosen
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,12 +44,16 @@ class RuntimeOptions:
         for name, value in own.items():  # the caller may go on to change what was given
             object.__setattr__(self, name, value)
         check_executor(self.executor)
-        self.passes()
+        if self.optimize is not True:
+            chosen(self.optimize or ())
 
-    def passes(self) -> list[Pass]:
+    def passes(self, context: Context) -> list[Pass]:
+        """The passes for a graph with this context."""
         if self.optimize is not True:
             return chosen(self.optimize or ())
-        return [*chosen(None), lower_loops] if self.create_kernel is None else chosen(["prune", "inline"])
+        if self.create_kernel is not None:
+            return chosen(["prune", "inline"])
+        return [*chosen(None), *rewrites_of(context).for_sessions]
 
     def applied_to(self, context: Context) -> Context:
         """A graph's context with the overlay and the version put in."""

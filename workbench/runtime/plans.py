@@ -10,26 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.construct.extract import Ends, cut, needed_initializers
-from workbench.construct.nodes import identity_node
-from workbench.construct.references import sharing_a_variable
-from workbench.dialects.tensorflow.ops.control.core import Placeholder
-from workbench.dialects.tensorflow.ops.state.variables import ResourceVariable
+from workbench.construct.references import sharing_a_variable, variables_of
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Dims, Role, Value
+from workbench.ops import Binder, Dims, Role, Value, dialect_of
 from workbench.ops.fact import fits, format_dims
+from workbench.ops.roles import HandleOp, InputOp
 from workbench.ops.values import Variable
 from workbench.passes.state import may_reshape_a_variable
 from workbench.runtime.devices import Device, place
-from workbench.runtime.frames import Parameter, accepted, handed_out
 from workbench.runtime.functions import FunctionRuntime
 from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.parameters import Parameter, accepted, handed_out
 from workbench.runtime.stages import executor_for, optimized
 
 
 class _Compiled(NamedTuple):
+    """What a plan runs."""
+
     graph: Graph
     executor: Executor
     weights: Sequence[Array]
@@ -106,9 +106,8 @@ class Plan:
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
 
 
-def _shaped_variables(graph: Graph) -> list[ResourceVariable]:
-    ops = map(Binder.of(graph), graph.nodes.values())
-    return [op for op in ops if isinstance(op, ResourceVariable) and op.dims is not None]
+def _shaped_variables(graph: Graph) -> list[HandleOp]:
+    return [op for op in variables_of(graph).values() if isinstance(op, HandleOp) and op.dims is not None]
 
 
 def _has_shape(variable: Variable, dims: Dims) -> bool:
@@ -129,7 +128,7 @@ def _label(graph: Graph, tensor: str) -> str:
 
 def _parameter(whole: Graph, part: Graph, tensor: str, placeholder: str) -> Parameter:
     op = Binder.of(part)(part.nodes[placeholder])
-    dims = op.dims if isinstance(op, Placeholder) else None
+    dims = op.dims if isinstance(op, InputOp) else None
     return Parameter(f"The input {_label(whole, tensor)}", op.output_dtypes[0], dims)
 
 
@@ -145,7 +144,8 @@ def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool
         raise MissingFeedError.of(missing)
     if as_written or not unfed:
         return part
-    defaults = {node.name: identity_node(node, node.inputs[0], bind(node).output_dtypes[0]) for node in unfed}
+    as_identity = dialect_of(part.context).identity_in_place_of
+    defaults = {node.name: as_identity(node, node.inputs[0], bind(node).output_dtypes[0]) for node in unfed}
     return part.with_nodes({**part.nodes, **defaults}.values())
 
 

@@ -7,13 +7,14 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from workbench.errors import ExecutionError
-from workbench.execution import Place, Step
+from workbench.execution import Place, Task
 from workbench.graph import Array, DType, Graph
 from workbench.graph.arrays import compact, memory_owner, read_only_copy
 from workbench.ops import Role, Value
@@ -33,8 +34,20 @@ def _with_own_values(summaries: Sequence[Summary]) -> tuple[Summary, ...]:
     )
 
 
+class Suspicion(IntEnum):
+    """How likely a node is to be the origin of a NaN or Inf, likeliest first."""
+
+    MADE_FROM_FINITE_INPUTS = 0
+    MADE_NAN_FROM_INF = 1
+    CONSTANT_INF = 2  # as in a mask
+
+
 class Recorder:
-    """`memo` lasts from run to run, and holds each constant with its summary, by the constant's id."""
+    """The observer behind `Session.trace`: makes an `Event` of each task, and a `Trace` of them all.
+
+    It also follows the memory that the run's arrays take, and notes where a NaN or Inf may have come from.
+    `memo` lasts from run to run, and holds each constant with its summary, by the constant's id.
+    """
 
     reads_values = True
     _summarized = staticmethod(summarized)
@@ -51,22 +64,23 @@ class Recorder:
         self.live = 0
         self.freed: deque[int] = deque()  # written by the collector, at any moment and from any thread
         self.alive: dict[int, tuple[weakref.ref[Array], Summary | None]] = {}  # by the array's id
-        self.suspects: dict[int, Event] = {}  # the first event of each rank of suspicion
+        self.suspects: dict[Suspicion, Event] = {}  # the first event of each kind
 
-    def _begin(self, step: Step, place: Place) -> Event:
-        name, thread = step.node.name, threading.current_thread().name
-        event = Event(next(self.indices), name, step.node.op, *place, thread, perf_counter() - self.began)
-        (self.first if event.index < self.room else self.last).append(event)
+    def _begin(self, task: Task, place: Place) -> Event:
+        name, thread = task.node.name, threading.current_thread().name
+        event = Event(next(self.indices), name, task.node.op, *place, thread, perf_counter() - self.began)
+        kept = self.first if event.index < self.room else self.last
+        kept.append(event)
         return event
 
-    def skip(self, step: Step, place: Place) -> None:
-        event = self._begin(step, place)
+    def skip(self, task: Task, place: Place) -> None:
+        event = self._begin(task, place)
         event.dead, event.memory = True, self.live
 
     def visit(
-        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        event = self._begin(step, place)
+        event = self._begin(task, place)
         try:
             outputs = compute()
         except Exception:
@@ -76,15 +90,15 @@ class Recorder:
             event.duration = perf_counter() - self.began - event.start
         with self.lock:
             summaries = []
-            for value, dtype in zip(outputs, step.op.output_dtypes, strict=False):
-                summaries.append(self._known(value) or self._summary(step, value, dtype, inputs))
+            for value, dtype in zip(outputs, task.op.output_dtypes, strict=False):
+                summaries.append(self._known(value) or self._summary(task, value, dtype, inputs))
             event.outputs = tuple(summaries)
             while self.freed:
                 self.live -= self.freed.popleft()
             event.memory = self.live
             for summary in summaries:
-                if summary.nonfinite and 0 not in self.suspects:
-                    self._suspect(event, step, inputs, outputs)
+                if summary.nonfinite and Suspicion.MADE_FROM_FINITE_INPUTS not in self.suspects:
+                    self._suspect(event, task, inputs, outputs)
         return outputs
 
     def snapshot(self, values: Sequence[Value]) -> tuple[Summary, ...]:
@@ -94,20 +108,21 @@ class Recorder:
         seen = self.memo.get(id(value)) or self.alive.get(id(value))
         return seen[1] if seen else None
 
-    def _summary(self, step: Step, value: Value, dtype: DType | None, inputs: Sequence[Value]) -> Summary:
+    def _summary(self, task: Task, value: Value, dtype: DType | None, inputs: Sequence[Value]) -> Summary:
         """That of a value which is new to the trace."""
         if not isinstance(value, np.ndarray):
             return self._keep(self._summarized(value, dtype), value.value if isinstance(value, Variable) else value)
-        if step.role is Role.CONSTANT and not step.custom:
-            self.memo[id(value)] = value, (summary := with_value(self._summarized(value, dtype), value))
+        if task.role is Role.CONSTANT and not task.custom:
+            summary = with_value(self._summarized(value, dtype), value)
+            self.memo[id(value)] = value, summary
             return summary
-        before = self._known(inputs[0]) if step.op.view and not step.custom else None
+        before = self._known(inputs[0]) if task.op.view and not task.custom else None
         summary = self._keep(
             before._replace(shape=value.shape, value=None) if before else self._summarized(value, dtype), value
         )
         is_state = bool(inputs) and isinstance(inputs[0], Variable) and value is inputs[0].value
         owner = memory_owner(value)
-        given = step.is_source or is_state or (owner is not value and not value.flags.writeable)  # a weight's view
+        given = task.is_source or is_state or (owner is not value and not value.flags.writeable)  # a weight's view
         self._watch(value, summary, value.nbytes if owner is value and not given else 0)
         if owner is not value:
             self._watch(owner, None, 0 if given else owner.nbytes)
@@ -132,23 +147,25 @@ class Recorder:
         self.budget -= cost
         return with_value(summary, np.array(value))
 
-    def _suspect(self, event: Event, step: Step, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+    def _suspect(self, event: Event, task: Task, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         def has_nan(values: Sequence[Value]) -> bool:
             arrays = (np.asarray(v) for v in values if isinstance(v, np.ndarray | np.generic) and v.dtype != object)
             return any(np.isnan(compact(array)).any() for array in arrays)
 
-        if step.role in (Role.ARGUMENT, Role.CALL) or step.op.forwards or step.op.view:
+        if task.role in (Role.ARGUMENT, Role.CALL) or task.op.forwards or task.op.view:
             return
         seen = self.snapshot(inputs)
-        if step.role is Role.CONSTANT:
-            rank = 0 if has_nan(outputs) else 2
+        if task.role is Role.CONSTANT:
+            suspicion = Suspicion.MADE_FROM_FINITE_INPUTS if has_nan(outputs) else Suspicion.CONSTANT_INF
         elif not any(summary.nonfinite for summary in seen):
-            rank = 0
+            suspicion = Suspicion.MADE_FROM_FINITE_INPUTS
+        elif Suspicion.MADE_NAN_FROM_INF not in self.suspects and has_nan(outputs) and not has_nan(inputs):
+            suspicion = Suspicion.MADE_NAN_FROM_INF
         else:
-            rank = 1 if 1 not in self.suspects and has_nan(outputs) and not has_nan(inputs) else 3
-        if rank < 3 and rank not in self.suspects:
+            return
+        if suspicion not in self.suspects:
             event.inputs = _with_own_values(seen)
-            self.suspects[rank] = event
+            self.suspects[suspicion] = event
 
     def trace(self, graph: Graph, outputs: Any, error: ExecutionError | None = None) -> Trace:
         culprit = self.suspects[min(self.suspects)] if self.suspects else None

@@ -11,11 +11,11 @@ import numpy as np
 
 from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Ends, cut, resolve
-from workbench.dialects.tensorflow.ops.control.core import Placeholder
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
 from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Dims, Role
+from workbench.ops.roles import InputOp
 
 BATCH, OTHER_SIZE = 2, 32
 _LARGEST = 1 << 30  # bytes
@@ -95,8 +95,8 @@ def sample_feeds(
     feeds = {}
     for tensor in wanted:
         name, op = inputs.get(tensor, tensor), bind(graph.nodes[node_name(tensor)])
-        dims = given.get(tensor, op.dims if isinstance(op, Placeholder) else None)
-        dtype = dict(enumerate(op.output_dtypes)).get(split_tensor(tensor)[1])
+        dims = given.get(tensor, op.dims if isinstance(op, InputOp) else None)
+        dtype = op.output_dtype(split_tensor(tensor)[1])
         if dtype is None or dtype.is_handle:
             raise ArgumentError(
                 f"No value can be made up for the input {name!r}, whose type is {dtype}. Give one with {options.feed}."

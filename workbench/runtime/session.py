@@ -9,20 +9,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.construct.extract import Ends, Names, ancestors, as_list, resolve
+from workbench.construct.extract import Ends, Names, as_list, resolve
+from workbench.construct.references import variables_of
 from workbench.construct.validate import check_whole
-from workbench.dialects.tensorflow.ops.state.variables import ResourceVariable, VariableOp
 from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
 from workbench.graph import Array, Graph, node_name
 from workbench.graph.arrays import stored_bytes
-from workbench.ops import Binder, Value
+from workbench.ops import Value
 from workbench.ops.registry import revision
+from workbench.ops.roles import HandleOp
 from workbench.ops.rules import same_dims
 from workbench.ops.values import own_copy
 from workbench.runtime.devices import Device
-from workbench.runtime.frames import accepted
 from workbench.runtime.functions import CPU, FunctionRuntime
 from workbench.runtime.options import RuntimeOptions
+from workbench.runtime.parameters import accepted
 from workbench.runtime.plans import Plan
 from workbench.runtime.recorder import MOST_EVENTS, VALUE_BUDGET, Recorder, Timer
 from workbench.runtime.stepper import Stepper
@@ -112,7 +113,9 @@ class Session:
 
     def variables(self) -> dict[str, Array]:
         """The present value of each variable that has one, read-only, by the name of its node."""
-        found = {name: self.runtime.resources.get(op.key, op.create).value for name, op in self._variable_ops().items()}
+        found = {
+            name: self.runtime.resources.get(op.key, op.create).value for name, op in variables_of(self.graph).items()
+        }
         return {name: value for name, value in found.items() if value is not None}
 
     def plan(
@@ -142,17 +145,13 @@ class Session:
         distinct = {key: size for own in sizes for key, size in own.items()}
         return sum(distinct.values()) - max(sum(own.values()) for own in sizes)
 
-    def _variable_ops(self) -> dict[str, VariableOp]:
-        bind = Binder.of(self.graph)
-        return {name: op for name, node in self.graph.nodes.items() if isinstance(op := bind(node), VariableOp)}
-
     def _restore(self) -> None:
         restored = self.graph.context.variables
-        for name, op in self._variable_ops().items() if restored else ():
+        for name, op in variables_of(self.graph).items() if restored else ():
             try:
                 if name in restored:
                     value = np.asarray(restored[name])
-                    if isinstance(op, ResourceVariable):
+                    if isinstance(op, HandleOp):
                         same_dims(op.dims, value.shape, what="declared shape and the stored one")
                     variable = self.runtime.resources.get(op.key, op.create)
                     variable.assign(value.copy() if value.flags.writeable else value)
@@ -162,8 +161,10 @@ class Session:
     def _initialize(self, initializers: Sequence[str]) -> None:
         """Runs the model's own set-up, such as filling its tables, when a run first needs it."""
         with self._initializing:
-            for name in (name for name in initializers if name not in self._initialized):
-                needed = ancestors(self.graph.nodes, [name])
+            for name in initializers:
+                if name in self._initialized:
+                    continue
+                needed = self.graph.topology.ancestors([name])
                 assets = {t: asset for t, asset in self.graph.context.asset_feeds.items() if node_name(t) in needed}
                 options = dataclasses.replace(self.runtime.options, optimize=False)
                 Plan(self.runtime, options, Ends((), tuple(assets), (name,))).run(list(assets.values()))

@@ -11,8 +11,7 @@ from workbench.execution import Executor, Program, create_executor
 from workbench.execution.program import unsupported_ops_error
 from workbench.graph import Array, Graph
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Op
-from workbench.ops.registry import BrokenOp
+from workbench.ops import Binder, BrokenOp, Op
 from workbench.passes.editor import Editor
 from workbench.passes.pipeline import run_passes
 from workbench.runtime.options import RuntimeOptions
@@ -20,6 +19,8 @@ from workbench.runtime.weights import FoldedWeights
 
 
 class Optimized(NamedTuple):
+    """A graph after the passes, with the shapes on which its kernels may rely."""
+
     graph: Graph
     shapes: Shapes | None = None
     weights: Sequence[Array] = ()  # the large constants that were computed
@@ -28,7 +29,7 @@ class Optimized(NamedTuple):
 def optimized(
     graph: Graph, fetches: Sequence[str], kept: Iterable[str], options: RuntimeOptions, weights: FoldedWeights
 ) -> Optimized:
-    passes = options.passes()
+    passes = options.passes(graph.context)
     if not passes:
         return Optimized(graph)
     editor = Editor(graph, fetches, kept, record=False, is_partial=True)
@@ -55,7 +56,8 @@ def _check_kernels(graph: Graph) -> None:
     for prefix, part in parts:
         bind = Binder.of(part)
         for node in part.nodes.values():
-            if not (op := bind(node)).has_kernel and not isinstance(op, BrokenOp):
+            op = bind(node)
+            if not op.has_kernel and not isinstance(op, BrokenOp):
                 users.setdefault(node.op, []).append(prefix + node.name)
                 ops[node.op] = op
     if users:

@@ -10,7 +10,7 @@ from typing import Any
 
 from workbench.construct.body import reachable_bodies
 from workbench.errors import UnknownNameError, did_you_mean
-from workbench.execution import Observer, Place, Step
+from workbench.execution import Observer, Place, Task
 from workbench.graph import Graph
 from workbench.ops import Value
 from workbench.runtime.recorder import Recorder
@@ -33,18 +33,18 @@ class _Pausing(Recorder):
         self.reports: SimpleQueue[Event | tuple[Any] | BaseException] = SimpleQueue()
         self.open: list[Event] = []
 
-    def _begin(self, step: Step, place: Place) -> Event:
-        self.open.append(super()._begin(step, place))
+    def _begin(self, task: Task, place: Place) -> Event:
+        self.open.append(super()._begin(task, place))
         return self.open[-1]
 
-    def skip(self, step: Step, place: Place) -> None:
-        super().skip(step, place)
+    def skip(self, task: Task, place: Place) -> None:
+        super().skip(task, place)
         self._pause(self.open.pop())
 
     def visit(
-        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        outputs = super().visit(step, inputs, place, compute)
+        outputs = super().visit(task, inputs, place, compute)
         event = self.open.pop()
         event.inputs, event.outputs = self.snapshot(inputs), tuple(map(with_value, event.outputs, outputs))
         self._pause(event)
@@ -99,9 +99,12 @@ class Stepper:
 
     def run(self, until: Breakpoint | None = None) -> Event | None:
         """Goes on until a breakpoint or `until` is hit, and gives that event; None if the run ended first."""
-        stops = [*self.breakpoints, *([] if until is None else [until])]
-        for name in (stop for stop in stops if isinstance(stop, str) and stop not in self._names):
-            raise UnknownNameError(f"This run has no node {name!r}{did_you_mean(name, self._names)}.")
+        stops = list(self.breakpoints)
+        if until is not None:
+            stops.append(until)
+        for stop in stops:
+            if isinstance(stop, str) and stop not in self._names:
+                raise UnknownNameError(f"This run has no node {stop!r}{did_you_mean(stop, self._names)}.")
         while event := self.step():
             if any(stop == event.node and not event.dead if isinstance(stop, str) else stop(event) for stop in stops):
                 return event

@@ -21,7 +21,7 @@ CHROME_FORMAT_VERSION = 1
 class Summary(NamedTuple):
     """One tensor in a run. The statistics are those of its finite numbers; `value` is None past the budget.
 
-    A handle has no shape, and the untaken output of a Switch is `dead`.
+    A handle has no shape, and the untaken output of a switch is `dead`.
     """
 
     dtype: DType | None
@@ -147,8 +147,13 @@ class Trace(Displayable):
     def headline(self) -> str:
         """The run in one line."""
         dead = sum(event.dead for event in self.events)
-        parts = [f"{len(self.events):,} events", *([f"{dead:,} dead"] if dead else [])]
-        parts += [f"{self.dropped:,} more dropped"] if self.dropped else []
-        parts += [f"first NaN or Inf at {self._nonfinite.node}"] if self._nonfinite else []
-        parts += [f"failed at {self.error.node}"] if self.error else []
+        parts = [f"{len(self.events):,} events"]
+        if dead:
+            parts.append(f"{dead:,} dead")
+        if self.dropped:
+            parts.append(f"{self.dropped:,} more dropped")
+        if self._nonfinite:
+            parts.append(f"first NaN or Inf at {self._nonfinite.node}")
+        if self.error:
+            parts.append(f"failed at {self.error.node}")
         return f"Trace: {', '.join(parts)}"

@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.construct.nodes import constant_node
 from workbench.graph import Array, Graph
 from workbench.graph.arrays import compact, fingerprint, memory_owner, stored_bytes
-from workbench.ops import Role
+from workbench.ops.roles import constant_value
 from workbench.passes.editor import Editor
 
 _WORTH_SHARING = 4096  # bytes
@@ -38,14 +37,14 @@ class FoldedWeights:
         """Replaces each computed constant by an earlier plan's equal one, if any. Gives the computed constants."""
         computed = []
         for node in list(editor.nodes.values()):
-            if node.inputs or editor.bind(node).role is not Role.CONSTANT:
-                continue
-            value = editor.bind(node).run()
-            if not _is_large(value) or id(memory_owner(value)) in self._stored:
+            value = constant_value(editor.bind(node))
+            if value is None or not _is_large(value) or id(memory_owner(value)) in self._stored:
                 continue
             computed.append(self._first_like(value))
             if computed[-1] is not value:
-                editor.put(constant_node(node.name, computed[-1], editor.node(node.name).control_inputs, node.device))
+                editor.put(
+                    editor.dialect.constant(node.name, computed[-1], editor.node(node.name).control_inputs, node.device)
+                )
         editor.commit("share", "an earlier plan has the same weights")
         return computed
 

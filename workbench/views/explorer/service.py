@@ -153,7 +153,7 @@ class Service:
         """Each of the node's outputs that is in use becomes an input, with the shape that it had."""
         graph, edits = self.workspace.graph, self.workspace.edits
         facts = self.workspace.diagrams.top.facts
-        users = [graph.nodes[name] for name in graph.consumers()[graph.nodes[node].name]]
+        users = [graph.nodes[name] for name in graph.topology.users(graph.nodes[node].name)]
         in_use = {tensor for user in users for tensor in user.inputs if node_name(tensor) == node}
         tensors = sorted(in_use) or [f"{node}:0"]
         feeds = list(edits.feeds)

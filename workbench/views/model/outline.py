@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.summary import VARIABLE_OPS
-from workbench.construct.order import topological
 from workbench.graph import Graph, Node, node_name
 from workbench.views.model.grouping import Child, Group, group_nodes
 
@@ -31,7 +30,7 @@ class Outline:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self.nodes = list(topological(graph))
+        self.nodes = list(graph.topology.order)
         self.index = {node.name: number for number, node in enumerate(self.nodes)}
         self.root = len(self.nodes)
         self.sources = [[self.index.get(t.rpartition(":")[0], -1) for t in node.inputs] for node in self.nodes]

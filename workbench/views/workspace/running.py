@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 from workbench.analysis import Shapes
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import InputShapes
-from workbench.construct.extract import is_input
 from workbench.errors import ArgumentError, ExecutionError
-from workbench.execution import Place, Step
+from workbench.execution import Place, Task
 from workbench.formats.arrays import read_feeds
 from workbench.graph import Graph, node_name
 from workbench.ops import Dims, Value
@@ -55,7 +54,7 @@ def missing_feeds(shapes: Shapes, given: Mapping[str, Any], input_shapes: InputS
     fed = {graph.tensor(name) for name in given}
     wanted: dict[str, Any] = dict.fromkeys(fed, ())  # only so that nothing is made up for what lies above them
     for tensor in ends.inputs.values():
-        if node_name(tensor) in ends.needed and not is_input(graph.nodes[node_name(tensor)]) and tensor in shapes:
+        if node_name(tensor) in ends.needed and not graph.is_input(node_name(tensor)) and tensor in shapes:
             wanted.setdefault(tensor, plain_sizes(shapes[tensor].dims))
     wanted |= {graph.tensor(name): shape for name, shape in input_shapes.items() if graph.tensor(name) not in fed}
     made = sample_feeds(graph, wanted, outputs=fetches, options=IN_VIEWS)
@@ -72,12 +71,12 @@ class _LimitedRecorder(Recorder):
         self.most = _MOST_EVENTS + nodes
 
     def visit(
-        self, step: Step, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         self.count += 1
         if self.count % _REPORT_EVERY == 0:
             self.progress(f"Running: {self.count:,} nodes so far")
-        return super().visit(step, inputs, place, compute if self.count <= self.most else self._give_up)
+        return super().visit(task, inputs, place, compute if self.count <= self.most else self._give_up)
 
     def _give_up(self) -> Sequence[Value]:
         raise ValueError(f"the run was stopped after {self.most:,} nodes. For a longer one, explore a Session.trace")

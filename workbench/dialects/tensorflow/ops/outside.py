@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from workbench.dialects.tensorflow.catalogue import catalogued_ops
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Size
 from workbench.ops.base import Inferred, Op
-from workbench.ops.catalogue import catalogued_ops
 from workbench.ops.fact import Contents, Dims, Fact, declared
-from workbench.ops.registry import op
 from workbench.ops.rules import fresh, non_negative
 
 Rule = Callable[..., Sequence[Inferred]]

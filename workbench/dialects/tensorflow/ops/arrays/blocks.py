@@ -8,12 +8,12 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.arrays.layout import padded, padding_pairs
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of, sizes_or_unknown
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, product
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import non_negative, unknown
 
 

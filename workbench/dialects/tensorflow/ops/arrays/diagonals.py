@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of, scalar, zeros
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, maximum, minimum
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import same_dims, unknown
 
 Band = tuple[int, int]

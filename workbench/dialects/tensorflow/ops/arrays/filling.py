@@ -8,12 +8,12 @@ from itertools import zip_longest
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, narrowed, widened, zeros
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.graph.dim import ceil_divide, equal, maximum
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, broadcast_dims, dims_from, non_negative
 from workbench.ops.tensor_list import zeros_like
 

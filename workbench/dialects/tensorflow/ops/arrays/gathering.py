@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, with_numeric_gaps, zeros
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import maximum
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, dims_from, same_dims, unknown
 
 

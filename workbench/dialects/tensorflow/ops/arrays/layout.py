@@ -8,12 +8,12 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, check_indices, checked, one_of, sizes_or_unknown
 from workbench.dialects.tensorflow.ops.math.reductions import distinct_axes
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact, format_dims
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, dims_from, non_negative, same, same_dims, unknown
 
 

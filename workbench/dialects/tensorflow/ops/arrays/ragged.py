@@ -8,10 +8,10 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, one_of
 from workbench.dialects.tensorflow.ops.text.strings import check_splits
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import fresh, same_dims, unknown
 
 

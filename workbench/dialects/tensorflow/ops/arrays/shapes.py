@@ -8,12 +8,13 @@ from operator import methodcaller
 
 import numpy as np
 
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Dim, DType, Size
 from workbench.graph.dim import at_least, choose, equal, maximum, product
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact, format_dims
-from workbench.ops.registry import op
+from workbench.ops.roles import ReshapeOp
 from workbench.ops.rules import axis_of, non_negative, replaced, same, unknown
 
 
@@ -84,8 +85,13 @@ class _Reshapes(Op):
 
 
 @op("Reshape")
-class Reshape(_Reshapes):
+class Reshape(_Reshapes, ReshapeOp):
     host_memory = ("shape",)
+
+    def target_for(self, dims: Dims) -> list[int] | None:
+        target = [size if isinstance(size, int) else -1 for size in dims]
+        is_ambiguous = target.count(-1) > 1 or (0 in target and -1 in target)
+        return None if is_ambiguous else target
 
     def infer(self, x: Fact, shape: Fact) -> Inferred:
         target = shape.sizes

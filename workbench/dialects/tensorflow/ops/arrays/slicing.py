@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, is_a_size, length, sizes_or_unknown, zeros
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, ceil_divide, maximum, minimum
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, non_negative, same, same_dims, unknown
 
 Index: TypeAlias = tuple[Size | slice | EllipsisType | None, ...]

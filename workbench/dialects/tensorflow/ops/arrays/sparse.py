@@ -16,11 +16,11 @@ from workbench.dialects.tensorflow.ops.helpers.common import (
     widened,
 )
 from workbench.dialects.tensorflow.ops.math.products import adjoint
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import total
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
 
 

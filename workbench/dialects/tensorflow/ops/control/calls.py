@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, FunctionRef
-from workbench.ops.base import Category, Expectation, Inferred, Op, Role, RunContext, Value
+from workbench.ops.base import Category, Expectation, Inferred, Op, RunContext, Sharing, Value
 from workbench.ops.fact import Fact
-from workbench.ops.loops import loop_variables
-from workbench.ops.registry import op
-from workbench.ops.rules import call, either_fact
+from workbench.ops.roles import BranchOp, CallOp, LoopOp
+from workbench.ops.rules import call
 
 
 def truth(value: Array) -> bool:
@@ -20,27 +19,18 @@ def truth(value: Array) -> bool:
     return bool(value.size) if value.shape else bool(value)
 
 
-class _Calls(Op):
-    role = Role.CALL
-    needs_context = True
-
-    def results(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact]:
-        results = call(function, arguments)
-        return self.unknown_outputs() if results is None else results
-
-
 @op("PartitionedCall", "StatefulPartitionedCall")
-class Call(_Calls):
+class Call(CallOp):
     f: FunctionRef
 
-    def expectations(self) -> list[Expectation]:
-        return [Expectation(self.f, self.input_dtypes, self.output_dtypes)]
+    @property
+    def callee(self) -> FunctionRef:
+        return self.f
 
-    def infer(self, *arguments: Fact) -> Inferred:
-        return self.results(self.f, arguments)
-
-    def run(self, context: RunContext, *arguments: Value) -> Value:
-        return context.function(self.f, self.node)(*arguments)
+    @property
+    def sharing(self) -> Sharing:
+        function = self.context.functions.get(self.f.name)
+        return Sharing.ALWAYS if function and function.attrs.get("_noinline") else Sharing.OUTERMOST
 
 
 @op("_DirectCall")
@@ -54,57 +44,37 @@ class DirectCall(Call):
     def functions(self) -> list[FunctionRef]:
         return [self.f]
 
-    def infer(self, *arguments: Fact) -> Inferred:
-        results = super().infer(*arguments)
-        return results[0] if self.signature.has_one_output else results
-
-    def run(self, context: RunContext, *arguments: Value) -> Value:
-        results = super().run(context, *arguments)
-        return results[0] if self.signature.has_one_output else results
-
-
-class Branching(_Calls):
-    """Calls one of `branches` with all inputs but the first, which chooses."""
-
-    host_memory = ("cond", "branch_index")
-    branches: tuple[FunctionRef, ...]
-
-    def choose(self, selector: Array) -> FunctionRef:
-        raise NotImplementedError
-
-    def expectations(self) -> list[Expectation]:
-        return [Expectation(branch, self.input_dtypes[1:], self.output_dtypes) for branch in self.branches]
-
-    def infer(self, selector: Fact, *arguments: Fact) -> Inferred:
-        possible = self.branches if selector.value is None else (self.choose(selector.value),)
-        outcomes = [self.results(branch, arguments) for branch in possible]
-        return [reduce(either_fact, facts) for facts in zip(*outcomes, strict=True)]
-
-    def run(self, context: RunContext, selector: Array, *arguments: Value) -> Value:
-        return context.function(self.choose(selector), self.node)(*arguments)
-
 
 @op("If", "StatelessIf")
-class If(Branching):
+class If(BranchOp):
+    host_memory = ("cond",)
     then_branch: FunctionRef
     else_branch: FunctionRef
 
-    def setup(self) -> None:
-        self.branches = (self.then_branch, self.else_branch)
+    @property
+    def choices(self) -> Sequence[FunctionRef]:
+        return self.then_branch, self.else_branch
 
     def choose(self, selector: Array) -> FunctionRef:
         return self.then_branch if truth(selector) else self.else_branch
 
 
 @op("Case", "StatelessCase")
-class Case(Branching):
+class Case(BranchOp):
+    host_memory = ("branch_index",)
+    branches: tuple[FunctionRef, ...]
+
+    @property
+    def choices(self) -> Sequence[FunctionRef]:
+        return self.branches
+
     def choose(self, selector: Array) -> FunctionRef:
         index = int(selector.item())
         return self.branches[index if 0 <= index < len(self.branches) else -1]
 
 
 @op("While", "StatelessWhile")
-class While(_Calls):
+class While(LoopOp):
     cond: FunctionRef
     body: FunctionRef
 
@@ -113,12 +83,7 @@ class While(_Calls):
         return [Expectation(self.cond, carried, [None]), Expectation(self.body, carried, carried)]
 
     def infer(self, *entering: Fact) -> Inferred:
-        variables = loop_variables(entering)
-        widened = [True]
-        while any(widened):
-            results = self.results(self.body, [variable.fact for variable in variables])
-            widened = [variable.widen(result) for variable, result in zip(variables, results, strict=True)]
-        facts = [variable.fact for variable in variables]
+        facts = self.carried(self.body, entering)
         call(self.cond, facts)
         return facts
 

@@ -2,63 +2,41 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from collections.abc import Sequence
 
-import numpy as np
-
-from workbench.graph import Array
+from workbench.dialects.tensorflow.registry import op
+from workbench.graph import Array, Node
 from workbench.ops.base import Inferred, Op, Role, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
-from workbench.ops.rules import either_fact
-from workbench.ops.values import DEAD
+from workbench.ops.roles import EnterOp, MergeOp, SwitchOp
 
 
 @op("Switch", "RefSwitch")
-class Switch(Op):
-    role = Role.SWITCH
+class Switch(SwitchOp):
     host_memory = ("pred",)
 
-    def infer(self, data: Fact, pred: Fact) -> Inferred:
-        pred.with_rank(0)
-        return [data] * len(self.output_dtypes)
-
-    def port(self, pred: Array) -> int:
-        """The output that is live."""
-        if pred.shape:
-            raise ValueError(f"its predicate must be a scalar, but has the shape {list(pred.shape)}")
-        return 1 if pred else 0
-
-    def run(self, data: Value, pred: Array) -> Value:
-        live = self.port(pred)
-        return [data if port == live else DEAD for port in range(len(self.output_dtypes))]
+    def port(self, predicate: Array) -> int:
+        if predicate.shape:
+            raise ValueError(f"its predicate must be a scalar, but has the shape {list(predicate.shape)}")
+        return 1 if predicate else 0
 
 
 @op("_SwitchN")
-class SwitchN(Switch):
+class SwitchN(SwitchOp):
     host_memory = ("output_index",)
     num_outs: int
 
-    def port(self, pred: Array) -> int:
-        index = int(pred.item())
+    def port(self, predicate: Array) -> int:
+        index = int(predicate.item())
         return index if 0 <= index < self.num_outs else self.num_outs - 1
 
 
 @op("Merge", "RefMerge")
-class Merge(Op):
-    role = Role.MERGE
+class Merge(MergeOp):
     host_memory = ("value_index",)
 
-    def setup(self) -> None:
-        if not self.node.inputs:
-            raise ValueError("it has no inputs")
-
-    def infer(self, *inputs: Fact) -> Inferred:
-        return [reduce(either_fact, inputs), ()]
-
-    def run(self, *inputs: Value) -> Value:
-        index = next(index for index, value in enumerate(inputs) if value is not DEAD)
-        return inputs[index], np.int32(index)
+    def with_inputs(self, node: Node, inputs: Sequence[str]) -> Node:
+        return node._replace(inputs=tuple(inputs), attrs={**node.attrs, "N": len(inputs)})
 
 
 class _Passes(Op):
@@ -70,10 +48,25 @@ class _Passes(Op):
 
 
 @op("Enter", "RefEnter")
-class Enter(_Passes):
-    role = Role.ENTER
+class Enter(EnterOp):
     frame_name: str
+    is_constant: bool
     parallel_iterations: int
+
+    @property
+    def loop(self) -> str:
+        return self.frame_name
+
+    @property
+    def every_iteration(self) -> bool:
+        return self.is_constant
+
+    @property
+    def iterations_at_once(self) -> int:
+        return self.parallel_iterations
+
+    def into_loop(self, node: Node, loop: str) -> Node:
+        return node._replace(attrs={**node.attrs, "frame_name": loop})
 
 
 @op("Exit", "RefExit")

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.graph import Array, DType, Shape
+from workbench.dialects.tensorflow.registry import op
+from workbench.graph import Array, DType, Node, Shape
 from workbench.graph.arrays import format_array
 from workbench.ops.base import Inferred, Op, Role, Value
-from workbench.ops.fact import Dims, Fact, declared
-from workbench.ops.registry import op
+from workbench.ops.fact import Fact, declared
+from workbench.ops.roles import ConstantOp, InputOp
 from workbench.ops.rules import same_dims
 
 _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 
 @op("Const", "HostConst")
-class Const(Op):
-    role = Role.CONSTANT
+class Const(ConstantOp):
     value: Array
 
     def setup(self) -> None:
@@ -24,38 +24,41 @@ class Const(Op):
             raise ValueError("its value is not a tensor that can be decoded")
         self.output_dtypes = [DType.of(self.value.dtype)]
 
-    def infer(self) -> Inferred:
-        return Fact.of(self.value)
-
     def run(self) -> Value:
         return self.value
 
 
-@op("Placeholder", "PlaceholderV2")
-class Placeholder(Op):
-    role = Role.INPUT
+@op("PlaceholderV2")
+class PlaceholderV2(InputOp):
     shape: Shape
 
     @property
-    def reads_scalar_as_unknown(self) -> bool:
+    def declared_shape(self) -> Shape:
+        return self.shape
+
+    def with_shape(self, node: Node, shape: Shape) -> Node:
+        return node._replace(attrs={**node.attrs, "shape": shape})
+
+
+@op("Placeholder")
+class Placeholder(PlaceholderV2):
+    def _means_any(self, shape: Shape) -> bool:
         """Old graphs wrote a scalar's shape to mean "any"."""
-        return self.context.producer <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS and self.node.op == "Placeholder"
+        return shape.dims == () and self.context.producer <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS
 
     @property
-    def dims(self) -> Dims | None:
-        """The shape that a feed must have."""
-        return None if self.reads_scalar_as_unknown and self.shape.dims == () else declared(self.shape)
+    def declared_shape(self) -> Shape:
+        return Shape(None) if self._means_any(self.shape) else self.shape
 
-    def infer(self) -> Inferred:
-        return self.dims
+    def with_shape(self, node: Node, shape: Shape) -> Node:
+        if self._means_any(shape):
+            node = node._replace(op="PlaceholderV2")
+        return super().with_shape(node, shape)
 
 
 @op("PlaceholderWithDefault")
-class PlaceholderWithDefault(Placeholder):
+class PlaceholderWithDefault(PlaceholderV2):
     role = Role.DEFAULT
-
-    def infer(self, *default: Fact) -> Inferred:
-        return self.dims
 
     def run(self, default: Value) -> Value:
         return default
@@ -84,6 +87,7 @@ class Return(Op):
 
 @op("NoOp")
 class NoOp(Op):
+    only_waits = True
     allocates = True
 
     def infer(self) -> Inferred:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from workbench.dialects.tensorflow.registry import op
 from workbench.ops.base import Inferred, Op, Role, RunContext, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 
 
 @op("_Send")

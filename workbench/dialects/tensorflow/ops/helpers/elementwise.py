@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import each_element, is_half
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same_dims
 
 _LONG_ROW = 1024

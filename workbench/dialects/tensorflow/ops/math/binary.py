@@ -11,12 +11,12 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element, narrowed, widened
 from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum, total
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same, same_dims
 from workbench.ops.tensor_list import added
 

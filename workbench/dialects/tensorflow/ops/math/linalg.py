@@ -6,11 +6,11 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, narrowed, widened
 from workbench.dialects.tensorflow.ops.math.products import adjoint
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, Size
 from workbench.graph.dim import minimum
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same, same_dims
 
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, is_half, narrowed, widened
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array, DType, Size
 from workbench.graph.dim import at_least
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same, same_dims
 
 _SMALL_MATRIX = 1 << 14  # elements: up to here, what counts is that `dot` is quicker to call than `matmul`

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, narrowed, one_of, widened
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, replaced, same, same_dims
 
 

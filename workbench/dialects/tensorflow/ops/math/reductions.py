@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, finite_range, is_half, narrowed, scalar, widened
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum, minimum, product, total
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, replaced, unknown
 
 Axes = tuple[int, ...]

@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar, widened
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.graph.dim import at_least
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
 
 

@@ -13,10 +13,10 @@ from workbench.dialects.tensorflow.ops.helpers.common import (
     narrowed,
     widened,
 )
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import non_negative, same, same_dims
 
 _UFUNCS: dict[str, np.ufunc] = {

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, sizes_or_unknown
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.graph.dim import minimum
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import non_negative
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element, is_half, widened
 from workbench.dialects.tensorflow.ops.helpers.elementwise import elementwise
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum, minimum
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import same
 
 

@@ -8,11 +8,11 @@ import struct
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, scalar
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import maximum
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 
 _MOST_BANDS = 4096
 _CHUNK_HEADER = struct.Struct("<4sI")

@@ -8,12 +8,12 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.arrays.layout import padded
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, narrowed, widened
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import equal, minimum
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import fresh, non_negative, same_dims
 
 Overlap = Callable[[int, Array], Array]

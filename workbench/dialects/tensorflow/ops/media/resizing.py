@@ -14,12 +14,12 @@ from workbench.dialects.tensorflow.ops.helpers.common import (
     one_of,
     sizes_or_unknown,
 )
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array
 from workbench.graph.dim import at_least
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import same
 
 Taps = tuple[Array, Array]

@@ -9,12 +9,12 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, is_half, narrowed, widened
 from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
 from workbench.dialects.tensorflow.ops.math.special import in_blocks
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.graph.dim import maximum
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, same
 
 _LARGE = 1 << 13

@@ -9,11 +9,11 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import finite_range, widened
 from workbench.dialects.tensorflow.ops.helpers.windows import Spatial, Windows, windows
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, same, same_dims
 
 _MANY_CHANNELS = 512

@@ -12,10 +12,10 @@ from workbench.dialects.tensorflow.ops.math.products import MatMul
 from workbench.dialects.tensorflow.ops.math.special import erfc
 from workbench.dialects.tensorflow.ops.nn.activations import elu, leaky_relu, relu, relu6, sigmoid
 from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 
 _ACTIVATIONS: dict[str, Kernel] = {
     "Relu": relu,

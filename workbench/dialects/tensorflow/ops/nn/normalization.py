@@ -6,11 +6,11 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, narrowed, widened
 from workbench.dialects.tensorflow.ops.helpers.elementwise import along_rows
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import replaced, same, same_dims
 
 _add = along_rows(np.add)

@@ -11,12 +11,12 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.arrays.layout import padded
 from workbench.dialects.tensorflow.ops.helpers.common import checked, finite_range, widened
 from workbench.dialects.tensorflow.ops.helpers.windows import Spatial, Windows, windows
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, same_dims
 
 

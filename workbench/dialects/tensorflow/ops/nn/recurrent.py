@@ -7,10 +7,10 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, length, scalar
 from workbench.dialects.tensorflow.ops.nn.activations import sigmoid
 from workbench.dialects.tensorflow.ops.text.strings import sparse_rows
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import axis_of, fresh, same, same_dims
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType, Shape, Size
 from workbench.graph.dim import maximum
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared
-from workbench.ops.registry import op
 from workbench.ops.rules import either, same_dims
 from workbench.ops.tensor_list import TensorList, element_dims, row_count, split_rows, stacked
 

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, narrowed
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.graph.dtypes import FLOAT64
 from workbench.kernels.philox import RESERVED_BLOCKS, Stream
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import dims_from, non_negative
 
 _PHILOX, _AUTOMATIC = 1, 3

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.text.strings import encoded, parsed_number
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Contents, Fact, declared
-from workbench.ops.registry import op
 from workbench.ops.rules import fresh, same_dims
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType, Shape
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared
-from workbench.ops.registry import op
 from workbench.ops.rules import same_dims
 from workbench.ops.tensor_list import row_count, split_rows, stacked
 

@@ -12,13 +12,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from workbench.dialects.tensorflow.catalogue import catalogued
 from workbench.dialects.tensorflow.ops.helpers.common import check_indices, narrowed, widened
 from workbench.dialects.tensorflow.ops.state.variables import variable_dims
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, Attrs
 from workbench.ops.base import Category, Inferred, Op, Value
-from workbench.ops.catalogue import catalogued
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import same_dims
 
 Step = Callable[..., Sequence[Any]]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import ClassVar
 
 import numpy as np
 
+from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.graph import UNKNOWN, Array, DType, Node, Shape
-from workbench.ops.base import Inferred, Op, RunContext, Value
+from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
-from workbench.ops.registry import op, standalone
+from workbench.ops.roles import HandleOp, VariableOp
 from workbench.ops.rules import same_dims
 from workbench.ops.values import Variable, own_copy
 
@@ -24,13 +25,15 @@ def variable_dims(handle: Fact) -> Dims | None:
     return handle.held.dims if handle.held else None
 
 
-class VariableOp(Op):
-    """Gives the session's variable of its name."""
+class _NamedVariable(VariableOp):
+    """Gives the session's variable of its shared name, or else of its node's name."""
 
-    needs_context = True
-    skippable = True
     dtype: DType
     shape: Shape
+
+    @property
+    def value_dtype(self) -> DType:
+        return self.dtype
 
     @property
     def dims(self) -> Dims | None:
@@ -41,25 +44,19 @@ class VariableOp(Op):
         return self.attrs.get("shared_name", "") in ("", _NO_NAME)
 
     @property
-    def key(self) -> tuple[str, str, str]:
-        """Nodes with the same key share one variable."""
-        return (
-            "variable",
-            self.attrs.get("container", ""),
-            self.node.name if self.owns_state else self.attrs["shared_name"],
-        )
+    def name(self) -> str:
+        return self.node.name if self.owns_state else str(self.attrs["shared_name"])
+
+    @property
+    def key(self) -> Hashable:
+        return "variable", self.attrs.get("container", ""), self.name
 
     def create(self) -> Variable:
-        return Variable(self.key[2], self.dtype)
-
-    def run(self, context: RunContext) -> Value:
-        if self.owns_state and context.in_function:
-            return context.own_state(self.node, self.create)
-        return context.resource(self.key, self.create)
+        return Variable(self.name, self.dtype)
 
 
 @op("VariableV2")
-class ReferenceVariable(VariableOp):
+class ReferenceVariable(_NamedVariable):
     def infer(self) -> Inferred:
         return self.dims
 
@@ -72,9 +69,8 @@ class OldVariable(ReferenceVariable):
 
 
 @op("VarHandleOp")
-class ResourceVariable(VariableOp):
+class ResourceVariable(_NamedVariable, HandleOp):
     def without_shape(self) -> Node:
-        """The node with no claim about the variable's shape."""
         return self.node._replace(attrs={**self.node.attrs, "shape": Shape(None)})
 
     def infer(self) -> Inferred:

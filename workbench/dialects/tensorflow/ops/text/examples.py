@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.text.strings import encoded, row_splits, sparse_rows
+from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Shape
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact, declared
-from workbench.ops.registry import op
 from workbench.ops.rules import fresh
 
 _LISTS = {1: "string", 2: "float32", 3: "int64"}

@@ -8,9 +8,9 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape
 from workbench.dialects.tensorflow.ops.text.strings import mapped
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.ops.base import Category, Value
-from workbench.ops.registry import op
 
 _MASK = (1 << 64) - 1
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F

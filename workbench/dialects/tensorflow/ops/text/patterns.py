@@ -11,9 +11,9 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, scalar
 from workbench.dialects.tensorflow.ops.text.strings import encoded, mapped
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.ops.base import Category, Value
-from workbench.ops.registry import op
 
 _REWRITE_TOKEN = re.compile(rb"\\(?P<group>\d)|\\(?P<backslash>\\)|(?P<stray>\\)|[^\\]+")
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, widened
 from workbench.dialects.tensorflow.ops.text.strings import encoded
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.graph.arrays import format_array
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 
 _NEEDS_ESCAPE = re.compile(rb"""[\x00-\x1f\x7f"'\\]""")
 _ESCAPES = {b"\n": rb"\n", b"\r": rb"\r", b"\t": rb"\t", b'"': rb"\"", b"'": rb"\'", b"\\": rb"\\"}

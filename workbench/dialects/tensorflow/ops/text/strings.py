@@ -12,10 +12,10 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, one_of
 from workbench.dialects.tensorflow.ops.math.reductions import distinct_axes, reduced_dims
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import broadcast_dims, fresh, non_negative, same_dims
 
 _WIDEST = 1 << 16

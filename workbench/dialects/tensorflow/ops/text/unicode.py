@@ -9,10 +9,10 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
 from workbench.dialects.tensorflow.ops.text.strings import check_splits, row_splits
+from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.registry import op
 from workbench.ops.rules import fresh, non_negative
 
 _CODECS = {

@@ -1,0 +1,99 @@
+"""TensorFlow's answers to what the middle asks of a dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.tensorflow.bodies import BodyBuilder
+from workbench.dialects.tensorflow.registry import REGISTRY
+from workbench.graph import Context, DType, FunctionRef, Node, Shape
+from workbench.graph.arrays import read_only
+from workbench.ops import Dialect, Role
+from workbench.ops.dialect import FunctionGraph
+
+GRAPH_VERSION = 2474
+"""The GraphDef version of the TensorFlow whose semantics we follow."""
+
+_HINTS = "_output_shapes"
+_RUN_FOR_THEIR_EFFECT = frozenset(
+    {"NoOp", "Assert", "ControlTrigger", "AssignVariableOp", "Save", "SaveV2", "SaveSlices"}
+)
+_WORDS = {
+    Role.CONSTANT: "Const",
+    Role.SWITCH: "Switch",
+    Role.MERGE: "Merge",
+    Role.ENTER: "Enter",
+    Role.EXIT: "Exit",
+    Role.NEXT: "NextIteration",
+}
+
+
+class TensorFlowDialect(Dialect):
+    ops = REGISTRY
+    current_version = GRAPH_VERSION
+    inert_attributes = frozenset({_HINTS, "_class"})
+
+    def can_be_output(self, node: Node) -> bool:
+        return node.op not in _RUN_FOR_THEIR_EFFECT
+
+    def is_implied(self, attribute: str) -> bool:
+        return attribute.startswith("T") or attribute == "N"  # they repeat the inputs' types and count
+
+    def word_for(self, role: Role) -> str:
+        return _WORDS[role]
+
+    def function_graph(self, context: Context, function: FunctionRef) -> FunctionGraph:
+        return BodyBuilder(context, context.functions[function.name], function.attrs).build()
+
+    def shape_hints(self, node: Node) -> Sequence[Shape] | None:
+        hints = node.attrs.get(_HINTS)
+        return hints if isinstance(hints, tuple) and all(isinstance(hint, Shape) for hint in hints) else None
+
+    def without_hints(self, node: Node) -> Node:
+        if _HINTS not in node.attrs:
+            return node
+        return node._replace(attrs={name: value for name, value in node.attrs.items() if name != _HINTS})
+
+    def constant(self, name: str, value: Any, after: Iterable[str] = (), device: str = "") -> Node:
+        array = np.asarray(value)
+        attrs = {"dtype": DType.of(array.dtype), "value": read_only(array) if array.flags.writeable else array}
+        return Node(name, "Const", (), tuple(after), attrs, device)
+
+    def input(self, name: str, dtype: DType | None, shape: Shape, device: str = "") -> Node:
+        attrs = {"shape": shape} if dtype is None else {"dtype": dtype.base, "shape": shape}
+        return Node(name, "Placeholder", attrs=attrs, device=device)
+
+    def identity(
+        self, name: str, tensor: str, dtype: DType | None, after: Iterable[str] = (), device: str = ""
+    ) -> Node:
+        return Node(name, "Identity", (tensor,), tuple(after), {"T": dtype.base} if dtype else {}, device)
+
+    def bundle(
+        self,
+        name: str,
+        tensors: Sequence[str],
+        dtypes: Sequence[DType | None],
+        after: Iterable[str] = (),
+        device: str = "",
+    ) -> Node:
+        if not tensors:
+            return Node(name, "NoOp", (), tuple(after), {}, device)
+        return Node(name, "IdentityN", tuple(tensors), tuple(after), {"T": tuple(dtypes)}, device)
+
+    def stays_on_host(self, dtype: DType | None) -> bool:
+        return dtype in ("int32", "string", "resource")  # TensorFlow takes every int32 for shape arithmetic
+
+    def transfer(self, names: tuple[str, str], tensor: str, dtype: DType, device: str, *, to_host: bool) -> list[Node]:
+        send, receive = names
+        send_op, receive_op = ("_Send", "_HostRecv") if to_host else ("_HostSend", "_Recv")
+        attrs = {"tensor_name": send, "send_device": device, "recv_device": device, "send_device_incarnation": 0}
+        return [
+            Node(send, send_op, (tensor,), (), {"T": dtype, **attrs}, device),
+            Node(receive, receive_op, (), (send,), {"tensor_type": dtype, **attrs}, device),
+        ]
+
+
+DIALECT = TensorFlowDialect()

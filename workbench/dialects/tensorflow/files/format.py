@@ -1,0 +1,106 @@
+"""TensorFlow's answers to what loading and saving ask of a dialect. Rarely needed readers are imported on use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from workbench.dialects.tensorflow.files import folders, kinds
+from workbench.dialects.tensorflow.files.graph_def import write_graph
+from workbench.dialects.tensorflow.files.model import read_model
+from workbench.dialects.tensorflow.files.nesting import TOO_DEEP, is_too_deep
+from workbench.errors import FileError, listing
+from workbench.formats import limits
+from workbench.formats.format import FileKind, Format, Holds, Request
+from workbench.formats.locations import Location, OnDisk
+from workbench.formats.wire import Chunks, DamagedError, Span
+from workbench.graph import Graph
+from workbench.graph.arrays import format_bytes
+
+
+class TensorFlowFormat(Format):
+    noun = "a TensorFlow graph"
+    kinds = ("a GraphDef", "a MetaGraph", "a SavedModel")
+    suffixes = ((".pb", "binary"), (".pbtxt", "text"))
+
+    def by_sure_mark(self, span: Span) -> FileKind | None:
+        return kinds.by_sure_mark(span)
+
+    def by_message(self, span: Span) -> FileKind | None:
+        return kinds.by_message(span)
+
+    def by_text(self, span: Span) -> FileKind | None:
+        from workbench.dialects.tensorflow.files.text import model_kind
+
+        return kinds.MESSAGES.get(model_kind(span) or "")
+
+    def mentions_a_model(self, text: str) -> bool:
+        return kinds.mentions_graph(text)
+
+    def model_in(self, folder: Location) -> Location | None:
+        return folders.saved_model_in(folder)
+
+    def graph_beside(self, location: Location) -> Location | None:
+        return folders.graph_beside(location)
+
+    def unmarked(self, location: Location) -> Holds | None:
+        if folders.is_data_shard(location):
+            return Holds.WEIGHTS
+        return Holds.MODEL if location.name in ("checkpoint", *folders.LESSER_FILES) else None
+
+    def is_litter(self, location: Location) -> bool:
+        return location.name in folders.LESSER_FILES
+
+    def latest(self, models: Sequence[Location]) -> Location | None:
+        return folders.latest_version(models)
+
+    def part_of_a_model(self, location: OnDisk) -> str | None:
+        return folders.part_of_a_model(location)
+
+    def weights_alone(self) -> str:
+        return (
+            "a checkpoint, which holds weights but no graph. Open the model's .meta file or SavedModel, "
+            "or its GraphDef with checkpoint= naming this one"
+        )
+
+    def read(self, span: Span, kind: FileKind, location: Location, request: Request) -> Graph:
+        if kind.holds is Holds.TEXT:
+            from workbench.dialects.tensorflow.files.text import read_text
+
+            span, name = read_text(span, str(location))
+            kind = kinds.MESSAGES[name]
+        try:
+            return read_model(span, kind, location, request)
+        except DecodeError:
+            if is_too_deep(span, kind.name):
+                raise FileError(TOO_DEEP) from None
+            raise DamagedError("a message in it is garbled") from None
+
+    def read_object(self, source: Any, read: Callable[[bytes, str], Graph]) -> tuple[str, Graph] | None:
+        from workbench.dialects.tensorflow.files.live import read_live
+
+        return read_live(source, read)
+
+    def encode(self, graph: Graph, target: Path) -> Chunks:
+        if restored := [name for name in graph.context.variables if name in graph.nodes]:
+            raise FileError(
+                f"a GraphDef cannot hold the restored values of its variables ({listing(restored, 3)}). "
+                "Turn them into constants with wb.freeze(graph), and save that"
+            )
+        chunks = write_graph(graph)
+        if (size := sum(map(len, chunks))) > limits.MESSAGE_BYTES:
+            raise FileError(
+                f"the graph takes {format_bytes(size)}, past the limit of {format_bytes(limits.MESSAGE_BYTES)} for a "
+                "GraphDef. Save a part with wb.extract"
+            )
+        if target.suffix.lower() == ".pb":
+            return chunks
+        from workbench.dialects.tensorflow.files.text import to_text
+
+        text = None if size > limits.TEXT_BYTES else to_text(b"".join(chunks), str(target))
+        if text is None or len(text) > limits.TEXT_BYTES:
+            raise FileError(f"the text is past the limit of {format_bytes(limits.TEXT_BYTES)}. Save as .pb")
+        return [text]

@@ -1,0 +1,21 @@
+"""The table of TensorFlow's ops. A class enters it with `@op("Name")`."""
+
+from __future__ import annotations
+
+from workbench.dialects.tensorflow.catalogue import catalogued
+from workbench.graph import Context, Node, Signature
+from workbench.ops.base import Op
+from workbench.ops.registry import Registry
+
+REGISTRY = Registry("workbench.dialects.tensorflow.ops", catalogued, function_call="_DirectCall")
+op = REGISTRY.register
+
+
+def standalone(name: str, **attrs: object) -> Op:
+    """A registered op outside any graph, for an op that is built on another."""
+    return REGISTRY.classes[name](Node(name, name, attrs=attrs), REGISTRY.signature(name) or Signature(name), Context())
+
+
+def builtin_name(bound: Op) -> str | None:
+    """The name of a bound op, if it is TensorFlow's op of that name and not a user's, a function or a faulty node."""
+    return bound.node.op if type(bound) is REGISTRY.builtin.get(bound.node.op) else None

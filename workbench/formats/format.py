@@ -1,0 +1,162 @@
+"""What loading and saving ask of a dialect: to know, read and write its files."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from workbench.errors import ArgumentError
+from workbench.formats.locations import Location, OnDisk, on_disk
+from workbench.formats.wire import Chunks, Span
+from workbench.graph import Graph
+from workbench.graph.dialects import dialect_names, dialect_part
+
+T = TypeVar("T")
+
+
+class Holds(Enum):
+    """What sort of thing a file holds."""
+
+    GRAPH = auto()  # a graph and no more, as `save` writes it
+    MODEL = auto()  # a graph with more around it
+    WEIGHTS = auto()
+    ARCHIVE = auto()
+    TEXT = auto()  # not yet looked into
+
+
+class FileKind(NamedTuple):
+    """What a file is. `name` is for its reader, and `description` for a user who is about to overwrite it."""
+
+    name: str
+    holds: Holds
+    description: str = ""
+    dialect: str | None = None
+
+
+TEXT = FileKind("text", Holds.TEXT)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `load`."""
+
+    signature: str | None
+    tags: frozenset[str] | None
+    checkpoint: Location | None
+    strict: bool
+
+    @staticmethod
+    def checked(signature: Any, tags: Any, checkpoint: Any, strict: bool) -> Request:
+        if not isinstance(signature, str | None):
+            raise ArgumentError(f"signature= takes a name, not {signature!r}.")
+        if not isinstance(checkpoint, str | os.PathLike | None):
+            raise ArgumentError(f"checkpoint= takes a path, not {checkpoint!r}.")
+        if tags is not None:
+            names = re.findall(r"[^,\s]+", tags) if isinstance(tags, str) else tags
+            names = list(names) if isinstance(names, Iterable) else [names]
+            if not all(isinstance(name, str) for name in names):
+                raise ArgumentError(f"tags= takes names, such as ['serve'], not {tags!r}.")
+            tags = frozenset(names)
+        return Request(signature, tags, None if checkpoint is None else on_disk(checkpoint), strict)
+
+
+class Format(ABC):
+    """The files of one dialect. A method that finds something gives None for a file that is not this dialect's.
+
+    An error raised here is a clause about "it", the file, whose name the caller adds.
+    """
+
+    noun: str
+    """Its models in a message, as in "it is not a TensorFlow graph"."""
+    kinds: Sequence[str]
+    """What a user may give, in words."""
+    suffixes: Sequence[tuple[str, str]]
+    """Those under which a graph is saved, each with the encoding that it stands for."""
+
+    @abstractmethod
+    def by_sure_mark(self, span: Span) -> FileKind | None:
+        """What a file is, if it has a mark that no other kind of file has."""
+
+    @abstractmethod
+    def by_message(self, span: Span) -> FileKind | None:
+        """What a binary protobuf message is."""
+
+    @abstractmethod
+    def by_text(self, span: Span) -> FileKind | None:
+        """What a text file is."""
+
+    @abstractmethod
+    def mentions_a_model(self, text: str) -> bool:
+        """Whether the start of a text has a word that only a model has."""
+
+    @abstractmethod
+    def model_in(self, folder: Location) -> Location | None:
+        """The file that makes a whole folder one model."""
+
+    @abstractmethod
+    def graph_beside(self, location: Location) -> Location | None:
+        """The graph that belongs to a lesser file of a model, or to a path that its files share."""
+
+    @abstractmethod
+    def unmarked(self, location: Location) -> Holds | None:
+        """For a file that is told by its name alone: WEIGHTS, or MODEL for any other part of one."""
+
+    @abstractmethod
+    def is_litter(self, location: Location) -> bool:
+        """Whether a file looks like a model, but only describes one."""
+
+    @abstractmethod
+    def latest(self, models: Sequence[Location]) -> Location | None:
+        """The one to open, if these are versions of one model."""
+
+    @abstractmethod
+    def part_of_a_model(self, location: OnDisk) -> str | None:
+        """What of a model a file is by its name and place, in words."""
+
+    @abstractmethod
+    def weights_alone(self) -> str:
+        """What a file of weights without its graph is, and the way out."""
+
+    @abstractmethod
+    def read(self, span: Span, kind: FileKind, location: Location, request: Request) -> Graph:
+        """The model in a file, with whatever lies beside it."""
+
+    @abstractmethod
+    def read_object(self, source: Any, read: Callable[[bytes, str], Graph]) -> tuple[str, Graph] | None:
+        """A name for an object of the running framework, and its graph. `read` opens bytes under such a name."""
+
+    @abstractmethod
+    def encode(self, graph: Graph, target: Path) -> Chunks:
+        """The content of the file `target` for a graph."""
+
+
+def format_of(dialect: str) -> Format:
+    found: Format = dialect_part(dialect, "files")
+    return found
+
+
+def formats() -> Iterator[Format]:
+    """The format of each dialect."""
+    return map(format_of, dialect_names())
+
+
+def first_found(ask: Callable[[Format], T | None]) -> T | None:
+    """The first answer that a format has."""
+    return next((found for found in map(ask, formats()) if found is not None), None)
+
+
+def any_model() -> str:
+    """`a TensorFlow graph`, or whatever else may be opened."""
+    return " or ".join(each.noun for each in formats())
+
+
+def any_kind() -> str:
+    """The kinds of file that may be opened, as a list in words."""
+    *others, last = (kind for each in formats() for kind in each.kinds)
+    return f"{', '.join(others)} or {last}"

@@ -1,1 +1,0 @@
-"""TensorFlow's formats: GraphDef, MetaGraph, SavedModel and checkpoints."""

@@ -1,0 +1,123 @@
+"""What the middle asks of a dialect: its ops, its function bodies, and the few nodes that passes make."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from workbench.graph import Context, DType, FunctionRef, Graph, Node, Shape, Signature
+from workbench.graph.dialects import DEFAULT_DIALECT, dialect_part
+from workbench.ops.base import Op, Role
+from workbench.ops.registry import Registry
+
+
+class FunctionGraph(NamedTuple):
+    """A function's body as a graph, with the names of its argument nodes, its return nodes, and what must run."""
+
+    graph: Graph
+    arguments: tuple[str, ...]
+    returns: tuple[str, ...]
+    control_returns: tuple[str, ...]
+
+
+class Dialect(ABC):
+    """The ops of one format, as the code outside `dialects` sees them: `dialect_of(graph.context)`.
+
+    That code names no op and no attribute. It asks a bound op for its role and traits, and asks here for a new node.
+    `after` lists the nodes that a new node waits for.
+    """
+
+    ops: Registry
+    current_version: int
+    inert_attributes: frozenset[str]
+    """The attributes that change no result, so that two nodes which differ only in them compute the same."""
+
+    def is_input(self, node: Node) -> bool:
+        return node.op in self.ops.with_role(Role.INPUT, Role.DEFAULT)
+
+    def back_edges(self, nodes: Mapping[str, Node]) -> list[tuple[str, str]]:
+        merges, nexts = self.ops.with_role(Role.MERGE), self.ops.with_role(Role.NEXT)
+        edges = [(node.name, source) for node in nodes.values() if node.op in merges for source in node.sources()]
+        return [(merge, source) for merge, source in edges if source in nodes and nodes[source].op in nexts]
+
+    @abstractmethod
+    def can_be_output(self, node: Node) -> bool:
+        """Whether a node that nothing uses counts among the graph's outputs."""
+
+    @abstractmethod
+    def is_implied(self, attribute: str) -> bool:
+        """Whether an attribute says nothing that a reader could not tell from the node's inputs."""
+
+    @abstractmethod
+    def word_for(self, role: Role) -> str:
+        """What users of this format call the usual op with a role, for messages."""
+
+    @abstractmethod
+    def function_graph(self, context: Context, function: FunctionRef) -> FunctionGraph:
+        """The body of a library function, with its attributes substituted. Raises GraphError if it is malformed."""
+
+    @abstractmethod
+    def shape_hints(self, node: Node) -> Sequence[Shape] | None:
+        """The shapes that the file recorded for a node's outputs."""
+
+    @abstractmethod
+    def without_hints(self, node: Node) -> Node:
+        """The node without those shapes."""
+
+    @abstractmethod
+    def constant(self, name: str, value: Any, after: Iterable[str] = (), device: str = "") -> Node:
+        """A node that gives this array."""
+
+    @abstractmethod
+    def input(self, name: str, dtype: DType | None, shape: Shape, device: str = "") -> Node:
+        """A node that has to be fed."""
+
+    @abstractmethod
+    def identity(
+        self, name: str, tensor: str, dtype: DType | None, after: Iterable[str] = (), device: str = ""
+    ) -> Node:
+        """A node that hands one tensor on."""
+
+    @abstractmethod
+    def bundle(
+        self,
+        name: str,
+        tensors: Sequence[str],
+        dtypes: Sequence[DType | None],
+        after: Iterable[str] = (),
+        device: str = "",
+    ) -> Node:
+        """A node that hands any number of tensors on, once all are there. With none, it only waits."""
+
+    @abstractmethod
+    def stays_on_host(self, dtype: DType | None) -> bool:
+        """Whether tensors of this type lie in host memory even on a device that has its own."""
+
+    @abstractmethod
+    def transfer(self, names: tuple[str, str], tensor: str, dtype: DType, device: str, *, to_host: bool) -> list[Node]:
+        """A node that sends a tensor to or from the host, and one that receives it there."""
+
+    def identity_in_place_of(self, node: Node, tensor: str, dtype: DType | None, after: Iterable[str] = ()) -> Node:
+        """A node that hands `tensor` on under the name of `node`, and waits for all that it did."""
+        return self.identity(node.name, tensor, dtype, dict.fromkeys([*node.control_inputs, *after]), node.device)
+
+
+def dialect_named(name: str) -> Dialect:
+    found: Dialect = dialect_part(name, "dialect")
+    return found
+
+
+def dialect_of(context: Context) -> Dialect:
+    """The dialect of a graph with this context."""
+    return dialect_named(context.dialect)
+
+
+def registered_ops(dialect: str = DEFAULT_DIALECT) -> Mapping[str, type[Op]]:
+    """Every op of a dialect that has a shape rule or a kernel."""
+    return dialect_named(dialect).ops.classes
+
+
+def signature_of(name: str, context: Context | None = None) -> Signature | None:
+    """What an op or a library function takes and gives, in this context or else in the default dialect."""
+    return dialect_named(context.dialect if context else DEFAULT_DIALECT).ops.signature(name, context)

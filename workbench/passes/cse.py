@@ -1,0 +1,79 @@
+"""Merges nodes that compute the same thing: common subexpression elimination."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+
+from workbench.graph import Array, Node, split_tensor
+from workbench.graph.arrays import compact, fingerprint
+from workbench.graph.attributes import attr_key
+from workbench.graph.graph import PINNED
+from workbench.ops import Op, Role
+from workbench.ops.roles import constant_value
+from workbench.passes.editor import Editor
+
+_SAMPLE = 64
+
+
+class _Numbering:
+    """Gives ops whose attributes are equal the same number. A large weight is hashed only if another looks like it."""
+
+    def __init__(self, inert: Collection[str]) -> None:
+        self._inert = inert
+        self._by_op: dict[Op, int] = {}
+        self._by_key: dict[Hashable, int] = {}
+        self._first_with_sample: dict[Hashable, Array] = {}
+        self._whole_of_first: dict[Hashable, Hashable] = {}
+
+    def number(self, op: Op) -> int:
+        if op not in self._by_op:
+            self._by_op[op] = self._by_key.setdefault(self._key(op), len(self._by_key))
+        return self._by_op[op]
+
+    def _key(self, op: Op) -> Hashable:
+        value = constant_value(op)
+        if value is None or value.size <= _SAMPLE:
+            return attr_key({name: attr for name, attr in op.attrs.items() if name not in self._inert})
+        stored = compact(value)
+        sample = value.shape, fingerprint(stored.flat[:: max(stored.size // _SAMPLE, 1)])
+        first = self._first_with_sample.setdefault(sample, value)
+        if first is value:
+            return sample
+        if sample not in self._whole_of_first:
+            self._whole_of_first[sample] = fingerprint(first)
+        whole = fingerprint(value)
+        return sample if whole == self._whole_of_first[sample] else whole
+
+
+def merge_common_subexpressions(editor: Editor) -> None:
+    numbering = _Numbering(editor.dialect.inert_attributes)
+    first: dict[Hashable, str] = {}
+    for node, op in editor.sweep():
+        if not _may_merge(editor, node, op):
+            continue
+        inputs = tuple(sorted(node.inputs)) if op.commutative and "string" not in op.output_dtypes else node.inputs
+        key = node.op, numbering.number(op), inputs, frozenset(node.control_inputs), node.device
+        twin = first.get(key)
+        if twin is None or twin not in editor.nodes:
+            first[key] = node.name
+            continue
+        for index in range(len(op.output_dtypes)):
+            editor.redirect(f"{node.name}:{index}", f"{twin}:{index}")
+        editor.redirect_waiters(node.name, [twin])
+        if node.name in editor.kept and node.inputs and len(op.output_dtypes) == 1:
+            editor.put(editor.dialect.identity_in_place_of(node, f"{twin}:0", op.output_dtypes[0]))
+        editor.commit("common subexpression", f"{node.name} is the same as {twin}", [twin, node.name])
+
+
+def _may_merge(editor: Editor, node: Node, op: Op) -> bool:
+    if op.stateful or op.role not in (None, Role.CONSTANT) or not op.has_kernel or not op.output_dtypes:
+        return False
+    return not (op.forwards or PINNED in node.attrs or _reads_a_reference(editor, node))
+
+
+def _reads_a_reference(editor: Editor, node: Node) -> bool:
+    for name, index in map(split_tensor, node.inputs):
+        dtype = editor.bind(editor.nodes[name]).output_dtype(index)
+        if dtype is not None and dtype.is_ref:
+            return True
+    return False
