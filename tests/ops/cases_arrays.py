@@ -150,6 +150,7 @@ def gather(d):
 
 
 @case("GatherNd ScatterNd TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin")
+@case("ScatterNdNonAliasingAdd")
 def by_coordinates(d):
     x = d.array(d.shape(1, empty=False), (*WIDE, *INDICES))
     depth, outer = d.int(1, x.ndim), d.shape(1, 2)
@@ -209,7 +210,8 @@ def unicode_decode(d):
 @case("StringToHashBucket StringToHashBucketFast StringToHashBucketStrong")
 def hash_bucket(d):
     attrs = {"num_buckets": 2**62 - 57} | ({"key": [d.int(0, 2**60), 7]} if "Strong" in d.op else {})
-    return [text([d.rng.bytes(size) for size in range(200)])], attrs
+    data = d.rng.bytes(200)
+    return [text([data[:size] for size in range(200)])], attrs
 
 
 @case("StringToNumber")
@@ -286,3 +288,35 @@ def sparse_concat(d):
 
 case("DataFormatDimMap")(lambda d: ([d.ints(-4, 3, d.shape(0, 1))], {"dst_format": d.pick("NCHW", "WHCN")}))
 case("DataFormatVecPermute")(lambda d: ([d.ints(0, 9, d.pick(4, 2, (4, 2)))], {"dst_format": d.pick("NCHW", "NCWH")}))
+
+
+case("Shape Size")(lambda d: ([moved(d)], {"out_type": d.pick(*INDICES)}))
+case("Rank Identity Snapshot StopGradient ToBool")(lambda d: ([d.array(dtypes=REALS)], {}))
+case("ShapeN")(lambda d: ([[d.array(), d.array()]], {}))
+case("IdentityN")(lambda d: ([[d.array(), moved(d)]], {}))
+case("CheckNumerics")(lambda d: ([d.array(special=d.flag())], {"message": "odd"}))
+case("EnsureShape")(lambda d: ([d.array([2, d.int(2, 3)])], {"shape": d.pick([None, 3], [2, None], None)}))
+case("Empty")(lambda d: ([int32(d.shape())], {"dtype": d.pick(*WIDE), "init": True}))
+case("ShardedFilespec")(lambda d: ([words(d, 0, 0), d.ints(0, 9)], {}))
+case("InTopK")(lambda d: ([d.ints(0, 3, [4, 5], "float32"), d.ints(-1, 5, 4)], {"k": d.int(0, 4)}))
+
+
+@case("Reshape")
+def reshape(d):
+    x = moved(d, 1, 4, empty=False)
+    cut = d.int(0, x.ndim)
+    target = [*x.shape[:cut], np.prod(x.shape[cut:], dtype=int) + d.pick(0, 0, 0, 1)]
+    if d.flag():
+        target[d.int(0, cut)] = -1
+    return d.pick(*[[x, int32(target)]] * 5, [d.array([0, 4]), int32(d.pick([0, -1], [-1, 2]))]), {}
+
+
+@case("ExpandDims")
+def expand_dims(d):
+    x = moved(d)
+    return [x, d.axis(x.ndim + d.pick(1, 1, 2))], {}
+
+
+@case("Squeeze")
+def squeeze(d):
+    return [d.array([1, d.int(1, 3), 1, 2], REALS)], {"axis": d.pick([], [0], [-2, 0], [1])}

@@ -21,7 +21,7 @@ def binary(names, dtypes, special=True, broadcasts=True):
 
 
 unary("Abs Neg Sign Square Relu", REALS)
-unary("Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Sin Cos Tanh Sigmoid", (*ALL_FLOATS, "complex64"))
+unary("Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Sin Cos Tanh Sigmoid", (*ALL_FLOATS, "complex64"))
 unary("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Erfc Lgamma Floor Ceil Round IsNan IsInf IsFinite", FLOATS)
 unary("Relu6 Elu Selu Softplus Softsign", ALL_FLOATS)
 unary("Invert PopulationCount", BITS)
@@ -114,6 +114,7 @@ def unsorted_segment(d):
 
 
 @case("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentMeanWithNumSegments")
+@case("SparseSegmentSumWithNumSegments SparseSegmentSqrtNWithNumSegments")
 def sparse_segment(d):
     x, count = d.array(d.shape(1, empty=False), WIDE), d.int(0, 5)
     return [x, d.ints(0, len(x) - 1, count), np.sort(d.ints(0, 3, count)), *[int32(5)] * ("Num" in d.op)], {}
@@ -124,17 +125,19 @@ def sparse_segment_grad(d):
     return [d.array([3, 2]), d.ints(0, 3, 5), np.sort(d.ints(0, 2, 5)), int32(4)], {}
 
 
-@case("MatMul")
+@case("MatMul SparseMatMul")
 def matmul(d):
     (m, k, n), flips = d.shape(3, 3), {"transpose_a": d.flag(), "transpose_b": d.flag()}
-    a = d.array([k, m] if flips["transpose_a"] else [m, k], NUMBERS)
+    a = d.array([k, m] if flips["transpose_a"] else [m, k], NUMBERS if d.op == "MatMul" else "float32")
     return [a, d.like(a, [n, k] if flips["transpose_b"] else [d.pick(k, k, k, 5), n])], flips
 
 
-@case("BatchMatMul BatchMatMulV2")
+@case("BatchMatMul BatchMatMulV2 BatchMatMulV3")
 def batch_matmul(d):
     (m, k, n), batch, flips = d.shape(3, 3), d.shape(0, 2), {"adj_x": d.flag(), "adj_y": d.flag()}
     a = d.array([*batch, *([k, m] if flips["adj_x"] else [m, k])], NUMBERS)
+    if d.op == "BatchMatMulV3":
+        flips["Tout"] = a.dtype.name
     other = batch if d.op == "BatchMatMul" else d.narrower(batch)
     return [a, d.like(a, [*other, *([n, k] if flips["adj_y"] else [k, n])])], flips
 
@@ -170,7 +173,7 @@ case("MatrixDiag MatrixDiagPart")(lambda d: ([d.array(d.shape(2), NUMBERS)], {})
 case("MatrixBandPart")(lambda d: ([d.array(d.shape(2), REALS), d.ints(-1, 2), d.ints(-1, 2)], {}))
 
 
-@case("MatrixDiagV3 MatrixDiagPartV3 MatrixSetDiagV3")
+@case("MatrixDiagV2 MatrixDiagPartV2 MatrixSetDiagV2 MatrixDiagV3 MatrixDiagPartV3 MatrixSetDiagV3")
 def band(d):
     x = d.array(d.shape(2, empty=False), REALS)
     *batch, rows, columns = x.shape
@@ -181,6 +184,8 @@ def band(d):
         "MatrixDiagPartV3": [x, k, d.like(x, ())],
         "MatrixSetDiagV3": [x, packed, k],
     }
+    if d.op.endswith("V2"):
+        return inputs[d.op.replace("V2", "V3")], {}
     return inputs[d.op], {"align": d.pick("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")}
 
 
@@ -208,5 +213,15 @@ def stateless_int(d):
     return [int32(d.shape()), d.ints(0, 99, 2), low, np.asarray(low + d.int(0, 9))], {}
 
 
-case("StatelessRandomGetKeyCounter")(lambda d: ([d.ints(-99, 99, 2)], {}))
+case("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg")(lambda d: ([d.ints(-99, 99, 2)], {}))
 case("StatelessMultinomial")(lambda d: ([d.array([1, 4]), d.ints(0, 6), d.ints(0, 99, 2)], {}))
+
+
+case("StatelessRandomUniformFullInt")(lambda d: ([int32(d.shape()), d.ints(0, 99, 2)], {"dtype": d.pick(*INDICES)}))
+case("MatrixSetDiag")(lambda d: ([d.array([2, 3, 4]), d.array([2, d.pick(3, 3, 3, 4)])], {}))
+
+
+@case("StatelessRandomUniformIntV2")
+def keyed_int(d):
+    stream = [d.ints(0, 2**60, 1, "uint64"), d.ints(0, 2**60, 2, "uint64"), int32(1)]
+    return [int32(d.shape()), *stream, d.ints(-5, 0), d.ints(0, 90)], {}

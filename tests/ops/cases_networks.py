@@ -5,6 +5,7 @@ import struct
 import numpy as np
 
 from tests.ops.drawing import FLOATS, WIDE, case, int32, text
+from tests.ops.harness import run
 
 
 def sliding(d, axes, explicit=False, dilated=False):
@@ -42,13 +43,18 @@ def convolution(d):
 
 
 @case("MaxPool MaxPoolV2 MaxPool3D MaxPoolWithArgmax AvgPool AvgPool3D AvgPoolGrad AvgPool3DGrad MaxPoolGrad")
-@case("ExtractImagePatches Dilation2D")
+@case("MaxPoolGradV2 MaxPool3DGrad ExtractImagePatches Dilation2D")
 def pooling(d):
     attrs, sizes, window, counts = sliding(d, 3 if "3D" in d.op else 2, explicit=d.op == "MaxPool")
     x, ksize = d.array([2, *sizes, 3]), [1, *window, 1]
     dy, rates = d.like(x, [2, *counts, 3]), [1, d.int(1, 2), d.int(1, 2), 1]
     if d.op == "MaxPoolV2":
         return [x, int32(ksize), int32(attrs.pop("strides"))], attrs
+    if d.op == "MaxPoolGradV2":
+        return [np.rint(x), dy, dy, int32(ksize), int32(attrs.pop("strides"))], attrs
+    if d.op == "MaxPool3DGrad":  # TensorFlow's kernel reads the maxima, and shares a gradient among equal ones
+        x = d.like(x, ()) + d.rng.permutation(x.size).reshape(x.shape).astype(x.dtype)
+        return [x, run("MaxPool3D", x, ksize=ksize, **attrs), dy], attrs | {"ksize": ksize}
     if d.op == "ExtractImagePatches":
         return [x], attrs | {"ksizes": ksize, "rates": rates}
     if d.op == "Dilation2D":
@@ -193,3 +199,20 @@ def decode_wav(d):
 
 case("GRUBlockCell")(lambda d: ([d.array(shape) / 4 for shape in ([2, 4], [2, 3], [7, 6], [7, 3], [6], [3])], {}))
 case("Mfcc")(lambda d: ([d.unit([1, 3, 257]), int32(d.pick(16000, 22050))], {"dct_coefficient_count": d.int(1, 40)}))
+
+
+case("BiasAddV1")(lambda d: ([d.array([*d.shape(1), 3]), d.array([3])], {}))
+
+
+@case("NonMaxSuppressionWithOverlaps")
+def suppression_by_overlaps(d):
+    return [d.unit([6, 6]), d.unit(6), d.ints(0, 8), d.unit(), np.asarray(d.unit() / 2)], {}
+
+
+@case("QuantizeAndDequantizeV3 QuantizeAndDequantizeV4")
+def quantize_and_dequantize(d):
+    inputs = [d.array([2, 3]), np.asarray(-4 * d.unit()), np.asarray(4 * d.unit())]
+    attrs = {"range_given": d.flag(), "narrow_range": d.flag()}
+    if d.op.endswith("V3"):
+        return [*inputs, d.ints(2, 8)], attrs
+    return inputs, attrs | {"num_bits": d.int(2, 8), "round_mode": d.pick("HALF_UP", "HALF_TO_EVEN")}

@@ -60,8 +60,10 @@ class Draw:
         if dtype.kind == "O":
             return np.array(WORDS, object)[self.ints(0, len(WORDS) - 1, shape), ...]
         if dtype.kind in "iub":
-            return self.ints(-6 * (dtype.kind == "i"), 1 if dtype.kind == "b" else 6, shape, dtype)
+            return self.ints(-6 if dtype.kind == "i" else 0, 1 if dtype.kind == "b" else 6, shape, dtype)
         values = self.rng.normal(0, 2, shape) + (self.rng.normal(0, 1, shape) * 1j if dtype.kind == "c" else 0)
+        if np.size(values) > 256:  # coarse values keep the record small
+            values = np.round(values)
         if special and dtype.kind != "c":
             odd = self.rng.choice([0, 1, -1, 0.5, 2.5, -1.5, np.inf, -np.inf, np.nan], shape)
             values = np.where(self.rng.random(shape) < 0.3, odd, values)

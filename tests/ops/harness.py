@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from workbench.graph import Context, DType, Node
-from workbench.ops import Binder, signature_of
+from workbench.graph import Context, Dim, DType, Node, Shape
+from workbench.ops import Binder, Fact, signature_of
 
 
 class FakeContext:
@@ -22,6 +22,8 @@ class FakeContext:
 
 def bind(name, inputs, **attrs):
     """The op for these inputs, whose dtypes and counts fill in the attributes that they decide."""
+    if name == "Squeeze" and "axis" in attrs:  # `tf.raw_ops` renames this one
+        attrs["squeeze_dims"] = attrs.pop("axis")
     attrs = {key: converted(name, key, value) for key, value in attrs.items()}
     for argument, value in zip(signature_of(name).inputs, inputs, strict=True):
         items = value if argument.is_list else [value]
@@ -35,9 +37,17 @@ def bind(name, inputs, **attrs):
 
 def converted(name, key, value):
     kind = signature_of(name).attrs[key].kind
-    if isinstance(value, list):
-        return tuple(map(DType.of, value)) if kind == "list(type)" else tuple(value)
-    return DType.of(value) if kind == "type" else value.decode() if isinstance(value, bytes) else value
+    if kind.startswith("list("):
+        return tuple(converted_item(kind[5:-1], item) for item in value)
+    return converted_item(kind, value)
+
+
+def converted_item(kind, value):
+    if kind == "type":
+        return DType.of(value)
+    if kind == "shape" and not isinstance(value, Shape):
+        return Shape(None if value is None else tuple(value))
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def dtype_of(value):
@@ -54,7 +64,14 @@ def run(name, *inputs, context=None, **attrs):
     if hasattr(op, "problem"):
         raise ValueError(op.problem)
     with np.errstate(all="ignore"):
-        return op.run(*[context or FakeContext()] * op.needs_context, *flat(inputs))
+        if op.needs_context:
+            return op.run(context or FakeContext(), *flat(inputs))
+        return op.run(*flat(inputs))
+
+
+def as_fact(dtype, inferred):
+    """What a shape rule gave for one output, as a fact."""
+    return inferred.but(dtype=dtype) if isinstance(inferred, Fact) else Fact(dtype, inferred)
 
 
 def assert_close(got, want, tolerance=None):
@@ -67,3 +84,11 @@ def assert_close(got, want, tolerance=None):
     tolerances = {"bfloat16": 3e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
     tolerance = tolerance or tolerances.get(want.dtype.name, 1e-7)
     np.testing.assert_allclose(got.astype(complex), want.astype(complex), tolerance, tolerance)
+
+
+def assert_true_of(claims, actual, sizes):
+    """Each claim is the actual number, or is open. `sizes` has the values of the symbols."""
+    found = [claim.evaluate(sizes) if isinstance(claim, Dim) else claim for claim in claims]
+    message = f"{claims} against {actual} for {sizes}"
+    assert len(found) == len(actual), message
+    assert all(a is None or a == b for a, b in zip(found, actual, strict=True)), message

@@ -244,3 +244,23 @@ def test_destroying_a_variable_twice():
     destroy.run(variable)
     with pytest.raises(ValueError, match="nothing to destroy"):
         destroy.run(variable)
+
+
+def test_shapes_that_do_not_broadcast_may_just_be_unequal():
+    x, y = np.int32([1, 2]), np.int32([1, 2, 3])
+    assert run("Equal", x, y, incompatible_shape_error=False).tolist() is False
+    assert run("NotEqual", x, y, incompatible_shape_error=False).tolist() is True
+    assert run("NotEqual", x, y[:1], incompatible_shape_error=False).tolist() == [False, True]
+
+
+def test_print_stops_after_first_n(capsys):
+    context = FakeContext()
+    for number in range(3):
+        run("Print", np.int32(0), [np.int32(number)], message="n=", first_n=2, context=context)
+    assert capsys.readouterr().err == "n=0\nn=1\n"
+
+
+def test_an_assertion_shows_its_data():
+    assert run("Assert", np.array(True), [text(b"never")]) == ()
+    with pytest.raises(ValueError, match="assertion failed: too big 7"):
+        run("Assert", np.array(False), [text(b"too big"), np.int32(7)])

@@ -69,3 +69,31 @@ def test_fused_ops_equal_their_parts():
     assert_close(fused, run("Relu6", run("Conv2D", x, filters, **attrs) + bias))
     a, b = x[0, 0], filters[0, 0]
     assert_close(run("_FusedMatMul", a, b, [bias], fused_ops=["BiasAdd", "LeakyRelu"]), run("LeakyRelu", a @ b + bias))
+
+
+def test_a_fused_batch_norm_and_the_retired_one_equal_the_plain_one():
+    d = Draw("fused", 0)
+    x, filters, attrs = d.array([1, 5, 5, 3]), d.array([2, 2, 3, 4]), {"strides": [1] * 4, "padding": "SAME"}
+    scale, offset, mean, variance = vectors = [d.unit(4) for _ in range(4)]
+    y = run("Conv2D", x, filters, **attrs)
+    want = run("FusedBatchNorm", y, *vectors, is_training=False, epsilon=0.01)[0]
+    fusion = {"fused_ops": ["FusedBatchNorm"], "num_args": 4, "epsilon": 0.01}
+    assert_close(run("_FusedConv2D", x, filters, vectors, [], **fusion, **attrs), want)
+    retired = {"variance_epsilon": 0.01, "scale_after_normalization": True}
+    assert_close(run("BatchNormWithGlobalNormalization", y, mean, variance, offset, scale, **retired), want)
+
+
+def test_the_oldest_3d_gradients_take_a_tensor_in_place_of_its_shape():
+    d = Draw("Conv3D", 0)
+    x, filters, attrs = d.array([1, 4, 4, 4, 2]), d.array([2, 2, 2, 2, 3]), {"strides": [1] * 5, "padding": "SAME"}
+    dy = d.array([1, 4, 4, 4, 3])
+    dx = run("Conv3DBackpropInputV2", np.int32(x.shape), filters, dy, **attrs)
+    d_filters = run("Conv3DBackpropFilterV2", x, np.int32(filters.shape), dy, **attrs)
+    assert_close(run("Conv3DBackpropInput", x, filters, dy, **attrs), dx)
+    assert_close(run("Conv3DBackpropFilter", x, filters, dy, **attrs), d_filters)
+
+
+@pytest.mark.parametrize("kind", ["Sum", "Prod", "Max", "Min"])
+def test_a_counted_segment_op_equals_the_unsorted_one(kind):
+    inputs = Draw(kind, 0).array([4, 2]), np.int32([0, 0, 2, 2]), np.int32(4)
+    assert_close(run(f"Segment{kind}V2", *inputs), run(f"UnsortedSegment{kind}", *inputs))

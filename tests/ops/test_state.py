@@ -1,38 +1,12 @@
 """Ops with state: optimizers, tables and random streams."""
 
-import inspect
-
 import numpy as np
 import pytest
 
-from tests.ops.drawing import Draw, int32, int64, text
+from tests.ops.drawing import int32, int64, text
 from tests.ops.harness import FakeContext, assert_close, run
 from workbench.graph import DType, Shape
-from workbench.ops import registered_ops, signature_of
 from workbench.ops.values import Variable
-
-OPTIMIZERS = sorted(name for name in registered_ops() if name.startswith(("ResourceApply", "ResourceSparseApply")))
-
-
-@pytest.mark.parametrize("flags", [False, True])
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_optimizer_step(tf, name, flags):
-    d, signature, ours, theirs, variables = Draw(name, 0), signature_of(name), [], [], []
-    for argument in signature.inputs:
-        value = d.unit([4, 3] if argument.dtype == "resource" or argument.name in ("grad", "delta") else ())
-        value = {"indices": int32([2, 0, 3, 1]), "lr_power": -value, "mg": value / 9}.get(argument.name, value)
-        ours.append(value)
-        theirs.append(value)
-        if argument.dtype == "resource":
-            variables.append((Variable(argument.name, DType.of("float32")), tf.Variable(value)))
-            variables[-1][0].assign(value)
-            ours[-1], theirs[-1] = variables[-1][0], variables[-1][1].handle
-    attrs = {key: flags for key, spec in signature.attrs.items() if spec.kind == "bool"}
-    function = getattr(tf.raw_ops, name)
-    function(**dict(zip(inspect.signature(function).parameters, theirs, strict=False)), **attrs)
-    assert run(name, *ours, **attrs) == ()
-    for got, want in variables:
-        assert_close(got.read(), want.numpy())
 
 
 def test_a_row_named_twice_takes_two_steps():
@@ -91,3 +65,9 @@ def test_a_text_initializer_reads_assets_and_nothing_else(tmp_path):
         run("InitializeTableFromTextFileV2", table, text(bytes(tmp_path / "private.txt")), **columns)
     run("InitializeTableFromTextFileV2", table, text(b"/elsewhere/v.txt"), **columns)
     assert table.entries == {b"a": 0, b"b": 1}
+
+
+def test_ops_that_follow_only_the_distribution():
+    assert run("RandomPoissonV2", int32([4000]), np.float32([3]), seed=1).mean() == pytest.approx(3, abs=0.2)
+    classes = run("Multinomial", np.log(np.float32([[0.25, 0.75]])), int32(4000), seed=1)
+    assert classes.mean() == pytest.approx(0.75, abs=0.03)

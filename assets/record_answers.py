@@ -1,0 +1,19 @@
+"""Records TensorFlow's answers for the tests of the ops, so that they also run without it. Run it by `make record`."""
+
+import os
+
+from tests.ops import oracle, record
+from tests.ops.programs import PROGRAMS
+
+
+def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # its kernels differ from processor to processor
+    import tensorflow as tf
+
+    record.write("programs", {name: oracle.program_results(tf, program) for name, program in PROGRAMS.items()})
+    record.write("cases", {name: oracle.answered_cases(tf, name, oracle.DRAWS) for name in oracle.CASES})
+
+
+if __name__ == "__main__":
+    main()
