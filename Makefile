@@ -3,7 +3,7 @@ VENV ?= .venv
 MODELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graph-workbench/models
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint bench bench-explorer models screenshots notebooks protocol everything
+.PHONY: lab test lint bench bench-explorer models screenshots notebooks protocol record everything
 
 lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 	$(BIN)/workbench lab $(ARGS)

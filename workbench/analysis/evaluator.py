@@ -107,24 +107,24 @@ class Evaluator:
         """The nodes whose status must be known before this one's can be."""
         node = self.graph.nodes[name]
         op = self._bind(node)
-        if self._needs_no_inputs(node, op) or self._own_obstacle(node, op):
+        if op.role is Role.CONSTANT or self._is_known_from_shapes(node, op) or self._own_obstacle(node, op):
             return ()
         return {source for source in node.data_sources() if source not in self.status}
 
-    def _needs_no_inputs(self, node: Node, op: Op) -> bool:
-        if op.role is Role.CONSTANT:
-            return True
-        count = len(op.output_dtypes)
-        return count > 0 and all(self.is_answered_by_shapes(f"{node.name}:{index}") for index in range(count))
+    def _is_known_from_shapes(self, node: Node, op: Op) -> bool:
+        if not self.is_answered_by_shapes(f"{node.name}:0"):
+            return False
+        return all(self.is_answered_by_shapes(f"{node.name}:{index}") for index in range(1, len(op.output_dtypes)))
 
     def _verdict(self, node: Node) -> Blocked | None:
         """A node's status, once those of its sources are known."""
         op = self._bind(node)
-        if self._needs_no_inputs(node, op):
+        if op.role is Role.CONSTANT or self._is_known_from_shapes(node, op):
             return None
         if blocked := self._own_obstacle(node, op):
             return blocked
-        for tensor, source in zip(node.inputs, node.data_sources(), strict=True):
+        for tensor in node.inputs:
+            source = node_name(tensor)
             if source not in self.status:
                 return Blocked(Obstacle.MISSING_INPUT, tensor)
             if self.status[source] is not None and not self.is_answered_by_shapes(tensor):

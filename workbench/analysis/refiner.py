@@ -121,7 +121,8 @@ class Refiner:
         """The tensors that enter each loop, by its name."""
         found: dict[str, list[str]] = {}
         for node in self.order:
-            if isinstance(op := self.bind(node), EnterOp):
+            op = self.bind(node)
+            if isinstance(op, EnterOp):
                 found.setdefault(op.loop, []).append(f"{node.name}:0")
         return found
 

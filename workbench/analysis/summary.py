@@ -16,8 +16,6 @@ from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Dims, Fact, Op, Role, dialect_of, registered_ops
 from workbench.ops.roles import constant_value
 
-VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
-
 
 @dataclass(frozen=True)
 class ModelEnd:

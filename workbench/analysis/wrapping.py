@@ -29,7 +29,8 @@ class Wrapping:
         self._proved: set[tuple[Dim, DType]] = set()
 
     def shape_is_read(self, fact: Fact) -> None:
-        if isinstance(count := fact.size, Dim) and count is not UNKNOWN:
+        count = fact.size
+        if isinstance(count, Dim) and count is not UNKNOWN:
             self._counts.add(count)
 
     def within_range(self, fact: Fact) -> Fact:
@@ -115,7 +116,8 @@ def _atom_extent(atom: Atom, largest: int) -> tuple[int, int]:
     operands = atom.args[::2] if atom.kind == "if" else atom.args
     lows, highs = zip(*(_extent(operand, largest) for operand in operands), strict=True)
     if atom.kind == "//":
-        if isinstance(divisor := atom.args[1], int):
+        divisor = atom.args[1]
+        if isinstance(divisor, int):
             return lows[0] // divisor, highs[0] // divisor
         most = max(-lows[0], highs[0])
         return (0 if min(lows) >= 0 else -most), most

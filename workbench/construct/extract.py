@@ -155,14 +155,14 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
     if initializers:
         setup = graph.topology.ancestors(initializers)
         part = {**{name: node for name, node in graph.nodes.items() if name in setup}, **part}
-    is_input = dialect_of(context).is_input
+    input_ops = dialect_of(context).input_ops
     key = "extracted" if context.signature is None else context.signature
     return graph.with_nodes(
         part.values(),
         signatures={key: ModelSignature(inputs, outputs)},
         signature=key,
         variables={
-            name: value for name, value in context.variables.items() if name in part and not is_input(part[name])
+            name: value for name, value in context.variables.items() if name in part and part[name].op not in input_ops
         },
         initializers=initializers,
         asset_feeds={tensor: asset for tensor, asset in context.asset_feeds.items() if node_name(tensor) in part},

@@ -58,7 +58,8 @@ class Inliner:
             if node.name in ends:
                 continue
             waits = tuple(names[source] for source in node.control_inputs) if node.sources() else start
-            if isinstance(op := bind(node), EnterOp):
+            op = bind(node)
+            if isinstance(op, EnterOp):
                 node = op.into_loop(node, prefix + op.loop)
             inputs, device = tuple(map(renamed, node.inputs)), node.device or self.caller.device
             self.nodes.append(

@@ -48,6 +48,8 @@ def _condition(guard: Flags) -> str:
 
 
 class _Emitter:
+    """Writes one schedule, instruction by instruction, and hands out the names of variables and globals."""
+
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self.facts = schedule.program.facts

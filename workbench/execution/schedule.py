@@ -35,6 +35,8 @@ class Slot:
 
 
 class Opcode(Enum):
+    """What an instruction does with its fields."""
+
     CALL = auto()  # outputs = the task's kernel on the inputs
     FLAG = auto()  # flags[0] = guard
     SWITCH = auto()  # flags[port] = guard, and the predicate inputs[0] chooses that port

@@ -73,7 +73,8 @@ class Span(NamedTuple):
     def fields(self) -> Iterator[Field]:
         offset = count = 0
         while offset < self.size:
-            check_field_count(count := count + 1)
+            count += 1
+            check_field_count(count)
             field = self.field(offset)
             offset += field.whole.size
             yield field

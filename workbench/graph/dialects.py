@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -25,8 +25,9 @@ class Vocabulary(Protocol):
     current_version: int
     """The version of the format that a new graph carries."""
 
-    def is_input(self, node: Node) -> bool:
-        """Whether a node stands for a value that the caller gives."""
+    @property
+    def input_ops(self) -> Collection[str]:
+        """The ops that stand for a value which the caller gives."""
 
     def can_be_output(self, node: Node) -> bool:
         """Whether a node that nothing uses counts among the graph's outputs. One that runs for its effect does not."""

@@ -383,7 +383,8 @@ def lower_bound(size: Size, depth: int = 4) -> float:
             bounds = [lower_bound(rest + coefficient * arg, depth - 1) for arg in atom.args]
             bounded_by_each = atom.kind == ("max" if coefficient > 0 else "min")
             best = max(best, max(bounds) if bounded_by_each else min(bounds))
-        elif isinstance(by := atom.args[1], int):
+        elif isinstance(atom.args[1], int):
+            by = atom.args[1]
             most_lost = by - 1 if coefficient > 0 else 0  # by rounding down
             scaled = lower_bound(rest * by + coefficient * (atom.args[0] - most_lost), depth - 1)
             best = max(best, -(-scaled // by) if math.isfinite(scaled) else scaled)
@@ -403,7 +404,8 @@ def _range(atom: Atom) -> tuple[float, float]:
         return 0, math.inf
     lows, highs = [lower_bound(a) for a in atom.args], [-lower_bound(-a) for a in atom.args]
     if atom.kind == "//":
-        if not isinstance(by := atom.args[1], int):
+        by = atom.args[1]
+        if not isinstance(by, int):
             return (0, highs[0]) if min(lows) >= 0 else (-math.inf, math.inf)
         low, high = (end // by if math.isfinite(end) else end for end in (lows[0], highs[0]))
         return low, high

@@ -159,7 +159,7 @@ class Graph(Displayable):
 
     def is_input(self, name: str) -> bool:
         """Whether a node stands for a value that the caller gives."""
-        return vocabulary_of(self.context.dialect).is_input(self.nodes[name])
+        return name in self.derived(_input_nodes)
 
     def derived(self, compute: Callable[[Graph], T]) -> T:
         """`compute(self)`, worked out once. A graph never changes, so nothing goes stale."""
@@ -186,10 +186,16 @@ class Graph(Displayable):
         return "\n\n".join(["\n    ".join(lines), *map(str, self.functions.values())])
 
 
+def _input_nodes(graph: Graph) -> Mapping[str, str]:
+    """The nodes that stand for a value which the caller gives, each with its tensor."""
+    ops = vocabulary_of(graph.context.dialect).input_ops
+    return {name: f"{name}:0" for name, node in graph.nodes.items() if node.op in ops}
+
+
 def _inputs(graph: Graph) -> Mapping[str, str]:
     if graph.context.signature is not None:
         return MappingProxyType(graph.context.signatures[graph.context.signature].inputs)
-    return MappingProxyType({name: f"{name}:0" for name in graph.nodes if graph.is_input(name)})
+    return MappingProxyType(graph.derived(_input_nodes))
 
 
 def _outputs(graph: Graph) -> Mapping[str, str]:
@@ -198,7 +204,7 @@ def _outputs(graph: Graph) -> Mapping[str, str]:
     vocabulary = vocabulary_of(graph.context.dialect)
     unused = [graph.nodes[name] for name in graph.topology.sinks()]
     results = [node for node in unused if vocabulary.can_be_output(node) and PINNED not in node.attrs]
-    computed = [node for node in results if not vocabulary.is_input(node)]
+    computed = [node for node in results if not graph.is_input(node.name)]
     return MappingProxyType({node.name: f"{node.name}:0" for node in computed or results})
 
 

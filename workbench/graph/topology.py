@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import networkx as nx
@@ -115,8 +116,8 @@ class Topology:
         seen: set[str] = set()
 
         def onward(name: str) -> Iterator[str]:
-            allowed = self._nodes if through is None else through(name)
-            return iter([other for other in neighbours(name) if other not in seen and other in allowed])
+            unseen = filterfalse(seen.__contains__, neighbours(name))
+            return unseen if through is None else filter(through(name).__contains__, unseen)
 
         for root in roots:
             if root in seen:
@@ -132,9 +133,10 @@ class Topology:
         done: set[str] = set()
         allowed = cache(through)
         part = nx.subgraph_view(self.structure, filter_edge=lambda name, to: to not in done and to in allowed(name))
+        # Without a depth limit, networkx would count the view's nodes anew for each root.
         for root in roots:
             if root in done:
                 continue
-            for name in nx.dfs_postorder_nodes(part, root):
+            for name in nx.dfs_postorder_nodes(part, root, depth_limit=len(self._nodes)):
                 done.add(name)
                 yield name

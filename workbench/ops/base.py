@@ -122,6 +122,8 @@ class Op:
     """Output i is input i, and nothing is checked, so the node can be bypassed."""
     copies: ClassVar[bool] = False
     """It forwards, but into memory of its own, so a later write to a variable does not reach the result."""
+    reads_variable: ClassVar[bool] = False
+    """Its result is the whole value of the variable that it takes."""
     only_waits: ClassVar[bool] = False
     """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
     elementwise: ClassVar[bool] = False

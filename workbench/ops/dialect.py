@@ -33,8 +33,9 @@ class Dialect(ABC):
     inert_attributes: frozenset[str]
     """The attributes that change no result, so that two nodes which differ only in them compute the same."""
 
-    def is_input(self, node: Node) -> bool:
-        return node.op in self.ops.with_role(Role.INPUT, Role.DEFAULT)
+    @property
+    def input_ops(self) -> frozenset[str]:
+        return self.ops.with_role(Role.INPUT, Role.DEFAULT)
 
     def back_edges(self, nodes: Mapping[str, Node]) -> list[tuple[str, str]]:
         merges, nexts = self.ops.with_role(Role.MERGE), self.ops.with_role(Role.NEXT)

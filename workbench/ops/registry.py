@@ -56,7 +56,8 @@ class Registry:
         global _revision
         self.classes[name] = cls
         self._stated_signatures.pop(name, None)
-        (self._guessed_signatures if guessed else self._stated_signatures)[name] = signature
+        signatures = self._guessed_signatures if guessed else self._stated_signatures
+        signatures[name] = signature
         _revision += 1
 
     @cached_property

@@ -164,12 +164,17 @@ class BranchOp(CallerOp):
 class LoopOp(CallerOp):
     """Calls a function again and again, each time with what it returned the time before."""
 
-    def carried(self, body: FunctionRef, entering: Sequence[Fact]) -> list[Fact]:
+    @property
+    def repeated(self) -> FunctionRef:
+        """The loop's body."""
+        raise NotImplementedError
+
+    def carried(self, entering: Sequence[Fact]) -> list[Fact]:
         """What holds of the loop's variables in every iteration."""
         variables = loop_variables(entering)
         widened = [True]
         while any(widened):
-            results = self.results(body, [variable.fact for variable in variables])
+            results = self.results(self.repeated, [variable.fact for variable in variables])
             widened = [variable.widen(result) for variable, result in zip(variables, results, strict=True)]
         return [variable.fact for variable in variables]
 

@@ -66,9 +66,7 @@ class Editor:
         self._wiring = Wiring()
         self._edge_uses = Counter([tensor for node in self.nodes.values() for tensor in node.inputs])
         self._edge_uses.update([f"{name}:^" for node in self.nodes.values() for name in node.control_inputs])
-        self._node_uses: Counter[str] = Counter()
-        for edge, count in self._edge_uses.items():
-            self._node_uses[node_name(edge)] += count
+        self._node_uses = Counter(map(node_name, self._edge_uses.elements()))
 
     def forget_facts(self, context: Context) -> None:
         """After a user's pass, which may have changed what a name stands for, or the library."""
@@ -103,7 +101,9 @@ class Editor:
 
     def node(self, name: str) -> Node:
         """A node as it is now, with every redirect applied."""
-        node = self.nodes[name] = self._wiring.applied(self.nodes[name])
+        node = self.nodes[name]
+        if self._wiring.tensors or self._wiring.controls:
+            node = self.nodes[name] = self._wiring.applied(node)
         return node
 
     def source(self, tensor: str) -> Node:
@@ -136,6 +136,10 @@ class Editor:
     def has_one_user(self, name: str) -> bool:
         """Whether a single edge is all that keeps the node."""
         return self._node_uses[name] == 1 and name not in self.kept
+
+    def has_an_unused_node(self) -> bool:
+        """Whether some node is neither kept nor used. None is, once the graph has been pruned."""
+        return any(not self._node_uses[name] and name not in self.kept for name in self.nodes)
 
     def put(self, node: Node) -> None:
         """Adds a node, in place of any with its name."""
@@ -187,14 +191,16 @@ class Editor:
             self._removed[name] = old
 
     def _count(self, node: Node, change: int) -> None:
-        for edge in (*node.inputs, *[f"{name}:^" for name in node.control_inputs]):
-            self._change(edge, change)
+        for tensor in node.inputs:
+            self._change(tensor, change)
+        for name in node.control_inputs:
+            self._change(f"{name}:^", change)
 
     def _change(self, edge: str, change: int) -> None:
         name = edge.rpartition(":")[0]
         self._edge_uses[edge] += change
-        self._node_uses[name] += change
-        if not self._node_uses[name]:
+        uses = self._node_uses[name] = self._node_uses[name] + change
+        if not uses:
             self._unused.append(name)
 
     def _move(self, edge: str, to: Sequence[str]) -> None:

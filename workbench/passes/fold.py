@@ -39,8 +39,9 @@ class _Folding:
         self.order = self.topology.order
         self.staying: dict[str, str] = {}
         self.shown: set[str] = set()
+        switches = editor.dialect.ops.with_role(Role.SWITCH)
         for node in self.order:
-            if editor.bind(node).role is Role.SWITCH:
+            if node.op in switches:
                 self.evaluator.status[node.name] = Blocked(Obstacle.SWITCH, node.op)
         self._find_constants()
 
@@ -54,11 +55,11 @@ class _Folding:
         while True:
             frontier, reshapes = self._frontier()
             missing = [tensor for tensors in frontier.values() for tensor in tensors if tensor not in values]
-            if not missing:
-                break
             computed = self.evaluator.evaluate(missing).values
             for tensor in missing:
                 self._accept(tensor, computed.get(tensor), values)
+            if all(tensor in values for tensor in missing):
+                break
             if any(self.evaluator.status[name] is not None for name in self.constants):
                 self._find_constants()
         self._stop_waiting_for_constants()
@@ -89,6 +90,8 @@ class _Folding:
         def still_needed(name: str) -> Collection[str]:
             """The sources that a node keeps. The guards that it gains lie further back, and become new roots."""
             node = self.graph.nodes[name]
+            if not node.inputs and not node.control_inputs:
+                return ()
             tensors, inputs = self._foldable(node), node.inputs
             guards = list(self.guards.of_node(name)) if tensors else []
             if tensors:
@@ -179,7 +182,8 @@ class _Folding:
         return None if target is None else np.array(target, shape.dtype.numpy)
 
     def _stop_waiting_for_constants(self) -> None:
-        waited = [n.name for n in self.order if self.editor.waiters(n.name) and self._is_no_event(n.name)]
+        awaited = {name for node in self.order for name in node.control_inputs}
+        waited = sorted(filter(self._is_no_event, awaited), key=self.topology.positions.__getitem__)
         for name in waited:
             self.editor.redirect_waiters(name, self.guards.waits(self.guards.of_node(name)))
         reason = f"there is nothing to wait for in {counted(len(waited), 'constant')}"
@@ -219,8 +223,10 @@ class _Folding:
             for source in current.data_sources():
                 if source in self.shown:
                     again += 1
-                if source not in self.shown or again < _MOST_SHOWN_AGAIN:
-                    (sources if source in self.graph.nodes else new_constants).append(source)
+                if source not in self.graph.nodes:
+                    new_constants.append(source)
+                elif source not in self.shown or again < _MOST_SHOWN_AGAIN:
+                    sources.append(source)
             return sources
 
         found = list(self.topology.upstream([node.name], collapsed_sources))

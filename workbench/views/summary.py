@@ -9,6 +9,7 @@ from workbench.analysis.summary import ModelEnd, ModelSummary
 from workbench.errors import counted, listing
 from workbench.graph import Graph, node_name
 from workbench.graph.arrays import format_bytes
+from workbench.ops import Binder, Role
 from workbench.ops.fact import format_dims
 from workbench.runtime.samples import BATCH, OTHER_SIZE
 from workbench.views.text import printable
@@ -133,7 +134,7 @@ def example_call(graph: Graph, summary: ModelSummary) -> str:
 
 def _has_default(graph: Graph, end: ModelEnd) -> bool:
     node = graph.nodes.get(node_name(end.tensor))
-    return node is not None and node.op == "PlaceholderWithDefault"
+    return node is not None and Binder.of(graph)(node).role is Role.DEFAULT
 
 
 def _is_guessed(end: ModelEnd) -> bool:

@@ -23,6 +23,8 @@ _RUN_FOR_THEIR_EFFECT = frozenset(
 )
 _WORDS = {
     Role.CONSTANT: "Const",
+    Role.ARGUMENT: "_Arg",
+    Role.RETURN: "_Retval",
     Role.SWITCH: "Switch",
     Role.MERGE: "Merge",
     Role.ENTER: "Enter",
@@ -32,6 +34,8 @@ _WORDS = {
 
 
 class TensorFlowDialect(Dialect):
+    """TensorFlow 2.21's ops. Its nodes carry their types in attributes, and its functions are templates."""
+
     ops = REGISTRY
     current_version = GRAPH_VERSION
     inert_attributes = frozenset({_HINTS, "_class"})

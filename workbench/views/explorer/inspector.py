@@ -11,6 +11,7 @@ from workbench.errors import WorkbenchError, counted
 from workbench.graph import Array, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.graph.attributes import format_attr
+from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
@@ -85,7 +86,9 @@ class Inspector:
             outputs=self._outputs(number, tensors[:_MOST_LINKS]),
             reasons=reasons,
             callees=[
-                CalleeData(label="function" if label == "f" else label, name=printable(function.name))
+                CalleeData(
+                    label="function" if isinstance(diagram.op(number), CallOp) else label, name=printable(function.name)
+                )
                 for label, function in diagram.callees(number)
             ],
             links=self._links(number),
@@ -163,8 +166,8 @@ class Inspector:
         return [
             _section("Inputs", links, len(inputs)),
             self._node_section("Waits for", outline.awaited(number)),
-            self._node_section("Consumers", list(dict.fromkeys(outline.users[number]))),
-            self._node_section("Awaited by", outline.waiters.get(number, [])),
+            self._node_section("Consumers", outline.users(number)),
+            self._node_section("Awaited by", outline.waiters(number)),
         ]
 
     def _node_section(self, title: str, numbers: list[int]) -> LinkSection:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from workbench.analysis.kinds import kind_of
 from workbench.errors import counted
+from workbench.ops import Role
+from workbench.ops.roles import LoopOp
 from workbench.views.model.diagram import Diagram, InputName
 from workbench.views.model.formulas import clipped_with_formulas, describe_fact, is_unknown
 from workbench.views.model.values import brief_value
@@ -47,6 +49,8 @@ class Row(NamedTuple):
     """The node of the weight that the row shows."""
     callee: int | None = None
     """The position, among the node's callees, of the function that the row leads to."""
+    is_repeated: bool = False
+    """Whether that function is a loop's body."""
 
     @property
     def width(self) -> float:
@@ -88,7 +92,7 @@ class Box:
     def main_callee(self) -> int | None:
         """The function that a double-click enters: a loop's body, or else the first."""
         calls = [row for row in self.rows if row.callee is not None]
-        bodies = [row for row in calls if row.key == "body"]
+        bodies = [row for row in calls if row.is_repeated]
         return (bodies or calls)[0].callee if calls else None
 
 
@@ -98,10 +102,20 @@ def node_box(diagram: Diagram, number: int, frame: int) -> Box:
     value = diagram.stored_value(number)
     if value is not None and 0 < value.size <= 4:
         rows.append(Row("weight", brief_value(value), "value"))
+    op = diagram.op(number)
     for position, (label, function) in enumerate(diagram.callees(number)[:_MOST_CALLEES]):
-        rows.append(Row("function", f"{clipped(function.name, 30)} →", clipped(label, 14), callee=position))
+        is_repeated = isinstance(op, LoopOp) and function == op.repeated
+        rows.append(
+            Row(
+                "function",
+                f"{clipped(function.name, 30)} →",
+                clipped(label, 14),
+                callee=position,
+                is_repeated=is_repeated,
+            )
+        )
     rows += _shape_rows(diagram, _outputs_in_use(diagram, number), _MOST_SHAPES, numbered=True)
-    kind = kind_of(diagram.op(number))
+    kind = kind_of(op)
     return Box(number, kind, clipped(node.op, _LONGEST_NAME), clipped(node.name, _LONGEST_TOOLTIP), rows, frame)
 
 
@@ -110,7 +124,8 @@ def _name_rows(diagram: Diagram, number: int, frame: int) -> list[Row]:
     node = diagram.node(number)
     scope = diagram.outline.group(frame).scope
     label = node.name.rpartition("/")[2] if f"{node.name}/" == scope else node.name.removeprefix(scope)
-    longest = 24 if node.op in ("_Arg", "_Retval") else _LONGEST_NAME  # these stand side by side, often by the dozen
+    stands_in_a_row = diagram.op(number).role in (Role.ARGUMENT, Role.RETURN)  # often by the dozen
+    longest = 24 if stands_in_a_row else _LONGEST_NAME
     rows = []
     if label != node.op:
         rows.append(Row("name", clipped(label, longest)))
@@ -141,9 +156,9 @@ def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | 
     """What the op calls the input. Where that says little, a variable goes by its own name."""
     if name is not None and not name.is_in_list:
         return name.text
-    origin = diagram.node(diagram.outline.origin(weight))
-    if origin.op != "Const":
-        return "/".join(origin.name.split("/")[-2:])
+    origin = diagram.outline.origin(weight)
+    if diagram.op(origin).role is not Role.CONSTANT:
+        return "/".join(diagram.node(origin).name.split("/")[-2:])
     if name is not None:
         return name.text
     return "new input" if diagram.is_overlay else f"input {position}"
@@ -163,7 +178,7 @@ def _outputs_in_use(diagram: Diagram, number: int) -> list[str]:
     tensors = list(diagram.outputs(number))
     if len(tensors) <= 1:
         return tensors
-    taken = {tensor for user in set(outline.users[number]) for tensor in outline.nodes[user].inputs}
+    taken = {tensor for user in outline.users(number) for tensor in outline.nodes[user].inputs}
     taken.update(diagram.graph.outputs.values())
     return [tensor for tensor in tensors if tensor in taken] or tensors
 

@@ -14,6 +14,7 @@ from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Fact, Op
+from workbench.ops.roles import constant_value
 from workbench.views.model.outline import Outline
 
 
@@ -114,8 +115,9 @@ class Diagram:
 
     def stored_value(self, number: int) -> Array | None:
         """The value of a constant, or the restored value of a variable."""
-        node = self.node(number)
-        value = node.attrs.get("value") if node.op == "Const" else self.graph.context.variables.get(node.name)
+        value = constant_value(self.op(number))
+        if value is None:
+            value = self.graph.context.variables.get(self.node(number).name)
         return value if isinstance(value, np.ndarray) else None
 
     def input_names(self, number: int) -> dict[int, InputName]:

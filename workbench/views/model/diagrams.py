@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from workbench.analysis import Shapes
 from workbench.errors import UnknownNameError
+from workbench.ops import Op, Role
+from workbench.ops.roles import CallOp
 from workbench.views.model.diagram import Caller, Diagram
 
-_WRAPPERS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
-_PASSIVE = frozenset({"Identity", "IdentityN", "NoOp", "Placeholder", "PlaceholderWithDefault", "_Arg", "_Retval"})
+_ENDS = (Role.INPUT, Role.DEFAULT, Role.ARGUMENT, Role.RETURN)
 _MOST_WRAPPERS = 8
 
 
@@ -63,11 +64,12 @@ class Diagrams:
 def _lone_call(diagram: Diagram) -> int | None:
     """The node that does all of a diagram's work, if there is one and it is a plain call."""
     outline = diagram.outline
-    work = [
-        number
-        for number, node in enumerate(outline.nodes)
-        if node.op not in _PASSIVE and not outline.is_weight[number] and number not in outline.aside
-    ]
-    if len(work) == 1 and outline.nodes[work[0]].op in _WRAPPERS and diagram.callees(work[0]):
+    shown = (number for number in range(outline.root) if not outline.is_weight[number] and number not in outline.aside)
+    work = [number for number in shown if _does_work(diagram.op(number))]
+    if len(work) == 1 and isinstance(diagram.op(work[0]), CallOp) and diagram.callees(work[0]):
         return work[0]
     return None
+
+
+def _does_work(op: Op) -> bool:
+    return not (op.forwards or op.only_waits or op.role in _ENDS)

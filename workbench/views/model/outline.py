@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from workbench.analysis.ends import ranked_ends
-from workbench.analysis.summary import VARIABLE_OPS
-from workbench.graph import Graph, Node, node_name
+from workbench.graph import Graph, node_name
+from workbench.ops import Binder, Op, Role
+from workbench.ops.roles import VariableOp
 from workbench.views.model.grouping import Child, Group, group_nodes
 
-_READS = frozenset({"Identity", "ReadVariableOp"})
 _FEWEST_SET_ASIDE = 3
 
 
@@ -30,18 +30,16 @@ class Outline:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self.nodes = list(graph.topology.order)
-        self.index = {node.name: number for number, node in enumerate(self.nodes)}
+        self.topology = graph.topology
+        self.nodes = self.topology.order
+        self.index = self.topology.positions
+        self._bind = Binder.of(graph)
         self.root = len(self.nodes)
         self.sources = [[self.index.get(t.rpartition(":")[0], -1) for t in node.inputs] for node in self.nodes]
-        self.users: list[list[int]] = [[] for _ in self.nodes]
-        self.waiters: dict[int, list[int]] = {}
-        for number, sources in enumerate(self.sources):
-            for source in sources:
-                if source >= 0:
-                    self.users[source].append(number)
-            for source in self.awaited(number):
-                self.waiters.setdefault(source, []).append(number)
+        self._takes = {
+            number: set(self.sources[number]) for number, node in enumerate(self.nodes) if node.control_inputs
+        }
+        self._awaits = {number: set(self.awaited(number)) for number in self._takes}
         self.is_weight = self._find_weights({node_name(tensor) for tensor in graph.outputs.values()})
         self.aside = self._find_aside(graph)
         boxes = [number for number, is_weight in enumerate(self.is_weight) if not is_weight]
@@ -60,10 +58,13 @@ class Outline:
         """Constants and variables that some node uses, and the nodes that only read them out."""
         found = [False] * self.root
         for number, node in enumerate(self.nodes):
-            if self.users[number] and node.name not in outputs:
-                sources = self.sources[number]
-                is_read = node.op in _READS and len(sources) == 1 and 0 <= sources[0] < number and found[sources[0]]
-                found[number] = is_read or (not sources and _holds_a_value(node))
+            sources = self.sources[number]
+            if len(sources) == 1 and 0 <= sources[0] < number and found[sources[0]]:
+                found[number] = _reads_out(self._bind(node))
+            elif not sources:
+                found[number] = _holds_a_value(self._bind(node))
+            if found[number] and (node.name in outputs or not self.users(number)):
+                found[number] = False
         return found
 
     def _find_aside(self, graph: Graph) -> set[int]:
@@ -75,15 +76,15 @@ class Outline:
                 wanted.update(map(node_name, graph.inputs.values()))
             found = {number for number, node in enumerate(self.nodes) if node.name not in wanted}
         else:
-            arguments = (number for number, node in enumerate(self.nodes) if node.op == "_Arg")
-            found = {number for number in arguments if not self.users[number] and number not in self.waiters}
+            unused = (graph.nodes[name] for name in self.topology.sinks())
+            found = {self.index[node.name] for node in unused if self._bind(node).role is Role.ARGUMENT}
         return found if _FEWEST_SET_ASIDE <= len(found) < self.root else set()
 
     def _host_weights(self) -> None:
         """Gives each weight to its first user, or if it can, to the first that is not set aside."""
         for number in reversed(range(self.root)):
             if self.is_weight[number]:
-                users = self.users[number]
+                users = self.users(number)
                 user = next((user for user in users if user not in self.aside), users[0])
                 host = self.parent[user] if self.is_weight[user] else user
                 self.parent[number] = host
@@ -144,6 +145,17 @@ class Outline:
         while (item := self.parent[item]) >= 0:
             yield item
 
+    def users(self, node: int) -> list[int]:
+        """The nodes that take one of a node's tensors, in order."""
+        return [user for user in self._followers(node) if user not in self._takes or node in self._takes[user]]
+
+    def waiters(self, node: int) -> list[int]:
+        """The targets of a node's control edges, in order."""
+        return [user for user in self._followers(node) if node in self._awaits.get(user, ())] if self._awaits else []
+
+    def _followers(self, node: int) -> list[int]:
+        return sorted([self.index[name] for name in self.topology.users(self.nodes[node].name)])
+
     def awaited(self, node: int) -> list[int]:
         """The sources of a node's control edges."""
         return [self.index[name] for name in self.nodes[node].control_inputs if name in self.index]
@@ -168,12 +180,11 @@ class Outline:
             for number in members:
                 if not inside.issuperset(self.sources[number]):
                     links += self._entering(number, inside)
-                if not self.is_weight[number] and not inside.issuperset(self.users[number]):
+                if not self.is_weight[number]:
                     links += self._leaving(number, inside)
                 if self.nodes[number].control_inputs:
                     links += [Link(source, number, "") for source in self.awaited(number) if source not in inside]
-                if number in self.waiters:
-                    links += [Link(number, target, "") for target in self.waiters[number] if target not in inside]
+                links += [Link(number, target, "") for target in self.waiters(number) if target not in inside]
             self._crossing[item] = links
         return self._crossing[item]
 
@@ -183,7 +194,7 @@ class Outline:
                 yield Link(source, node, tensor)
 
     def _leaving(self, node: int, inside: set[int]) -> Iterator[Link]:
-        for user in dict.fromkeys(self.users[node]):
+        for user in self.users(node):
             if user not in inside:
                 inputs = self.nodes[user].inputs
                 # A node with thousands of inputs is not searched once for each of them.
@@ -191,5 +202,10 @@ class Outline:
                 yield from (Link(node, user, t) for t in tensors if node_name(t) == self.nodes[node].name)
 
 
-def _holds_a_value(node: Node) -> bool:
-    return node.op == "Const" or node.op in VARIABLE_OPS or (node.op == "_Arg" and node.attrs.get("T") == "resource")
+def _holds_a_value(op: Op) -> bool:
+    is_passed_variable = op.role is Role.ARGUMENT and op.output_dtypes == ["resource"]
+    return op.role is Role.CONSTANT or isinstance(op, VariableOp) or is_passed_variable
+
+
+def _reads_out(op: Op) -> bool:
+    return op.reads_variable or (op.forwards and op.signature.has_one_output)

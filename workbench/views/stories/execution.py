@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from workbench.errors import counted
 from workbench.graph import split_tensor
 from workbench.graph.arrays import format_bytes
+from workbench.ops import Role
 from workbench.runtime.trace import Event, Summary, Trace
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
@@ -93,7 +94,7 @@ class ExecutionStory(Story):
         if event is not self._failure and event is not self._first_nonfinite:
             if outline.is_weight[number]:
                 return None
-            if event.op in ("_Arg", "_Retval") and event.stack:
+            if 0 < len(event.stack) <= _DEEPEST_CALL and diagram.op(number).role in (Role.ARGUMENT, Role.RETURN):
                 runs.setdefault(number, []).append(_NodeRun(event, step - 1, step - 1, step - 1, is_step=False))
                 return None
 

@@ -9,6 +9,8 @@ from workbench.analysis import infer_shapes
 from workbench.analysis.shapes import InputShapes
 from workbench.graph import Array, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes
+from workbench.ops import Binder
+from workbench.ops.roles import constant_value
 from workbench.passes import Rewrite, Step
 from workbench.passes.rewrite import constant_bytes
 from workbench.views.model.diagram import Diagram
@@ -102,7 +104,7 @@ class FoldingStory(Story):
             if node is None:
                 marks.append(Mark(step, "removed", "removed"))
                 continue
-            value = _constant_value(node)
+            value = self._constant_value(node)
             kind = "" if value is None else "constant"
             if is_new and position == 0:
                 marks += [Mark(step, "added", "new", node.op, kind), *self._settling(step)]
@@ -151,14 +153,13 @@ class FoldingStory(Story):
         for version in versions:
             change = self.rewrite.steps[version.step - 1]
             lines.append(f"Step {version.step} ({change.rule}): {change.reason}.")
-            value = None if version.node is None else _constant_value(version.node)
+            value = None if version.node is None else self._constant_value(version.node)
             if value is not None:
                 values[f"Value after step {version.step}"] = value
         return Details({"What became of it": "\n".join(lines)}, values)
 
-
-def _constant_value(node: Node) -> Array | None:
-    return node.attrs["value"] if node.op == "Const" else None
+    def _constant_value(self, node: Node) -> Array | None:
+        return constant_value(Binder.of(self.rewrite.original)(node))
 
 
 def _main_node(step: Step) -> str:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from workbench.analysis.shapes import refine
 from workbench.errors import WorkbenchError, counted, listing
 from workbench.graph import Graph
-from workbench.ops import Fact
+from workbench.ops import Fact, Role, dialect_of
 from workbench.runtime.functions import FunctionRuntime
 from workbench.runtime.instantiation import Instantiation
 from workbench.views.model.diagram import Diagram
@@ -18,7 +18,7 @@ from workbench.views.stories.base import Mark, Quantity, StepTable, Story, Story
 
 _MOST_INSTANTIATIONS = 40
 _WHAT_HAPPENS = {
-    "defined": "The body with its attributes put in, an _Arg for each argument and a _Retval for each result.",
+    "defined": "The body with its attributes put in, an {argument} for each argument and a {result} for each result.",
     "pruned": "Without what reaches no result, control return or stateful node.",
     "optimized": "After the runtime's passes.",
     "placed": "On the device, with a send and a receive node wherever an edge crosses between memories.",
@@ -113,7 +113,9 @@ class FunctionsStory(Story):
             sizes = counted(len(graph.nodes), "node")
             if position:
                 sizes = f"{len(before.nodes):,} → {sizes}"
-            self.steps.append(StoryStep(diagram.key, diagram.title, f"{_WHAT_HAPPENS[stage]} {sizes}.", status=status))
+            word_for = dialect_of(graph.context).word_for
+            happens = _WHAT_HAPPENS[stage].format(argument=word_for(Role.ARGUMENT), result=word_for(Role.RETURN))
+            self.steps.append(StoryStep(diagram.key, diagram.title, f"{happens} {sizes}.", status=status))
 
     def marks(self, diagram: Diagram, item: int) -> list[Mark]:
         if diagram.key not in self._neighbours:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from workbench.analysis.evaluator import CACHE_LIMIT
@@ -187,13 +188,11 @@ def _elements_text(elements: Any) -> str:
 
 def _value_sources(diagram: Diagram, start: int) -> list[int]:
     """The nodes that decide a value: back to constants, and to nodes that only read a shape."""
-    found = {start: None}
-    queue = [start]
-    for number in queue:
-        if diagram.op(number).reads_shapes:
-            continue
-        for source in diagram.outline.sources[number]:
-            if source >= 0 and source not in found and len(found) < _MOST_LIT:
-                found[source] = None
-                queue.append(source)
-    return list(found)
+    outline = diagram.outline
+
+    def deciding_sources(name: str) -> list[str]:
+        number = outline.index[name]
+        return [] if diagram.op(number).reads_shapes else outline.nodes[number].data_sources()
+
+    nearest = islice(outline.topology.upstream([outline.name(start)], deciding_sources), _MOST_LIT)
+    return [outline.index[name] for name in nearest]

@@ -78,7 +78,7 @@ class Builder:
                 nodes[name] = Node(name, "Identity", (tensor.name,), (), {"T": tensor.dtype and tensor.dtype.base})
         if not outputs:
             return Graph(nodes.values(), Context(functions))
-        inputs = {node.name: f"{node.name}:0" for node in nodes.values() if DIALECT.is_input(node)}
+        inputs = {node.name: f"{node.name}:0" for node in nodes.values() if node.op in DIALECT.input_ops}
         signature = ModelSignature(inputs, {name: f"{name}:0" for name in outputs})
         return Graph(nodes.values(), Context(functions, signatures={"built": signature}, signature="built"))
 

@@ -19,6 +19,8 @@ def _channel_axis(op: Op, rank: int) -> int:
 
 
 class TensorFlowChannelOps:
+    """The `ChannelOps` of TensorFlow. An op that a user has replaced is none of them."""
+
     def linear(self, op: Op) -> Linear | None:
         name = builtin_name(op) if op.node.op in _RANKS else None
         if name is None:

@@ -78,12 +78,16 @@ class While(LoopOp):
     cond: FunctionRef
     body: FunctionRef
 
+    @property
+    def repeated(self) -> FunctionRef:
+        return self.body
+
     def expectations(self) -> list[Expectation]:
         carried = self.input_dtypes
         return [Expectation(self.cond, carried, [None]), Expectation(self.body, carried, carried)]
 
     def infer(self, *entering: Fact) -> Inferred:
-        facts = self.carried(self.body, entering)
+        facts = self.carried(entering)
         call(self.cond, facts)
         return facts
 

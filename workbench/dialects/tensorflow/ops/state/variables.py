@@ -94,6 +94,7 @@ class TemporaryVariable(Op):
 
 @op("ReadVariableOp", "DestroyTemporaryVariable")
 class ReadVariable(Op):
+    reads_variable = True
     skippable = True
     host_memory = ("resource",)
 
