@@ -88,7 +88,8 @@ def unread(cls, signature):
             continue
         fields, keys, helpers = reads(base)
         read |= (fields & cls._fields) | keys
-        given_by_a_factory = {value for value in vars(base).values() if inspect.isfunction(value)}
+        given_by_a_factory = {value.__func__ for value in vars(base).values() if isinstance(value, staticmethod)}
+        given_by_a_factory = set(filter(inspect.isfunction, given_by_a_factory))
         for function in helpers | given_by_a_factory:
             read |= reads(function)[1]
     return set(signature.attrs) - read

@@ -1,12 +1,14 @@
 """What holds for the registry as a whole."""
 
+import re
 import runpy
 from pathlib import Path
 
 import pytest
 
 from workbench.dialects.tensorflow.registry import REGISTRY
-from workbench.ops import Op, registered_ops, signature_of
+from workbench.graph import Context, DType, Node
+from workbench.ops import Binder, Op, registered_ops, signature_of
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,3 +30,16 @@ def test_the_manual_lists_the_registry():
     page = (ROOT / "docs/ops.md").read_text(encoding="utf-8")
     updated = runpy.run_path(str(ROOT / "assets/make_op_table.py"))["updated"]
     assert updated(page) == page, "run: python assets/make_op_table.py"
+
+
+def test_no_op_class_reads_its_name():
+    """A variant is a class attribute. Only a node that is named after a function needs its op's name."""
+    package = ROOT / "workbench/dialects/tensorflow/ops"
+    readers = [path.name for path in package.rglob("*.py") if re.search(r"\bnode\.op\b", path.read_text("utf-8"))]
+    assert readers == ["calls.py"]
+
+
+def test_a_file_cannot_set_a_class_attribute():
+    attrs = {"T": DType.of("float32"), "strides": (1, 1, 1, 1), "padding": "SAME", "rank": 5, "depthwise": True}
+    op = Binder(Context())(Node("node", "Conv2D", ("x:0", "y:0"), attrs=attrs))
+    assert (op.rank, op.depthwise) == (4, False)

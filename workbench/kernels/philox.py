@@ -70,6 +70,7 @@ class Stream(NamedTuple):
 
 
 def _width(dtype: DType) -> int:
+    """How many words one sample takes."""
     return 2 if dtype == "float64" else 1
 
 
@@ -87,3 +88,12 @@ def _normal(words: Array, dtype: DType) -> Array:
     radius = np.sqrt(-2 * np.log(np.maximum(unit[::2], 1e-7)))
     angle = (2 * math.pi * unit[1::2].astype(np.float64)).astype(unit.dtype)
     return np.stack([np.sin(angle) * radius, np.cos(angle) * radius], -1).reshape(-1)
+
+
+def pick_classes(logits: Array, unit: Array) -> Array:
+    """For each row of logits, the classes on which that row's numbers from [0, 1) fall."""
+    if not logits.shape[1]:
+        raise ValueError("it needs at least one class")
+    finite = np.where(np.isfinite(logits), logits.astype(np.float64), -np.inf)
+    totals = np.nan_to_num(np.exp(finite - finite.max(1, keepdims=True))).cumsum(1)
+    return np.array([row.searchsorted(u * row[-1], "right") for row, u in zip(totals, unit, strict=True)])

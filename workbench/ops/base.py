@@ -126,12 +126,12 @@ class Op:
     """Its result is the whole value of the variable that it takes."""
     only_waits: ClassVar[bool] = False
     """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
-    elementwise: ClassVar[bool] = False
+    elementwise: bool = False
     """Each result element depends only on the same element of the broadcast inputs."""
     commutative: ClassVar[bool] = False
-    moves: ClassVar[slice | None] = None
+    moves: slice | None = None
     """The inputs whose elements are only rearranged. The kernel must then work on object arrays too."""
-    keeps_sign: ClassVar[bool] = False
+    keeps_sign: bool = False
     """No result is negative unless an input is."""
     reads_shapes: ClassVar[bool] = False
     """The results depend on the shapes of the inputs, not on their values."""
@@ -149,7 +149,9 @@ class Op:
     _fields: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
-        cls._fields = frozenset(inspect.get_annotations(cls)).union(*(getattr(b, "_fields", ()) for b in cls.__bases__))
+        annotations = inspect.get_annotations(cls).items()
+        own = [name for name, kind in annotations if "ClassVar" not in str(kind)]  # a file may set no class attribute
+        cls._fields = frozenset(own).union(*(getattr(base, "_fields", ()) for base in cls.__bases__))
 
     def __init__(self, node: Node, signature: Signature, context: Context) -> None:
         self.node = node

@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from workbench.dialects.tensorflow.catalogue import catalogued_ops
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.graph import UNKNOWN, Size
 from workbench.ops.base import Inferred, Op
 from workbench.ops.fact import Contents, Dims, Fact, declared
 from workbench.ops.rules import fresh, non_negative
 
-Rule = Callable[..., Sequence[Inferred]]
+_OutputShapes = Callable[..., Sequence[Inferred]]
 """From the op and its inputs' facts to a shape for each output."""
 
 _FILES = "it would read or write a file that the graph names"
 _PYTHON = "it would run Python code from the program that made the graph"
 
 
-def _declare(names: str, rule: Rule, refusal: str = "") -> None:
-    def infer(self: Op, *inputs: Fact) -> Inferred:
-        shapes = rule(self, *inputs)
+class _WithoutKernel(Op):
+    """An op that has only a shape rule."""
+
+    output_shapes_of: ClassVar[_OutputShapes]
+
+    def infer(self, *inputs: Fact) -> Inferred:
+        shapes = type(self).output_shapes_of(self, *inputs)
         return shapes[0] if self.signature.has_one_output else shapes
 
-    op(*names.split())(type(names.split()[0], (Op,), {"infer": infer, "refusal": refusal}))
+
+def _declare(names: str, rule: _OutputShapes, refusal: str = "") -> None:
+    register_variant(_WithoutKernel, names, output_shapes_of=rule, refusal=refusal)
 
 
-def _all(dims: Dims | None) -> Rule:
+def _all(dims: Dims | None) -> _OutputShapes:
+    """The rule that gives every output this shape."""
     return lambda self, *_: [dims] * len(self.output_dtypes)
 
 
@@ -46,15 +54,24 @@ def _restored(self: Op, prefix: Fact, names: Fact, slices: Fact) -> list[Dims | 
 def _queue(self: Op) -> list[Inferred]:
     """A queue's components are held as if each had been written once."""
     shapes = tuple(map(declared, self.attrs["shapes"]))
-    return [Fact(None, (), held=Contents(written=shapes)) if self.node.op.endswith("V2") else (2,)]
+    return [Fact(None, (), held=Contents(written=shapes))]
 
 
-def _dequeued(self: Op, queue: Fact, *count: Fact) -> list[Dims | None]:
+def _dequeued(self: Op, queue: Fact, batch: Callable[[], Dims] = tuple) -> list[Dims | None]:
+    """A queue's components, after the leading sizes that `batch` gives."""
     shapes = queue.held.written if queue.held else ()
     if len(shapes) != len(self.output_dtypes):
         return [None] * len(self.output_dtypes)
-    batch = [non_negative(n.scalar) if "Many" in self.node.op else fresh() for n in count]
-    return [None if dims is None else (*batch, *dims) for dims in shapes]
+    leading = batch()
+    return [None if dims is None else leading + dims for dims in shapes]
+
+
+def _dequeued_many(self: Op, queue: Fact, count: Fact) -> list[Dims | None]:
+    return _dequeued(self, queue, lambda: (non_negative(count.scalar),))
+
+
+def _dequeued_up_to(self: Op, queue: Fact, count: Fact) -> list[Dims | None]:
+    return _dequeued(self, queue, lambda: (fresh(),))
 
 
 def _next(self: Op, *_: Fact) -> list[Dims | None]:
@@ -62,8 +79,6 @@ def _next(self: Op, *_: Fact) -> list[Dims | None]:
 
 
 def _image(self: Op, *_: Fact) -> list[Dims | None]:
-    if self.node.op == "DecodeGif":
-        return [(UNKNOWN, UNKNOWN, UNKNOWN, 3)]
     return [None if self.attrs.get("expand_animations") else (UNKNOWN, UNKNOWN, self.attrs["channels"] or UNKNOWN)]
 
 
@@ -89,9 +104,9 @@ def _candidates(self: Op, classes: Fact) -> list[Dims]:
 
 
 def _gives_a_dataset(name: str) -> bool:
-    return name.rstrip("V23456").endswith("Dataset") and not name.startswith(
-        ("Reduce", "Initialize", "Register", "Save")
-    )
+    """The catalogue has over a hundred such ops, and only their names tell them apart."""
+    only_takes_one = name.startswith(("Reduce", "Initialize", "Register", "Save"))
+    return name.rstrip("V23456").endswith("Dataset") and not only_takes_one
 
 
 _declare("PyFunc PyFuncStateless EagerPyFunc", _all(None), _PYTHON)
@@ -107,17 +122,20 @@ _declare("ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV
 _declare("TensorSummary TensorSummaryV2 SummaryWriter CloseSummaryWriter Timestamp", _all(()))
 _declare("TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 FixedLengthRecordReaderV2 IdentityReaderV2", _all(()))
 _declare("TFRecordReader TextLineReader WholeFileReader FixedLengthRecordReader IdentityReader", _all((2,)))
-_declare("FIFOQueue PaddingFIFOQueue RandomShuffleQueue FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2", _queue)
-for _version in ("", "V2"):
-    _declare(" ".join(f"QueueDequeue{kind}{_version}" for kind in ("", "Many", "UpTo")), _dequeued)
-    for _action in ("Enqueue", "EnqueueMany", "Close", "IsClosed", "Size"):
-        _declare(f"Queue{_action}{_version}", _all(()))
+_declare("FIFOQueue PaddingFIFOQueue RandomShuffleQueue", _all((2,)))
+_declare("FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2", _queue)
+_declare("QueueDequeue QueueDequeueV2", _dequeued)
+_declare("QueueDequeueMany QueueDequeueManyV2", _dequeued_many)
+_declare("QueueDequeueUpTo QueueDequeueUpToV2", _dequeued_up_to)
+_declare("QueueEnqueue QueueEnqueueMany QueueClose QueueIsClosed QueueSize", _all(()))
+_declare("QueueEnqueueV2 QueueEnqueueManyV2 QueueCloseV2 QueueIsClosedV2 QueueSizeV2", _all(()))
 _declare("Iterator IteratorV2 OneShotIterator MakeIterator IteratorToStringHandle DeleteIterator", _all(()))
 _declare("IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsOptional", _all(()))
 _declare("AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 DatasetCardinality", _all(()))
 _declare("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset", _next)
 _declare(" ".join(name for name in catalogued_ops() if _gives_a_dataset(name)), _all(()))
-_declare("DecodeJpeg DecodeAndCropJpeg DecodePng DecodeBmp DecodeGif DecodeImage", _image)
+_declare("DecodeJpeg DecodeAndCropJpeg DecodePng DecodeBmp DecodeImage", _image)
+_declare("DecodeGif", _all((UNKNOWN, UNKNOWN, UNKNOWN, 3)))
 _declare("EncodeJpeg SerializeTensor EncodeWav", _all(()))
 _declare("ParseTensor", _all(None))
 _declare("DecodeCSV", lambda self, records, *_: [records.dims] * len(self.output_dtypes))

@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.arrays.layout import padded, padding_pairs
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of, sizes_or_unknown
+from workbench.dialects.tensorflow.ops.helpers.dims import padding_pairs
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph import Array, Size
 from workbench.graph.dim import at_least, product
+from workbench.kernels.padding import padded
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import non_negative, unknown
@@ -24,18 +25,25 @@ def _divided(size: Size, by: Size) -> Size:
 
 
 class _BatchBlocks(Op):
-    """The block's shape is an input, or in the older ops an attribute."""
+    """Moves blocks between the batch and the axes after it. The block is an input, or in older ops an attribute."""
 
     host_memory = ("block_shape", "paddings", "crops")
 
     def block(self, given: tuple[Fact, ...]) -> Dims | None:
-        count = length(given[0]) if len(given) == 2 else 2
-        if not isinstance(count, int) or unknown(count) is None:
-            return None
-        block = sizes_or_unknown(given[0], count, "the block") if len(given) == 2 else (self.attrs["block_size"],) * 2
+        if len(given) == 1:
+            block: Dims = (self.attrs["block_size"],) * 2
+        else:
+            count = length(given[0])
+            if not isinstance(count, int) or unknown(count) is None:
+                return None
+            block = sizes_or_unknown(given[0], count, "the block")
         if any(at_least(size, 1) is False for size in block):
             raise ShapeError(f"the block {list(block)} must have positive sizes")
         return block
+
+    def moved_dims(self, batch: Size, sizes: Dims, block: Dims, margins: list[Size]) -> Dims:
+        """The new sizes of the batch and of the block's axes. A margin is all that one axis is padded or cropped by."""
+        raise NotImplementedError
 
     def infer(self, x: Fact, *given: Fact) -> Inferred:
         block = self.block(given)
@@ -45,10 +53,8 @@ class _BatchBlocks(Op):
         margins = [before + after for before, after in padding_pairs(given[-1], len(block)) or ()]
         if dims is None:
             return None
-        axes, rest = zip(dims[1:], block, margins, strict=False), dims[len(block) + 1 :]
-        if self.node.op.startswith("Space"):
-            return (dims[0] * product(block), *[_divided(size + margin, by) for size, by, margin in axes], *rest)
-        return (_divided(dims[0], product(block)), *[non_negative(size * by - cut) for size, by, cut in axes], *rest)
+        end = len(block) + 1
+        return self.moved_dims(dims[0], dims[1:end], block, margins) + dims[end:]
 
     def block_of(self, given: tuple[Array, ...]) -> list[int]:
         return list(given[0].tolist()) if len(given) == 2 else [self.attrs["block_size"]] * 2
@@ -56,6 +62,10 @@ class _BatchBlocks(Op):
 
 @op("SpaceToBatchND", "SpaceToBatch")
 class SpaceToBatch(_BatchBlocks):
+    def moved_dims(self, batch: Size, sizes: Dims, block: Dims, margins: list[Size]) -> Dims:
+        axes = zip(sizes, block, margins, strict=True)
+        return (batch * product(block), *[_divided(size + margin, by) for size, by, margin in axes])
+
     def run(self, x: Array, *given: Array) -> Value:
         shape, block = checked(self, x, *given), self.block_of(given)
         count, rest = len(block), x.shape[len(block) + 1 :]
@@ -67,6 +77,10 @@ class SpaceToBatch(_BatchBlocks):
 
 @op("BatchToSpaceND", "BatchToSpace")
 class BatchToSpace(_BatchBlocks):
+    def moved_dims(self, batch: Size, sizes: Dims, block: Dims, margins: list[Size]) -> Dims:
+        axes = zip(sizes, block, margins, strict=True)
+        return (_divided(batch, product(block)), *[non_negative(size * by - margin) for size, by, margin in axes])
+
     def run(self, x: Array, *given: Array) -> Value:
         shape, block = checked(self, x, *given), self.block_of(given)
         count = len(block)
@@ -77,8 +91,9 @@ class BatchToSpace(_BatchBlocks):
         return whole.reshape(shape[0], *np.multiply(sizes, block), *rest)[(slice(None), *kept)]
 
 
-@op("DepthToSpace", "SpaceToDepth")
-class DepthBlocks(Op):
+class _DepthBlocks(Op):
+    """Moves square blocks between the channels and the height and width."""
+
     view = True
     block_size: int
     data_format: str
@@ -87,20 +102,43 @@ class DepthBlocks(Op):
         one_of(self.data_format, ("NHWC", "NCHW"), "layout")
         if self.block_size < 2:
             raise ValueError(f"its block size must be 2 or more, but is {self.block_size}")
+        self.to_channels_last = [self.data_format.index(axis) for axis in "NHWC"]
+
+    def moved_dims(self, height: Size, width: Size, depth: Size) -> Dims:
+        """The new height, width and depth."""
+        raise NotImplementedError
+
+    def split(self, images: Array, shape: list[int]) -> Array:
+        """The images with six axes, which give the result of this shape once the middle two are swapped."""
+        raise NotImplementedError
 
     def infer(self, x: Fact) -> Inferred:
-        sizes, block = dict(zip(self.data_format, x.with_rank(4), strict=True)), self.block_size
-        if self.node.op == "DepthToSpace":
-            sizes.update(H=sizes["H"] * block, W=sizes["W"] * block, C=_divided(sizes["C"], block * block))
-        else:
-            sizes.update(H=_divided(sizes["H"], block), W=_divided(sizes["W"], block), C=sizes["C"] * block * block)
-        return [sizes.get(axis, UNKNOWN) for axis in self.data_format]
+        dims = x.with_rank(4)
+        batch, height, width, depth = (dims[axis] for axis in self.to_channels_last)
+        sizes = dict(zip("NHWC", (batch, *self.moved_dims(height, width, depth)), strict=True))
+        return [sizes[axis] for axis in self.data_format]
 
     def run(self, x: Array) -> Value:
-        shape, block, order = checked(self, x), self.block_size, [self.data_format.index(axis) for axis in "NHWC"]
-        images, (batch, height, width, depth) = x.transpose(order), (shape[axis] for axis in order)
-        if self.node.op == "DepthToSpace":
-            split = images.reshape(*images.shape[:3], block, block, depth)
-        else:
-            split = images.reshape(batch, height, block, width, block, images.shape[3])
-        return split.swapaxes(2, 3).reshape(batch, height, width, depth).transpose(np.argsort(order))
+        dims, order = checked(self, x), self.to_channels_last
+        shape = [dims[axis] for axis in order]
+        result = self.split(x.transpose(order), shape).swapaxes(2, 3).reshape(shape)
+        return result.transpose(np.argsort(order))
+
+
+@op("DepthToSpace")
+class DepthToSpace(_DepthBlocks):
+    def moved_dims(self, height: Size, width: Size, depth: Size) -> Dims:
+        return height * self.block_size, width * self.block_size, _divided(depth, self.block_size**2)
+
+    def split(self, images: Array, shape: list[int]) -> Array:
+        return images.reshape(*images.shape[:3], self.block_size, self.block_size, shape[3])
+
+
+@op("SpaceToDepth")
+class SpaceToDepth(_DepthBlocks):
+    def moved_dims(self, height: Size, width: Size, depth: Size) -> Dims:
+        return _divided(height, self.block_size), _divided(width, self.block_size), depth * self.block_size**2
+
+    def split(self, images: Array, shape: list[int]) -> Array:
+        batch, height, width, _ = shape
+        return images.reshape(batch, height, self.block_size, width, self.block_size, images.shape[3])

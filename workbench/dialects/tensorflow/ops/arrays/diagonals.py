@@ -3,24 +3,43 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of, scalar, zeros
+from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of, scalar
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, maximum, minimum
+from workbench.kernels.arrays import zeros
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import same_dims, unknown
+from workbench.ops.rules import same_dims
 
 Band = tuple[int, int]
+"""The lowest and the highest diagonal. The main one is 0."""
+
+
+def _packed_rank(band: Band) -> int:
+    """One diagonal is held as a vector, and several as a matrix with a row for each."""
+    return 1 if band[0] == band[1] else 2
+
+
+def _matrix_size(asked: Size, least: Size) -> Size:
+    if asked == -1:
+        return least
+    return asked if at_least(asked, 0) else UNKNOWN
 
 
 class _Diagonals(Op):
+    """An op between matrices and a band of their diagonals, which is held packed."""
+
     allocates = True
     host_memory = ("k", "num_rows", "num_cols")
+    may_lie_outside: ClassVar[bool] = False
+    """Whether the band may reach past the matrix."""
 
     def setup(self) -> None:
         self.align = self.attrs.get("align", "LEFT_LEFT")
@@ -36,14 +55,18 @@ class _Diagonals(Op):
 
     def packed_dims(self, dims: Dims, band: Band) -> Dims:
         """The shape in which the band of such matrices is held."""
-        (*batch, rows, columns), (low, high) = dims, band
-        if self.node.op[:11] != "MatrixDiagV" and any(k and (at_least(k, columns) or at_least(-k, rows)) for k in band):
+        *batch, rows, columns = dims
+        low, high = band
+        is_outside = any(k and (at_least(k, columns) or at_least(-k, rows)) for k in band)
+        if is_outside and not self.may_lie_outside:
             raise ShapeError(f"the diagonals {low} to {high} are not all in a matrix of {rows} by {columns}")
-        return (*batch, *[high - low + 1] * (low != high), minimum(rows + min(high, 0), columns - max(low, 0)))
+        longest = minimum(rows + min(high, 0), columns - max(low, 0))
+        return (*batch, longest) if low == high else (*batch, high - low + 1, longest)
 
     def places(self, shape: tuple[int, ...], given: tuple[Array, ...]) -> tuple[Value, Value]:
         """Each element of the band, as an index into the matrices and as one into the packed form."""
-        (rows, columns), (low, high) = shape[-2:], self.band(tuple(map(Fact.of, given))) or (0, 0)
+        rows, columns = shape[-2:]
+        low, high = self.band(tuple(map(Fact.of, given))) or (0, 0)
         longest = min(rows + min(high, 0), columns - max(low, 0))
         diagonals = np.arange(high, low - 1, -1)
         lengths = np.minimum(rows + np.minimum(diagonals, 0), columns - np.maximum(diagonals, 0))
@@ -51,24 +74,25 @@ class _Diagonals(Op):
         k = diagonals[which]
         left = ((k >= 0) & self.align.startswith("LEFT")) | ((k <= 0) & self.align.endswith("LEFT"))
         packed = step + np.where(left, 0, longest - lengths[which])
-        return (..., step - np.minimum(k, 0), step + np.maximum(k, 0)), (..., *[which] * (low != high), packed)
+        in_matrices = (..., step - np.minimum(k, 0), step + np.maximum(k, 0))
+        return in_matrices, (..., packed) if low == high else (..., which, packed)
 
 
-@op("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+@op("MatrixDiag")
 class MatrixDiag(_Diagonals):
     def infer(self, diagonals: Fact, *given: Fact) -> Inferred:
         band = self.band(given)
-        if band is None or (dims := diagonals.with_min_rank(1 + (band[0] != band[1]))) is None:
+        if band is None:
             return None
-        batch = dims[: -1 - (band[0] != band[1])]
+        dims = diagonals.with_min_rank(_packed_rank(band))
+        if dims is None:
+            return None
+        batch = dims[: -_packed_rank(band)]
         least = dims[-1] - min(band[1], 0), dims[-1] + max(band[0], 0)
         asked: list[Size] = [fact.scalar for fact in given[1:3]] or [-1, -1]
         if asked == [-1, -1]:
             asked = [maximum(*least)] * 2
-        sizes = [
-            low if size == -1 else size if at_least(size, 0) else UNKNOWN
-            for size, low in zip(asked, least, strict=True)
-        ]
+        sizes = list(map(_matrix_size, asked, least))
         if any(at_least(size, low) is False for size, low in zip(sizes, least, strict=True)):
             raise ShapeError(f"a matrix of {sizes[0]} by {sizes[1]} is too small for the diagonals")
         if all(equal(size, low) is False for size, low in zip(sizes, least, strict=True)):
@@ -78,19 +102,23 @@ class MatrixDiag(_Diagonals):
 
     def run(self, diagonals: Array, *given: Array) -> Value:
         shape = checked(self, diagonals, *given)
-        result = (
-            np.full(shape, scalar(given[3], "the padding"), diagonals.dtype) if given else zeros(shape, diagonals.dtype)
-        )
+        if given:
+            result = np.full(shape, scalar(given[3], "the padding"), diagonals.dtype)
+        else:
+            result = zeros(shape, diagonals.dtype)
         inside, packed = self.places(shape, given)
         result[inside] = diagonals[packed]
         return result
+
+
+register_variant(MatrixDiag, "MatrixDiagV2 MatrixDiagV3", may_lie_outside=True)
 
 
 @op("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 class MatrixDiagPart(_Diagonals):
     def infer(self, x: Fact, *given: Fact) -> Inferred:
         dims, band = x.with_min_rank(2), self.band(given)
-        return dims and band and self.packed_dims(dims, band)
+        return None if dims is None or band is None else self.packed_dims(dims, band)
 
     def run(self, x: Array, *given: Array) -> Value:
         result = np.full(checked(self, x, *given), scalar(given[1], "the padding") if given else 0, x.dtype)
@@ -105,7 +133,7 @@ class MatrixSetDiag(_Diagonals):
         dims, band = x.with_min_rank(2), self.band(given)
         if band is None or diagonals.dims is None:
             return dims
-        batch = diagonals.dims[: -1 - (band[0] != band[1])]
+        batch = diagonals.dims[: -_packed_rank(band)]
         dims = same_dims(dims, (*batch, UNKNOWN, UNKNOWN), what="batch shapes") or ()
         same_dims(self.packed_dims(dims, band), diagonals.dims, what="band's and diagonals' shapes")
         return dims
@@ -148,7 +176,10 @@ class Diag(Op):
 class DiagPart(Op):
     def infer(self, x: Fact) -> Inferred:
         dims = x.with_min_rank(2)
-        return same_dims(dims[: len(dims) // 2], dims[len(dims) // 2 :], what="halves") if dims else unknown(None)
+        if dims is None:
+            return None
+        half = len(dims) // 2
+        return same_dims(dims[:half], dims[half:], what="halves")
 
     def run(self, x: Array) -> Value:
         shape = checked(self, x)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from itertools import zip_longest
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, narrowed, widened, zeros
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.graph.dim import ceil_divide, equal, maximum
+from workbench.kernels.arrays import narrowed, widened, zeros
+from workbench.kernels.indexing import one_hot
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
 from workbench.ops.rules import axis_of, broadcast_dims, dims_from, non_negative
@@ -48,19 +49,34 @@ class Empty(Op):
         return zeros(shape.tolist(), self.dtype.numpy)
 
 
-@op("ZerosLike", "OnesLike")
-class FillLike(SameShape):
+@op("ZerosLike")
+class ZerosLike(SameShape):
     allocates = True
     keeps_sign = True
 
     def symbolic(self, x: Fact) -> Value:
-        one = self.node.op == "OnesLike"
-        return np.full(x.static or (), one if x.dtype == "bool" else int(one), object) if x.is_small else None
+        return _filled_like(x, 0)
 
     def run(self, x: Array) -> Value:
-        if self.output_dtypes[0] == "variant" and self.node.op == "ZerosLike":
-            return zeros_like(x)
-        return np.ones(x.shape, x.dtype) if self.node.op == "OnesLike" else zeros(x.shape, x.dtype)
+        return zeros_like(x) if self.output_dtypes[0] == "variant" else zeros(x.shape, x.dtype)
+
+
+@op("OnesLike")
+class OnesLike(SameShape):
+    allocates = True
+    keeps_sign = True
+
+    def symbolic(self, x: Fact) -> Value:
+        return _filled_like(x, 1)
+
+    def run(self, x: Array) -> Value:
+        return np.ones(x.shape, x.dtype)
+
+
+def _filled_like(x: Fact, number: int) -> Array | None:
+    if not x.is_small:
+        return None
+    return np.full(x.static or (), bool(number) if x.dtype == "bool" else number, object)
 
 
 @op("Range")
@@ -97,7 +113,8 @@ class Range(Op):
 
     def run(self, start: Array, limit: Array, delta: Array) -> Value:
         first = widened(start)
-        return narrowed(first + np.arange(self._count(start, limit, delta)).astype(first.dtype) * widened(delta), start)
+        steps = np.arange(self._count(start, limit, delta)).astype(first.dtype)
+        return narrowed(first + steps * widened(delta), start)
 
 
 @op("LinSpace")
@@ -129,9 +146,7 @@ class OneHot(Op):
 
     def run(self, indices: Array, depth: Array, on: Array, off: Array) -> Value:
         checked(self, indices, depth, on, off)
-        axis = axis_of(self.axis, indices.ndim + 1)
-        classes = np.arange(int(depth)).reshape((-1,) + (1,) * (indices.ndim - axis))
-        return np.where(np.expand_dims(indices, axis) == classes, on, off)
+        return one_hot(indices, int(depth), axis_of(self.axis, indices.ndim + 1), on, off)
 
 
 @op("BroadcastArgs")
@@ -166,5 +181,8 @@ class BroadcastGradientArgs(Op):
     def run(self, a: Array, b: Array) -> Value:
         first, second = a.tolist(), b.tolist()
         broadcast_dims(first, second)
-        pairs = [] if first == second else list(zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
-        return [np.array([axis for axis, pair in enumerate(pairs) if pair[side] == 1], a.dtype) for side in (0, 1)]
+        if first == second:
+            return [np.array([], a.dtype), np.array([], a.dtype)]
+        rank = max(len(first), len(second))
+        aligned = [[1] * (rank - len(shape)) + shape for shape in (first, second)]
+        return [np.array([axis for axis, size in enumerate(shape) if size == 1], a.dtype) for shape in aligned]

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import math
+from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, with_numeric_gaps, zeros
+from workbench.dialects.tensorflow.ops.helpers.common import checked, with_numeric_gaps
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array
+from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import maximum
+from workbench.kernels.arrays import zeros
+from workbench.kernels.indexing import check_indices, gather_at, scatter_at, take, take_in_batches
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, dims_from, same_dims, unknown
-
-
-def take(params: Array, indices: Array, axis: int) -> Array:
-    """`params` at these indices along an axis, always as a new array."""
-    check_indices(indices, params.shape[axis])
-    taken = params.take(indices.reshape(-1), axis)
-    return taken.reshape(params.shape[:axis] + indices.shape + params.shape[axis + 1 :])
 
 
 @op("Gather")
@@ -46,7 +42,7 @@ class GatherV2(Op):
     def _batch(self, index_rank: int) -> int:
         if abs(self.batch_dims) > index_rank:
             raise ShapeError(f"batch_dims={self.batch_dims} is out of range for indices of rank {index_rank}")
-        return self.batch_dims + index_rank * (self.batch_dims < 0)
+        return self.batch_dims + index_rank if self.batch_dims < 0 else self.batch_dims
 
     def infer(self, params: Fact, indices: Fact, axis: Fact) -> Inferred:
         dims, along = params.with_min_rank(1), axis.scalar
@@ -65,17 +61,16 @@ class GatherV2(Op):
         along = axis_of(axis.item(), params.ndim)
         if not self.batch_dims:
             return take(params, indices, along)
-        shape, batch = checked(self, params, indices, axis), self._batch(indices.ndim)
-        check_indices(indices, params.shape[along])
-        count, between = math.prod(params.shape[:batch]), math.prod(params.shape[batch:along])
-        blocks = params.reshape(count, between, *params.shape[along:])
-        rows = indices.reshape(count, 1, math.prod(indices.shape[batch:]))
-        return blocks[np.arange(count)[:, None, None], np.arange(between)[:, None], rows].reshape(shape)
+        checked(self, params, indices, axis)
+        return take_in_batches(params, indices, along, self._batch(indices.ndim))
 
 
 def _addressed(dims: Dims | None, indices: Dims | None) -> Dims | None:
     """The shape of what `indices`, whose last axis holds coordinates, picks from a tensor."""
-    if dims is None or indices is None or not isinstance(depth := indices[-1], int):
+    if dims is None or indices is None:
+        return None
+    depth = indices[-1]
+    if not isinstance(depth, int):
         return None
     if depth > len(dims):
         raise ShapeError(f"an index has {depth} coordinates, but the tensor has {len(dims)} axes")
@@ -83,34 +78,22 @@ def _addressed(dims: Dims | None, indices: Dims | None) -> Dims | None:
 
 
 class _ByCoordinates(Op):
+    """An op whose indices hold, along their last axis, coordinates in the leading axes of a tensor."""
+
     allocates = True
     bad_indices_policy: str
 
-    def locate(self, shape: tuple[int, ...], indices: Array) -> tuple[Array, Array, tuple[int, int]]:
-        """Rows of the tensor seen as a matrix, which of the indices they are for, and that matrix's shape."""
-        depth = indices.shape[-1]
-        points = indices.reshape(math.prod(indices.shape[:-1]), depth).astype(np.int64)
-        valid = np.asarray(((points >= 0) & (points < shape[:depth])).all(1))
-        if self.bad_indices_policy != "IGNORE" and not valid.all():
-            raise IndexError(f"the index {points[~valid][0].tolist()} is outside the shape {list(shape)}")
-        steps = np.array([math.prod(shape[axis + 1 : depth]) for axis in range(depth)], np.int64)
-        return points[valid] @ steps, valid, (math.prod(shape[:depth]), math.prod(shape[depth:]))
+    @property
+    def skips_outside(self) -> bool:
+        return self.bad_indices_policy == "IGNORE"
 
-    def scatter(self, target: Array, indices: Array, updates: Array, ufunc: np.ufunc | None) -> Array:
-        indices = indices[:, None] if indices.ndim == 1 and self._is_a_list(target, indices, updates) else indices
+    def scatter(self, target: Array, indices: Array, updates: Array, combine: np.ufunc | None) -> Array:
+        if indices.ndim == 1 and updates.shape == (len(indices), *target.shape[1:]):  # a plain list of rows
+            indices = indices[:, None]
         Fact.of(indices).with_min_rank(1)
         same_dims(_addressed(target.shape, indices.shape), updates.shape, what="updates' shape and the indexed shape")
-        rows, valid, matrix = self.locate(target.shape, indices)
-        values = updates.reshape(len(valid), matrix[1])[valid]
-        if ufunc is None:
-            target.reshape(matrix)[rows] = values
-        else:
-            ufunc.at(target.reshape(matrix), rows, values)
+        scatter_at(target, indices, updates, combine, skip_outside=self.skips_outside)
         return target
-
-    @staticmethod
-    def _is_a_list(target: Array, indices: Array, updates: Array) -> bool:
-        return bool(updates.shape == (len(indices), *target.shape[1:]))
 
 
 @op("GatherNd")
@@ -124,13 +107,8 @@ class GatherNd(_ByCoordinates):
         return with_numeric_gaps(super().symbolic(params, indices))
 
     def run(self, params: Array, indices: Array) -> Value:
-        shape = checked(self, params, indices)
-        rows, valid, matrix = self.locate(params.shape, indices)
-        if len(rows) == len(valid):
-            return params.reshape(matrix)[rows].reshape(shape)
-        result = zeros((len(valid), matrix[1]), params.dtype)
-        result[valid] = params.reshape(matrix)[rows]
-        return result.reshape(shape)
+        checked(self, params, indices)
+        return gather_at(params, indices, skip_outside=self.skips_outside)
 
 
 @op("ScatterNd")
@@ -142,29 +120,30 @@ class ScatterNd(_ByCoordinates):
         return self.scatter(zeros(shape.tolist(), updates.dtype), indices, updates, np.add)
 
 
-_COMBINERS: dict[str, np.ufunc | None] = {
-    "TensorScatterUpdate": None,
-    "TensorScatterAdd": np.add,
-    "TensorScatterSub": np.subtract,
-    "TensorScatterMax": np.maximum,
-    "TensorScatterMin": np.minimum,
-    "ScatterNdNonAliasingAdd": np.add,
-}
-
-
-@op(*_COMBINERS)
 class TensorScatter(_ByCoordinates):
+    """A copy of a tensor in which updates are combined with the indexed parts, or replace them."""
+
+    combine: ClassVar[np.ufunc | None]
+    works_on_sizes: ClassVar[bool] = True
+
     def infer(self, x: Fact, indices: Fact, updates: Fact) -> Inferred:
         return x.dims
 
     def symbolic(self, x: Fact, indices: Fact, updates: Fact) -> Value:
         old, where, new = x.elements, indices.value, updates.elements
-        if old is None or where is None or new is None or self.node.op.endswith(("Max", "Min")):
+        if old is None or where is None or new is None or not self.works_on_sizes:
             return None
         return self.run(old, where, new)
 
     def run(self, x: Array, indices: Array, updates: Array) -> Value:
-        return self.scatter(np.array(x, order="C"), indices, updates, _COMBINERS[self.node.op])
+        return self.scatter(np.array(x, order="C"), indices, updates, self.combine)
+
+
+register_variant(TensorScatter, "TensorScatterUpdate", combine=None)
+register_variant(TensorScatter, "TensorScatterAdd ScatterNdNonAliasingAdd", combine=np.add)
+register_variant(TensorScatter, "TensorScatterSub", combine=np.subtract)
+register_variant(TensorScatter, "TensorScatterMax", combine=np.maximum, works_on_sizes=False)
+register_variant(TensorScatter, "TensorScatterMin", combine=np.minimum, works_on_sizes=False)
 
 
 @op("DynamicPartition")
@@ -193,10 +172,11 @@ class DynamicStitch(Op):
     N: int
 
     def setup(self) -> None:
-        vars(self).update(moves=slice(self.N, None))
+        self.moves = slice(self.N, None)
 
     def infer(self, *inputs: Fact) -> Inferred:
-        rows, tails = UNKNOWN * 0, []
+        rows: Size = 0
+        tails = []
         for indices, data in zip(inputs[: self.N], inputs[self.N :], strict=True):
             known = indices.value
             rows = UNKNOWN if known is None else maximum(rows, int(known.max(initial=-1)) + 1)

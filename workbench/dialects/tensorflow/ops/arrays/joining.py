@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
+from workbench.kernels.indexing import split_by_sizes
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, non_negative, replaced, same, same_dims, unknown
@@ -66,7 +66,8 @@ class ConcatOffset(Op):
         return [same_dims(*[shape.with_rank(1) for shape in shapes])] * len(shapes)
 
     def symbolic(self, axis: Fact, *shapes: Fact) -> Value:
-        along, elements = axis.scalar, [e for shape in shapes if (e := shape.elements) is not None]
+        along = axis.scalar
+        elements = [shape.elements for shape in shapes if shape.elements is not None]
         return self._offsets(along, elements) if isinstance(along, int) and len(elements) == len(shapes) else None
 
     def run(self, axis: Array, *shapes: Array) -> Value:
@@ -121,11 +122,6 @@ class Unpack(Op):
         return [x[(*before, index, ...)] for index in range(self.num)]
 
 
-def _cut(x: Array, axis: int, sizes: Sequence[int]) -> list[Array]:
-    before = (slice(None),) * axis
-    return [x[(*before, slice(start, stop))] for start, stop in pairwise(accumulate(sizes, initial=0))]
-
-
 @op("Split")
 class Split(Op):
     moves = slice(1, 2)
@@ -146,7 +142,7 @@ class Split(Op):
 
     def run(self, axis: Array, x: Array) -> Value:
         along = axis_of(scalar(axis, "its axis"), x.ndim)
-        return _cut(x, along, [self._part(x.shape[along])] * self.num_split)  # type: ignore[list-item]
+        return split_by_sizes(x, along, [self._part(x.shape[along])] * self.num_split)  # type: ignore[list-item]
 
     def specialize(self, axis: Fact, x: Fact) -> Kernel:
         along = axis.scalar
@@ -178,9 +174,9 @@ class SplitV(Op):
             sizes = tuple(
                 size if isinstance(size, int) or is_a_size(size, size_splits.signed) else UNKNOWN for size in sizes
             )
-        free = [index for index, size in enumerate(sizes) if size == -1] or [
-            index for index, size in enumerate(sizes) if size is UNKNOWN
-        ]
+        free = [index for index, size in enumerate(sizes) if size == -1]
+        if not free:
+            free = [index for index, size in enumerate(sizes) if size is UNKNOWN]
         if len(free) == 1:
             sizes = replaced(sizes, free[0], [x.dims[along] - total(replaced(sizes, free[0], ()))])
         same(total(sizes), x.dims[along], f"parts' total and the size of axis {along}")
@@ -188,4 +184,4 @@ class SplitV(Op):
 
     def run(self, x: Array, size_splits: Array, axis: Array) -> Value:
         along = axis_of(axis.item(), x.ndim)
-        return _cut(x, along, [dims[along] for dims in checked(self, x, size_splits, axis)])
+        return split_by_sizes(x, along, [dims[along] for dims in checked(self, x, size_splits, axis)])

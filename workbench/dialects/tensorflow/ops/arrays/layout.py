@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, check_indices, checked, one_of, sizes_or_unknown
-from workbench.dialects.tensorflow.ops.math.reductions import distinct_axes
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, one_of
+from workbench.dialects.tensorflow.ops.helpers.dims import distinct_axes, padding_pairs
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, equal
+from workbench.graph import UNKNOWN, Array
+from workbench.graph.dim import equal
+from workbench.kernels.indexing import reverse_sequences
+from workbench.kernels.padding import mirrored, padded
 from workbench.ops.base import Inferred, Kernel, Op, Value
-from workbench.ops.fact import Dims, Fact, format_dims
-from workbench.ops.rules import axis_of, dims_from, non_negative, same, same_dims, unknown
+from workbench.ops.fact import Fact, format_dims
+from workbench.ops.rules import axis_of, dims_from, replaced, same, same_dims, unknown
 
 
 @op("Transpose")
@@ -92,32 +92,9 @@ class BroadcastTo(Op):
         return np.broadcast_to(x, shape.tolist())
 
 
-def padding_pairs(paddings: Fact, rank: int | None) -> list[tuple[Size, Size]] | None:
-    """The sizes before and after each axis, from a matrix with two columns."""
-    rows, columns = paddings.with_rank(2)
-    same(columns, 2, "paddings' column count and 2")
-    rows = same(rows, UNKNOWN if rank is None else rank, "paddings' row count and the number of axes to pad")
-    if not isinstance(rows, int) or unknown(rows) is None:
-        return None
-    sizes = [non_negative(size, "a padding") for size in sizes_or_unknown(paddings, 2 * rows, "paddings")]
-    return list(zip(sizes[::2], sizes[1::2], strict=True))
-
-
-def padded(x: Array, pairs: Sequence[Sequence[int]], value: Value = 0) -> Array:
-    """A new array with a constant border. Each element is written about once."""
-    result = np.empty([size + before + after for size, (before, after) in zip(x.shape, pairs, strict=True)], x.dtype)
-    inside: Value = ()
-    for size, (before, after) in zip(x.shape, pairs, strict=True):
-        if before:
-            result[(*inside, slice(0, before))] = value
-        if after:
-            result[(*inside, slice(before + size, None))] = value
-        inside += (slice(before, before + size),)
-    result[(*inside, ...)] = x
-    return result
-
-
 class _Pads(Op):
+    """An op that makes each axis longer, by the sizes in a row of its paddings."""
+
     host_memory = ("paddings",)
 
     def infer(self, x: Fact, paddings: Fact, *value: Fact) -> Inferred:
@@ -142,7 +119,8 @@ class Pad(_Pads):
 
     def run(self, x: Array, paddings: Array, *value: Array) -> Value:
         checked(self, x, paddings, *value)
-        return padded(x, paddings.tolist(), value[0] if value else b"" if x.dtype == object else 0)
+        blank = b"" if x.dtype == object else 0
+        return padded(x, paddings.tolist(), value[0] if value else blank)
 
     def specialize(self, x: Fact, paddings: Fact, *value: Fact) -> Kernel:
         known = paddings.value
@@ -162,10 +140,7 @@ class MirrorPad(_Pads):
 
     def run(self, x: Array, paddings: Array) -> Value:
         checked(self, x, paddings)
-        for size, pair in zip(x.shape, paddings.tolist(), strict=True):
-            if not at_least(size - (self.mode == "REFLECT"), max(pair)):
-                raise ValueError(f"an axis of size {size} is too short to mirror {max(pair)} elements")
-        return np.pad(x, paddings, "reflect" if self.mode == "REFLECT" else "symmetric") if x.ndim else x
+        return mirrored(x, paddings.tolist(), repeat_edge=self.mode == "SYMMETRIC")
 
 
 @op("ReverseV2")
@@ -182,6 +157,8 @@ class ReverseV2(SameShape):
 
 @op("Reverse")
 class Reverse(ReverseV2):
+    """The old form, with a flag for each axis."""
+
     def infer(self, x: Fact, axes: Fact) -> Inferred:
         return same_dims(x.dims, unknown(axes.size))
 
@@ -200,16 +177,11 @@ class ReverseSequence(Op):
         if x.dims is None:
             return None
         batch, _ = distinct_axes((self.batch_dim, self.seq_dim), len(x.dims))
-        dims: Dims = (*x.dims[:batch], same(x.dims[batch], count, "batch sizes"), *x.dims[batch + 1 :])
-        return dims
+        return replaced(x.dims, batch, [same(x.dims[batch], count, "batch sizes")])
 
     def run(self, x: Array, lengths: Array) -> Value:
         checked(self, x, lengths)
-        check_indices(lengths, x.shape[self.seq_dim] + 1, "length")
-        rows = np.moveaxis(x, (self.batch_dim, self.seq_dim), (0, 1))
-        steps, ends = np.arange(rows.shape[1]), lengths[:, None]
-        turned = rows[np.arange(len(rows))[:, None], np.where(steps < ends, ends - 1 - steps, steps)]
-        return np.moveaxis(turned, (0, 1), (self.batch_dim, self.seq_dim))
+        return reverse_sequences(x, lengths, self.batch_dim, self.seq_dim)
 
 
 @op("Roll")
@@ -221,9 +193,8 @@ class Roll(SameShape):
         return np.roll(x, shift.reshape(-1).tolist(), [axis_of(axis, x.ndim) for axis in axes.reshape(-1).tolist()])
 
 
-@op("DataFormatVecPermute", "DataFormatDimMap")
-class ChangeFormat(SameShape):
-    """Moves a shape, or axis numbers, from one layout to another."""
+class _ChangesFormat(SameShape):
+    """An op from one layout, such as NHWC, to another."""
 
     allocates = True
     src_format: str
@@ -232,12 +203,24 @@ class ChangeFormat(SameShape):
     def setup(self) -> None:
         if sorted(self.src_format) != sorted(set(self.dst_format)):
             raise ValueError(f"{self.dst_format!r} is no permutation of {self.src_format!r}")
-        vars(self).update(moves=slice(0, 1) if "Permute" in self.node.op else None)
+
+
+@op("DataFormatDimMap")
+class MapAxes(_ChangesFormat):
+    """Gives each axis number's counterpart in the other layout."""
+
+    def run(self, x: Array) -> Value:
+        return np.array([self.dst_format.index(axis) for axis in self.src_format], x.dtype).take(x, mode="wrap")
+
+
+@op("DataFormatVecPermute")
+class PermuteSizes(_ChangesFormat):
+    """Reorders one value for each axis, or for each spatial axis."""
+
+    moves = slice(0, 1)
 
     def run(self, x: Array) -> Value:
         source, target = self.src_format, self.dst_format
-        if self.moves is None:
-            return np.array([target.index(axis) for axis in source], x.dtype).take(x, mode="wrap")
         if x.shape[:1] == (len(source) - 2,):
             source, target = (layout.replace("N", "").replace("C", "") for layout in (source, target))
         same_dims(x.shape[:1], (len(source),), what="first size and the number of axes")

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, one_of
-from workbench.dialects.tensorflow.ops.text.strings import check_splits
+from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of
+from workbench.dialects.tensorflow.ops.helpers.rows import check_splits
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
+from workbench.kernels.indexing import check_indices
 from workbench.ops.base import Inferred, Op, Value
-from workbench.ops.fact import Fact
+from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import fresh, same_dims, unknown
 
 
@@ -87,7 +88,8 @@ class RaggedGather(Op):
     def run(self, *inputs: Array) -> Value:
         *nested, values, indices = inputs
         uniform = [np.full(np.prod(indices.shape[:axis]), indices.shape[axis]) for axis in range(1, indices.ndim)]
-        results, rows = [_splits(lengths, self.Tsplits.numpy) for lengths in uniform], np.ravel(indices)
+        results = [_splits(lengths, self.Tsplits.numpy) for lengths in uniform]
+        rows = np.ravel(indices)
         for splits in nested:
             check_indices(rows, len(splits) - 1)
             results.append(_splits(np.diff(splits)[rows], self.Tsplits.numpy))
@@ -134,15 +136,20 @@ class RaggedToTensor(Op):
 
     def infer(self, shape: Fact, values: Fact, default: Fact, *partitions: Fact) -> Inferred:
         asked = shape.sizes if shape.rank == 1 else None
-        dims = (values.dims and (*[UNKNOWN] * (self.ragged_rank + 1), *values.dims[1:])) or unknown(
-            (asked and len(asked)) or None
-        )
+        if values.dims:
+            dims: Dims | None = (UNKNOWN,) * (self.ragged_rank + 1) + values.dims[1:]
+        else:
+            dims = unknown(len(asked)) if asked else None
         if dims is None or shape.rank is None or (shape.rank == 1 and asked is None):
             return dims
         rows = partitions[0].size - 1 if self.row_partition_types[0] == "ROW_SPLITS" else partitions[0].scalar
         bounds = (rows, *dims[1:])
-        given = zip(asked or [-1] * len(dims), bounds, strict=True)
-        sizes = [bound if size == -1 else size if isinstance(size, int) else UNKNOWN for size, bound in given]
+        sizes = []
+        for size, bound in zip(asked or [-1] * len(dims), bounds, strict=True):
+            if size == -1:
+                sizes.append(bound)
+            else:
+                sizes.append(size if isinstance(size, int) else UNKNOWN)
         return same_dims(sizes, dims)
 
     def run(self, shape: Array, values: Array, default: Array, *partitions: Array) -> Value:
@@ -152,11 +159,14 @@ class RaggedToTensor(Op):
         for kind, partition in zip(self.row_partition_types, partitions, strict=True):
             if kind == "FIRST_DIM_SIZE":
                 rows = partition.item()
+            elif kind == "ROW_SPLITS":
+                levels.append((len(partition) - 1, _owners(partition)))
             else:
-                levels.append((len(partition) - 1, _owners(partition)) if kind == "ROW_SPLITS" else (rows, partition))
+                levels.append((rows, partition))
         indices, bounds = _coordinates(levels)
         dims = checked(self, shape, values, default, *partitions)
         sizes = [bounds[axis] if size is UNKNOWN else size for axis, size in enumerate(dims)]
-        result, inside = np.full(sizes, default, values.dtype), (indices < sizes[: len(bounds)]).all(1)
+        result = np.full(sizes, default, values.dtype)
+        inside = (indices < sizes[: len(bounds)]).all(1)
         result[tuple(indices[inside].T)] = values[inside]
         return result

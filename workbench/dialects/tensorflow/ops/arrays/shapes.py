@@ -19,6 +19,8 @@ from workbench.ops.rules import axis_of, non_negative, replaced, same, unknown
 
 
 class _ReadsShapes(Op):
+    """An op whose result depends only on the shapes of its inputs."""
+
     allocates = True
     reads_shapes = True
     host_memory = ("output",)
@@ -80,6 +82,8 @@ class Rank(_ReadsShapes):
 
 
 class _Reshapes(Op):
+    """An op that gives the same elements in the same order, with another shape."""
+
     view = True
     moves = slice(0, 1)
 

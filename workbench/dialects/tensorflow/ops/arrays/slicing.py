@@ -8,13 +8,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, is_a_size, length, sizes_or_unknown, zeros
+from workbench.dialects.tensorflow.ops.helpers.common import checked, is_a_size, length, sizes_or_unknown
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, ceil_divide, maximum, minimum
+from workbench.kernels.arrays import zeros
 from workbench.ops.base import Inferred, Kernel, Op, Value
-from workbench.ops.fact import Dims, Fact
+from workbench.ops.fact import Fact
 from workbench.ops.rules import dims_from, non_negative, same, same_dims, unknown
 
 Index: TypeAlias = tuple[Size | slice | EllipsisType | None, ...]
@@ -36,15 +37,15 @@ def _slice_length(part: slice, size: Size, begin: Fact, end: Fact) -> Size:
     if size == 0 or not isinstance(step, int):
         return size * UNKNOWN
     low, high = (part.start, part.stop) if step > 0 else (part.stop, part.start)
-    signs = (begin.signed, end.signed)[:: 1 if step > 0 else -1]
-    shift = int(step < 0)  # going backwards, the slice covers (stop, start]
+    low_signed, high_signed = (begin.signed, end.signed) if step > 0 else (end.signed, begin.signed)
+    shift = 1 if step < 0 else 0  # going backwards, the slice covers (stop, start]
     first: Size = 0
     last = size
     if low is not None:
-        first, from_front = _position(low, size, signs[0])
+        first, from_front = _position(low, size, low_signed)
         first = first + shift if from_front else maximum(first + shift, 0)
     if high is not None:
-        last, from_front = _position(high, size, signs[1])
+        last, from_front = _position(high, size, high_signed)
         last = last + shift if from_front is False else minimum(last + shift, size)
     if high is None and isinstance(low, int) and low < 0:
         return ceil_divide(minimum(size, -low - shift), abs(step))
@@ -52,6 +53,8 @@ def _slice_length(part: slice, size: Size, begin: Fact, end: Fact) -> Size:
 
 
 class _Strided(Op):
+    """An op on the part of a tensor that begin, end, strides and five bit masks pick, as a Python index would."""
+
     host_memory = ("begin", "end", "strides")
     begin_mask: int
     end_mask: int
@@ -79,9 +82,9 @@ class _Strided(Op):
             elif self.shrink_axis_mask & bit:
                 parts.append(start)
             else:
-                parts.append(
-                    slice(None if self.begin_mask & bit else start, None if self.end_mask & bit else stop, step)
-                )
+                first = None if self.begin_mask & bit else start
+                last = None if self.end_mask & bit else stop
+                parts.append(slice(first, last, step))
         return tuple(parts) if ... in parts else (*parts, ...)
 
     def index_of(self, begin: Array, end: Array, strides: Array) -> Any:
@@ -111,15 +114,17 @@ class StridedSlice(_Strided):
                 dims += [next(sizes) for _ in range(spare)]
             elif isinstance(part, slice):
                 dims.append(_slice_length(part, next(sizes), begin, end))
-            elif at_least(part, size := next(sizes)) or at_least(part, -size) is False:
-                raise ShapeError(f"index {part} is out of range for an axis of size {size}")
+            else:
+                size = next(sizes)
+                if at_least(part, size) or at_least(part, -size) is False:
+                    raise ShapeError(f"index {part} is out of range for an axis of size {size}")
         return dims
 
     def run(self, x: Array, begin: Array, end: Array, strides: Array) -> Value:
         return x[self.index_of(begin, end, strides)]
 
     def specialize(self, x: Fact, begin: Fact, end: Fact, strides: Fact) -> Kernel:
-        bounds = [value for fact in (begin, end, strides) if (value := fact.value) is not None]
+        bounds = [fact.value for fact in (begin, end, strides) if fact.value is not None]
         try:
             index = self.index_of(*bounds) if len(bounds) == 3 else None
         except ValueError:  # the error belongs to the run that reaches this node
@@ -161,14 +166,13 @@ class Slice(Op):
     host_memory = ("begin", "size")
 
     def infer(self, x: Fact, begin: Fact, size: Fact) -> Inferred:
-        rank = same(
-            same(length(begin), length(size)), UNKNOWN if x.rank is None else x.rank, "bounds' lengths and rank"
-        )
+        count = same(length(begin), length(size))
+        rank = same(count, UNKNOWN if x.rank is None else x.rank, "bounds' lengths and rank")
         if not isinstance(rank, int) or unknown(rank) is None:
             return None
         starts, counts = sizes_or_unknown(begin, rank, "begin"), sizes_or_unknown(size, rank, "size")
-        dims: Dims = tuple(map(self._length, x.with_rank(rank), starts, counts, [size.signed] * rank))
-        return dims
+        axes = zip(x.with_rank(rank), starts, counts, strict=True)
+        return tuple(self._length(whole, start, asked, size.signed) for whole, start, asked in axes)
 
     @staticmethod
     def _length(whole: Size, start: Size, count: Size, signed: bool) -> Size:

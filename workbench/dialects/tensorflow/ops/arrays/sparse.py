@@ -7,18 +7,14 @@ from functools import reduce
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import (
-    check_indices,
-    checked,
-    length,
-    narrowed,
-    sizes_or_unknown,
-    widened,
-)
-from workbench.dialects.tensorflow.ops.math.products import adjoint
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, sizes_or_unknown
+from workbench.dialects.tensorflow.ops.helpers.dims import product_dims
 from workbench.dialects.tensorflow.registry import op
-from workbench.graph import UNKNOWN, Array
+from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
+from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.indexing import check_indices, element_strides
+from workbench.kernels.products import adjoint
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
@@ -30,14 +26,10 @@ def _flat(indices: Array, shape: Array) -> Array:
     outside = ((indices < 0) | (indices >= shape)).any(1)
     if outside.any():
         raise IndexError(f"the index {indices[outside][0].tolist()} is outside the shape {shape.tolist()}")
-    return np.asarray(indices @ _strides(shape.tolist()))
+    return np.asarray(indices @ element_strides(shape.tolist()))
 
 
-def _strides(shape: list[int]) -> Array:
-    return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
-
-
-def _entries(indices: Fact, values: Fact, shape: Fact) -> tuple[Value, Value]:
+def _entries(indices: Fact, values: Fact, shape: Fact) -> tuple[Size, Size]:
     """The number of entries, and the rank."""
     count, rank = indices.with_rank(2)
     return same(count, length(values), "counts of indices and values"), same(rank, length(shape), "ranks")
@@ -92,7 +84,7 @@ class SparseReshape(Op):
         if min(sizes, default=0) < 0 or math.prod(sizes) != total:
             raise ValueError(f"the shape {shape.tolist()} cannot be made {target.tolist()}")
         result = np.array(sizes, np.int64)
-        return _flat(indices, shape)[:, None] // _strides(sizes) % result, result
+        return _flat(indices, shape)[:, None] // element_strides(sizes) % result, result
 
 
 @op("SparseFillEmptyRows")
@@ -101,7 +93,8 @@ class SparseFillEmptyRows(Op):
     data_dependent = True
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, default: Fact) -> Inferred:
-        (count, rank), filled = _entries(indices, values, shape), fresh()
+        count, rank = _entries(indices, values, shape)
+        filled = fresh()
         default.with_rank(0)
         return (filled, rank), (filled,), (dims_from(shape) or (UNKNOWN,))[:1], (count,)
 
@@ -135,7 +128,9 @@ class SparseSlice(Op):
     data_dependent = True
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, start: Fact, size: Fact) -> Inferred:
-        rank, count = same(_entries(indices, values, shape)[1], same(length(start), length(size))), fresh()
+        _, rank = _entries(indices, values, shape)
+        rank = same(rank, same(length(start), length(size)))
+        count = fresh()
         return (count, rank), (count,), (rank,)
 
     def run(self, indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Value:
@@ -169,17 +164,17 @@ class SparseTensorDenseMatMul(Op):
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, b: Fact) -> Inferred:
         _entries(indices, values, shape)
-        rows, inner = sizes_or_unknown(shape, 2, "the sparse shape")[:: -1 if self.adjoint_a else 1]
-        other, columns = b.with_rank(2)[:: -1 if self.adjoint_b else 1]
-        same(inner, other, "inner sizes")
-        return rows, columns
+        sparse_dims = sizes_or_unknown(shape, 2, "the sparse shape")
+        return product_dims(sparse_dims, b.with_rank(2), self.adjoint_a, self.adjoint_b)
 
     def run(self, indices: Array, values: Array, shape: Array, b: Array) -> Value:
         dense = widened(adjoint(b) if self.adjoint_b else b)
         result = np.zeros(checked(self, indices, values, shape, b), dense.dtype)
         _flat(indices, shape)
-        rows, columns = indices.T[:: -1 if self.adjoint_a else 1]
-        np.add.at(result, rows, (values.conj() if self.adjoint_a else values)[:, None] * dense[columns])
+        rows, columns = indices.T
+        if self.adjoint_a:
+            rows, columns, values = columns, rows, values.conj()
+        np.add.at(result, rows, values[:, None] * dense[columns])
         return narrowed(result, b)
 
     def cost(self, indices: Array, values: Array, shape: Array, b: Array) -> int:
@@ -199,7 +194,8 @@ class SparseConcat(Op):
 
     def run(self, *inputs: Array) -> Value:
         axis = axis_of(self.concat_dim, checked(self, *inputs)[2][0])
-        parts, values, shapes = inputs[: self.N], inputs[self.N : 2 * self.N], np.stack(inputs[2 * self.N :])
+        parts, values = inputs[: self.N], inputs[self.N : 2 * self.N]
+        shapes = np.stack(inputs[2 * self.N :])
         same_dims(*np.delete(shapes, axis, 1).tolist(), what=f"shapes apart from axis {axis}")
         indices, shape = np.concatenate(parts), shapes[0].copy()
         indices[:, axis] += np.repeat(shapes[:, axis].cumsum() - shapes[:, axis], list(map(len, parts)))

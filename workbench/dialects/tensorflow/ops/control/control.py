@@ -40,6 +40,8 @@ class Merge(MergeOp):
 
 
 class _Passes(Op):
+    """An op that hands its input on. Its role tells the executors what else it means."""
+
     def infer(self, x: Fact) -> Inferred:
         return x
 

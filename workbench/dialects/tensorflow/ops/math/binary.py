@@ -9,52 +9,34 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element, narrowed, widened
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element
+from workbench.dialects.tensorflow.ops.helpers.dims import decided_by
 from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum, total
+from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.elementwise import (
+    floored_quotient,
+    floored_remainder,
+    power,
+    squared_difference,
+    truncated_quotient,
+    truncated_remainder,
+)
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims
 from workbench.ops.tensor_list import added
 
 
-def _dividing(function: Kernel) -> Kernel:
-    def kernel(x: Array, y: Array) -> Value:
-        if y.dtype.kind in "iu" and x.size and not y.all():
-            raise ValueError("integer division by zero")
-        return function(x, y)
-
-    return kernel
+def _zero_where_x_is(function: Kernel) -> Kernel:
+    return lambda x, y: np.where(x == 0, x.dtype.type(0), function(x, y))
 
 
-@_dividing
-def _divide(x: Array, y: Array) -> Value:
-    return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else np.divide(x, y)
-
-
-@_dividing
-def _floor_divide(x: Array, y: Array) -> Value:
-    return x // y if x.dtype.kind in "iu" else np.floor(x / y)
-
-
-def _truncate_divide(x: Array, y: Array) -> Value:
-    return _divide(x, y) if x.dtype.kind in "iu" else np.trunc(x / y)
-
-
-def _power(x: Array, y: Array) -> Value:
-    return np.square(x) if y.ndim == 0 and y == 2 else np.power(x, y)
-
-
-def _squared_difference(x: Array, y: Array, out: Array | None = None) -> Value:
-    gap = np.subtract(x, y, out=out)
-    return np.multiply(gap, gap.conj() if gap.dtype.kind == "c" else gap, out=out)
-
-
-def _zero_where(operand: int, function: Kernel) -> Kernel:
-    return lambda *xy: np.where(xy[operand] == 0, xy[0].dtype.type(0), function(*xy))
+def _zero_where_y_is(function: Kernel) -> Kernel:
+    return lambda x, y: np.where(y == 0, x.dtype.type(0), function(x, y))
 
 
 def _shift(ufunc: Kernel) -> Kernel:
@@ -81,11 +63,8 @@ def _size_power(a: Size, b: Size) -> Size:
 
 
 def _answer(truth: bool | None, wanted: bool = True) -> Size:
+    """Whether a truth that may be open is the wanted one."""
     return UNKNOWN if truth is None else truth == wanted
-
-
-def _decided_by(winner: bool) -> Callable[[Size, Size], Size]:
-    return lambda a, b: winner if winner in (a, b) else UNKNOWN if UNKNOWN in (a, b) else not winner
 
 
 def _choose(condition: Size, a: Size, b: Size) -> Size:
@@ -100,17 +79,17 @@ elementwise("Sub", np.subtract, operator.sub, operator.sub)
 elementwise("Mul", np.multiply, operator.mul, operator.mul, keeps_sign=True, commutative=True)
 elementwise("Maximum", np.maximum, maximum, keeps_sign=True, commutative=True)
 elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
-elementwise("SquaredDifference", _squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
-elementwise("FloorDiv", _floor_divide, floor_divide, keeps_sign=True)
-elementwise("TruncateDiv", _truncate_divide, _if_not_negative(floor_divide), keeps_sign=True)
-elementwise("FloorMod", _dividing(np.mod), _size_mod, keeps_sign=True)
-elementwise("Mod TruncateMod", _dividing(np.fmod), _if_not_negative(_size_mod), keeps_sign=True)
-elementwise("DivNoNan", _zero_where(1, np.divide))
-elementwise("MulNoNan", _zero_where(1, np.multiply))
-elementwise("Xdivy", _zero_where(0, np.divide))
-elementwise("Xlogy", _zero_where(0, lambda x, y: x * np.log(y)))
-elementwise("Xlog1py", _zero_where(0, lambda x, y: x * np.log1p(y)))
-elementwise("Pow", _power, _size_power, keeps_sign=True)
+elementwise("SquaredDifference", squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
+elementwise("FloorDiv", floored_quotient, floor_divide, keeps_sign=True)
+elementwise("TruncateDiv", truncated_quotient, _if_not_negative(floor_divide), keeps_sign=True)
+elementwise("FloorMod", floored_remainder, _size_mod, keeps_sign=True)
+elementwise("Mod TruncateMod", truncated_remainder, _if_not_negative(_size_mod), keeps_sign=True)
+elementwise("DivNoNan", _zero_where_y_is(np.divide))
+elementwise("MulNoNan", _zero_where_y_is(np.multiply))
+elementwise("Xdivy", _zero_where_x_is(np.divide))
+elementwise("Xlogy", _zero_where_x_is(lambda x, y: x * np.log(y)))
+elementwise("Xlog1py", _zero_where_x_is(lambda x, y: x * np.log1p(y)))
+elementwise("Pow", power, _size_power, keeps_sign=True)
 elementwise("Atan2", np.arctan2)
 elementwise("NextAfter", np.nextafter)
 elementwise("Complex", _complex)
@@ -118,8 +97,8 @@ elementwise("Less", np.less, lambda a, b: _answer(at_least(a, b), False), operat
 elementwise("LessEqual", np.less_equal, lambda a, b: _answer(at_least(b, a)), operator.le)
 elementwise("Greater", np.greater, lambda a, b: _answer(at_least(b, a), False), operator.gt)
 elementwise("GreaterEqual", np.greater_equal, lambda a, b: _answer(at_least(a, b)), operator.ge)
-elementwise("LogicalAnd", np.logical_and, _decided_by(False), operator.and_, commutative=True)
-elementwise("LogicalOr", np.logical_or, _decided_by(True), operator.or_, commutative=True)
+elementwise("LogicalAnd", np.logical_and, lambda a, b: decided_by(False, (a, b)), operator.and_, commutative=True)
+elementwise("LogicalOr", np.logical_or, lambda a, b: decided_by(True, (a, b)), operator.or_, commutative=True)
 elementwise("BitwiseAnd", np.bitwise_and, commutative=True)
 elementwise("BitwiseOr", np.bitwise_or, commutative=True)
 elementwise("BitwiseXor", np.bitwise_xor, commutative=True)
@@ -130,26 +109,33 @@ elementwise("SelectV2", np.where, _choose, keeps_sign=True)
 
 @op("Div", "RealDiv")
 class Divide(Elementwise):
+    """True division for floats, and division towards zero for integers."""
+
     keeps_sign = True
     takes_out = True
+    function = np.divide
     on_sizes = _if_not_negative(floor_divide)
 
     def setup(self) -> None:
         super().setup()
-        whole = self.attrs["T"].is_integer
-        vars(self).update(function=_divide if whole else np.divide, takes_out=not whole)
+        if self.attrs["T"].is_integer:
+            self.compute = truncated_quotient
+            self.can_overwrite = False
 
 
 @op("Equal")
 class Equal(Elementwise):
+    """Without `incompatible_shape_error`, inputs that do not broadcast give a scalar that says they are unequal."""
+
     commutative = True
     function: ClassVar[Kernel] = np.equal
+    when_equal: ClassVar[bool] = True
+    """The result for equal elements."""
     incompatible_shape_error: bool
 
     def setup(self) -> None:
         super().setup()
-        self.when_equal = self.node.op == "Equal"
-        vars(self).update(elementwise=self.incompatible_shape_error)
+        self.elementwise = self.incompatible_shape_error
 
     def infer(self, *inputs: Fact) -> Inferred:
         if self.incompatible_shape_error:
@@ -179,6 +165,7 @@ class Equal(Elementwise):
 @op("NotEqual")
 class NotEqual(Equal):
     function = np.not_equal
+    when_equal = False
 
 
 @op("ApproximateEqual")
@@ -276,6 +263,8 @@ class Cross(Op):
 
 @op("Betainc", "Igamma", "Igammac", "Polygamma", "Zeta")
 class _RuleOnly(Op):
+    """Special functions that have no kernel here."""
+
     category = Category.MATH
     elementwise = True
 

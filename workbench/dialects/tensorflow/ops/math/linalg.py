@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, narrowed, widened
-from workbench.dialects.tensorflow.ops.math.products import adjoint
+from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, Size
 from workbench.graph.dim import minimum
+from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.products import adjoint
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims
@@ -16,11 +19,14 @@ from workbench.ops.rules import broadcast_dims, same, same_dims
 
 def _square(x: Fact) -> Dims | None:
     dims = x.with_min_rank(2)
-    return dims and (*dims[:-2], *[same(dims[-2], dims[-1], "matrices' row and column counts")] * 2)
+    if dims is None:
+        return None
+    size = same(dims[-2], dims[-1], "matrices' row and column counts")
+    return (*dims[:-2], size, size)
 
 
 class _Cubic(Op):
-    """numpy's LinAlgError is a ValueError, as a kernel's errors must be."""
+    """An op on matrices that takes cubic time. numpy's LinAlgError is a ValueError, as a kernel's errors must be."""
 
     category = Category.LAYER
     allocates = True
@@ -51,39 +57,64 @@ class MatrixInverse(_Cubic):
         return narrowed(np.linalg.inv(widened(adjoint(x) if self.adjoint else x)), x)
 
 
-@op("MatrixDeterminant", "LogMatrixDeterminant")
+@op("MatrixDeterminant")
 class MatrixDeterminant(_Cubic):
     def infer(self, *inputs: Fact) -> Inferred:
         dims = _square(inputs[0])
-        batch = dims and dims[:-2]
-        return batch if self.signature.has_one_output else (batch, batch)
+        return dims and dims[:-2]
 
     def run(self, x: Array) -> Value:
         checked(self, x)
-        if self.signature.has_one_output:
-            return narrowed(np.linalg.det(widened(x)), x)
+        return narrowed(np.linalg.det(widened(x)), x)
+
+
+@op("LogMatrixDeterminant")
+class LogMatrixDeterminant(_Cubic):
+    """Gives the determinant's sign, and the logarithm of its magnitude."""
+
+    def infer(self, *inputs: Fact) -> Inferred:
+        dims = _square(inputs[0])
+        batch = dims and dims[:-2]
+        return batch, batch
+
+    def run(self, x: Array) -> Value:
+        checked(self, x)
         return [narrowed(part, x) for part in np.linalg.slogdet(widened(x))]
 
 
-@op("MatrixSolve", "MatrixTriangularSolve")
+@op("MatrixSolve")
 class MatrixSolve(_Cubic):
+    broadcasts: ClassVar[bool] = False
     adjoint: bool
 
     def infer(self, *inputs: Fact) -> Inferred:
         a, b = _square(inputs[0]), inputs[1].with_min_rank(2)
-        if self.node.op == "MatrixSolve" and (rank := len(a or b or ())):
-            a, b = (Fact(None, dims).with_rank(rank) for dims in (a, b))
+        rank = len(a or b or ())
+        if rank and not self.broadcasts:
+            a, b = Fact(None, a).with_rank(rank), Fact(None, b).with_rank(rank)
         if a is None or b is None:
             return None
-        batch = (same_dims if self.node.op == "MatrixSolve" else broadcast_dims)(a[:-2], b[:-2]) or ()
+        joined = broadcast_dims if self.broadcasts else same_dims
+        batch = joined(a[:-2], b[:-2]) or ()
         return (*batch, same(a[-1], b[-2], "row counts"), b[-1])
+
+    def coefficients(self, matrix: Array) -> Array:
+        """The part of the matrix that counts."""
+        return matrix
 
     def run(self, matrix: Array, rhs: Array) -> Value:
         checked(self, matrix, rhs)
-        a = widened(matrix)
-        if "lower" in self.attrs:
-            a = np.tril(a) if self.attrs["lower"] else np.triu(a)
+        a = self.coefficients(widened(matrix))
         return narrowed(np.linalg.solve(adjoint(a) if self.adjoint else a, widened(rhs)), rhs)
+
+
+@op("MatrixTriangularSolve")
+class MatrixTriangularSolve(MatrixSolve):
+    broadcasts = True
+    lower: bool
+
+    def coefficients(self, matrix: Array) -> Array:
+        return np.tril(matrix) if self.lower else np.triu(matrix)
 
 
 @op("MatrixSolveLs")
@@ -92,9 +123,12 @@ class LeastSquares(_Cubic):
 
     def infer(self, *inputs: Fact) -> Inferred:
         a, b = inputs[0].with_min_rank(2), inputs[1].with_min_rank(2)
-        if rank := len(a or b or ()):
-            a, b = inputs[0].with_rank(rank), inputs[1].with_rank(rank)
-        return a and b and (*(same_dims(a[:-1], b[:-1]) or ())[:-1], a[-1], b[-1])
+        rank = len(a or b or ())
+        if not rank:
+            return None
+        a, b = inputs[0].with_rank(rank), inputs[1].with_rank(rank)
+        *batch, _ = same_dims(a[:-1], b[:-1]) or ()
+        return (*batch, a[-1], b[-1])
 
     def run(self, a: Array, b: Array, ridge: Array) -> Value:
         checked(self, a, b)
@@ -106,7 +140,7 @@ class LeastSquares(_Cubic):
 def _factor_dims(dims: Dims, full: bool) -> tuple[Dims, Size, Size]:
     """The batch shape, and the column counts of a left and a right factor."""
     least = minimum(*dims[-2:])
-    return (dims[:-2], *dims[-2:]) if full else (dims[:-2], least, least)  # type: ignore[return-value]
+    return (dims[:-2], dims[-2], dims[-1]) if full else (dims[:-2], least, least)
 
 
 @op("Qr")

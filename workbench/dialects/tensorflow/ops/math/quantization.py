@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, narrowed, one_of, widened
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
+from workbench.kernels.arrays import narrowed, round_half_away, widened
+from workbench.kernels.normalization import other_axes
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, replaced, same, same_dims
 
 
-def _round_away(x: Array) -> Array:
-    return np.asarray(np.trunc(np.float64(0.5) * np.sign(x) + x), x.dtype)
+def _scale_to(code: int, limit: Array, otherwise: Value) -> Array:
+    """The factor that takes a limit of the range to the code at that end, where the two have one sign."""
+    return np.where(code * limit > 0, code / limit, otherwise)
 
 
 class _FakeQuant(Op):
-    """The range is given by attributes, by two scalars, or by two vectors along the last axis."""
+    """Simulated quantization. The range is given by attributes, two scalars, or two vectors along the last axis."""
 
     category = Category.MATH
     allocates = True
+    range_is_attributes: ClassVar[bool] = False
+    per_channel: ClassVar[bool] = False
     num_bits: int
     narrow_range: bool
 
     def setup(self) -> None:
         if not 2 <= self.num_bits <= 16:
             raise ValueError(f"its num_bits must be from 2 to 16, but is {self.num_bits}")
-        if "Args" in self.node.op and not self.attrs["min"] < self.attrs["max"]:
+        if self.range_is_attributes and not self.attrs["min"] < self.attrs["max"]:
             raise ValueError("its min must be below its max")
 
     def quantized_dims(self, x: Fact, limits: tuple[Fact, ...]) -> Dims | None:
-        if "PerChannel" not in self.node.op:
+        if not self.per_channel:
             same_dims((), *[limit.dims for limit in limits], what="limits' shapes and that of a scalar")
             return x.dims
         dims = x.with_min_rank(1)
@@ -42,13 +51,13 @@ class _FakeQuant(Op):
     def nudged(self, limits: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
         """The range, moved so that zero is one of its steps; then the step and its inverse."""
         low, high = limits or (np.array(self.attrs["min"], np.float32), np.array(self.attrs["max"], np.float32))
-        first, last = int(self.narrow_range), 2**self.num_bits - 1
+        first = 1 if self.narrow_range else 0
+        last = 2**self.num_bits - 1
         step = (high - low) / (last - first)
-        zero = _round_away(np.clip(first - low / step, first, last))
+        zero = round_half_away(np.clip(first - low / step, first, last))
         return (first - zero) * step, (last - zero) * step, step, (last - first) / (high - low)
 
 
-@op("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVarsPerChannel")
 class FakeQuant(_FakeQuant):
     def in_steps(self, distance: Array, step: Array, inverse: Array) -> Value:
         return distance * inverse
@@ -64,6 +73,10 @@ class FakeQuant(_FakeQuant):
         return np.where((limits[0] == 0) & (limits[1] == 0), np.float32(0), result) if limits else result
 
 
+register_variant(FakeQuant, "FakeQuantWithMinMaxArgs", range_is_attributes=True)
+register_variant(FakeQuant, "FakeQuantWithMinMaxVarsPerChannel", per_channel=True)
+
+
 @op("FakeQuantWithMinMaxVars")
 class FakeQuantWithScalars(FakeQuant):
     """TensorFlow divides here, which decides otherwise for a value halfway between two steps."""
@@ -72,16 +85,16 @@ class FakeQuantWithScalars(FakeQuant):
         return distance / step
 
 
-@op(*[f"FakeQuantWithMinMax{kind}Gradient" for kind in ("Args", "Vars", "VarsPerChannel")])
+@op("FakeQuantWithMinMaxVarsGradient")
 class FakeQuantGradient(_FakeQuant):
     def infer(self, dy: Fact, x: Fact, *limits: Fact) -> Inferred:
         dims = self.quantized_dims(Fact(None, same_dims(dy.dims, x.dims)), limits)
-        each = (
-            (self.quantized_dims(Fact(None, dims or (UNKNOWN,)), limits) or ())[-1:]
-            if "PerChannel" in self.node.op
-            else ()
-        )
-        return (dims, each, each) if limits else dims
+        if self.range_is_attributes:
+            return dims
+        limit_dims: Dims = ()
+        if self.per_channel:
+            limit_dims = dims[-1:] if dims else (same(length(limits[0]), length(limits[1])),)
+        return dims, limit_dims, limit_dims
 
     def run(self, dy: Array, x: Array, *limits: Array) -> Value:
         checked(self, dy, x, *limits)
@@ -91,6 +104,10 @@ class FakeQuantGradient(_FakeQuant):
             return dx
         axes = tuple(range(x.ndim - limits[0].ndim))
         return dx, summed(dy * (x < low), axes), summed(dy * (x > high), axes)
+
+
+register_variant(FakeQuantGradient, "FakeQuantWithMinMaxArgsGradient", range_is_attributes=True)
+register_variant(FakeQuantGradient, "FakeQuantWithMinMaxVarsPerChannelGradient", per_channel=True)
 
 
 class _Ranged(Op):
@@ -115,7 +132,9 @@ class _Ranged(Op):
 
     def rounded(self, x: Array) -> Array:
         mode = self.attrs.get("round_mode", "HALF_TO_EVEN")
-        return np.asarray(np.floor(x + 0.5) if mode == "HALF_UP" else np.rint(x) if "EVEN" in mode else _round_away(x))
+        if mode == "HALF_UP":
+            return np.asarray(np.floor(x + 0.5))
+        return np.asarray(np.rint(x)) if mode == "HALF_TO_EVEN" else round_half_away(x)
 
 
 @op("Dequantize")
@@ -129,9 +148,10 @@ class Dequantize(_Ranged):
         first, last = np.iinfo(self.T.numpy).min, np.iinfo(self.T.numpy).max
         step = (high - low) / float(last - first)
         if self.mode == "SCALED":
-            result = codes * (np.maximum(low / (first + self.narrow), high / last) if first else high / last)
+            least_code = first + 1 if self.narrow else first
+            result = codes * (np.maximum(low / least_code, high / last) if first else high / last)
         elif self.mode == "MIN_FIRST":
-            result = (np.where(step == 0, low, _round_away(low / step) * step) - first * step) + codes * step
+            result = (np.where(step == 0, low, round_half_away(low / step) * step) - first * step) + codes * step
         else:
             result = (codes - first) * step + low
         return result.astype(self.dtype.numpy)
@@ -143,9 +163,9 @@ class Quantize(_Ranged):
     ensure_minimum_range: float
 
     def infer(self, x: Fact, *limits: Fact) -> Inferred:
-        return super().infer(x, *limits), *[
-            () if self.axis == -1 else (same(length(limits[0]), length(limits[1])),)
-        ] * 2
+        dims = super().infer(x, *limits)
+        limit_dims = () if self.axis == -1 else (same(length(limits[0]), length(limits[1])),)
+        return dims, limit_dims, limit_dims
 
     def run(self, x: Array, low: Array, high: Array) -> Value:
         shape = checked(self, x, low, high)[1]
@@ -157,44 +177,54 @@ class Quantize(_Ranged):
         first, last = np.iinfo(self.T.numpy).min, np.iinfo(self.T.numpy).max
         scale = float(last - first) / (high - low)
         if self.mode == "SCALED":
-            first += self.narrow
-            scale = np.minimum(*(np.where(end * by > 0, end / by, np.inf) for end, by in ((first, low), (last, high))))
+            if self.narrow:
+                first += 1
+            scale = np.minimum(_scale_to(first, low, np.inf), _scale_to(last, high, np.inf))
             low, high = first / scale, last / scale
             codes = self.rounded(np.clip(x, low, high) * scale)
         elif self.mode == "MIN_FIRST":
-            codes = _round_away(x * scale) - (_round_away(low * scale) - first)
+            codes = round_half_away(x * scale) - (round_half_away(low * scale) - first)
         else:
-            codes = _round_away((np.clip(x, low, high) - low) * scale + first)
+            codes = round_half_away((np.clip(x, low, high) - low) * scale + first)
         whole = np.clip(codes.astype(np.float64), first, last)
         return np.array(whole, self.T.numpy), np.reshape(low, shape), np.reshape(high, shape)
 
 
-@op("QuantizeAndDequantize", *[f"QuantizeAndDequantizeV{v}" for v in (2, 3, 4)])
+@op("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4")
 class QuantizeAndDequantize(_Ranged):
     signed_input: bool
     range_given: bool
 
+    def _codes(self, bits: int) -> tuple[int, int]:
+        """The first and the last code."""
+        if not 0 < bits < (62 if self.signed_input else 63):
+            raise ValueError(f"its num_bits of {bits} is out of range")
+        if not self.signed_input:
+            return 0, 2**bits - 1
+        last = 2 ** (bits - 1) - 1
+        return -last if self.narrow else -last - 1, last
+
+    def _range(self, values: Array, limits: Sequence[Array]) -> tuple[Array, Array]:
+        """The given range, or else that of the values and zero."""
+        if not self.range_given:
+            axes = other_axes(self.axis, values.ndim)
+            return values.min(axes, keepdims=True, initial=0), values.max(axes, keepdims=True, initial=0)
+        if not limits:
+            limits = np.array(self.attrs["input_min"], values.dtype), np.array(self.attrs["input_max"], values.dtype)
+        low, high = (self.aligned(widened(limit), values) for limit in limits)
+        if (low > high).any():
+            raise ValueError("its input_min is above its input_max")
+        return low, high
+
     def run(self, x: Array, *given: Array) -> Value:
         checked(self, x, *given)
-        bits, values = int(given[2]) if len(given) == 3 else self.attrs["num_bits"], widened(x)
-        if not 0 < bits < 63 - self.signed_input:
-            raise ValueError(f"its num_bits of {bits} is out of range")
-        if self.range_given:
-            limits = given[:2] or [
-                np.array(v, values.dtype) for v in (self.attrs["input_min"], self.attrs["input_max"])
-            ]
-            low, high = (self.aligned(widened(limit), x) for limit in limits)
-            if (low > high).any():
-                raise ValueError("its input_min is above its input_max")
-        else:
-            axes = tuple(axis for axis in range(x.ndim) if axis != self.axis)
-            low, high = values.min(axes, keepdims=True, initial=0), values.max(axes, keepdims=True, initial=0)
-        first, last = (self.narrow - 2 ** (bits - 1), 2 ** (bits - 1) - 1) if self.signed_input else (0, 2**bits - 1)
+        values = widened(x)
+        first, last = self._codes(int(given[2]) if len(given) == 3 else self.attrs["num_bits"])
+        low, high = self._range(values, given[:2])
         most = np.finfo(values.dtype).max
-        below, above = (np.where(end * by > 0, end / by, most) for end, by in ((first, low), (last, high)))
-        step = np.where(below < above, low / first, high / last)
+        low_scale, high_scale = _scale_to(first, low, most), _scale_to(last, high, most)
+        low_decides = low_scale < high_scale
+        step = np.where(low_decides, low / first, high / last)
         if self.range_given:
-            values = np.clip(
-                values, np.where(below < above, low, first * step), np.where(below < above, last * step, high)
-            )
-        return narrowed(self.rounded(values * np.minimum(below, above)) * step, x)
+            values = np.clip(values, np.where(low_decides, low, first * step), np.where(low_decides, last * step, high))
+        return narrowed(self.rounded(values * np.minimum(low_scale, high_scale)) * step, x)

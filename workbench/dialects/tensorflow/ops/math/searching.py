@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar, widened
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, DType
+from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import at_least
+from workbench.kernels.arrays import widened
+from workbench.kernels.sorting import search_rows, top_k, unique_in_order
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
 from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
@@ -24,7 +28,11 @@ class Where(Op):
 
     def infer(self, x: Fact) -> Inferred:
         known = x.known
-        count = 0 if x.size == 0 else UNKNOWN if known is None or known.size > SMALL else np.count_nonzero(known)
+        count: Size = UNKNOWN
+        if x.size == 0:
+            count = 0
+        elif known is not None and known.size <= SMALL:
+            count = int(np.count_nonzero(known))
         return count, UNKNOWN if x.rank is None else x.rank
 
     def run(self, x: Array) -> Value:
@@ -45,18 +53,16 @@ class Unique(Op):
         count, along = fresh(), axis[0].ints if axis else ()
         if along is None or (along and x.dims is None):
             return [unknown(x.rank), (UNKNOWN,), (count,)][: len(self.output_dtypes)]
-        dims = x.dims or () if along else x.with_rank(1)
+        dims = (x.dims or ()) if along else x.with_rank(1)
         at = axis_of(along[0], len(dims)) if along else 0
         return [replaced(dims, at, [count]), (dims[at],), (count,)][: len(self.output_dtypes)]
 
     def run(self, x: Array, *axis: Array) -> Value:
         checked(self, x, *axis)
         along = axis[0].item() if axis and axis[0].size else 0
-        keys = np.unique(widened(x).ravel(), return_inverse=True, equal_nan=False)[1].reshape(x.shape)
-        _, first, which, counts = np.unique(keys, True, True, True, axis=along if x.ndim > 1 else None)
-        order = np.argsort(first)
-        numbers = [values.astype(self.out_idx.numpy) for values in (np.argsort(order)[which.ravel()], counts[order])]
-        return [x.take(first[order], along), *numbers][: len(self.output_dtypes)]
+        distinct, places, counts = unique_in_order(x, along)
+        results = [distinct, places.astype(self.out_idx.numpy), counts.astype(self.out_idx.numpy)]
+        return results[: len(self.output_dtypes)]
 
 
 @op("ListDiff")
@@ -71,8 +77,8 @@ class ListDiff(Op):
         if length(y) == 0:
             return [x.with_rank(1)] * 2
         length(x)
-        if x.is_small and y.is_small and (first := x.value) is not None and (second := y.value) is not None:
-            return [values.shape for values in self.run(first, second)]
+        if x.is_small and y.is_small and x.value is not None and y.value is not None:
+            return [values.shape for values in self.run(x.value, y.value)]
         return [(fresh(),)] * 2
 
     def run(self, x: Array, y: Array) -> Value:
@@ -99,9 +105,8 @@ class TopK(Op):
         return [dims and (*dims[:-1], count)] * 2
 
     def run(self, x: Array, *k: Array) -> Value:
-        count, keys = checked(self, x, *k)[0][-1], widened(x)
-        indices = (x.shape[-1] - 1) - np.argsort(keys[..., ::-1], -1, "stable")[..., ::-1][..., :count]
-        return np.take_along_axis(x, indices, -1), indices.astype(DType.of(self.output_dtypes[1]).numpy)
+        values, indices = top_k(x, checked(self, x, *k)[0][-1])
+        return values, indices.astype(DType.of(self.output_dtypes[1]).numpy)
 
 
 @op("NthElement")
@@ -137,10 +142,12 @@ class InTopK(Op):
         return valid
 
 
-@op("LowerBound", "UpperBound")
 class SearchSorted(Op):
+    """Where each value would go in the sorted row of its batch."""
+
     category = Category.REDUCE
     allocates = True
+    after_equal: ClassVar[bool]
     out_type: DType
 
     def infer(self, rows: Fact, values: Fact) -> Inferred:
@@ -148,26 +155,25 @@ class SearchSorted(Op):
         return same(rows.with_rank(2)[0], batch, "batch sizes"), count
 
     def run(self, rows: Array, values: Array) -> Value:
-        """One binary search for all rows and values at once."""
-        low = np.zeros(checked(self, rows, values), np.int64)
-        count = np.full_like(low, rows.shape[1])
-        for _ in range(rows.shape[1].bit_length()):
-            half = count // 2
-            middle = np.take_along_axis(rows, np.minimum(low + half, rows.shape[1] - 1), 1)
-            right = (count > 0) & (middle < values if self.node.op == "LowerBound" else ~(values < middle))
-            low, count = np.where(right, low + half + 1, low), np.where(right, count - half - 1, half)
-        return low.astype(self.out_type.numpy)
+        checked(self, rows, values)
+        return search_rows(rows, values, after_equal=self.after_equal).astype(self.out_type.numpy)
 
 
-@op("Bincount", "DenseBincount")
+register_variant(SearchSorted, "LowerBound", after_equal=False)
+register_variant(SearchSorted, "UpperBound", after_equal=True)
+
+
+@op("Bincount")
 class Bincount(Op):
     category = Category.REDUCE
     allocates = True
+    by_rows: ClassVar[bool] = False
+    """Whether each row of a matrix is counted apart."""
 
     def infer(self, x: Fact, size: Fact, weights: Fact) -> Inferred:
         size.with_rank(0)
         bins = non_negative(size.scalar, "the number of bins")
-        if self.node.op == "Bincount":
+        if not self.by_rows:
             return (bins,)
         if (x.rank or 0) > 2:
             raise ShapeError(f"it counts in a vector or a matrix, not in {x}")
@@ -187,6 +193,9 @@ class Bincount(Op):
         else:
             np.add.at(counts, places[counted], weights[counted] if weights.size else weights.dtype.type(1))
         return counts.reshape(shape)
+
+
+register_variant(Bincount, "DenseBincount", by_rows=True)
 
 
 @op("HistogramFixedWidth")

@@ -2,40 +2,49 @@
 
 from __future__ import annotations
 
+from typing import ClassVar, NamedTuple
+
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.arrays.gathering import take
-from workbench.dialects.tensorflow.ops.helpers.common import (
-    check_indices,
-    checked,
-    finite_range,
-    length,
-    narrowed,
-    widened,
-)
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.ops.base import Category, Inferred, Op, Value
+from workbench.kernels.arrays import along_axis, highest, lowest, narrowed, widened
+from workbench.kernels.indexing import check_indices, take
+from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import non_negative, same, same_dims
 
-_UFUNCS: dict[str, np.ufunc] = {
-    "Sum": np.add,
-    "Mean": np.add,
-    "SqrtN": np.add,
-    "Prod": np.multiply,
-    "Max": np.maximum,
-    "Min": np.minimum,
-}
+
+class _Combiner(NamedTuple):
+    """How the rows of a segment become one."""
+
+    ufunc: np.ufunc
+    empty: int = 0
+    """The result for a segment with no rows."""
+    divisor: Kernel | None = None
+    """From a segment's number of rows to what its result is divided by."""
+    worst: Kernel | None = None
+    """For an extreme, from a dtype to the value that every other beats."""
+    beats: np.ufunc | None = None
+    """For an extreme, whether one value wins over another."""
+
+
+_SUM = _Combiner(np.add)
+_MEAN = _Combiner(np.add, divisor=np.asarray)
+_SQRT_N = _Combiner(np.add, divisor=np.sqrt)
+_PRODUCT = _Combiner(np.multiply, empty=1)
+_MAX = _Combiner(np.maximum, worst=lowest, beats=np.greater)
+_MIN = _Combiner(np.minimum, worst=highest, beats=np.less)
 
 
 class _Segments(Op):
+    """An op that combines the rows which have the same segment id."""
+
     category = Category.REDUCE
     allocates = True
     host_memory = ("num_segments",)
-
-    def setup(self) -> None:
-        self.kind = next(kind for kind in _UFUNCS if kind in self.node.op)
+    combiner: ClassVar[_Combiner]
 
     def count(self, ids: Fact, given: tuple[Fact, ...]) -> Size:
         """The number of segments: an input, or else one more than the last id."""
@@ -43,35 +52,39 @@ class _Segments(Op):
             given[0].with_rank(0)
             return non_negative(given[0].scalar, "the number of segments")
         known = ids.value
-        return UNKNOWN if known is None else max(int(known.flat[-1]) + 1, 0) if known.size else 0
+        if known is None:
+            return UNKNOWN
+        return max(int(known.flat[-1]) + 1, 0) if known.size else 0
 
-    def divisors(self, ids: Array, count: int, like: Array) -> Array:
-        sizes = np.maximum(np.bincount(ids, minlength=count), 1).reshape((count,) + (1,) * (like.ndim - 1))
-        return np.asarray(np.sqrt(sizes) if self.kind == "SqrtN" else sizes, like.dtype)
+    def divided(self, x: Array, ids: Array) -> Array:
+        """A row for each segment, divided as the combiner says. Integers round towards zero."""
+        if self.combiner.divisor is None:
+            return x
+        sizes = np.maximum(np.bincount(ids, minlength=len(x)), 1)
+        by = along_axis(np.asarray(self.combiner.divisor(sizes), x.dtype), 0, x.ndim)
+        return np.asarray((x - np.fmod(x, by)) // by if x.dtype.kind in "iu" else x / by)
 
     def combined(self, values: Array, starts: Array, empty: Value) -> Value:
         """One row for each run of rows."""
-        return _UFUNCS[self.kind].reduceat(values, starts, 0, values.dtype)
+        return self.combiner.ufunc.reduceat(values, starts, 0, values.dtype)
 
     def reduce(self, rows: Array, ids: Array, count: int, *, extremes: bool) -> Array:
         """With `extremes`, the maximum of an empty segment is the lowest number, and without it 0."""
         check_indices(ids, count, "segment id")
         if (ids[1:] < ids[:-1]).any():
             raise ValueError("its segment ids are not sorted")
-        values, empty = widened(rows), int(self.kind == "Prod")
-        if extremes and self.kind in ("Max", "Min"):
-            empty = finite_range(rows.dtype)[self.kind == "Min"]
+        values, empty = widened(rows), self.combiner.empty
+        if extremes and self.combiner.worst:
+            empty = self.combiner.worst(rows.dtype)
         result = np.full((count, *rows.shape[1:]), empty, values.dtype)
         starts = np.flatnonzero(np.diff(ids, prepend=-1))
         result[ids[starts]] = self.combined(values, starts, empty)
-        if self.kind in ("Mean", "SqrtN"):
-            by = self.divisors(ids, count, result)
-            result = (result - np.fmod(result, by)) // by if result.dtype.kind in "iu" else result / by
-        return narrowed(result, rows)
+        return narrowed(self.divided(result, ids), rows)
 
 
-@op("SegmentMean", *[f"Segment{kind}{v}" for kind in ("Sum", "Prod", "Max", "Min") for v in ("", "V2")])
 class Segment(_Segments):
+    """The ids are sorted. The V2 ops take the number of segments."""
+
     data_dependent = True
 
     def infer(self, data: Fact, ids: Fact, *count: Fact) -> Inferred:
@@ -83,7 +96,6 @@ class Segment(_Segments):
         return self.reduce(data, ids, checked(self, data, ids, *count)[0], extremes=bool(count))
 
 
-@op(*[f"UnsortedSegment{kind}" for kind in ("Sum", "Prod", "Max", "Min")])
 class UnsortedSegment(_Segments):
     def infer(self, data: Fact, ids: Fact, count: Fact) -> Inferred:
         if data.dims is None or ids.dims is None:
@@ -93,9 +105,9 @@ class UnsortedSegment(_Segments):
 
     def combined(self, values: Array, starts: Array, empty: Value) -> Value:
         """An extreme starts from `empty`. TensorFlow compares row by row, so a NaN wipes out what came before it."""
-        if self.kind not in ("Max", "Min") or values.dtype.kind != "f":
+        ufunc, beats = self.combiner.ufunc, self.combiner.beats
+        if beats is None or values.dtype.kind != "f":
             return super().combined(values, starts, empty)
-        ufunc, beats = (np.maximum, np.greater) if self.kind == "Max" else (np.minimum, np.less)
         extremes = ufunc(ufunc.reduceat(values, starts, 0), values.dtype.type(empty))
         if np.isnan(extremes).any():
             for run, rows in enumerate(np.split(values, starts[1:])):
@@ -111,8 +123,9 @@ class UnsortedSegment(_Segments):
         return self.reduce(data.reshape(flat.size, *shape[1:])[order], flat[order], shape[0], extremes=True)
 
 
-@op(*[f"SparseSegment{kind}{v}" for kind in ("Sum", "Mean", "SqrtN") for v in ("", "WithNumSegments")])
 class SparseSegment(_Segments):
+    """It combines the rows that its indices pick."""
+
     data_dependent = True
 
     def infer(self, data: Fact, indices: Fact, ids: Fact, *count: Fact) -> Inferred:
@@ -125,7 +138,6 @@ class SparseSegment(_Segments):
         return self.reduce(take(data, indices, 0), ids, shape[0], extremes=False)
 
 
-@op("SparseSegmentSumGrad", "SparseSegmentMeanGrad", "SparseSegmentSqrtNGrad")
 class SparseSegmentGrad(_Segments):
     def infer(self, dy: Fact, indices: Fact, ids: Fact, rows: Fact) -> Inferred:
         dims = dy.with_min_rank(1)
@@ -136,5 +148,22 @@ class SparseSegmentGrad(_Segments):
         result = np.zeros(checked(self, dy, indices, ids, rows), dy.dtype)
         check_indices(indices, len(result))
         check_indices(ids, len(dy), "segment id")
-        np.add.at(result, indices, (dy if self.kind == "Sum" else dy / self.divisors(ids, len(dy), dy))[ids])
+        np.add.at(result, indices, self.divided(dy, ids)[ids])
         return result
+
+
+register_variant(Segment, "SegmentSum SegmentSumV2", combiner=_SUM)
+register_variant(Segment, "SegmentMean", combiner=_MEAN)
+register_variant(Segment, "SegmentProd SegmentProdV2", combiner=_PRODUCT)
+register_variant(Segment, "SegmentMax SegmentMaxV2", combiner=_MAX)
+register_variant(Segment, "SegmentMin SegmentMinV2", combiner=_MIN)
+register_variant(UnsortedSegment, "UnsortedSegmentSum", combiner=_SUM)
+register_variant(UnsortedSegment, "UnsortedSegmentProd", combiner=_PRODUCT)
+register_variant(UnsortedSegment, "UnsortedSegmentMax", combiner=_MAX)
+register_variant(UnsortedSegment, "UnsortedSegmentMin", combiner=_MIN)
+register_variant(SparseSegment, "SparseSegmentSum SparseSegmentSumWithNumSegments", combiner=_SUM)
+register_variant(SparseSegment, "SparseSegmentMean SparseSegmentMeanWithNumSegments", combiner=_MEAN)
+register_variant(SparseSegment, "SparseSegmentSqrtN SparseSegmentSqrtNWithNumSegments", combiner=_SQRT_N)
+register_variant(SparseSegmentGrad, "SparseSegmentSumGrad", combiner=_SUM)
+register_variant(SparseSegmentGrad, "SparseSegmentMeanGrad", combiner=_MEAN)
+register_variant(SparseSegmentGrad, "SparseSegmentSqrtNGrad", combiner=_SQRT_N)

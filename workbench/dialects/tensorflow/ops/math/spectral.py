@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, sizes_or_unknown
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.graph import Array, DType
 from workbench.graph.dim import minimum
-from workbench.ops.base import Category, Inferred, Op, Value
+from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import non_negative
 
 
-@op(*[f"{kind}{axes}" for kind in ("FFT", "IFFT", "RFFT", "IRFFT") for axes in ("", "2D", "3D")])
 class Fourier(Op):
+    """A transform over the last `rank` axes. The spectrum of a real signal holds half of its last axis."""
+
     category = Category.LAYER
     allocates = True
     host_memory = ("fft_length",)
-
-    def setup(self) -> None:
-        self.kind = self.node.op.rstrip("23D")
-        self.rank = int(self.node.op[-2]) if self.node.op.endswith("D") else 1
+    transform: ClassVar[Kernel]
+    rank: ClassVar[int]
+    from_real: ClassVar[bool]
+    to_real: ClassVar[bool]
 
     def infer(self, x: Fact, *lengths: Fact) -> Inferred:
         dims = x.with_min_rank(self.rank)
@@ -29,18 +32,28 @@ class Fourier(Op):
             return dims
         lengths[0].with_rank(1)
         *sizes, last = map(non_negative, sizes_or_unknown(lengths[0], self.rank, "fft_length"))
-        return (*dims[: -self.rank], *sizes, last // 2 + minimum(last, 1) if self.kind == "RFFT" else last)
+        return (*dims[: -self.rank], *sizes, last // 2 + minimum(last, 1) if self.from_real else last)
 
     def run(self, x: Array, *lengths: Array) -> Value:
         shape, dtype = checked(self, x, *lengths), DType.of(self.output_dtypes[0]).numpy
         if not x.size or 0 in shape:
             return np.zeros(shape, dtype)
         sizes = lengths[0].tolist() if lengths else x.shape[-self.rank :]
-        needed = [*sizes[:-1], sizes[-1] // 2 + 1 if self.kind == "IRFFT" else sizes[-1]]
+        needed = [*sizes[:-1], sizes[-1] // 2 + 1 if self.to_real else sizes[-1]]
         if np.less(x.shape[-self.rank :], needed).any():
             raise ValueError(f"its input of the shape {list(x.shape)} is too short for fft_length={list(sizes)}")
-        transform = getattr(np.fft, f"{self.kind.lower()}n")
-        return transform(x, sizes, range(-self.rank, 0)).astype(dtype, copy=False)
+        return type(self).transform(x, sizes, range(-self.rank, 0)).astype(dtype, copy=False)
 
     def cost(self, x: Array, *lengths: Array) -> int:
         return x.size * x.size.bit_length()
+
+
+def _transforms(name: str, transform: Kernel, *, from_real: bool = False, to_real: bool = False) -> None:
+    for rank, suffix in ((1, ""), (2, "2D"), (3, "3D")):
+        register_variant(Fourier, name + suffix, transform=transform, rank=rank, from_real=from_real, to_real=to_real)
+
+
+_transforms("FFT", np.fft.fftn)
+_transforms("IFFT", np.fft.ifftn)
+_transforms("RFFT", np.fft.rfftn, from_real=True)
+_transforms("IRFFT", np.fft.irfftn, to_real=True)

@@ -6,27 +6,27 @@ import operator
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element, is_half, widened
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element
 from workbench.dialects.tensorflow.ops.helpers.elementwise import elementwise
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum, minimum
+from workbench.kernels.arrays import is_half, widened
+from workbench.kernels.elementwise import round_half_even, rsqrt
+from workbench.kernels.special import digamma, erf, erfc, erfinv, lgamma, ndtri
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same
 
 
-def _rsqrt(x: Array, out: Array | None = None) -> Value:
-    return np.divide(1, np.sqrt(x, out=out), out=out)
-
-
-def _round(x: Array) -> Value:
-    return x.copy() if x.dtype.kind in "iu" else np.rint(x)
-
-
 def _sign(size: Size) -> Size:
     return maximum(minimum(size, 1), -1)
+
+
+def _is_nonzero(size: Size) -> Size:
+    sign = _sign(size)
+    return bool(sign) if isinstance(sign, int) else UNKNOWN
 
 
 elementwise("Abs", np.abs, lambda a: maximum(a, -a), keeps_sign=True)
@@ -34,7 +34,7 @@ elementwise("Neg", np.negative, operator.neg, operator.neg)
 elementwise("Sign", np.sign, _sign, keeps_sign=True)
 elementwise("Square", np.square, lambda a: a * a, keeps_sign=True)
 elementwise("Sqrt", np.sqrt)
-elementwise("Rsqrt", _rsqrt, takes_out=True)
+elementwise("Rsqrt", rsqrt, takes_out=True)
 elementwise("Reciprocal Inv", np.reciprocal)
 elementwise("Exp", np.exp)
 elementwise("Expm1", np.expm1)
@@ -52,9 +52,15 @@ elementwise("Tanh", np.tanh)
 elementwise("Asinh", np.arcsinh)
 elementwise("Acosh", np.arccosh)
 elementwise("Atanh", np.arctanh)
+elementwise("Erf", erf, takes_out=True)
+elementwise("Erfc", erfc, takes_out=True)
+elementwise("Erfinv", erfinv)
+elementwise("Ndtri", ndtri)
+elementwise("Lgamma", lgamma)
+elementwise("Digamma", digamma)
 elementwise("Floor", np.floor)
 elementwise("Ceil", np.ceil)
-elementwise("Round", _round, lambda a: a, keeps_sign=True)
+elementwise("Round", round_half_even, lambda a: a, keeps_sign=True)
 elementwise("Rint", np.rint)
 elementwise("IsNan", np.isnan)
 elementwise("IsInf", np.isinf)
@@ -81,11 +87,11 @@ class Cast(SameShape):
     def setup(self) -> None:
         if self.SrcT is not self.DstT and "string" in (self.SrcT, self.DstT):
             raise ValueError(f"{self.SrcT} cannot be cast to {self.DstT}; use AsString or StringToNumber")
-        vars(self).update(keeps_sign=self.SrcT.is_integer and self.DstT.name in ("int32", "int64"))
+        self.keeps_sign = self.SrcT.is_integer and self.DstT.name in ("int32", "int64")
 
     def symbolic(self, x: Fact) -> Value:
         if self.DstT == "bool":
-            return each_element(lambda a: bool(s) if isinstance(s := _sign(a), int) else UNKNOWN, x.elements)
+            return each_element(_is_nonzero, x.elements)
         return each_element(self._converted, x.elements) if self.DstT.is_integer else None
 
     def _converted(self, size: Size) -> Size:

@@ -102,6 +102,8 @@ def _mel(hertz: Value) -> Value:
 
 @op("Mfcc")
 class Mfcc(Op):
+    """Mel-frequency cepstral coefficients: the cosine transform of the logarithms of triangular bands."""
+
     allocates = True
     upper_frequency_limit: float
     lower_frequency_limit: float

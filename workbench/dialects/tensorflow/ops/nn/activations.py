@@ -2,67 +2,36 @@
 
 from __future__ import annotations
 
-import math
+from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, is_half, narrowed, widened
+from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
-from workbench.dialects.tensorflow.ops.math.special import in_blocks
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.graph.dim import maximum
+from workbench.kernels.activations import (
+    SELU_FLOOR,
+    SELU_SCALE,
+    elu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    selu,
+    sigmoid,
+    softmax,
+    softplus,
+    softsign,
+)
+from workbench.kernels.arrays import is_half, narrowed, widened
+from workbench.kernels.indexing import check_indices
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same
-
-_LARGE = 1 << 13
-_ROW = 1024 * 3 * 5 * 7
-_ZEROS = {np.dtype(kind): np.zeros((), kind) for kind in "fd"}  # a Python number has to be converted in each call
-_SAFE_EXPONENT = 30
-_SELU_SCALE = 1.0507009873554805
-_SELU_FLOOR = 1.7580993408473768
-
-
-def relu(x: Array, out: Array | None = None) -> Value:
-    if x.size < _LARGE or not x.flags.c_contiguous or not (out is None or out is x):
-        return np.maximum(x, _ZEROS.get(x.dtype, 0), out=out)
-    rows = x.reshape(-1, math.gcd(x.size, _ROW))  # numpy vectorizes the maximum with a row, but not with a scalar
-    if rows.shape[1] < 256:
-        return np.maximum(x, 0, out=out)
-    result = np.maximum(rows, np.zeros(rows.shape[1], x.dtype), out=None if out is None else rows)
-    return result.reshape(x.shape) if out is None else out
-
-
-def relu6(x: Array, out: Array | None = None) -> Value:
-    return x.clip(0, 6, out=out)
-
-
-def elu(x: Array) -> Value:
-    return np.where(x < 0, np.expm1(x), x)
-
-
-def _sigmoid(x: Array, out: Array | None) -> Value:
-    result = np.negative(x, out)
-    np.exp(result, result)
-    result += 1
-    return np.reciprocal(result, result)
-
-
-_large_sigmoid = in_blocks(_sigmoid)
-
-
-def sigmoid(x: Array, out: Array | None = None) -> Value:
-    if x.size > _LARGE:
-        return _large_sigmoid(x, out)
-    return _sigmoid(x, out) if x.ndim else 1 / (1 + np.exp(-x))
-
-
-def leaky_relu(x: Array, alpha: float, out: Array | None = None) -> Value:
-    if 0 < alpha <= 1:
-        return np.maximum(x, x * alpha, out=out)
-    return np.positive(np.where(x > 0, x, x * alpha), out=out)
 
 
 def _gradient(names: str, function: Kernel) -> None:
@@ -73,13 +42,13 @@ elementwise("Relu", relu, lambda a: maximum(a, 0), takes_out=True, keeps_sign=Tr
 elementwise("Relu6", relu6, takes_out=True, keeps_sign=True)
 elementwise("Sigmoid", sigmoid, takes_out=True)
 elementwise("Elu", elu)
-elementwise("Selu", lambda x: np.where(x < 0, _SELU_FLOOR * np.expm1(x), _SELU_SCALE * x))
-elementwise("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
-elementwise("Softsign", lambda x: x / (1 + np.abs(x)))
+elementwise("Selu", selu)
+elementwise("Softplus", softplus)
+elementwise("Softsign", softsign)
 _gradient("ReluGrad", lambda dy, x: dy * (x > 0))
 _gradient("Relu6Grad", lambda dy, x: dy * ((x > 0) & (x < 6)))
 _gradient("EluGrad", lambda dy, y: np.where(y < 0, dy * (y + 1), dy))
-_gradient("SeluGrad", lambda dy, y: np.where(y < 0, dy * (y + _SELU_FLOOR), dy * _SELU_SCALE))
+_gradient("SeluGrad", lambda dy, y: np.where(y < 0, dy * (y + SELU_FLOOR), dy * SELU_SCALE))
 _gradient("SoftplusGrad", lambda dy, x: dy * sigmoid(x))
 _gradient("SoftsignGrad", lambda dy, x: dy / np.square(1 + np.abs(x)))
 _gradient("TanhGrad", lambda y, dy: dy * (1 - y * y))
@@ -107,57 +76,32 @@ class LeakyReluGrad(Elementwise):
         return np.where(x > 0, dy, dy * self.alpha)
 
 
-def _shifted(logits: Array, out: Array | None = None) -> Array:
-    if not logits.ndim:
-        raise ValueError("its logits must have at least one axis")
-    return np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf), out=out)
-
-
-def _row_sums(x: Array) -> Value:
-    return summed(x, (x.ndim - 1,), keep_dims=True)
-
-
-def _softmax(logits: Array, out: Array | None = None) -> Value:
-    if logits.size >= _LARGE and logits.max() < _SAFE_EXPONENT:  # finding each row's maximum costs more than exp
-        powers = np.exp(logits)
-        sums = _row_sums(powers)
-        if sums.min() > math.exp(-_SAFE_EXPONENT):
-            return np.divide(powers, sums, out=powers if out is None else out)
-    result = _shifted(logits, out)
-    np.exp(result, out=result)
-    result /= _row_sums(result)
-    return result
-
-
-def log_softmax(logits: Array, out: Array | None = None) -> Array:
-    result = _shifted(logits, out)
-    result -= np.log(_row_sums(np.exp(result)))
-    return result
-
-
-@op("Softmax", "LogSoftmax")
+@op("Softmax")
 class Softmax(Op):
     category = Category.MATH
     allocates = True
-
-    def setup(self) -> None:
-        self.function = _softmax if self.node.op == "Softmax" else log_softmax
+    function: ClassVar[Kernel] = staticmethod(softmax)
 
     def infer(self, logits: Fact) -> Inferred:
         return logits.with_min_rank(1)
 
     def run(self, logits: Array) -> Value:
-        return narrowed(self.function(widened(logits)), logits)
+        return narrowed(type(self).function(widened(logits)), logits)
 
     def specialize(self, logits: Fact) -> Kernel:
         return self.overwriting(logits) or self.run
 
     def overwriting(self, logits: Fact) -> Kernel | None:
-        return None if is_half(self.input_dtypes[0]) else self.function
+        return None if is_half(self.input_dtypes[0]) else type(self).function
+
+
+register_variant(Softmax, "LogSoftmax", function=log_softmax)
 
 
 @op("SoftmaxCrossEntropyWithLogits")
 class SoftmaxCrossEntropy(Op):
+    """Gives the loss of each row, and its gradient."""
+
     category = Category.MATH
     allocates = True
 
@@ -174,6 +118,8 @@ class SoftmaxCrossEntropy(Op):
 
 @op("SparseSoftmaxCrossEntropyWithLogits")
 class SparseSoftmaxCrossEntropy(Op):
+    """The same, with a class number in place of each row of labels."""
+
     category = Category.MATH
     allocates = True
 
@@ -185,7 +131,8 @@ class SparseSoftmaxCrossEntropy(Op):
     def run(self, logits: Array, labels: Array) -> Value:
         checked(self, logits, labels)
         check_indices(labels, logits.shape[1], "label")
-        logs, chosen = log_softmax(widened(logits)), (np.arange(len(labels)), labels)
+        logs = log_softmax(widened(logits))
+        chosen = np.arange(len(labels)), labels
         gradient = np.exp(logs)
         gradient[chosen] -= 1
         return narrowed(-logs[chosen], logits), narrowed(gradient, logits)

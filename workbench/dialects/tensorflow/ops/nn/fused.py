@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import narrowed, one_of, widened
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.math.products import MatMul
-from workbench.dialects.tensorflow.ops.math.special import erfc
-from workbench.dialects.tensorflow.ops.nn.activations import elu, leaky_relu, relu, relu6, sigmoid
 from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
+from workbench.kernels.activations import elu, gelu, gelu_by_tanh, leaky_relu, relu, relu6, sigmoid
+from workbench.kernels.arrays import narrowed, widened
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 
@@ -23,12 +22,13 @@ _ACTIVATIONS: dict[str, Kernel] = {
     "Elu": elu,
     "Tanh": np.tanh,
     "Sigmoid": sigmoid,
-    "GeluExact": lambda x: x / 2 * erfc(x / -math.sqrt(2)),
-    "GeluApproximate": lambda x: x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))),
+    "GeluExact": gelu,
+    "GeluApproximate": gelu_by_tanh,
 }
 
 
 def _finished(fused: Op, product: Array, arguments: Sequence[Array]) -> Array:
+    """The product after each step of `fused_ops`, which take their arguments in turn."""
     y, channels_first = widened(product), fused.attrs.get("data_format") == "NCHW"
     rest = [a[:, None, None] if channels_first and a.ndim == 1 else a for a in map(widened, arguments)]
     for name in fused.attrs["fused_ops"]:

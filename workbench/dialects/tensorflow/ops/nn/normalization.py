@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, narrowed, widened
-from workbench.dialects.tensorflow.ops.helpers.elementwise import along_rows
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
+from workbench.kernels.arrays import along_axis, narrowed, widened
+from workbench.kernels.elementwise import along_rows
+from workbench.kernels.normalization import batch_norm, channel_moments, neighbour_sums, other_axes
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import replaced, same, same_dims
 
 _add = along_rows(np.add)
-_multiply = along_rows(np.multiply)
 
 
 class _PerChannel(Op):
+    """An op whose `data_format` puts the channels second or last."""
+
     category = Category.REDUCE
     allocates = True
 
@@ -32,10 +35,10 @@ class _PerChannel(Op):
         return dims and replaced(dims, self.axis % len(dims), [channels]), (channels,)
 
     def aligned(self, vector: Array, x: Array) -> Array:
-        return vector if self.axis == -1 else vector.reshape((len(vector),) + (1,) * (x.ndim - 2))
+        return vector if self.axis == -1 else along_axis(vector, 1, x.ndim)
 
     def other_axes(self, x: Array) -> tuple[int, ...]:
-        return tuple(axis for axis in range(x.ndim) if axis != self.axis % x.ndim)
+        return other_axes(self.axis % x.ndim, x.ndim)
 
 
 @op("BiasAdd", "BiasAddV1")
@@ -73,6 +76,8 @@ class BiasAddGrad(_PerChannel):
 
 
 class _BatchNorm(_PerChannel):
+    """A batch norm or its gradient, with the batch's own statistics if `is_training`."""
+
     epsilon: float
     is_training: bool
 
@@ -82,6 +87,8 @@ class _BatchNorm(_PerChannel):
 
 @op("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 class FusedBatchNorm(_BatchNorm):
+    """Gives the result, the moving mean and variance, those that it used, and in V3 scratch space."""
+
     exponential_avg_factor: float
 
     def infer(self, x: Fact, scale: Fact, offset: Fact, mean: Fact, variance: Fact) -> Inferred:
@@ -95,21 +102,24 @@ class FusedBatchNorm(_BatchNorm):
         vectors = {scale.shape, offset.shape, mean.shape, variance.shape}
         if x.ndim != len(self.attrs["data_format"]) or vectors != {(x.shape[self.axis],)}:
             checked(self, x, scale, offset, mean, variance)
-        values, used = widened(x), (mean.copy(), variance.copy())
-        reported = mean.copy(), variance.copy()
+        values, axis = widened(x), self.axis % x.ndim
         if self.is_training:
-            axes, count = self.other_axes(x), x.size // max(len(scale), 1)
-            centre = (values.sum(axes, np.float64) / count).astype(scale.dtype)
-            values = values - self.aligned(centre, x)
-            used = centre, (np.square(values).sum(axes, np.float64) / count).astype(scale.dtype)
-            reported, share = (centre.copy(), used[1] * (count / max(count - 1, 1))), self.exponential_avg_factor
-            if share != 1:
-                reported = (1 - share) * mean + share * reported[0], (1 - share) * variance + share * reported[1]
+            used = channel_moments(values, axis, scale.dtype)
+            reported = self._averaged(mean, variance, *used, count=x.size // max(len(scale), 1))
         else:
-            values = along_rows(np.subtract)(values, self.aligned(mean, x))
-        _multiply(values, self.aligned(scale / np.sqrt(used[1] + self.epsilon), x), values)
-        _add(values, self.aligned(offset, x), values)
-        return [narrowed(values, x), *reported, *used, np.zeros((), scale.dtype)][: len(self.output_dtypes)]
+            used = mean.copy(), variance.copy()
+            reported = mean.copy(), variance.copy()
+        y = narrowed(batch_norm(values, axis, *used, scale, offset, self.epsilon), x)
+        return [y, *reported, *used, np.zeros((), scale.dtype)][: len(self.output_dtypes)]
+
+    def _averaged(
+        self, old_mean: Array, old_variance: Array, mean: Array, variance: Array, count: int
+    ) -> tuple[Array, Array]:
+        """The moving statistics after a batch with `count` values for each channel."""
+        unbiased, share = variance * (count / max(count - 1, 1)), self.exponential_avg_factor
+        if share == 1:  # the old ones may then be empty
+            return mean.copy(), unbiased
+        return (1 - share) * old_mean + share * mean, (1 - share) * old_variance + share * unbiased
 
 
 @op("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3")
@@ -148,6 +158,8 @@ class GlobalBatchNorm(_PerChannel):
 
 
 class _LocalResponse(Op):
+    """Local response normalization, which divides by a power of the sum of squares in nearby channels."""
+
     category = Category.REDUCE
     allocates = True
     depth_radius: int
@@ -158,17 +170,9 @@ class _LocalResponse(Op):
     def infer(self, *inputs: Fact) -> Inferred:
         return same_dims(*[x.with_rank(4) for x in inputs])
 
-    def neighbourhood(self, x: Array) -> Array:
-        """The sums over nearby channels."""
-        sums = x.copy()
-        for shift in range(1, min(self.depth_radius + 1, x.shape[-1])):
-            sums[..., shift:] += x[..., :-shift]
-            sums[..., :-shift] += x[..., shift:]
-        return sums
-
     def norm(self, x: Array) -> Array:
         checked(self, x)
-        return self.bias + self.alpha * self.neighbourhood(np.square(widened(x)))
+        return self.bias + self.alpha * neighbour_sums(np.square(widened(x)), self.depth_radius)
 
 
 @op("LRN")
@@ -181,4 +185,5 @@ class LocalResponseNorm(_LocalResponse):
 class LocalResponseNormGrad(_LocalResponse):
     def run(self, dy: Array, x: Array, y: Array) -> Value:
         norm = self.norm(x)
-        return narrowed(dy * norm**-self.beta - 2 * self.alpha * self.beta * x * self.neighbourhood(dy * y / norm), x)
+        from_neighbours = neighbour_sums(dy * y / norm, self.depth_radius)
+        return narrowed(dy * norm**-self.beta - 2 * self.alpha * self.beta * x * from_neighbours, x)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import check_indices, checked, length, scalar
-from workbench.dialects.tensorflow.ops.nn.activations import sigmoid
-from workbench.dialects.tensorflow.ops.text.strings import sparse_rows
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
+from workbench.dialects.tensorflow.ops.helpers.rows import sparse_rows
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
+from workbench.kernels.indexing import check_indices
+from workbench.kernels.recurrent import LstmState, gru_step, lstm_step
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, fresh, same, same_dims
@@ -19,29 +23,24 @@ def _state_dims(x: Dims, *states: Fact) -> Dims:
 
 
 class _Lstm(Op):
-    """The outputs: input gate, cell state, forget and output gates, the cell's input and output, and h."""
+    """An LSTM whose outputs are the fields of `LstmState`."""
 
     allocates = True
+    gate_places: ClassVar[tuple[int, ...]] = (0, 1, 2, 3)
+    """Which quarter of the weights is for the input gate, the candidate, the forget and the output gate."""
     cell_clip: float
     use_peephole: bool
 
-    def step(self, x: Array, cell: Array, h: Array, weights: Array, *vectors: Array) -> list[Array]:
-        to_input, to_forget, to_output, bias = vectors
-        gate, candidate, forget, output = np.split(np.concatenate([x, h], 1) @ weights + bias, 4, 1)
-        if self.node.op == "BlockLSTMV2":
-            candidate, forget = forget, candidate
-        if self.use_peephole:
-            gate, forget = gate + cell * to_input, forget + cell * to_forget
-        gate, candidate = sigmoid(gate), np.tanh(candidate)
-        forget = sigmoid(forget + self.attrs.get("forget_bias", 0))
-        cell = candidate * gate + cell * forget
-        if self.cell_clip > 0:
-            cell = cell.clip(-self.cell_clip, self.cell_clip)
-        output, squashed = sigmoid(output + cell * to_output if self.use_peephole else output), np.tanh(cell)
-        return [gate, cell, forget, output, candidate, squashed, squashed * output]
+    def step(self, x: Array, cell: Array, h: Array, weights: Array, *vectors: Array) -> LstmState:
+        *peepholes, bias = vectors
+        sums = np.split(np.concatenate([x, h], 1) @ weights + bias, 4, 1)
+        gates = [sums[place] for place in self.gate_places]
+        forget_bias = self.attrs.get("forget_bias", 0)
+        return lstm_step(gates, cell, peepholes if self.use_peephole else None, forget_bias, self.cell_clip)
 
     def cost(self, *inputs: Array) -> int:
-        return sum(x.size for x in inputs) * max(inputs[-8].size, 1)
+        data = inputs[-8]  # two states and five parameters follow it
+        return sum(x.size for x in inputs) * max(data.size, 1)
 
 
 @op("LSTMBlockCell")
@@ -52,10 +51,10 @@ class LstmCell(_Lstm):
 
     def run(self, *inputs: Array) -> Value:
         checked(self, *inputs)
-        return self.step(*inputs)
+        return list(self.step(*inputs))
 
 
-@op("BlockLSTM", "BlockLSTMV2")
+@op("BlockLSTM")
 class LstmBlock(_Lstm):
     def infer(self, steps: Fact, x: Fact, cell: Fact, h: Fact, *parameters: Fact) -> Inferred:
         batch, units = _state_dims(x.with_rank(3), cell, h)
@@ -65,9 +64,13 @@ class LstmBlock(_Lstm):
         results = np.zeros((7, *checked(self, steps, x, cell, h, *parameters)[0]), x.dtype)
         check_indices(steps, len(x) + 1, "the step count")
         for time in range(scalar(steps, "the step count")):
-            results[:, time] = self.step(x[time], cell, h, *parameters)
-            cell, h = results[1, time], results[6, time]
+            state = self.step(x[time], cell, h, *parameters)
+            results[:, time] = state
+            cell, h = state.cell, state.hidden
         return list(results)
+
+
+register_variant(LstmBlock, "BlockLSTMV2", gate_places=(0, 2, 1, 3))
 
 
 @op("GRUBlockCell")
@@ -79,9 +82,7 @@ class GruCell(Op):
 
     def run(self, x: Array, h: Array, to_gates: Array, to_cell: Array, gate_bias: Array, cell_bias: Array) -> Value:
         checked(self, x, h)
-        reset, update = np.split(sigmoid(np.concatenate([x, h], 1) @ to_gates + gate_bias), 2, 1)
-        candidate = np.tanh(np.concatenate([x, h * reset], 1) @ to_cell + cell_bias)
-        return reset, update, candidate, update * (h - candidate) + candidate
+        return gru_step(x, h, to_gates, to_cell, gate_bias, cell_bias)
 
 
 @op("CTCGreedyDecoder")

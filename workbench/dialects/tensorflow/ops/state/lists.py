@@ -23,6 +23,7 @@ def _declared(element_shape: Fact, length: Size = UNKNOWN) -> Contents:
 
 
 def _contents(handle: Fact) -> Contents:
+    """What is known of a list. One of unknown origin may hold anything."""
     return handle.held or Contents(written=(None,))
 
 
@@ -31,11 +32,13 @@ def _list(contents: Contents) -> Fact:
 
 
 def _with_written(contents: Contents, dims: Dims | None, length: Size) -> Fact:
+    """The list after an element of this shape was put in."""
     written = either(contents.written[0], dims) if contents.written else dims
     return _list(contents._replace(length=length, written=(written,)))
 
 
 def _element(handle: Fact, element_shape: Fact) -> Dims | None:
+    """The shape of the elements that are read from a list."""
     contents, given = _contents(handle), _declared(element_shape)
     dims = same_dims(contents.dims, given.dims, what="element shapes")
     still_open = contents.open and given.open and (None in (contents.dims, given.dims) or contents.dims == given.dims)
@@ -52,6 +55,8 @@ def _row(tensor: Fact) -> Dims | None:
 
 
 class _ListOp(Op):
+    """An op that makes a list, or needs the type of its elements."""
+
     category = Category.STATE
     element_dtype: DType
 

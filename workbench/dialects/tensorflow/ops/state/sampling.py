@@ -5,65 +5,82 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, narrowed
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.graph.dtypes import FLOAT64
-from workbench.kernels.philox import RESERVED_BLOCKS, Stream
-from workbench.ops.base import Category, Inferred, Op, RunContext, Value
-from workbench.ops.fact import Fact
+from workbench.kernels.philox import RESERVED_BLOCKS, Stream, pick_classes
+from workbench.ops.base import Category, Inferred, Kernel, Op, RunContext, Value
+from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import dims_from, non_negative
 
 _PHILOX, _AUTOMATIC = 1, 3
 _counters = threading.Lock()
 
 
+def _asked_dims(inputs: Sequence[Fact]) -> Dims | None:
+    inputs[0].with_rank(1)
+    return dims_from(inputs[0])
+
+
+def _class_dims(inputs: Sequence[Fact]) -> Dims:
+    logits, count = inputs[:2]
+    count.with_rank(0)
+    return logits.with_rank(2)[0], non_negative(count.scalar, "the number of samples")
+
+
+def _integers(stream: Stream, count: int, dtype: DType, inputs: Sequence[Array]) -> Array:
+    low, high = (limit.item() for limit in inputs[-2:])
+    if count and low >= high:
+        raise ValueError(f"there is no integer from {low} to below {high}")
+    return np.asarray((stream.bits(count, dtype) % max(high - low, 1)).astype(dtype.numpy) + inputs[-2])
+
+
+def _classes(stream: Stream, count: int, dtype: DType, inputs: Sequence[Array]) -> Array:
+    logits, per_row = inputs[:2]
+    return pick_classes(logits, stream.uniform(count, FLOAT64).reshape(len(logits), int(per_row)))
+
+
+class _Distribution(NamedTuple):
+    """What a random op draws."""
+
+    sample: Callable[[Stream, int, DType, Sequence[Array]], Array]
+    """From a stream, the number of samples, their type and the op's inputs."""
+    dims: Callable[[Sequence[Fact]], Dims | None] = _asked_dims
+
+
+_UNIFORM = _Distribution(lambda stream, count, dtype, _: stream.uniform(count, dtype))
+_NORMAL = _Distribution(lambda stream, count, dtype, _: stream.normal(count, dtype))
+_TRUNCATED_NORMAL = _Distribution(lambda stream, count, dtype, _: stream.truncated_normal(count, dtype))
+_BITS = _Distribution(lambda stream, count, dtype, _: stream.bits(count, dtype))
+_INTEGERS = _Distribution(_integers)
+_CLASSES = _Distribution(_classes, _class_dims)
+
+
 class _Draws(Op):
-    """The op's name says the distribution."""
+    """An op that draws from its `distribution`. A subclass says where the stream comes from."""
 
     category = Category.STATE
     allocates = True
     host_memory = ("shape",)
+    distribution: ClassVar[_Distribution]
 
     def infer(self, *inputs: Fact) -> Inferred:
-        if "Multinomial" not in self.node.op:
-            inputs[0].with_rank(1)
-            return dims_from(inputs[0])
-        inputs[1].with_rank(0)
-        return inputs[0].with_rank(2)[0], non_negative(inputs[1].scalar, "the number of samples")
+        return self.distribution.dims(inputs)
 
     def draw(self, stream: Stream, inputs: Sequence[Array]) -> Array:
-        name, dtype, shape = self.node.op, DType.of(self.output_dtypes[0]), checked(self, *inputs)
-        count = math.prod(shape)
-        if "Multinomial" in name:
-            samples = _classes(inputs[0], stream.uniform(count, FLOAT64).reshape(shape))
-        elif "FullInt" in name:
-            samples = stream.bits(count, dtype)
-        elif "Int" in name:
-            low, high = (limit.item() for limit in inputs[-2:])
-            if count and low >= high:
-                raise ValueError(f"there is no integer from {low} to below {high}")
-            samples = (stream.bits(count, dtype) % max(high - low, 1)).astype(dtype.numpy) + inputs[-2]
-        elif "Truncated" in name:
-            samples = stream.truncated_normal(count, dtype)
-        else:
-            samples = stream.normal(count, dtype) if "Normal" in name else stream.uniform(count, dtype)
+        dtype, shape = DType.of(self.output_dtypes[0]), checked(self, *inputs)
+        samples = self.distribution.sample(stream, math.prod(shape), dtype, inputs)
         return samples.astype(dtype.numpy, copy=False).reshape(shape)
 
     def cost(self, *inputs: Array) -> int:
         return 30 * math.prod(checked(self, *inputs))
-
-
-def _classes(logits: Array, unit: Array) -> Array:
-    if not logits.shape[1]:
-        raise ValueError("it needs at least one class")
-    finite = np.where(np.isfinite(logits), logits.astype(np.float64), -np.inf)
-    totals = np.nan_to_num(np.exp(finite - finite.max(1, keepdims=True))).cumsum(1)
-    return np.array([row.searchsorted(u * row[-1], "right") for row, u in zip(totals, unit, strict=True)])
 
 
 class _Seeded(Op):
@@ -96,10 +113,16 @@ class _Seeded(Op):
         return np.random.default_rng(list(self.reserve(context, 1)))
 
 
-@op("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal", "Multinomial")
 class Random(_Seeded, _Draws):
     def run(self, context: RunContext, *inputs: Array) -> Value:
         return self.draw(self.reserve(context, math.prod(checked(self, *inputs))), inputs)
+
+
+register_variant(Random, "RandomUniform", distribution=_UNIFORM)
+register_variant(Random, "RandomUniformInt", distribution=_INTEGERS)
+register_variant(Random, "RandomStandardNormal", distribution=_NORMAL)
+register_variant(Random, "TruncatedNormal", distribution=_TRUNCATED_NORMAL)
+register_variant(Random, "Multinomial", distribution=_CLASSES)
 
 
 @op("RandomShuffle")
@@ -110,37 +133,63 @@ class RandomShuffle(_Seeded, SameShape):
         return x[self.generator(context).permutation(len(x))] if x.ndim else x.copy()
 
 
-@op("RandomGamma", "RandomPoisson", "RandomPoissonV2")
+def _gamma(generator: np.random.Generator, alpha: Array, shape: Sequence[int]) -> Array:
+    return generator.standard_gamma(alpha, shape)
+
+
+def _poisson(generator: np.random.Generator, rate: Array, shape: Sequence[int]) -> Array:
+    return generator.poisson(rate, shape)
+
+
 class RandomWithParameter(_Seeded):
+    """Draws a tensor of the given shape for each element of a parameter."""
+
+    sample: ClassVar[Kernel]
+
     def infer(self, shape: Fact, parameter: Fact) -> Inferred:
         dims = dims_from(shape)
         return None if dims is None or parameter.dims is None else dims + parameter.dims
 
     def run(self, context: RunContext, shape: Array, parameter: Array) -> Value:
-        generator, values = self.generator(context), parameter.astype(np.float64)
-        if self.node.op == "RandomGamma":
-            return narrowed(generator.standard_gamma(values, checked(self, shape, parameter)), parameter)
-        return np.array(
-            generator.poisson(values, checked(self, shape, parameter)), DType.of(self.output_dtypes[0]).numpy
-        )
+        dims = checked(self, shape, parameter)
+        samples = type(self).sample(self.generator(context), parameter.astype(np.float64), dims)
+        return np.array(samples, DType.of(self.output_dtypes[0]).numpy)
 
 
-_STATELESS = ("RandomUniform", "RandomUniformInt", "RandomUniformFullInt", "RandomNormal", "TruncatedNormal")
+register_variant(RandomWithParameter, "RandomGamma", sample=_gamma)
+register_variant(RandomWithParameter, "RandomPoisson RandomPoissonV2", sample=_poisson)
 
 
-@op("StatelessMultinomial", *[f"Stateless{kind}" for kind in _STATELESS])
 class Stateless(_Draws):
+    """Its stream is made from a seed of two numbers."""
+
+    seed_input: ClassVar[int] = 1
+
     def run(self, *inputs: Array) -> Value:
-        return self.draw(Stream.scrambled(inputs[2 if "Multinomial" in self.node.op else 1]), inputs)
+        return self.draw(Stream.scrambled(inputs[self.seed_input]), inputs)
 
 
-@op(*[f"Stateless{kind}V2" for kind in _STATELESS])
 class StatelessWithKey(_Draws):
+    """Its stream is given as a key and a counter."""
+
     def run(self, shape: Array, key: Array, counter: Array, algorithm: Array, *limits: Array) -> Value:
         if algorithm.item() not in (_PHILOX, _AUTOMATIC):
             raise ValueError(f"only the Philox algorithm ({_PHILOX}) is supported, not {algorithm.item()}")
         low, high = counter[:2].tolist()
         return self.draw(Stream(key.item(), low | high << 64), (shape, *limits))
+
+
+def _stateless(name: str, distribution: _Distribution) -> None:
+    register_variant(Stateless, name, distribution=distribution)
+    register_variant(StatelessWithKey, f"{name}V2", distribution=distribution)
+
+
+_stateless("StatelessRandomUniform", _UNIFORM)
+_stateless("StatelessRandomUniformInt", _INTEGERS)
+_stateless("StatelessRandomUniformFullInt", _BITS)
+_stateless("StatelessRandomNormal", _NORMAL)
+_stateless("StatelessTruncatedNormal", _TRUNCATED_NORMAL)
+register_variant(Stateless, "StatelessMultinomial", distribution=_CLASSES, seed_input=2)
 
 
 @op("StatelessRandomGetKeyCounter", "StatelessRandomGetKeyCounterAlg")

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.text.strings import encoded, parsed_number
+from workbench.dialects.tensorflow.ops.helpers.text import encoded, parsed_number
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
-from workbench.ops.fact import Contents, Fact, declared
+from workbench.ops.fact import Contents, Dims, Fact, declared
 from workbench.ops.rules import fresh, same_dims
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
@@ -22,7 +24,7 @@ def _same_value(a: Any, b: Any) -> bool:
     return bool(a == b or (a != a and b != b))
 
 
-class Table:
+class LookupTable:
     """A map from scalars to values of one shape, which are held as Python values."""
 
     def __init__(
@@ -78,19 +80,20 @@ class Table:
         return f"the table {self.name!r}"
 
 
-_KINDS = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
-
-
 def _both(*names: str) -> list[str]:
     """Each op for the old string handles, and for resources."""
     return [name + version for name in names for version in ("", "V2")]
 
 
-@op(*_both(*_KINDS))
 class HashTable(Op):
+    """Gives the session's table of its shared name, or else one of its own."""
+
     category = Category.STATE
     needs_context = True
     skippable = True
+    mutable: ClassVar[bool]
+    handle_dims: ClassVar[Dims]
+    """The shape of the handle, which in the old ops is two strings."""
     key_dtype: DType
     value_dtype: DType
 
@@ -108,18 +111,27 @@ class HashTable(Op):
 
     def infer(self, *markers: Fact) -> Inferred:
         scalar_keys = not markers or markers[0].dims == ()
-        return Fact(
-            None, () if self.node.op.endswith("V2") else (2,), held=Contents(self.dims) if scalar_keys else None
-        )
+        return Fact(None, self.handle_dims, held=Contents(self.dims) if scalar_keys else None)
 
     def run(self, context: RunContext, *markers: Array) -> Value:
         if markers and markers[0].ndim:
             raise ValueError("tables whose keys are not scalars are not supported")
         name = self.attrs["shared_name"] or self.node.name
-        arguments = name, self.key_dtype, self.value_dtype, self.dims, self.node.op.startswith("Mutable")
+        create = partial(LookupTable, name, self.key_dtype, self.value_dtype, self.dims, self.mutable, markers)
         if self.owns_state:
-            return context.own_state(self.node, lambda: Table(*arguments, markers))
-        return context.resource(("table", self.attrs["container"], name), lambda: Table(*arguments, markers))
+            return context.own_state(self.node, create)
+        return context.resource(("table", self.attrs["container"], name), create)
+
+
+def _table(name: str, *, mutable: bool) -> None:
+    register_variant(HashTable, name, mutable=mutable, handle_dims=(2,))
+    register_variant(HashTable, f"{name}V2", mutable=mutable, handle_dims=())
+
+
+_table("HashTable", mutable=False)
+_table("MutableHashTable", mutable=True)
+_table("MutableHashTableOfTensors", mutable=True)
+_table("MutableDenseHashTable", mutable=True)
 
 
 @op(*_both("LookupTableFind"))
@@ -129,10 +141,11 @@ class Find(Op):
     skippable = True
 
     def infer(self, table: Fact, keys: Fact, default: Fact) -> Inferred:
-        dims = table.held.dims if table.held else () if default.dims == () else None
+        dims_of_default = () if default.dims == () else None  # a larger default may be for all keys at once
+        dims = table.held.dims if table.held else dims_of_default
         return None if dims is None or keys.dims is None else keys.dims + dims
 
-    def run(self, table: Table, keys: Array, default: Array) -> Value:
+    def run(self, table: LookupTable, keys: Array, default: Array) -> Value:
         if not table.ready:
             raise ValueError(f"{table} is not initialized. Run its initializer as a target first")
         if default.size and default.ndim > len(table.dims) and (table.markers or not table.mutable):
@@ -149,7 +162,7 @@ class TableSize(Op):
     def infer(self, table: Fact) -> Inferred:
         return ()
 
-    def run(self, table: Table) -> Value:
+    def run(self, table: LookupTable) -> Value:
         return np.int64(len(table.entries))
 
 
@@ -163,12 +176,14 @@ class Export(Op):
         count = fresh()
         return (count,), None if table.held is None or table.held.dims is None else (count, *table.held.dims)
 
-    def run(self, table: Table) -> Value:
+    def run(self, table: LookupTable) -> Value:
         entries = dict(table.entries)
         return np.array(list(entries), table.key_dtype.numpy), table.array(list(entries.values()), (len(entries),))
 
 
 class _Changes(Op):
+    """An op that changes a table and gives nothing."""
+
     category = Category.STATE
 
     def infer(self, *inputs: Fact) -> Inferred:
@@ -177,7 +192,7 @@ class _Changes(Op):
 
 @op(*_both("LookupTableImport", "InitializeTable"))
 class Import(_Changes):
-    def run(self, table: Table, keys: Array, values: Array) -> Value:
+    def run(self, table: LookupTable, keys: Array, values: Array) -> Value:
         if table.markers:  # a dense table is saved as one row for each bucket, used or not
             is_used = np.array([key not in table.markers for key in keys.ravel().tolist()], bool)
             keys, values = keys.ravel()[is_used], values.reshape(keys.size, *table.dims)[is_used]
@@ -185,16 +200,25 @@ class Import(_Changes):
         return ()
 
 
-@op(*_both("LookupTableInsert"), "LookupTableRemoveV2")
-class InsertOrRemove(_Changes):
-    def run(self, table: Table, keys: Array, *values: Array) -> Value:
-        if not table.mutable:
-            raise ValueError(f"{table} cannot be changed")
-        if values:
-            table.entries.update(table.pairs(keys, *values))
-        else:
-            for key in table.keys_of(keys):
-                table.entries.pop(key, None)
+def _check_mutable(table: LookupTable) -> None:
+    if not table.mutable:
+        raise ValueError(f"{table} cannot be changed")
+
+
+@op(*_both("LookupTableInsert"))
+class Insert(_Changes):
+    def run(self, table: LookupTable, keys: Array, values: Array) -> Value:
+        _check_mutable(table)
+        table.entries.update(table.pairs(keys, values))
+        return ()
+
+
+@op("LookupTableRemoveV2")
+class Remove(_Changes):
+    def run(self, table: LookupTable, keys: Array) -> Value:
+        _check_mutable(table)
+        for key in table.keys_of(keys):
+            table.entries.pop(key, None)
         return ()
 
 
@@ -228,7 +252,7 @@ class InitializeFromText(_Changes):
         offset = self.offset if dtype == "int32" else 0  # TensorFlow shifts no other numbers that it reads
         return [parsed_number(line, dtype) + offset for line in lines]
 
-    def run(self, context: RunContext, table: Table, filename: Array) -> Value:
+    def run(self, context: RunContext, table: LookupTable, filename: Array) -> Value:
         name = filename.item()
         text = context.assets.get(name, context.assets.get(name.replace(b"\\", b"/").rpartition(b"/")[2]))
         if text is None:

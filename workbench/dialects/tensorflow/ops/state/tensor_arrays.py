@@ -19,7 +19,7 @@ from workbench.ops.tensor_list import row_count, split_rows, stacked
 _CLEARED = object()
 
 
-class _Settings(NamedTuple):
+class _ArraySettings(NamedTuple):
     """What a TensorArray shares with its gradients."""
 
     dtype: DType
@@ -29,7 +29,9 @@ class _Settings(NamedTuple):
 
 
 class TensorArray:
-    def __init__(self, settings: _Settings, dims: Dims | None, size: int, *, sums: bool = False) -> None:
+    """A row of tensors, each of which may be written once."""
+
+    def __init__(self, settings: _ArraySettings, dims: Dims | None, size: int, *, sums: bool = False) -> None:
         self.settings = settings
         self.dims = dims
         self.items: list[Any] = [None] * size
@@ -47,11 +49,13 @@ class TensorArray:
         self._check(index)
         if value.shape != self.dims:
             dims = same_dims(self.dims, value.shape, what="TensorArray's element shape and the value's")
-            self.dims = dims if self.settings.identical_element_shapes else self.dims
+            if self.settings.identical_element_shapes:
+                self.dims = dims
         before = self.items[index]
         if before is not None and (before is _CLEARED or not self.sums):
             raise ValueError(f"the index {index} of the TensorArray was written before")
-        self.items[index], self.shapes[index] = value if before is None else before + value, value.shape
+        self.items[index] = value if before is None else before + value
+        self.shapes[index] = value.shape
 
     def read(self, index: int) -> Any:
         self._check(index)
@@ -60,7 +64,9 @@ class TensorArray:
             raise ValueError(f"the index {index} was cleared when it was first read; set clear_after_read=False")
         if self.settings.clear_after_read:
             self.items[index] = _CLEARED
-        return stacked([None], self.shapes.get(index, self.dims), self.settings.dtype)[0, ...] if item is None else item
+        if item is None:  # zeros stand for what was never written
+            return stacked([None], self.shapes.get(index, self.dims), self.settings.dtype)[0, ...]
+        return item
 
     def __repr__(self) -> str:
         return f"<TensorArray of {len(self.items)} {self.settings.dtype}>"
@@ -85,7 +91,7 @@ class NewTensorArray(Op):
         return Fact(None, (2,), held=contents), ()
 
     def run(self, size: Array) -> Value:
-        settings = _Settings(self.dtype, self.dynamic_size, self.clear_after_read, self.identical_element_shapes)
+        settings = _ArraySettings(self.dtype, self.dynamic_size, self.clear_after_read, self.identical_element_shapes)
         return TensorArray(settings, declared(self.element_shape), row_count(size)), np.float32(0)
 
 
@@ -131,7 +137,9 @@ class TensorArrayRead(Op):
         return array.read(int(index))
 
 
-class _Writes(Op):
+class _WritesElements(Op):
+    """An op that writes to a TensorArray and gives the flow."""
+
     category = Category.STATE
 
     def infer(self, *inputs: Fact) -> Inferred:
@@ -139,14 +147,14 @@ class _Writes(Op):
 
 
 @op("TensorArrayWriteV3")
-class TensorArrayWrite(_Writes):
+class TensorArrayWrite(_WritesElements):
     def run(self, array: TensorArray, index: Array, value: Array, flow: Array) -> Value:
         array.write(int(index), value)
         return flow
 
 
 @op("TensorArrayScatterV3")
-class TensorArrayScatter(_Writes):
+class TensorArrayScatter(_WritesElements):
     def run(self, array: TensorArray, indices: Array, value: Array, flow: Array) -> Value:
         if indices.shape != value.shape[:1]:
             raise ValueError(f"there are {indices.size} indices for {len(value)} rows")
@@ -156,7 +164,7 @@ class TensorArrayScatter(_Writes):
 
 
 @op("TensorArraySplitV3")
-class TensorArraySplit(_Writes):
+class TensorArraySplit(_WritesElements):
     def run(self, array: TensorArray, value: Array, lengths: Array, flow: Array) -> Value:
         for index, part in enumerate(split_rows(value, lengths)):
             array.write(index, part)

@@ -13,26 +13,30 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.catalogue import catalogued
-from workbench.dialects.tensorflow.ops.helpers.common import check_indices, narrowed, widened
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.ops.state.variables import variable_dims
-from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, Attrs
+from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.indexing import check_indices
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same_dims
 
-Step = Callable[..., Sequence[Any]]
+OptimizerStep = Callable[..., Sequence[Any]]
 
 
 class Apply(Op):
+    """Takes one `step` on its leading inputs, which are variables, while it holds their locks."""
+
     category = Category.STATE
-    step: ClassVar[Step]
+    step: ClassVar[OptimizerStep]
+    sparse: ClassVar[bool]
+    """Whether the gradient is for some rows only, whose indices follow it."""
 
     def setup(self) -> None:
         arguments = self.signature.inputs
         self.count = sum(argument.is_ref or argument.dtype == "resource" for argument in arguments)
         self.gradient = next(index for index, argument in enumerate(arguments) if argument.name in ("grad", "delta"))
-        self.sparse = "Sparse" in self.node.op
 
     def infer(self, *inputs: Fact) -> Inferred:
         shapes = [*map(variable_dims, inputs[: self.count]), None if self.sparse else inputs[self.gradient].dims]
@@ -40,7 +44,8 @@ class Apply(Op):
         return dims if self.output_dtypes else ()
 
     def run(self, *inputs: Value) -> Value:
-        variables, rest, at = inputs[: self.count], list(inputs[self.count :]), self.gradient - self.count
+        variables, rest = inputs[: self.count], list(inputs[self.count :])
+        at = self.gradient - self.count
         indices = rest.pop(at + 1) if self.sparse else None
         if any(value.ndim for index, value in enumerate(rest) if index != at):
             raise ValueError("its rates and other settings must be scalars")
@@ -73,10 +78,13 @@ class Apply(Op):
         return values
 
 
-def _optimizer(name: str) -> Callable[[Step], Step]:
-    def register(step: Step) -> Step:
-        names = [f"{form}Apply{name}" for form in ("", "Resource", "Sparse", "ResourceSparse")]
-        op(*filter(catalogued, names))(type(name, (Apply,), {"step": step}))
+def _optimizer(name: str) -> Callable[[OptimizerStep], OptimizerStep]:
+    """Registers a step as each form of the op that TensorFlow has."""
+
+    def register(step: OptimizerStep) -> OptimizerStep:
+        for prefix, sparse in (("", False), ("Resource", False), ("Sparse", True), ("ResourceSparse", True)):
+            if catalogued(f"{prefix}Apply{name}"):
+                register_variant(Apply, f"{prefix}Apply{name}", step=step, sparse=sparse)
         return step
 
     return register
@@ -165,10 +173,8 @@ def _adamax(_: Attrs, var: Array, m: Array, v: Array, *rest: Array) -> Sequence[
 @_optimizer("FtrlV2")
 def _ftrl(attrs: Attrs, var: Array, accum: Array, linear: Array, *rest: Array) -> Sequence[Value]:
     grad, rate, l1, l2, *shrinkage, power = rest
-    grown, scale = accum + grad * grad, rate if attrs["multiply_linear_by_lr"] else 1
+    grown = accum + grad * grad
+    scale = rate if attrs["multiply_linear_by_lr"] else 1
     linear = linear + scale * (grad + 2 * sum(shrinkage) * var - (grown**-power - accum**-power) / rate * var)
-    return (
-        (np.clip(linear, -l1 * scale, l1 * scale) - linear) / (scale * (grown**-power / rate + 2 * l2)),
-        grown,
-        linear,
-    )
+    quadratic = scale * (grown**-power / rate + 2 * l2)
+    return (np.clip(linear, -l1 * scale, l1 * scale) - linear) / quadratic, grown, linear

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable
 from typing import ClassVar
 
 import numpy as np
 
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.graph import UNKNOWN, Array, DType, Node, Shape
-from workbench.ops.base import Inferred, Op, Value
+from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
 from workbench.ops.roles import HandleOp, VariableOp
 from workbench.ops.rules import same_dims
@@ -28,6 +30,7 @@ def variable_dims(handle: Fact) -> Dims | None:
 class _NamedVariable(VariableOp):
     """Gives the session's variable of its shared name, or else of its node's name."""
 
+    category = Category.STATE
     dtype: DType
     shape: Shape
 
@@ -79,6 +82,7 @@ class ResourceVariable(_NamedVariable, HandleOp):
 
 @op("TemporaryVariable")
 class TemporaryVariable(Op):
+    category = Category.STATE
     skippable = True
     dtype: DType
     shape: Shape
@@ -94,6 +98,7 @@ class TemporaryVariable(Op):
 
 @op("ReadVariableOp", "DestroyTemporaryVariable")
 class ReadVariable(Op):
+    category = Category.STATE
     reads_variable = True
     skippable = True
     host_memory = ("resource",)
@@ -107,27 +112,47 @@ class ReadVariable(Op):
         return variable.read()
 
 
-@op("ResourceGather", "ResourceGatherNd")
+@op("ResourceGather")
 class ResourceGather(Op):
-    """GatherV2 or GatherNd on a variable's value."""
+    """GatherV2 on a variable's value, along the first axis after the batch."""
 
+    category = Category.STATE
+    allocates = True
+    skippable = True
+    batch_dims: int
+
+    def setup(self) -> None:
+        self.gather = standalone("GatherV2", batch_dims=self.batch_dims)
+        self.axis = np.array(self.batch_dims)
+
+    def infer(self, handle: Fact, indices: Fact) -> Inferred:
+        return self.gather.infer(Fact(None, variable_dims(handle)), indices, Fact.of(self.axis))
+
+    def run(self, variable: Variable, indices: Array) -> Value:
+        return self.gather.run(variable.read(), indices, self.axis)
+
+
+@op("ResourceGatherNd")
+class ResourceGatherNd(Op):
+    """GatherNd on a variable's value."""
+
+    category = Category.STATE
     allocates = True
     skippable = True
 
     def setup(self) -> None:
-        name = "GatherNd" if self.node.op.endswith("Nd") else "GatherV2"
-        self.gather = standalone(name, batch_dims=self.attrs.get("batch_dims", 0))
-        self.axis = [np.array(self.attrs["batch_dims"])] if name == "GatherV2" else []
+        self.gather = standalone("GatherNd")
 
     def infer(self, handle: Fact, indices: Fact) -> Inferred:
-        return self.gather.infer(Fact(None, variable_dims(handle)), indices, *map(Fact.of, self.axis))
+        return self.gather.infer(Fact(None, variable_dims(handle)), indices)
 
     def run(self, variable: Variable, indices: Array) -> Value:
-        return self.gather.run(variable.read(), indices, *self.axis)
+        return self.gather.run(variable.read(), indices)
 
 
 @op("VarIsInitializedOp", "IsVariableInitialized")
 class IsInitialized(Op):
+    category = Category.STATE
     skippable = True
 
     def infer(self, handle: Fact) -> Inferred:
@@ -139,6 +164,7 @@ class IsInitialized(Op):
 
 @op("VariableShape")
 class VariableShape(Op):
+    category = Category.STATE
     skippable = True
     out_type: DType
 
@@ -155,7 +181,9 @@ class VariableShape(Op):
 
 
 class _Writes(Op):
-    """The op for a reference gives that reference back; the one for a resource gives nothing."""
+    """An op that changes a variable. The one for a reference gives it back; the one for a resource gives nothing."""
+
+    category = Category.STATE
 
     def gives(self, result: Value) -> Value:
         return result if self.output_dtypes else ()
@@ -163,6 +191,7 @@ class _Writes(Op):
 
 @op("DisableCopyOnRead")
 class DisableCopyOnRead(Op):
+    category = Category.STATE
     skippable = True
 
     def infer(self, handle: Fact) -> Inferred:
@@ -174,6 +203,7 @@ class DisableCopyOnRead(Op):
 
 @op("DestroyResourceOp")
 class DestroyVariable(Op):
+    category = Category.STATE
     ignore_lookup_error: bool
 
     def infer(self, handle: Fact) -> Inferred:
@@ -209,6 +239,8 @@ class Assign(_Writes):
 
 
 class _Update(_Writes):
+    """Combines a variable with a value of the same shape."""
+
     combine: ClassVar[np.ufunc]
 
     def infer(self, handle: Fact, value: Fact) -> Inferred:
@@ -233,6 +265,7 @@ class AssignSub(_Update):
 
 @op("CountUpTo", "ResourceCountUpTo")
 class CountUpTo(Op):
+    category = Category.STATE
     limit: int
 
     def infer(self, handle: Fact) -> Inferred:
@@ -254,6 +287,8 @@ def _check_range(indices: Array, sizes: Value) -> None:
 
 
 class _Scatter(_Writes):
+    """Applies updates to the rows of a variable, or to the parts at given coordinates."""
+
     apply: ClassVar[Callable[[Array, Value, Array], object]]
     by_coordinates: ClassVar[bool]
     bad_indices_policy: str = ""
@@ -292,20 +327,19 @@ def _divide_at(value: Array, where: Value, by: Array) -> None:
     return None
 
 
-def _register_scatters() -> None:
-    updates: dict[str, Callable[..., object]] = {
-        "Update": np.ndarray.__setitem__,
-        "Add": np.add.at,
-        "Sub": np.subtract.at,
-        "Min": np.minimum.at,
-        "Max": np.maximum.at,
-        "Mul": np.multiply.at,
-        "Div": _divide_at,
-    }
-    for kind, apply in updates.items():
-        for family in ("Scatter",) if kind in ("Mul", "Div") else ("Scatter", "ScatterNd"):
-            traits = {"apply": staticmethod(apply), "by_coordinates": family == "ScatterNd"}
-            op(family + kind, f"Resource{family}{kind}")(type(family + kind, (_Scatter,), traits))
+def _scatter(name: str, apply: Callable[..., object], *, by_coordinates: bool = False) -> None:
+    register_variant(_Scatter, f"{name} Resource{name}", apply=apply, by_coordinates=by_coordinates)
 
 
-_register_scatters()
+_scatter("ScatterUpdate", operator.setitem)
+_scatter("ScatterAdd", np.add.at)
+_scatter("ScatterSub", np.subtract.at)
+_scatter("ScatterMul", np.multiply.at)
+_scatter("ScatterDiv", _divide_at)
+_scatter("ScatterMin", np.minimum.at)
+_scatter("ScatterMax", np.maximum.at)
+_scatter("ScatterNdUpdate", operator.setitem, by_coordinates=True)
+_scatter("ScatterNdAdd", np.add.at, by_coordinates=True)
+_scatter("ScatterNdSub", np.subtract.at, by_coordinates=True)
+_scatter("ScatterNdMin", np.minimum.at, by_coordinates=True)
+_scatter("ScatterNdMax", np.maximum.at, by_coordinates=True)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.text.strings import encoded, row_splits, sparse_rows
+from workbench.dialects.tensorflow.ops.helpers.common import checked
+from workbench.dialects.tensorflow.ops.helpers.example_records import SerializedFeatures, feature_values, read_features
+from workbench.dialects.tensorflow.ops.helpers.rows import row_splits, sparse_rows
+from workbench.dialects.tensorflow.ops.helpers.text import encoded
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Shape
@@ -16,70 +20,10 @@ from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact, declared
 from workbench.ops.rules import fresh
 
-_LISTS = {1: "string", 2: "float32", 3: "int64"}
-_VARINT, _DELIMITED = 0, 2
-_FIXED_SIZES = {1: 8, 5: 4}
-_MALFORMED = "a record is not a serialized Example"
 
-Record = dict[bytes, list[bytes]]
-"""The serialized `Feature`s for each name. Records that were joined may give a name several, and the last counts."""
-
-
-def _varint(data: bytes, start: int) -> tuple[int, int]:
-    value = 0
-    for count, byte in enumerate(data[start : start + 10]):
-        value |= (byte & 0x7F) << 7 * count
-        if byte < 0x80:
-            return value, start + count + 1
-    raise ValueError(_MALFORMED)
-
-
-def _fields(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each field's number and bytes. A number stays encoded, so packed and plain lists read alike."""
-    end = 0
-    while end < len(data):
-        tag, start = _varint(data, end)
-        if tag & 7 == _DELIMITED:
-            size, start = _varint(data, start)
-        else:
-            size = _varint(data, start)[1] - start if tag & 7 == _VARINT else _FIXED_SIZES.get(tag & 7, len(data))
-        end = start + size
-        if end > len(data):
-            raise ValueError(_MALFORMED)
-        yield tag >> 3, data[start:end]
-
-
-def _record(example: bytes) -> Record:
-    features = b"".join(body for number, body in _fields(example) if number == 1)
-    entries = (dict(_fields(entry)) for number, entry in _fields(features) if number == 1)
-    record: Record = {}
-    for entry in entries:
-        record.setdefault(entry.get(1, b""), []).append(entry.get(2, b""))
-    return record
-
-
-def _values(record: Record, key: bytes, dtype: DType, *, skip_blank: bool = True) -> list[Any] | None:
-    """A feature's values, or None. With `skip_blank`, a feature of no kind does not hide an earlier one."""
-    features = [feature for feature in record.get(key, ()) if feature or not skip_blank]
-    kind, body = next(_fields(features[-1] if features else b""), (0, b""))
-    if not kind:
-        return None
-    if _LISTS.get(kind) != dtype:
-        raise ValueError(f"the feature {key!r} holds {_LISTS.get(kind)}, not {dtype}")
-    parts = [part for _, part in _fields(body)]
-    if dtype == "string":
-        return parts
-    data, numbers, start = b"".join(parts), [], 0
-    if dtype == "float32":
-        return list(np.frombuffer(data, "<f4"))
-    while start < len(data):
-        number, start = _varint(data, start)
-        numbers.append((number + 2**63) % 2**64 - 2**63)
-    return numbers
-
-
-def _dense(records: Sequence[Record], key: bytes, dims: Dims, default: Array) -> Array:
-    rows = [_values(record, key, DType.of(default.dtype)) for record in records]
+def _dense(records: Sequence[SerializedFeatures], key: bytes, dims: Dims, default: Array) -> Array:
+    """One feature of all records as a tensor. `dims` is the shape of one record's values."""
+    rows = [feature_values(record, key, DType.of(default.dtype)) for record in records]
     shape = [size for size in dims if isinstance(size, int)]
     count = math.prod(shape)
     if len(shape) == len(dims):
@@ -99,58 +43,86 @@ def _dense(records: Sequence[Record], key: bytes, dims: Dims, default: Array) ->
     return np.array(filled, default.dtype).reshape(len(rows), *shape)
 
 
-@op("ParseExample", "ParseExampleV2", "ParseSingleExample")
+@op("ParseExampleV2")
 class ParseExample(Op):
+    """Gives the sparse features' indices, values and shapes, the dense features, and the ragged values and splits."""
+
     category = Category.TEXT
     allocates = True
     data_dependent = True
+    records_rank: ClassVar[int | None] = None
+    """1 for a batch of records, 0 for a single one, None for either."""
     sparse_types: tuple[DType, ...]
     dense_shapes: tuple[Shape, ...]
 
     def setup(self) -> None:
         self.ragged_types = self.attrs.get("ragged_value_types", ())
+        self.split_types = self.attrs.get("ragged_split_types", ())
 
     def infer(self, serialized: Fact, *rest: Fact) -> Inferred:
-        batch = serialized.dims
-        if self.node.op != "ParseExampleV2":
-            batch = serialized.with_rank(int(self.node.op == "ParseExample"))
+        batch = serialized.dims if self.records_rank is None else serialized.with_rank(self.records_rank)
         if batch and len(batch) > 1:
             raise ShapeError(f"its records must be a scalar or a vector, not {serialized}")
-        rank, counts = UNKNOWN if batch is None else len(batch) + 1, [fresh() for _ in self.sparse_types]
-        dense = [None if batch is None or (dims := declared(s)) is None else batch + dims for s in self.dense_shapes]
-        ragged = len(self.ragged_types)
-        splits = [(batch[0] + 1 if batch else UNKNOWN,)] * ragged  # a single record has none
-        sparse = [(count, rank) for count in counts] + [(count,) for count in counts] + [(rank,)] * len(counts)
-        return [*sparse, *dense, *[(UNKNOWN,)] * ragged, *splits]
+        rank = UNKNOWN if batch is None else len(batch) + 1
+        counts = [fresh() for _ in self.sparse_types]
+        dense = [declared(shape) for shape in self.dense_shapes]
+        split_count = batch[0] + 1 if batch else UNKNOWN  # a single record has no splits
+        return [
+            *[(count, rank) for count in counts],
+            *[(count,) for count in counts],
+            *[(rank,) for _ in counts],
+            *[None if batch is None or dims is None else batch + dims for dims in dense],
+            *[(UNKNOWN,) for _ in self.ragged_types],
+            *[(split_count,) for _ in self.ragged_types],
+        ]
 
-    def _keys(self, inputs: Sequence[Array]) -> Iterator[bytes]:
-        """The names of the sparse, the dense and the ragged features."""
-        if self.node.op == "ParseSingleExample":
-            return map(encoded, self.attrs["sparse_keys"] + self.attrs["dense_keys"])
-        return (key for keys in inputs[1:] for key in keys.flat)
+    def keys(self, inputs: Sequence[Array]) -> Iterator[bytes]:
+        """The names of the sparse, the dense and the ragged features, from the inputs before the defaults."""
+        _record_names, *key_tensors = inputs
+        return (key for tensor in key_tensors for key in tensor.flat)
 
     def run(self, serialized: Array, *rest: Array) -> Value:
-        self.infer(Fact.of(serialized))
-        records, cut = [_record(example) for example in serialized.flat], len(rest) - len(self.dense_shapes)
-        keys, skipped = self._keys(rest[:cut]), 1 - serialized.ndim
+        checked(self, serialized)
+        is_single = serialized.ndim == 0
+        records = [read_features(example) for example in serialized.flat]
+        first_default = len(rest) - len(self.dense_shapes)
+        keys = self.keys(rest[:first_default])
 
-        def rows(dtype: DType) -> list[list[Any]]:
-            key = next(keys)
-            return [_values(record, key, dtype, skip_blank=not serialized.ndim) or [] for record in records]
+        def rows(key: bytes, dtype: DType) -> list[list[Any]]:
+            return [feature_values(record, key, dtype, skip_blank=is_single) or [] for record in records]
 
-        sparse = [sparse_rows(rows(dtype), dtype.numpy) for dtype in self.sparse_types]
-        shapes = zip(self.dense_shapes, rest[cut:], strict=True)
-        dense = [_dense(records, next(keys), declared(shape) or (), default) for shape, default in shapes]
-        ragged = [(rows(dtype), dtype) for dtype in self.ragged_types]
-        split_types = self.attrs.get("ragged_split_types", ())
-        return [
-            *[indices[:, skipped:] for indices, _, _ in sparse],
-            *[values for _, values, _ in sparse],
-            *[shape[skipped:] for _, _, shape in sparse],
-            *[values.reshape(values.shape[skipped:]) for values in dense],
-            *[sparse_rows(lists, dtype.numpy)[1] for lists, dtype in ragged],
-            *[
-                row_splits(lists, dtype.numpy)[2 * skipped :]
-                for (lists, _), dtype in zip(ragged, split_types, strict=True)
-            ],
+        sparse = [sparse_rows(rows(next(keys), dtype), dtype.numpy) for dtype in self.sparse_types]
+        dense = [
+            _dense(records, next(keys), declared(shape) or (), default)
+            for shape, default in zip(self.dense_shapes, rest[first_default:], strict=True)
         ]
+        ragged_values, splits = [], []
+        for dtype, split_dtype in zip(self.ragged_types, self.split_types, strict=True):
+            lists = rows(next(keys), dtype)
+            ragged_values.append(sparse_rows(lists, dtype.numpy)[1])
+            splits.append(row_splits(lists, split_dtype.numpy))
+        if is_single:  # no result has an axis for the batch
+            sparse = [(indices[:, 1:], values, shape[1:]) for indices, values, shape in sparse]
+            dense = [values[0, ...] for values in dense]
+            splits = [part[:0] for part in splits]
+        return [
+            *[indices for indices, _, _ in sparse],
+            *[values for _, values, _ in sparse],
+            *[shape for _, _, shape in sparse],
+            *dense,
+            *ragged_values,
+            *splits,
+        ]
+
+
+register_variant(ParseExample, "ParseExample", records_rank=1)
+
+
+@op("ParseSingleExample")
+class ParseSingleExample(ParseExample):
+    records_rank = 0
+    sparse_keys: tuple[str, ...]
+    dense_keys: tuple[str, ...]
+
+    def keys(self, inputs: Sequence[Array]) -> Iterator[bytes]:
+        return map(encoded, self.sparse_keys + self.dense_keys)

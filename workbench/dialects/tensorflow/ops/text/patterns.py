@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, scalar
-from workbench.dialects.tensorflow.ops.text.strings import encoded, mapped
+from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.ops.base import Category, Value
@@ -31,7 +31,7 @@ def _compiled(pattern: bytes) -> Any:
         raise ValueError(f"the pattern {pattern[:80]!r} is not valid in RE2's syntax: {reason[:160]}") from None
 
 
-class _Rewrite(NamedTuple):
+class _Replacement(NamedTuple):
     r"""A replacement, in which `\0` to `\9` stand for groups and `\\` for a backslash."""
 
     pieces: list[bytes | int]
@@ -40,7 +40,7 @@ class _Rewrite(NamedTuple):
     highest_group: int
 
     @staticmethod
-    def parse(text: bytes) -> _Rewrite:
+    def parse(text: bytes) -> _Replacement:
         pieces: list[bytes | int] = []
         is_valid, highest_group = True, 0
         for token in _REWRITE_TOKEN.finditer(text):
@@ -48,9 +48,11 @@ class _Rewrite(NamedTuple):
                 highest_group = max(highest_group, int(token["group"]))
             if token["stray"]:
                 is_valid = False
+            elif is_valid and token["group"]:
+                pieces.append(int(token["group"]))
             elif is_valid:
-                pieces.append(int(token["group"]) if token["group"] else token["backslash"] or token[0])
-        return _Rewrite(pieces, is_valid, highest_group)
+                pieces.append(token["backslash"] or token[0])
+        return _Replacement(pieces, is_valid, highest_group)
 
     def expanded(self, match: Any) -> bytes:
         return b"".join([piece if isinstance(piece, bytes) else match[piece] or b"" for piece in self.pieces])
@@ -67,14 +69,14 @@ def _character_length(text: bytes, start: int) -> int:
     return 1
 
 
-def _replace_first(pattern: Any, rewrite: _Rewrite, text: bytes) -> bytes:
+def _replace_first(pattern: Any, rewrite: _Replacement, text: bytes) -> bytes:
     match = pattern.search(text)
     if match is None or not rewrite.is_valid:
         return text
     return text[: match.start()] + rewrite.expanded(match) + text[match.end() :]
 
 
-def _replace_all(pattern: Any, rewrite: _Rewrite, text: bytes) -> bytes:
+def _replace_all(pattern: Any, rewrite: _Replacement, text: bytes) -> bytes:
     """Unlike the binding's `sub`, which follows Python, this takes no empty match right after another match."""
     parts, position, previous_end = [], 0, -1
     while position <= len(text) and (match := pattern.search(text, position)):
@@ -90,7 +92,7 @@ def _replace_all(pattern: Any, rewrite: _Rewrite, text: bytes) -> bytes:
 
 
 class _Matches(SameShape):
-    """The pattern and the rewrite are inputs, or else attributes."""
+    """An op with a pattern. That and any rewrite are inputs, or in the static ops attributes."""
 
     category = Category.TEXT
     allocates = True
@@ -122,7 +124,7 @@ class RegexReplace(_Matches):
 
     def run(self, x: Array, *given: Array) -> Value:
         pattern = self.compiled(given)
-        rewrite = _Rewrite.parse(scalar(given[1], "its rewrite") if given else encoded(self.rewrite))
+        rewrite = _Replacement.parse(scalar(given[1], "its rewrite") if given else encoded(self.rewrite))
         if rewrite.highest_group > pattern.groups:  # RE2 then replaces nothing
             return np.array(x, object)
         replace = _replace_all if self.replace_global else _replace_first

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sys
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, widened
-from workbench.dialects.tensorflow.ops.text.strings import encoded
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape
+from workbench.dialects.tensorflow.ops.helpers.text import encoded
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
 from workbench.graph.arrays import format_array
+from workbench.kernels.arrays import widened
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Fact
 
@@ -32,12 +34,10 @@ class Print(SameShape):
     first_n: int
 
     def run(self, context: RunContext, x: Value, *data: Array) -> Value:
-        calls = context.own_state(self.node, lambda: [0])
-        calls[0] += 1
-        if self.first_n < 0 or calls[0] <= self.first_n:
-            print(
-                _printable(self.message + " ".join(format_array(np.asarray(value)) for value in data)), file=sys.stderr
-            )
+        earlier_calls = next(context.own_state(self.node, itertools.count))
+        if self.first_n < 0 or earlier_calls < self.first_n:
+            shown = " ".join(format_array(np.asarray(value)) for value in data)
+            print(_printable(self.message + shown), file=sys.stderr)
         return x
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import base64
 import math
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, one_of
-from workbench.dialects.tensorflow.ops.math.reductions import distinct_axes, reduced_dims
+from workbench.dialects.tensorflow.ops.helpers.dims import distinct_axes, reduced_dims
+from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_splits, sparse_rows
+from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped, parsed_number
+from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
@@ -22,37 +24,9 @@ _WIDEST = 1 << 16
 _CHARACTER = re.compile(rb"[^\x80-\xbf][\x80-\xbf]*|[\x80-\xbf]+")
 
 
-def encoded(text: str) -> bytes:
-    """A string attribute as the bytes that the file had."""
-    return text.encode("utf-8", "surrogateescape")
-
-
-def mapped(function: Callable[..., Any], *arrays: Array, dtype: Any = object) -> Array:
-    """A Python function's results on the broadcast elements."""
-    return np.array(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype)
-
-
-def row_splits(rows: Sequence[Sequence[Any]], dtype: Any = np.int64) -> Array:
-    """Where each row starts in the rows laid end to end, and where the last ends."""
-    return np.cumsum([0, *map(len, rows)], dtype=dtype)
-
-
-def check_splits(splits: Array, count: int) -> None:
-    """Refuses row splits that do not divide this many values."""
-    if splits.ndim != 1 or not splits.size or splits[0] or splits[-1] != count or (np.diff(splits) < 0).any():
-        raise ValueError(f"its row splits must be a vector that rises from 0 to the number of values, {count}")
-
-
-def sparse_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Array, Array, Array]:
-    """Rows of any lengths as the indices, values and shape of a sparse matrix."""
-    splits = row_splits(rows)
-    counts = np.diff(splits)
-    owners = np.repeat(np.arange(len(rows)), counts)
-    indices = np.stack([owners, np.arange(len(owners)) - splits[owners]], 1)
-    return indices, np.array([v for row in rows for v in row], dtype), np.array([len(rows), counts.max(initial=0)])
-
-
 class _Maps(SameShape):
+    """An op that applies `one` to each element."""
+
     category = Category.TEXT
     allocates = True
     elementwise = True
@@ -117,9 +91,17 @@ class AsString(_Maps):
         flag = "" if is_unsigned and self.fill in (" ", "+") else self.fill
         width = str(self.width) if self.width > 0 else ""
         precision = f".{self.precision}" if self.precision >= 0 else ""
-        notation = "g" if self.shortest else "e" if self.scientific else "f"
-        conversion = notation if real else "s" if self.T == "string" else "d"
-        self.format = encoded(f"%{flag}{width}{precision}{conversion}")
+        self.format = encoded(f"%{flag}{width}{precision}{self._conversion()}")
+
+    def _conversion(self) -> str:
+        """The last letter of the printf format."""
+        if self.T == "string":
+            return "s"
+        if not (self.T.is_float or self.T.is_complex):
+            return "d"
+        if self.shortest:
+            return "g"
+        return "e" if self.scientific else "f"
 
     def one(self, value: Any) -> bytes:
         if self.T == "bool":
@@ -130,20 +112,6 @@ class AsString(_Maps):
             return b"(%s,%s)" % (self.format % value.real, self.format % value.imag)
         finite = not self.T.is_float or math.isfinite(value)
         return bytes((self.format if finite else self.format.replace(b"%0", b"%")) % value)
-
-
-def parsed_number(text: bytes, dtype: DType) -> float:
-    """The number that a string spells, with white space allowed around it."""
-    try:
-        if b"_" in text:  # only Python allows it
-            raise ValueError
-        if not dtype.is_float:
-            if dtype.numpy.kind == "u" and b"-" in text:
-                raise ValueError
-            return int(np.array(int(text), dtype.numpy))
-        return float.fromhex(text.decode()) if b"x" in text.lower() else float(text)
-    except (ValueError, OverflowError):
-        raise ValueError(f"the string {text[:80]!r} is no {dtype}") from None
 
 
 @op("StringToNumber")
@@ -162,8 +130,8 @@ class StringLength(_Maps):
         return len(value) if self.unit == "BYTE" else sum(not 0x80 <= byte < 0xC0 for byte in value)
 
 
-@op("StringLower", "StringUpper")
 class ChangeCase(_Maps):
+    upper: ClassVar[bool]
     encoding: str
 
     def setup(self) -> None:
@@ -172,9 +140,13 @@ class ChangeCase(_Maps):
 
     def one(self, value: bytes) -> bytes:
         if not self.encoding:
-            return value.lower() if self.node.op == "StringLower" else value.upper()
+            return value.upper() if self.upper else value.lower()
         text = value.partition(b"\0")[0].decode(errors="replace")  # TensorFlow reads it as a C string
-        return (text.lower() if self.node.op == "StringLower" else text.upper()).encode()
+        return (text.upper() if self.upper else text.lower()).encode()
+
+
+register_variant(ChangeCase, "StringLower", upper=False)
+register_variant(ChangeCase, "StringUpper", upper=True)
 
 
 @op("StringStrip")
@@ -183,14 +155,21 @@ class StringStrip(_Maps):
         return value.strip()
 
 
-@op("EncodeBase64", "DecodeBase64")
-class Base64(_Maps):
+@op("EncodeBase64")
+class EncodeBase64(_Maps):
+    pad: bool
+
     def one(self, value: bytes) -> bytes:
-        if self.node.op == "DecodeBase64":
-            if b"+" in value or b"/" in value:
-                raise ValueError("it reads web-safe base64, which has - and _ in place of + and /")
-            return base64.b64decode(value + b"=" * (-len(value) % 4), b"-_", validate=True)
-        return base64.urlsafe_b64encode(value).rstrip(b"" if self.attrs["pad"] else b"=")
+        text = base64.urlsafe_b64encode(value)
+        return text if self.pad else text.rstrip(b"=")
+
+
+@op("DecodeBase64")
+class DecodeBase64(_Maps):
+    def one(self, value: bytes) -> bytes:
+        if b"+" in value or b"/" in value:
+            raise ValueError("it reads web-safe base64, which has - and _ in place of + and /")
+        return base64.b64decode(value + b"=" * (-len(value) % 4), b"-_", validate=True)
 
 
 @op("Substr")
@@ -206,7 +185,8 @@ class Substr(Op):
         units = value if self.unit == "BYTE" else _CHARACTER.findall(value)
         if abs(start) > len(units):
             raise IndexError(f"position {start} is outside the string {value[:80]!r}")
-        part = units[start:][: None if count < 0 and self.unit == "BYTE" else max(count, 0)]
+        takes_the_rest = count < 0 and self.unit == "BYTE"
+        part = units[start:] if takes_the_rest else units[start:][: max(count, 0)]
         return part if isinstance(part, bytes) else b"".join(part)
 
     def run(self, x: Array, start: Array, count: Array) -> Value:
@@ -214,8 +194,9 @@ class Substr(Op):
         return mapped(self._cut, x, start, count)
 
 
-@op("StringSplit", "StringSplitV2")
-class StringSplit(Op):
+class _Splits(Op):
+    """An op that splits each string of a vector, and gives the parts as a sparse matrix."""
+
     category = Category.TEXT
     allocates = True
     data_dependent = True
@@ -229,23 +210,40 @@ class StringSplit(Op):
     def symbolic(self, x: Fact, separator: Fact) -> Value:
         return None, None, np.array([length(x), UNKNOWN], object)
 
-    def _split(self, value: bytes, separator: bytes) -> list[bytes]:
-        if self.node.op == "StringSplitV2":
-            most = self.attrs["maxsplit"]
-            if most == 0:
-                return [value]
-            parts = value.split(separator or None, most)
-            if not separator and len(parts) == most:  # the rest counts even if it is empty
-                parts.append(b"")
-            return parts
-        if not separator or not value:
-            return [value[at : at + 1] for at in range(len(value))]
-        parts = re.split(b"[%s]" % re.escape(separator), value)
-        return [part for part in parts if part or not self.attrs["skip_empty"]]
+    def split(self, value: bytes, separator: bytes) -> list[bytes]:
+        raise NotImplementedError
 
     def run(self, x: Array, separator: Array) -> Value:
         checked(self, x, separator)
-        return sparse_rows([self._split(value, separator.item()) for value in x])
+        return sparse_rows([self.split(value, separator.item()) for value in x])
+
+
+@op("StringSplit")
+class SplitAtBytes(_Splits):
+    """Each byte of the separator splits. An empty one gives single bytes."""
+
+    skip_empty: bool
+
+    def split(self, value: bytes, separator: bytes) -> list[bytes]:
+        if not separator or not value:
+            return [value[at : at + 1] for at in range(len(value))]
+        parts = re.split(b"[%s]" % re.escape(separator), value)
+        return [part for part in parts if part or not self.skip_empty]
+
+
+@op("StringSplitV2")
+class SplitAtString(_Splits):
+    """The whole separator splits. An empty one stands for any run of white space."""
+
+    maxsplit: int
+
+    def split(self, value: bytes, separator: bytes) -> list[bytes]:
+        if self.maxsplit == 0:
+            return [value]
+        parts = value.split(separator or None, self.maxsplit)
+        if not separator and len(parts) == self.maxsplit:  # the rest counts even if it is empty
+            parts.append(b"")
+        return parts
 
 
 @op("StringNGrams")
@@ -278,7 +276,8 @@ class StringNGrams(Op):
         if data.size or not splits.size:
             check_splits(splits, len(data))
         rows = []
-        for words in (part.tolist() for part in np.split(data, splits)[1:-1]):
+        for part in np.split(data, splits)[1:-1]:
+            words = part.tolist()
             grams = [gram for width in self.ngram_widths for gram in self._grams(words, width)] if data.size else []
             if not grams and words and self.preserve_short_sequences:
                 grams = self._grams(words, len(words) + 2 * min(max(self.pad_width, 0), 1024))
@@ -288,6 +287,8 @@ class StringNGrams(Op):
 
 @op("DecodeRaw", "DecodePaddedRaw")
 class DecodeRaw(Op):
+    """Reads each string as numbers. The padded op first cuts or pads it to a fixed length."""
+
     category = Category.TEXT
     allocates = True
     data_dependent = True
@@ -299,10 +300,13 @@ class DecodeRaw(Op):
         return None if x.dims is None else (*x.dims, count)
 
     def run(self, x: Array, *size: Array) -> Value:
-        if size and size[0] <= 0:
-            raise ValueError(f"its fixed_length must be positive, but is {size[0]}")
-        rows = [value[: int(size[0])].ljust(int(size[0]), b"\0") if size else value for value in x.flat]
-        lengths = set(map(len, rows)) or {int(size[0]) if size else 0}
+        rows, fixed_length = list(x.flat), 0
+        if size:
+            fixed_length = int(size[0])
+            if fixed_length <= 0:
+                raise ValueError(f"its fixed_length must be positive, but is {fixed_length}")
+            rows = [value[:fixed_length].ljust(fixed_length, b"\0") for value in rows]
+        lengths = set(map(len, rows)) or {fixed_length}
         count, spare = divmod(max(lengths), self.out_type.numpy.itemsize)
         if len(lengths) > 1 or spare:
             raise ValueError(f"its strings must have one length, that of a whole number of {self.out_type} values")

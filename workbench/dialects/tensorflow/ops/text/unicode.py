@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
-from workbench.dialects.tensorflow.ops.text.strings import check_splits, row_splits
+from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_splits
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
@@ -36,6 +36,8 @@ _BYTE_ORDER_MARKS = {
 
 
 class _Unicode(Op):
+    """An op between bytes and code points, whose attributes say what becomes of invalid input."""
+
     category = Category.TEXT
     allocates = True
     errors: str
@@ -61,7 +63,8 @@ class UnicodeDecode(_Unicode):
     Tsplits: DType
 
     def infer(self, x: Fact) -> Inferred:
-        return [(x.size + 1,), *[(fresh(),)] * (len(self.output_dtypes) - 1)]
+        count = fresh()
+        return [(x.size + 1,), (count,), (count,)][: len(self.output_dtypes)]
 
     def _points(self, value: bytes, encoding: str) -> list[tuple[int, int]]:
         """Each code point with the offset of its first byte."""

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.elementwise import elementwise
 from workbench.graph import Array
-from workbench.ops.base import Value
+from workbench.kernels.elementwise import in_blocks
+from workbench.kernels.types import Result
 
-_BLOCK = 1 << 15
 _ERF_SATURATES = 4.0
 _ERFC_POLE = 3.0
 _ERFC_FITS = {4: (8, 10.1), 8: (22, 26.5)}  # by item size: the degree, and where erfc underflows
@@ -22,6 +21,7 @@ _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 
 
 def _horner(coefficients: Sequence[float], x: Array) -> Array:
+    """A polynomial's values, from its coefficients with the highest power first."""
     result = x * coefficients[0]
     for coefficient in coefficients[1:-1]:
         result += coefficient
@@ -35,6 +35,7 @@ def _chebyshev_nodes(low: float, high: float) -> Array:
 
 
 def _fit(x: Array, y: Array, degree: int, weights: Array) -> list[float]:
+    """The coefficients of the polynomial with the least weighted squared error."""
     basis = np.vander(x, degree + 1) * weights[:, None]
     norms = np.linalg.norm(basis, axis=0)
     return [float(c) for c in np.linalg.lstsq(basis / norms, y * weights)[0] / norms]
@@ -82,25 +83,12 @@ def _erf(x: Array, out: Array) -> None:
         out[...] = np.where(np.abs(x) < 0.5, x * _horner(_ERF_SERIES, x * x), np.copysign(1 - tail, x))
 
 
-def in_blocks(function: Callable[[Array, Array], None]) -> Callable[..., Value]:
-    """A kernel that applies a function of many steps to pieces that stay in the cache."""
-
-    def kernel(x: Array, out: Array | None = None) -> Value:
-        result = out if out is not None and out.flags.c_contiguous else np.empty(x.shape, x.dtype)
-        source, target = x.reshape(-1), result.reshape(-1)
-        for start in range(0, x.size, _BLOCK):
-            function(source[start : start + _BLOCK], target[start : start + _BLOCK])
-        if out is not None and out is not result:
-            out[...] = result
-        return result if out is None else out
-
-    return kernel
-
-
+erf = in_blocks(_erf)
 erfc = in_blocks(_erfc)
 
 
-def _lgamma(x: Array) -> Value:
+def lgamma(x: Array) -> Result:
+    """The logarithm of the gamma function's magnitude, by Stirling's series."""
     v = np.asarray(x, np.float64)
     z = np.where(v < 0.5, 1 - v, v)
     w = z + _SHIFT
@@ -110,7 +98,8 @@ def _lgamma(x: Array) -> Value:
     return np.select([np.isinf(v), (v == 1) | (v == 2)], [np.inf, 0], y).astype(x.dtype)
 
 
-def _digamma(x: Array) -> Value:
+def digamma(x: Array) -> Result:
+    """The derivative of `lgamma`."""
     v = np.asarray(x, np.float64)
     z = np.where(v <= 0, 1 - v, v)
     w = z + _SHIFT
@@ -130,15 +119,13 @@ def _inverse_erfc(q: Array) -> Array:
     return np.asarray(np.sign(1 - q) * np.where(tail == 0, np.inf, x))
 
 
-def _erfinv(x: Array) -> Value:
+def erfinv(x: Array) -> Result:
+    """The inverse of the error function."""
     v = np.asarray(x, np.float64)
     near_zero = math.sqrt(math.pi) / 2 * v * (1 + math.pi / 12 * v**2 + 7 * math.pi**2 / 480 * v**4)
     return np.where(np.abs(v) < 1e-3, near_zero, _inverse_erfc(1 - v)).astype(x.dtype)
 
 
-elementwise("Erf", in_blocks(_erf), takes_out=True)
-elementwise("Erfc", erfc, takes_out=True)
-elementwise("Erfinv", _erfinv)
-elementwise("Ndtri", lambda p: (-math.sqrt(2) * _inverse_erfc(2 * np.asarray(p, np.float64))).astype(p.dtype))
-elementwise("Lgamma", _lgamma)
-elementwise("Digamma", _digamma)
+def ndtri(p: Array) -> Result:
+    """The inverse of the normal distribution function."""
+    return (-math.sqrt(2) * _inverse_erfc(2 * np.asarray(p, np.float64))).astype(p.dtype)

@@ -1,0 +1,33 @@
+"""Borders. Each axis has a pair of sizes, for before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.graph import Array
+from workbench.kernels.types import Result
+
+
+def padded(x: Array, pairs: Sequence[Sequence[int]], value: Result = 0) -> Array:
+    """A new array with a constant border. Each element is written about once."""
+    result = np.empty([size + before + after for size, (before, after) in zip(x.shape, pairs, strict=True)], x.dtype)
+    inside: Result = ()
+    for size, (before, after) in zip(x.shape, pairs, strict=True):
+        if before:
+            result[(*inside, slice(0, before))] = value
+        if after:
+            result[(*inside, slice(before + size, None))] = value
+        inside += (slice(before, before + size),)
+    result[(*inside, ...)] = x
+    return result
+
+
+def mirrored(x: Array, pairs: Sequence[Sequence[int]], *, repeat_edge: bool) -> Array:
+    """The array with a border that mirrors it once, with or without the element at the edge."""
+    for size, pair in zip(x.shape, pairs, strict=True):
+        available = size if repeat_edge else size - 1
+        if available < max(pair):
+            raise ValueError(f"an axis of size {size} is too short to mirror {max(pair)} elements")
+    return np.pad(x, np.array(pairs), "symmetric" if repeat_edge else "reflect") if x.ndim else x

@@ -1,0 +1,80 @@
+"""Pooling of arrays with the axes [batch, *spatial, channels]."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import repeat
+
+import numpy as np
+
+from workbench.graph import Array
+from workbench.kernels.arrays import lowest
+from workbench.kernels.padding import padded
+from workbench.kernels.summation import summed
+from workbench.kernels.types import Result
+from workbench.kernels.windows import Windows
+
+
+def _pool(ufunc: np.ufunc, geometry: Windows, x: Array, border: Result) -> Array:
+    """Pools along one axis after another, so a window costs the sum of its sides and not their product."""
+    result = padded(x, geometry.pads, border) if geometry.is_padded else x
+    axes = zip(geometry.window, geometry.counts, geometry.sliding.strides, strict=True)
+    for axis, (window, count, stride) in enumerate(axes, 1):
+        before = (slice(None),) * axis
+        if count == 1:
+            part = result[(*before, slice(window))]
+            result = summed(part, (axis,), True) if ufunc is np.add else ufunc.reduce(part, axis, keepdims=True)
+            continue
+        span = (count - 1) * stride + 1 if count else 0
+        first, *taps = (result[(*before, slice(start, start + span, stride))] for start in range(window))
+        result = ufunc(first, taps.pop()) if taps else first.copy()
+        for tap in taps:
+            ufunc(result, tap, out=result)
+    return result
+
+
+def max_pool(geometry: Windows, x: Array, border: Result) -> Array:
+    """The maximum of each window, with `border` as the padding."""
+    return _pool(np.maximum, geometry, x, border)
+
+
+def average_pool(geometry: Windows, x: Array) -> Array:
+    """The mean of each window's elements that are no padding."""
+    result = _pool(np.add, geometry, x, 0)
+    result /= _population(geometry, x)
+    return result
+
+
+def at_maxima(geometry: Windows, x: Array, labels: Array) -> Array:
+    """For each window, the label at its first maximum. The labels broadcast to `x`."""
+    return np.asarray(sum(map(np.multiply, _winners(geometry, x), geometry.taps(geometry.over(labels)))))
+
+
+def max_pool_gradient(geometry: Windows, x: Array, dy: Array) -> Array:
+    """Each window's gradient, added at its first maximum."""
+    parts = (np.where(wins, dy, 0) for wins in _winners(geometry, x))
+    return geometry.spread(dy, x.shape[-1], parts)
+
+
+def average_pool_gradient(geometry: Windows, dy: Array) -> Array:
+    """Each window's gradient, shared among its elements."""
+    shares = repeat(dy / _population(geometry, dy), math.prod(geometry.window))
+    return geometry.spread(dy, dy.shape[-1], shares)
+
+
+def _population(geometry: Windows, like: Array) -> Array | int:
+    """How many elements of each window are no padding."""
+    if not geometry.is_padded:
+        return math.prod(geometry.window)
+    return _pool(np.add, geometry, np.ones((1, *geometry.sizes, 1), like.dtype), 0)
+
+
+def _winners(geometry: Windows, x: Array) -> Iterator[Array]:
+    """For each tap, the windows whose first maximum it holds."""
+    best = max_pool(geometry, x, -np.inf if x.dtype.kind == "f" else lowest(x.dtype))
+    undecided = np.ones(best.shape, bool)
+    for tap, is_real in zip(geometry.taps(geometry.over(x)), geometry.real_taps(), strict=True):
+        wins = undecided & is_real & (tap == best)
+        undecided ^= wins
+        yield wins
