@@ -34,9 +34,8 @@ def _message_classes() -> dict[str, Any]:
     wire_types = {"string": field.TYPE_BYTES, "float32": field.TYPE_FLOAT, "int64": field.TYPE_INT64}
     for number, dtype in _LISTS.items():
         feature.field.add(name=dtype, number=number, label=many, type_name=f"ListOf{dtype}")
-        file.message_type.add(name=f"ListOf{dtype}").field.add(
-            name="value", number=1, label=many, type=wire_types[dtype]
-        )
+        values = file.message_type.add(name=f"ListOf{dtype}")
+        values.field.add(name="value", number=1, label=many, type=wire_types[dtype])
     return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
 
 

@@ -59,6 +59,8 @@ class _FakeQuant(Op):
 
 
 class FakeQuant(_FakeQuant):
+    """Rounds each value to the nearest step of the range."""
+
     def in_steps(self, distance: Array, step: Array, inverse: Array) -> Value:
         return distance * inverse
 

@@ -97,6 +97,8 @@ class Segment(_Segments):
 
 
 class UnsortedSegment(_Segments):
+    """The ids come in any order, and the number of segments is an input."""
+
     def infer(self, data: Fact, ids: Fact, count: Fact) -> Inferred:
         if data.dims is None or ids.dims is None:
             return None
@@ -139,6 +141,8 @@ class SparseSegment(_Segments):
 
 
 class SparseSegmentGrad(_Segments):
+    """Adds each segment's gradient to the rows that went into it."""
+
     def infer(self, dy: Fact, indices: Fact, ids: Fact, rows: Fact) -> Inferred:
         dims = dy.with_min_rank(1)
         same(length(indices), length(ids), "counts of indices and ids")

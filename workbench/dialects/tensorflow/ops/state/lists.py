@@ -119,8 +119,9 @@ class TensorListElementShape(Op):
         return None if dims is None else (len(dims),)
 
     def run(self, items: TensorList) -> Value:
-        sizes = -1 if items.dims is None else [size if isinstance(size, int) else -1 for size in items.dims]
-        return np.array(sizes, self.shape_type.numpy)
+        if items.dims is None:
+            return np.array(-1, self.shape_type.numpy)
+        return np.array([size if isinstance(size, int) else -1 for size in items.dims], self.shape_type.numpy)
 
 
 @op("TensorListGetItem")

@@ -114,6 +114,8 @@ class _Seeded(Op):
 
 
 class Random(_Seeded, _Draws):
+    """Draws from the node's own stream."""
+
     def run(self, context: RunContext, *inputs: Array) -> Value:
         return self.draw(self.reserve(context, math.prod(checked(self, *inputs))), inputs)
 

@@ -196,7 +196,9 @@ class TensorArrayConcat(Op):
     def infer(self, handle: Fact, flow: Fact) -> Inferred:
         element = _element(handle)
         row = same_dims(element and element[1:], declared(self.element_shape_except0), what="element shapes")
-        return None if row is None else (UNKNOWN, *row), (handle.held.length if handle.held else UNKNOWN,)
+        joined = None if row is None else (UNKNOWN, *row)
+        count = handle.held.length if handle.held else UNKNOWN
+        return joined, (count,)
 
     def run(self, array: TensorArray, flow: Array) -> Value:
         parts = [array.read(index) for index in range(len(array.items))]

@@ -131,6 +131,8 @@ class StringLength(_Maps):
 
 
 class ChangeCase(_Maps):
+    """Lower or upper case, of ASCII letters or of UTF-8 text."""
+
     upper: ClassVar[bool]
     encoding: str
 
