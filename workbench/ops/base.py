@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -149,7 +148,7 @@ class Op:
     _fields: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
-        annotations = inspect.get_annotations(cls).items()
+        annotations = cls.__annotations__.items()
         own = [name for name, kind in annotations if "ClassVar" not in str(kind)]  # a file may set no class attribute
         cls._fields = frozenset(own).union(*(getattr(base, "_fields", ()) for base in cls.__bases__))
 
