@@ -12,6 +12,7 @@ from workbench.analysis.explanation import Explanation
 from workbench.analysis.shapes import Shapes, refine
 from workbench.construct.extract import resolve
 from workbench.construct.names import Namer
+from workbench.construct.opening import opened
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, listing
 from workbench.graph import Array, Graph, ModelSignature, node_name
@@ -70,9 +71,14 @@ def evaluate_constant(
     With `shapes`, their input shapes count, and results of up to `cache_limit` bytes are remembered from call to
     call. With `propagate=False` only a constant node has a value.
     """
-    (tensor,) = resolve(graph, [tensor]).fetches
-    if shapes is not None and shapes.graph is not graph:
+    if shapes is not None and graph is not shapes.graph and graph is not shapes.asked_of:
         raise ArgumentError("These shapes belong to another graph. Pass wb.infer_shapes(graph), or leave them out.")
+    if shapes is None:
+        graph = opened(graph, [tensor])
+    else:
+        shapes, tensor = shapes.reaching(tensor)
+        graph = shapes.graph
+    (tensor,) = resolve(graph, [tensor]).fetches
     name, nothing = node_name(tensor), Evaluation({}, [], [], [])
     if not propagate and Binder.of(graph)(graph.nodes[name]).role is not Role.CONSTANT:
         lines = [f"{tensor} is not evaluated: it is not a {_constant_word(graph)}, and propagation is switched off."]

@@ -11,9 +11,11 @@ from workbench.analysis.evaluator import Evaluator
 from workbench.analysis.explanation import Explanation
 from workbench.analysis.refiner import Refiner, Shared
 from workbench.analysis.why_shape import contradictions, explain_shape
-from workbench.construct.extract import resolve
+from workbench.construct.extract import check_output, resolve
+from workbench.construct.opening import opened
+from workbench.construct.paths import find_inside
 from workbench.display import Displayable
-from workbench.errors import ArgumentError, ShapeError, counted
+from workbench.errors import ArgumentError, ShapeError, UnknownNameError, WorkbenchError, counted
 from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Dims, Fact
@@ -29,16 +31,51 @@ class Shapes(Displayable, Mapping[str, Fact]):
         self._refiner = refiner
         self._evaluators: dict[int, Evaluator] = {}
         self.graph = refiner.graph
+        self.asked_of = refiner.graph
+        """The caller's graph. It differs from `graph` if calls were opened, to give a shape to a tensor inside."""
 
     def __getitem__(self, name: str) -> Fact:
-        return self._refiner.fact(self._tensor(name))
+        refiner, tensor = self._find(name)
+        return refiner.fact(tensor)
 
-    def _tensor(self, name: str) -> str:
+    def _find(self, name: str) -> tuple[Refiner, str]:
+        """A tensor's full name, and the refiner of the graph or the function body in which it lies."""
+        name = self._present_name(name)
         tensor = self.graph.find_tensor(name, fetched=True)
-        return tensor if tensor is not None and tensor in self.facts else resolve(self.graph, [name]).fetches[0]
+        if tensor is not None and tensor in self.facts:
+            return self._refiner, tensor
+        inner = None if tensor else find_inside(self.graph, name)
+        if inner is None:
+            return self._refiner, resolve(self.graph, [name]).fetches[0]
+        refiner = self._refiner
+        for hop in inner.hops:
+            followed = refiner.calls.get(hop.caller, {}).get(hop.function.name)
+            if followed is None:
+                raise UnknownNameError(
+                    f"{inner.path!r} has no shape: {hop.caller!r} never takes that branch, cannot run, or lies too "
+                    "deep in calls to be followed."
+                )
+            refiner = followed
+        check_output(refiner.graph, inner.tensor)
+        return refiner, inner.tensor
+
+    def _present_name(self, name: str) -> str:
+        """The path of a tensor that the caller knows by a shorter name, if calls were opened since."""
+        if self.asked_of is self.graph or self.graph.find_tensor(name) is not None:
+            return name
+        inner = find_inside(self.asked_of, name)
+        return inner.path if inner and self.asked_of.find_tensor(inner.path) is None else name
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.graph.find_tensor(name, fetched=True) in self._refiner.facts
+        if not isinstance(name, str):
+            return False
+        tensor = self.graph.find_tensor(name, fetched=True)
+        if tensor is not None or not self.graph.functions:
+            return tensor in self.facts
+        try:
+            return bool(self._find(name))
+        except WorkbenchError:
+            return False
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._refiner.facts)
@@ -58,13 +95,24 @@ class Shapes(Displayable, Mapping[str, Fact]):
 
     def why(self, name: str) -> Explanation:
         """Traces each unknown size of a tensor to its cause."""
-        return explain_shape(self._refiner, self._tensor(name))
+        return explain_shape(*self._find(name))
 
     def inside(self, node: str) -> Mapping[str, Shapes]:
         """The shapes in the body of each function that a node calls, for the arguments that it passes."""
-        return {name: Shapes(inner) for name, inner in self._refiner.calls.get(self.graph.nodes[node].name, {}).items()}
+        inner = None if node in self.graph.nodes else find_inside(self.graph, node)
+        if inner is None:
+            refiner, node = self._refiner, self.graph.nodes[node].name
+        else:
+            refiner, node = self._find(node)[0], node_name(inner.tensor)
+        return {name: Shapes(body) for name, body in refiner.calls.get(node, {}).items()}
 
     # The rest is for the other layers.
+
+    def reaching(self, name: str) -> tuple[Shapes, str]:
+        """Shapes of a graph in which a tensor lies inside no call, and its name there."""
+        name = self._present_name(name)
+        whole = opened(self.graph, [name])
+        return self if whole is self.graph else refine(whole, self._refiner.given), name
 
     @property
     def facts(self) -> Mapping[str, Fact]:
@@ -153,7 +201,9 @@ def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, stric
     `input_shapes` replaces the declared shape of an input, or of any tensor that is to be fed. A size is a number,
     a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
     """
-    shapes = refine(graph, {t: Fact(None, dims) for t, dims in given_dims(graph, input_shapes).items()}, hints=True)
+    whole = opened(graph, input_shapes if isinstance(input_shapes, Mapping) else ())
+    shapes = refine(whole, {t: Fact(None, dims) for t, dims in given_dims(whole, input_shapes).items()}, hints=True)
+    shapes.asked_of = graph
     if strict and shapes.errors:
         raise shapes.errors[0]
     return shapes

@@ -10,6 +10,7 @@ from workbench.construct.validate import check_whole
 from workbench.errors import UnknownNameError, did_you_mean
 from workbench.graph import Context, DType, Function, FunctionRef, Graph
 from workbench.ops import Binder, Op, Role, dialect_of
+from workbench.ops.dialect import FunctionGraph
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Body:
     arguments: tuple[str, ...]
     returns: tuple[str, ...]
     control_returns: tuple[str, ...]
+    runs_all_state: bool = True
+    """Whether every stateful node must run, and not just the control returns."""
 
     @property
     def results(self) -> list[str]:
@@ -37,6 +40,8 @@ class Body:
     @property
     def effects(self) -> list[str]:
         """The nodes that must run although no result may need them: control returns and stateful nodes."""
+        if not self.runs_all_state:
+            return list(self.control_returns)
         bind, ends = Binder.of(self.graph), (Role.ARGUMENT, Role.RETURN)
         stateful = [n.name for n in self.graph.nodes.values() if bind(n).stateful and bind(n).role not in ends]
         return list(dict.fromkeys([*self.control_returns, *stateful]))
@@ -46,6 +51,11 @@ class Body:
 
     def with_graph(self, graph: Graph) -> Body:
         return Body(graph, self.arguments, self.returns, tuple(n for n in self.control_returns if n in graph.nodes))
+
+    def as_function(self, original: Function) -> Function:
+        """The function `original`, which takes no attributes, with this as its body."""
+        parts = FunctionGraph(self.graph, self.arguments, self.returns, self.control_returns)
+        return dialect_of(self.graph.context).with_body(original, parts)
 
     def pruned(self) -> Body:
         """Without the nodes that reach no return value, control return or stateful node. Arguments stay."""

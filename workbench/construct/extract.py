@@ -7,6 +7,8 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.construct.names import Namer
+from workbench.construct.opening import opened
+from workbench.construct.paths import misspelt
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
 from workbench.ops import Binder, BrokenOp, UnknownOp, dialect_of
@@ -34,14 +36,15 @@ def resolve(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()
     fetched = [graph.find_tensor(name, fetched=True) for name in fetches]
     fed = [graph.find_tensor(name) for name in feeds]
     unknown = [
-        f"the {kind} {graph.misspelt(name)}"
+        f"the {kind} {misspelt(graph, name)}"
         for kind, names, found in (("fetch", fetches, fetched), ("feed", feeds, fed))
         for name, tensor in zip(names, found, strict=True)
         if tensor is None
     ]
-    unknown += [f"the target {graph.misspelt(name)}" for name in targets if graph.find_tensor(name) is None]
+    unknown += [f"the target {misspelt(graph, name)}" for name in targets if graph.find_tensor(name) is None]
     if unknown:
         raise UnknownNameError(f"The graph does not have {'; '.join(unknown)}.")
+    targets = [target if target in graph.nodes else graph.context.aliases.get(target, target) for target in targets]
     ends = Ends(tuple(filter(None, fetched)), tuple(filter(None, fed)), tuple(targets))
     for target in targets:
         if target not in graph.nodes:
@@ -71,19 +74,27 @@ def extract(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()
     """The part of a graph that computes `fetches` and runs `targets`, if the tensors `feeds` are given.
 
     Each fed tensor becomes a placeholder. Unless it was an input already it gets no shape, since a feed may have any.
-    The names that were given still work on the result, where they are its `inputs` and `outputs`.
+    The names that were given still work on the result, where they are its `inputs` and `outputs`. They may name nodes
+    inside calls.
     """
-    fetches = as_list(fetches)
+    fetches, feeds, targets = as_list(fetches), as_list(feeds), as_list(targets)
+    graph = opened(graph, [*fetches, *feeds, *targets])
     ends = resolve(graph, fetches, feeds, targets)
     part, renamed = cut(graph, ends)
     inputs = {key: renamed.get(t, t) for key, t in graph.inputs.items() if node_name(renamed.get(t, t)) in part}
-    for tensor, placeholder in renamed.items():
-        if placeholder != tensor:
+    for name, (tensor, placeholder) in zip(feeds, renamed.items(), strict=True):
+        if _is_alias(graph, name):
+            inputs[name] = placeholder
+        elif placeholder != tensor:
             inputs[tensor] = placeholder
         elif tensor not in inputs.values():
             inputs[node_name(tensor)] = tensor
     outputs = {key: renamed.get(t, t) for key, t in output_names(graph, fetches, ends.fetches).items()}
     return with_ends(graph, part, inputs, outputs)
+
+
+def _is_alias(graph: Graph, name: str) -> bool:
+    return split_tensor(name)[0] in graph.context.aliases
 
 
 def output_names(graph: Graph, given: Sequence[str], tensors: Sequence[str]) -> dict[str, str]:
@@ -94,7 +105,7 @@ def output_names(graph: Graph, given: Sequence[str], tensors: Sequence[str]) -> 
         short = tensor.removesuffix(":0")
         own = short if graph.find_tensor(short, fetched=True) == tensor else tensor
         is_signatures = bool(keys) and graph.outputs.get(name) == tensor
-        names[name if is_signatures else keys.get(tensor, own)] = tensor
+        names[name if is_signatures or _is_alias(graph, name) else keys.get(tensor, own)] = tensor
     return names
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.construct.body import Body, pruned_body
+from workbench.construct.body import Body
 from workbench.construct.names import Namer
 from workbench.errors import GraphError
-from workbench.graph import Context, FunctionRef, Node
+from workbench.graph import Context, Node
 from workbench.ops import Binder, dialect_of
 from workbench.ops.roles import EnterOp
 
@@ -24,10 +24,12 @@ class Inliner:
         self.dialect = dialect_of(context)
         self.namer = namer
         self.nodes: list[Node] = []
+        self.names: dict[str, str] = {}
+        """The new name of each node of the body that was copied in last."""
 
-    def call(self, function: FunctionRef, arguments: Sequence[str], *, conditional: bool) -> list[Node]:
+    def call(self, body: Body, arguments: Sequence[str], *, conditional: bool) -> list[Node]:
         """If the caller may be dead or lies in a loop, `conditional` ties the whole body to all of its inputs."""
-        caller, body = self.caller, pruned_body(self.context, function)
+        caller = self.caller
         awaited = caller.inputs if conditional else ()
         gate = None
         if awaited or caller.control_inputs:
@@ -44,7 +46,7 @@ class Inliner:
         if len(arguments) != len(body.arguments):
             raise GraphError(f"{self.caller.name!r} passes {len(arguments)} arguments, not {len(body.arguments)}.")
         bind, prefix, returns = Binder.of(body.graph), f"{self.caller.name}/{label}", set(body.returns)
-        names = {name: self.namer(prefix + name) for name in body.graph.nodes if name not in returns}
+        names = self.names = {name: self.namer(prefix + name) for name in body.graph.nodes if name not in returns}
         start = (gate,) if gate else ()
         for name, tensor, dtype in zip(body.arguments, arguments, body.argument_dtypes, strict=True):
             self.nodes.append(self.dialect.identity(names[name], tensor, dtype, start))

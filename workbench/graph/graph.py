@@ -62,6 +62,8 @@ class Context:
     """The name of the file that the graph came from."""
     extra: Any = None
     """Whatever else the file had. Only its format looks inside."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """The names by which a caller asked for nodes inside calls, each with that node's name since they were opened."""
     dialect: str = DEFAULT_DIALECT
     """Whose ops the nodes are: the name of a folder under `workbench/dialects`."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
@@ -70,7 +72,15 @@ class Context:
     def without_node_names(self) -> Context:
         """The context for other nodes of the same model, such as a function's body: the fields that name none."""
         return dataclasses.replace(
-            self, signatures={}, signature=None, variables={}, initializers=(), asset_feeds={}, problems=(), source=""
+            self,
+            signatures={},
+            signature=None,
+            variables={},
+            initializers=(),
+            asset_feeds={},
+            aliases={},
+            problems=(),
+            source="",
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -145,6 +155,8 @@ class Graph(Displayable):
         node, index = split_tensor(name)
         if node in self.nodes:
             return f"{node}:{index}"
+        if self.context.aliases.get(node) in self.nodes:
+            return f"{self.context.aliases[node]}:{index}"
         return f"{name}:0" if name in self.nodes else None
 
     def is_signature_name(self, name: str) -> bool:

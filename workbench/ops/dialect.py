@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from workbench.graph import Context, DType, FunctionRef, Graph, Node, Shape, Signature
+from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape, Signature
 from workbench.graph.dialects import DEFAULT_DIALECT, dialect_part
 from workbench.ops.base import Op, Role
 from workbench.ops.registry import Registry
@@ -57,6 +57,10 @@ class Dialect(ABC):
     @abstractmethod
     def function_graph(self, context: Context, function: FunctionRef) -> FunctionGraph:
         """The body of a library function, with its attributes substituted. Raises GraphError if it is malformed."""
+
+    @abstractmethod
+    def with_body(self, function: Function, body: FunctionGraph) -> Function:
+        """A function that takes no attributes, with this body in place of its own. All else about it stays."""
 
     @abstractmethod
     def shape_hints(self, node: Node) -> Sequence[Shape] | None:

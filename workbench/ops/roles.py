@@ -108,6 +108,10 @@ class CallerOp(Op):
     needs_context = True
     first_argument = 0
 
+    def label_of(self, function: FunctionRef) -> str:
+        """The word by which a path tells one of its functions from the others, as in `while/body/node`."""
+        return function.name
+
     def results(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact]:
         """What one of its functions returns for such arguments."""
         results = call(function, arguments)

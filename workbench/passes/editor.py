@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from workbench.analysis import Shapes
 from workbench.analysis.shapes import refine
@@ -17,6 +17,13 @@ from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
 FOLD_LIMIT = 10 << 20
 
 Pass: TypeAlias = Callable[["Editor"], None]
+
+
+class Surroundings(NamedTuple):
+    """What the rest of a model does, for a body that TensorFlow may inline into it."""
+
+    has_effects: bool = False
+    writes_state: bool = False
 
 
 class Editor:
@@ -41,14 +48,16 @@ class Editor:
         record: bool,
         is_partial: bool = False,
         limit: int = FOLD_LIMIT,
+        surroundings: Surroundings | None = None,
     ) -> None:
         self.fetched: dict[str, set[int]] = {}
         for name, index in map(split_tensor, fetches):
             self.fetched.setdefault(name, set()).add(index)
         self.kept = {*kept, *self.fetched}
         self.limit = limit
-        self.is_partial = is_partial
-        """Whether other graphs will share this one's functions and their state, as the plans of a session do."""
+        self.surroundings = surroundings or Surroundings()
+        self.is_partial = is_partial or surroundings is not None
+        """Whether other graphs will share this one's functions and their state, as other plans or bodies do."""
         self.steps: list[Step] | None = [] if record else None
         self.stayed: dict[str, str] = {}
         self.changes = 0

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from workbench.construct.references import sharing_a_variable
+from workbench.construct.state import draws_in_order, touches_state, writes_state
 from workbench.graph import Node, node_name, split_tensor
 from workbench.ops import Op, Role
 from workbench.passes.editor import Editor
-from workbench.passes.state import draws_in_order, touches_state, writes_state
 
 Guard = str | tuple[str, int]
 """A node's name, or one output of a switch or a call."""
@@ -55,7 +55,7 @@ class Guards:
     @cached_property
     def state_is_written(self) -> bool:
         """Whether anything writes to a variable or a resource, so that it matters when one is read."""
-        return writes_state(self._graph)
+        return self._editor.surroundings.writes_state or writes_state(self._graph)
 
     def shares_a_variable(self, node: Node) -> bool:
         """Whether a node takes the memory of a reference variable that is written to."""
@@ -64,6 +64,8 @@ class Guards:
     def _is_an_event(self, node: Node, op: Op) -> bool:
         if not (op.stateful or self._sharing) or node.name in self._constants:
             return False
+        if op.role is Role.ARGUMENT:  # which may follow an effect outside
+            return self._editor.surroundings.has_effects
         if op.has_effect or draws_in_order(op) or self.shares_a_variable(node):
             return True
         return touches_state(op) and self.state_is_written

@@ -8,13 +8,13 @@ from functools import cache
 from workbench.construct.body import pruned_body, reachable_bodies
 from workbench.construct.calls import call_mismatch
 from workbench.construct.inline import Inliner
+from workbench.construct.state import call_sites, ops_of, touches_state, with_own_state
 from workbench.errors import WorkbenchError
 from workbench.graph import FunctionRef, Graph, Node
 from workbench.ops import Op, Role
 from workbench.ops.roles import BranchOp, CallOp
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
-from workbench.passes.state import call_sites, ops_of, touches_state, with_own_state
 
 MOST_NODES = 300_000
 """Inlining stops at this size: a few nested functions can stand for billions of nodes."""
@@ -59,7 +59,8 @@ def _inline(editor: Editor) -> bool:
             if not conditional:
                 node = in_order(editor, guards, node, [function])
                 node = _also_after(node, guards.waits_for(_unused_arguments(editor, function, arguments)))
-            nodes = Inliner(node, editor.context, editor.namer).call(function, arguments, conditional=conditional)
+            body = pruned_body(editor.context, function)
+            nodes = Inliner(node, editor.context, editor.namer).call(body, arguments, conditional=conditional)
         except (WorkbenchError, ValueError):
             continue  # a malformed call stays, and says what is wrong if it is run
         put_in_place(editor, nodes, rule, f"{node.name} {reason} {function.name}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -20,6 +21,8 @@ from workbench.construct.extract import (
     resolve,
     with_ends,
 )
+from workbench.construct.opening import opened
+from workbench.construct.paths import find_inside
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, UnknownNameError, listing
 from workbench.graph import Graph, Node, node_name
@@ -27,6 +30,7 @@ from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, UnknownOp
 from workbench.passes.algebra import simplify
 from workbench.passes.batch_norm import fold_batch_norm
+from workbench.passes.bodies import BodyRewriter
 from workbench.passes.branches import remove_dead_branches
 from workbench.passes.cse import merge_common_subexpressions
 from workbench.passes.editor import FOLD_LIMIT, Editor, Pass
@@ -66,7 +70,7 @@ def fold_constants(
     placeholders, and `input_values` pins some to constants. No result grows past `limit` bytes, unless it is no larger
     than what it replaces.
     """
-    return _rewrite(graph, outputs, input_shapes, input_values, limit, [fold, prune], rounds=1)
+    return _rewrite(graph, outputs, input_shapes, input_values, limit, [fold, prune], once=True)
 
 
 def optimize(
@@ -82,8 +86,9 @@ def optimize(
 
     `passes` lists names out of "prune", "inline", "identities", "fold", "branches", "algebra", "batch_norm" and
     "common" (by default all of them; "all" stands for that), and functions of your own from a graph to a graph.
+    They are then applied to the body of each function that is still called.
     """
-    return _rewrite(graph, outputs, input_shapes, input_values, limit, chosen(passes), MOST_ROUNDS)
+    return _rewrite(graph, outputs, input_shapes, input_values, limit, chosen(passes), once=False)
 
 
 def chosen(passes: PassChoice | None) -> list[Pass]:
@@ -92,7 +97,7 @@ def chosen(passes: PassChoice | None) -> list[Pass]:
         passes = ["all" if passes is None else passes]
     for choice in passes:
         if callable(choice):
-            found.append(partial(_users_pass, choice))
+            found.append(_UsersPass(choice))
         elif choice == "all":
             found += PASSES.values()
         elif choice in PASSES:
@@ -114,9 +119,26 @@ def run_passes(editor: Editor, passes: Sequence[Pass], rounds: int = MOST_ROUNDS
                 return
 
 
-def _users_pass(function: Callable[[Graph], Graph], editor: Editor) -> None:
-    name, before = getattr(function, "__name__", type(function).__name__), editor.graph
-    after = function(before)
+@dataclass(frozen=True)
+class _UsersPass:
+    """A user's function from a graph to a graph, as a pass. In a body, it may ask for a node that is not there."""
+
+    function: Callable[[Graph], Graph]
+    is_inside: bool = False
+
+    def __call__(self, editor: Editor) -> None:
+        try:
+            after = self.function(editor.graph)
+        except KeyError:
+            if self.is_inside:
+                return
+            raise
+        _take_over(editor, after, getattr(self.function, "__name__", type(self.function).__name__))
+
+
+def _take_over(editor: Editor, after: Graph, name: str) -> None:
+    """Records what a user's pass made of the editor's graph as one step."""
+    before = editor.graph
     if not isinstance(after, Graph):
         raise ArgumentError(f"The pass {name} must return a graph, but returned {type(after).__name__}.")
     if lost := editor.kept - after.nodes.keys():
@@ -145,17 +167,22 @@ def _rewrite(
     input_values: Mapping[str, Any] | None,
     limit: int,
     passes: Sequence[Pass],
-    rounds: int,
+    *,
+    once: bool,
 ) -> Rewrite:
+    """With `once`, each pass runs one time, on the graph alone; else until nothing changes, and in functions too."""
     check_whole(graph)
-    names, targets = _outputs_and_targets(graph, outputs)
     original, first = graph, []
+    if outputs is not None:
+        outputs = as_list(outputs)
+        graph = opened(graph, outputs)
+    if graph is not original:
+        first.append(_difference("inline", f"{listing(graph.context.aliases)} lies inside a call", original, graph))
+    names, targets = _outputs_and_targets(graph, outputs)
     if inner := inner_inputs(graph):
-        graph = extract(graph, names, inner, targets)
-        removed, added = _not_in(original, graph), _not_in(graph, original)
-        first.append(
-            Step("extract", f"the signature feeds {listing(inner)}", tuple(n.name for n in added), removed, added)
-        )
+        whole, graph = graph, extract(graph, names, inner, targets)
+        first.append(_difference("extract", f"the signature feeds {listing(inner)}", whole, graph))
+    _refuse_inner_inputs(graph, [*(input_shapes or ()), *(input_values or ())])
     fetches = resolve(graph, names).fetches
     shapes = given_dims(graph, input_shapes)
     values = dict(zip(resolve(graph, (), list(input_values or ())).feeds, (input_values or {}).values(), strict=True))
@@ -172,16 +199,39 @@ def _rewrite(
         if values:  # a pinned input no longer needs its default
             needed = editor.graph.topology.ancestors(editor.kept)
         drop_all_but(editor, needed)
-        run_passes(editor, passes, rounds)
+        run_passes(editor, passes, 1 if once else MOST_ROUNDS)
+        bodies = BodyRewriter(editor.graph, partial(_run_inside, passes), limit)
+        if not once:
+            bodies.run()
         nodes = editor.graph.nodes
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it
             nodes = {name: editor.dialect.without_hints(node) for name, node in nodes.items()}
         inputs = {key: tensor for key, tensor in inputs.items() if tensor not in values}
-        source = editor.graph.with_nodes(
-            nodes.values(), initializers=initializers, functions=functions_in_use(editor.graph)
-        )
+        source = editor.graph.with_nodes(nodes.values(), initializers=initializers, functions=bodies.functions)
+        source = source.with_nodes(nodes.values(), functions=functions_in_use(source))
         result = with_ends(source, nodes, inputs, output_names(graph, names, fetches))
-    return Rewrite(original, result, [*first, *(editor.steps or ())], editor.stayed)
+    return Rewrite(original, result, [*first, *(editor.steps or ()), *bodies.steps], editor.stayed, editor.context)
+
+
+def _run_inside(passes: Sequence[Pass], editor: Editor, is_given_variables: bool) -> None:
+    """Our own passes take an argument for a copy, so they leave a body alone that may get a variable's memory."""
+    users = [_UsersPass(each.function, is_inside=True) for each in passes if isinstance(each, _UsersPass)]
+    own = [] if is_given_variables else [each for each in passes if not isinstance(each, _UsersPass)]
+    run_passes(editor, [*own, *users])
+
+
+def _refuse_inner_inputs(graph: Graph, names: Iterable[str]) -> None:
+    for name in names:
+        if graph.find_tensor(name) is None and find_inside(graph, name) is not None:
+            raise ArgumentError(
+                f"{name!r} lies inside a call, and is not an input. "
+                f"Make it one first: wb.extract(graph, outputs, feeds=[{name!r}])."
+            )
+
+
+def _difference(rule: str, reason: str, before: Graph, after: Graph) -> Step:
+    added = _not_in(after, before)
+    return Step(rule, reason, tuple(node.name for node in added), _not_in(before, after), added)
 
 
 def _outputs_and_targets(graph: Graph, outputs: Names | None) -> tuple[list[str], list[str]]:
@@ -189,9 +239,12 @@ def _outputs_and_targets(graph: Graph, outputs: Names | None) -> tuple[list[str]
     bind = Binder.of(graph)
 
     def gives_nothing(name: str) -> bool:
-        if not isinstance(name, str) or name not in graph.nodes or graph.is_signature_name(name):
+        if not isinstance(name, str) or graph.is_signature_name(name):
             return False
-        op = bind(graph.nodes[name])
+        node = graph.nodes.get(graph.context.aliases.get(name, name))
+        if node is None:
+            return False
+        op = bind(node)
         return not op.output_dtypes and not isinstance(op, UnknownOp)
 
     if outputs is not None:
@@ -200,7 +253,8 @@ def _outputs_and_targets(graph: Graph, outputs: Names | None) -> tuple[list[str]
         names = list(graph.outputs)
     else:
         names = list(dict.fromkeys([*graph.outputs, *filter(gives_nothing, graph.topology.sinks())]))
-    return [name for name in names if not gives_nothing(name)], [name for name in names if gives_nothing(name)]
+    targets = [graph.context.aliases.get(name, name) for name in names if gives_nothing(name)]
+    return [name for name in names if not gives_nothing(name)], targets
 
 
 def _not_in(graph: Graph, other: Graph) -> tuple[Node, ...]:

@@ -11,9 +11,11 @@ import numpy as np
 
 from workbench.analysis import Explanation, Shapes, evaluate_constant
 from workbench.analysis.shapes import refine
+from workbench.construct.body import function_body
+from workbench.construct.paths import find_inside, misspelt
 from workbench.display import Displayable
-from workbench.errors import ArgumentError, listing
-from workbench.graph import Array, Graph, Node
+from workbench.errors import ArgumentError, UnknownNameError, listing
+from workbench.graph import Array, Context, FunctionRef, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.ops import Binder, Role
 
@@ -36,7 +38,8 @@ class Step:
 
     A node that was changed is in both `removed` and `added`. `subgraph` names the nodes that the rule looked at, and
     `value` is what a fold collapsed them to. Whatever took a tensor in `rewired` now takes the one that it maps to;
-    whatever waited for a node in `rewaited` now waits for those that it maps to.
+    whatever waited for a node in `rewaited` now waits for those that it maps to. If the step was taken inside a library
+    function, `function` names that, and the nodes are those of its body.
     """
 
     rule: str
@@ -47,6 +50,7 @@ class Step:
     rewired: Mapping[str, str] = field(default_factory=dict)
     rewaited: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     value: Array | None = None
+    function: str = ""
 
     @property
     def nodes_saved(self) -> int:
@@ -59,7 +63,12 @@ class Step:
         return constant_bytes(self.removed) - constant_bytes(self.added)
 
     def __repr__(self) -> str:
-        return f"<Step {self.rule}: {self.reason}>"
+        return f"<Step {self.title}: {self.reason}>"
+
+    @property
+    def title(self) -> str:
+        """The rule, and the function if there is one."""
+        return f"{self.rule} in {self.function}" if self.function else self.rule
 
 
 class Wiring:
@@ -87,14 +96,31 @@ def without_repeated_waits(node: Node) -> Node:
     return node._replace(control_inputs=tuple(dict.fromkeys(waits)))
 
 
+def _replayed(graph: Graph, steps: Iterable[Step]) -> list[Node]:
+    """A graph's nodes after these steps."""
+    nodes, wiring = dict(graph.nodes), Wiring()
+    for step in steps:
+        replaced = {node.name for node in step.added}
+        for node in step.removed:
+            if node.name not in replaced:
+                del nodes[node.name]
+        nodes.update((node.name, node) for node in step.added)
+        wiring.tensors.update(step.rewired)
+        wiring.controls.update(step.rewaited)
+    return [without_repeated_waits(wiring.applied(node)) for node in nodes.values()]
+
+
 class Rewrite(Displayable):
     """What `fold_constants` or `optimize` made of `original`: the new `graph`, and the `steps` that lead to it."""
 
-    def __init__(self, original: Graph, graph: Graph, steps: Sequence[Step], stayed: Mapping[str, str]) -> None:
+    def __init__(
+        self, original: Graph, graph: Graph, steps: Sequence[Step], stayed: Mapping[str, str], library: Context
+    ) -> None:
         self.original = original
         self.graph = graph
         self.steps = tuple(steps)
         self._stayed = stayed
+        self._library = library  # as it was before any step inside a function
 
     def graph_at(self, step: int) -> Graph:
         """The graph after this many steps."""
@@ -102,40 +128,71 @@ class Rewrite(Displayable):
             raise ArgumentError(f"There is no step {step}: give a number from 0 to {len(self.steps)}.")
         if step in (0, len(self.steps)):
             return self.graph if step else self.original
-        nodes, wiring = dict(self.original.nodes), Wiring()
-        for done in self.steps[:step]:
-            replaced = {node.name for node in done.added}
-            for node in done.removed:
-                if node.name not in replaced:
-                    del nodes[node.name]
-            nodes.update((node.name, node) for node in done.added)
-            wiring.tensors.update(done.rewired)
-            wiring.controls.update(done.rewaited)
-        wired = [without_repeated_waits(wiring.applied(node)) for node in nodes.values()]
-        return self.graph.with_nodes(wired, functions={**self.original.functions, **self.graph.functions})
+        by_function: dict[str, list[Step]] = {}
+        for taken in self.steps[:step]:
+            by_function.setdefault(taken.function, []).append(taken)
+        nodes = _replayed(self.original, by_function.pop("", ()))
+        functions = {**self.graph.functions, **self.original.functions, **self._library.functions}
+        for name, steps in by_function.items():
+            body = function_body(self._library, FunctionRef(name))
+            functions[name] = body.with_graph(body.graph.with_nodes(_replayed(body.graph, steps))).as_function(
+                functions[name]
+            )
+        return self.graph.with_nodes(nodes, functions=functions)
 
     @cached_property
     def _shapes(self) -> Shapes:
         return refine(self.graph)
 
     def why(self, node: str) -> Explanation:
-        """What became of a node, or why it stayed."""
-        either = self.graph if node in self.graph.nodes or self.graph.find_tensor(node) else self.original
-        name = node if node in either.nodes else either.tensor(node).rpartition(":")[0]
+        """What became of a node, or why it stayed. It may have lain inside a call, or still do so."""
+        function, name = self._locate(node)
+        if function:
+            return self._why_inside(function, name)
         kept = self.graph.nodes.get(name)
         if kept is None or Binder.of(self.graph)(kept).role is Role.CONSTANT:
-            for number, step in reversed(list(enumerate(self.steps, 1))):
-                if any(old.name == name for old in (*step.removed, *step.added)):
-                    outcome = "went" if kept is None else "became a constant"
-                    return Explanation(
-                        [f"{name} {outcome} in step {number} ({step.rule}): {step.reason}."], [*step.subgraph, name]
-                    )
-            return Explanation([f"{name} was a constant from the start."], [name])
+            outcome = "went" if kept is None else "became a constant"
+            return self._last_step("", name, outcome) or Explanation([f"{name} was a constant from the start."], [name])
         if name in self._stayed:
             return Explanation([f"{name} is a constant, but stayed: {self._stayed[name]}."], [name])
         if not Binder.of(self.graph)(kept).output_dtypes:
             return Explanation([f"{name} stayed: a {kept.op} node gives no value that is known here."], [name])
         return evaluate_constant(self.graph, f"{name}:0", shapes=self._shapes).why
+
+    def _locate(self, name: str) -> tuple[str, str]:
+        """The function in which the steps know a node (nothing for the graph itself), and its name there."""
+        for graph in (self.graph, self.original):
+            if name in graph.nodes:
+                return "", name
+            if tensor := graph.find_tensor(name):
+                return "", node_name(tensor)
+        ever = {(step.function, node.name) for step in self.steps for node in step.added}
+        if ("", name) in ever:
+            return "", name
+        inner = find_inside(self.original, name)
+        if inner is None:
+            raise UnknownNameError(f"The graph has no tensor {misspelt(self.original, name)}.")
+        parts = [*(hop.caller for hop in inner.hops), node_name(inner.tensor)]
+        homes = ["", *(hop.function.name for hop in inner.hops)]
+        for depth, home in enumerate(homes):  # inlining put it into the outermost of these that it can
+            if (home, "/".join(parts[depth:])) in ever:
+                return home, "/".join(parts[depth:])
+        return homes[-1], parts[-1]
+
+    def _why_inside(self, function: str, name: str) -> Explanation:
+        if function not in self.graph.functions:
+            return Explanation([f"{name} went with its function {function}, which no output needs any more."])
+        outcome = "changed" if name in self.graph.functions[function].nodes else "went"
+        return self._last_step(function, name, outcome) or Explanation(
+            [f"{name} stayed in the function {function}: no step there touched it."]
+        )
+
+    def _last_step(self, function: str, name: str, outcome: str) -> Explanation | None:
+        for number, step in reversed(list(enumerate(self.steps, 1))):
+            if step.function == function and any(node.name == name for node in (*step.removed, *step.added)):
+                text = f"{name} {outcome} in step {number} ({step.title}): {step.reason}."
+                return Explanation([text], () if function else [*step.subgraph, name])
+        return None
 
     def __repr__(self) -> str:
         return f"<{self.headline}>"
@@ -150,5 +207,5 @@ class Rewrite(Displayable):
         return f"Rewrite: {nodes} nodes, {sizes} of constants; steps: {rules or 'none'}"
 
     def __str__(self) -> str:
-        steps = (f"{number:4}. {step.rule}: {step.reason}" for number, step in enumerate(self.steps, 1))
+        steps = (f"{number:4}. {step.title}: {step.reason}" for number, step in enumerate(self.steps, 1))
         return "\n".join([repr(self), *steps])

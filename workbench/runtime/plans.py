@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench.construct.extract import Ends, cut, needed_initializers
 from workbench.construct.references import sharing_a_variable, variables_of
+from workbench.construct.state import may_reshape_a_variable
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
@@ -19,7 +20,6 @@ from workbench.ops import Binder, Dims, Role, Value, dialect_of
 from workbench.ops.fact import fits, format_dims
 from workbench.ops.roles import HandleOp, InputOp
 from workbench.ops.values import Variable
-from workbench.passes.state import may_reshape_a_variable
 from workbench.runtime.devices import Device, place
 from workbench.runtime.functions import FunctionRuntime
 from workbench.runtime.options import RuntimeOptions
@@ -41,11 +41,10 @@ class _Compiled(NamedTuple):
 class Plan:
     """One request to a session, cut out, optimized and compiled. Its `initializers` must have run before it does."""
 
-    def __init__(self, runtime: FunctionRuntime, options: RuntimeOptions, ends: Ends) -> None:
+    def __init__(self, runtime: FunctionRuntime, options: RuntimeOptions, whole: Graph, ends: Ends) -> None:
         self.runtime = runtime
         self.options = options
         self.memo: dict[Any, Any] = {}  # for observers, which see the same constants in every run
-        whole = runtime.graph
         with bulk_work():
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Ends, cut, resolve
+from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
 from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
@@ -78,14 +79,17 @@ def sample_feeds(
     An unknown size is 2 on the first axis and 32 elsewhere. Floats lie between 0 and 1, integers are 0 or 1 (a lone
     one is 3), and flags are False: values that suit most models.
     """
+    outputs = list(graph.outputs if outputs is None else outputs)
+    graph = opened(graph, [*outputs, *(input_shapes or ())])
     given, bind, random = given_dims(graph, input_shapes), Binder.of(graph), np.random.default_rng(seed)
     inputs = {tensor: name for name, tensor in graph.inputs.items()}
     fed = [t for t in {**inputs, **given} if t in given or bind(graph.nodes[node_name(t)]).role is not Role.DEFAULT]
-    fetches = resolve(graph, list(graph.outputs if outputs is None else outputs)).fetches
+    fetches = resolve(graph, outputs).fetches
     part, placeholders = cut(graph, Ends(fetches, tuple(fed)))
     used = {tensor for node in part.values() for tensor in node.inputs} | {placeholders.get(t, t) for t in fetches}
     waited_for = {name for node in graph.nodes.values() if node.name in part for name in node.control_inputs}
     wanted = [tensor for tensor in fed if placeholders[tensor] in used or node_name(tensor) in waited_for]
+    inputs |= {graph.tensor(name): name for name in input_shapes or () if graph.tensor(name) not in inputs}
     wanted += [
         f"{n.name}:0"
         for n in part.values()

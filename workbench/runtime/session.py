@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from workbench.construct.extract import Ends, Names, as_list, resolve
+from workbench.construct.opening import opened
 from workbench.construct.references import variables_of
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
@@ -131,13 +132,19 @@ class Session:
         options = self.runtime.options
         if as_written or executor:
             options = dataclasses.replace(options, optimize=False, executor=executor or options.executor)
-        plan = Plan(self.runtime, options, resolve(self.graph, names, feeds, targets))
+        whole = opened(self._with_library(options), [*names, *feeds, *targets])
+        plan = Plan(self.runtime, options, whole, resolve(whole, names, feeds, targets))
         self._initialize(plan.initializers)
         with self._initializing:
             plan = self._plans.setdefault(key, plan)
             while len(self._plans) > MOST_PLANS or self._spare_bytes() > PLAN_BUDGET:
                 del self._plans[next(iter(self._plans))]
             return plan
+
+    def _with_library(self, options: RuntimeOptions) -> Graph:
+        """The graph with the functions that these options put in place of its own."""
+        context = self.runtime.context_for(options)
+        return self.graph if context is self.graph.context else Graph(self.graph.nodes.values(), context)
 
     def _spare_bytes(self) -> int:
         """What the folded weights of all plans take, less those of the largest."""
@@ -167,7 +174,7 @@ class Session:
                 needed = self.graph.topology.ancestors([name])
                 assets = {t: asset for t, asset in self.graph.context.asset_feeds.items() if node_name(t) in needed}
                 options = dataclasses.replace(self.runtime.options, optimize=False)
-                Plan(self.runtime, options, Ends((), tuple(assets), (name,))).run(list(assets.values()))
+                Plan(self.runtime, options, self.graph, Ends((), tuple(assets), (name,))).run(list(assets.values()))
                 self._initialized.add(name)
 
     def __getstate__(self) -> tuple[Any, ...]:

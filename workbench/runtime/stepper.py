@@ -9,9 +9,10 @@ from queue import SimpleQueue
 from typing import Any
 
 from workbench.construct.body import reachable_bodies
+from workbench.construct.paths import find_inside
 from workbench.errors import UnknownNameError, did_you_mean
 from workbench.execution import Observer, Place, Task
-from workbench.graph import Graph
+from workbench.graph import Graph, node_name
 from workbench.ops import Value
 from workbench.runtime.recorder import Recorder
 from workbench.runtime.statistics import with_value
@@ -74,6 +75,7 @@ class Stepper:
         self.event: Event | None = None
         self.outputs: Any = None
         self.done = False
+        self._graph = graph
         self._names = {name for g in (graph, *(b.graph for b in reachable_bodies(graph).values())) for name in g.nodes}
         self._observer = _Pausing()
         self._ordered = False
@@ -102,13 +104,22 @@ class Stepper:
         stops = list(self.breakpoints)
         if until is not None:
             stops.append(until)
-        for stop in stops:
-            if isinstance(stop, str) and stop not in self._names:
-                raise UnknownNameError(f"This run has no node {stop!r}{did_you_mean(stop, self._names)}.")
+        tests = [self._stop_at(stop) if isinstance(stop, str) else stop for stop in stops]
         while event := self.step():
-            if any(stop == event.node and not event.dead if isinstance(stop, str) else stop(event) for stop in stops):
+            if any(test(event) for test in tests):
                 return event
         return None
+
+    def _stop_at(self, name: str) -> Callable[[Event], bool]:
+        """A node's own name stops at every node of that name, and a path at just that one."""
+        if name in self._names:
+            return lambda event: event.node == name and not event.dead
+        found = find_inside(self._graph, name)
+        if found is None:
+            raise UnknownNameError(f"This run has no node {name!r}{did_you_mean(name, self._names)}.")
+        node = node_name(found.tensor)
+        way = tuple(hop.caller for hop in found.hops), tuple(hop.function.name for hop in found.hops)
+        return lambda event: event.node == node and (event.stack, event.functions) == way and not event.dead
 
     def close(self) -> None:
         """Gives the run up."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.tensorflow.bodies import BodyBuilder
+from workbench.dialects.tensorflow.define import redefined
 from workbench.dialects.tensorflow.registry import REGISTRY
-from workbench.graph import Context, DType, FunctionRef, Node, Shape
+from workbench.graph import Context, DType, Function, FunctionRef, Node, Shape
 from workbench.graph.arrays import read_only
 from workbench.ops import Dialect, Role
 from workbench.ops.dialect import FunctionGraph
@@ -51,6 +52,9 @@ class TensorFlowDialect(Dialect):
 
     def function_graph(self, context: Context, function: FunctionRef) -> FunctionGraph:
         return BodyBuilder(context, context.functions[function.name], function.attrs).build()
+
+    def with_body(self, function: Function, body: FunctionGraph) -> Function:
+        return redefined(function, body)
 
     def shape_hints(self, node: Node) -> Sequence[Shape] | None:
         hints = node.attrs.get(_HINTS)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from functools import cached_property
 
 from workbench.analysis import infer_shapes
 from workbench.analysis.shapes import InputShapes
+from workbench.construct.body import functions_in_use
 from workbench.graph import Array, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes
-from workbench.ops import Binder
+from workbench.ops import Binder, Role
 from workbench.ops.roles import constant_value
 from workbench.passes import Rewrite, Step
 from workbench.passes.rewrite import constant_bytes
@@ -57,6 +59,9 @@ class FoldingStory(Story):
         status = f"{nodes:,} nodes · {format_bytes(size)}"
         self.steps = [StoryStep(key, "The graph as written", f"{self.headline}.", status=status)]
         for step in self.rewrite.steps:
+            if step.function:
+                self.steps.append(self._step_inside(step))
+                continue
             nodes_left, size_left = nodes - step.nodes_saved, size - step.bytes_saved
             status = f"{nodes:,} → {nodes_left:,} nodes · {format_bytes(size)} → {format_bytes(size_left)}"
             nodes, size = nodes_left, size_left
@@ -64,6 +69,22 @@ class FoldingStory(Story):
             current = [index[name]] if name in index else []
             title = f"{step.rule}: {_subject(step)}"
             self.steps.append(StoryStep(key, title, _text(step), current, self._lit(step), status))
+
+    def _step_inside(self, step: Step) -> StoryStep:
+        """A body is not drawn here, so the nodes that call its function stand for it."""
+        status = f"in {step.function}: {-step.nodes_saved:+,} nodes"
+        callers = self._callers.get(step.function, [])
+        return StoryStep(self.home.key, f"{step.title}: {_subject(step)}", _text(step), callers[:1], callers, status)
+
+    @cached_property
+    def _callers(self) -> dict[str, list[int]]:
+        """By function, the nodes of the result that call it, directly or not."""
+        graph, found = self.rewrite.graph, defaultdict(list)
+        for name, node in graph.nodes.items():
+            if Binder.of(graph)(node).role is Role.CALL:
+                for function in functions_in_use(graph.with_nodes([node])):
+                    found[function].append(self.home.outline.index[name])
+        return found
 
     def _lit(self, step: Step) -> list[int]:
         index = self.home.outline.index
@@ -77,7 +98,7 @@ class FoldingStory(Story):
         for number in sorted(steps, key=lambda number: -steps[number].nodes_saved)[:MOST_ROWS]:
             step = steps[number]
             size = Quantity(format_bytes(step.bytes_saved), step.bytes_saved)
-            rows.append(TableRow(number, [_subject(step), step.rule, Quantity.of_count(step.nodes_saved), size]))
+            rows.append(TableRow(number, [_subject(step), step.title, Quantity.of_count(step.nodes_saved), size]))
         self.tables = [StepTable("Steps, by what they save", ("Node", "Rule", "Nodes", "Bytes"), rows)]
 
     def _is_new(self, name: str) -> bool:

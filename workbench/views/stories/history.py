@@ -45,7 +45,8 @@ class RewriteHistory:
         for node in self.first.values():
             self._connect(_edges(node), node.name, 0)
         for number, step in enumerate(rewrite.steps, 1):
-            self._take(step, number)
+            if not step.function:
+                self._take(step, number)
 
     def _take(self, step: Step, number: int) -> None:
         added = {node.name: node for node in step.added}

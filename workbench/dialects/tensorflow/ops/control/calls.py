@@ -55,6 +55,9 @@ class If(BranchOp):
     def choices(self) -> Sequence[FunctionRef]:
         return self.then_branch, self.else_branch
 
+    def label_of(self, function: FunctionRef) -> str:
+        return "then" if function == self.then_branch else "else"
+
     def choose(self, selector: Array) -> FunctionRef:
         return self.then_branch if truth(selector) else self.else_branch
 
@@ -81,6 +84,9 @@ class While(LoopOp):
     @property
     def repeated(self) -> FunctionRef:
         return self.body
+
+    def label_of(self, function: FunctionRef) -> str:
+        return "body" if function == self.body else "cond"
 
     def expectations(self) -> list[Expectation]:
         carried = self.input_dtypes

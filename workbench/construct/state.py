@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from workbench.construct.body import pruned_body, reachable_bodies
 from workbench.errors import WorkbenchError
 from workbench.graph import Context, FunctionRef, Graph
-from workbench.ops import Binder, Op
+from workbench.ops import Binder, Op, Role
 
 
 def touches_state(op: Op) -> bool:
@@ -40,6 +40,26 @@ def may_reshape_a_variable(graph: Graph) -> bool:
     """Whether the graph, or a function that it may call, may give a variable another shape than the declared one."""
     try:
         return any(op.may_reshape_variable for op in _ops_within(graph))
+    except WorkbenchError:
+        return True
+
+
+def does_something(op: Op) -> bool:
+    """Whether an op has an effect. A call has one only if a node in its functions does."""
+    if op.role is not Role.CALL:
+        return op.has_effect
+    try:
+        inside = (inner for called in op.functions for inner in _ops_within(pruned_body(op.context, called).graph))
+        return any(inner.has_effect and inner.role not in (Role.CALL, Role.RETURN) for inner in inside)
+    except WorkbenchError:
+        return True
+
+
+def has_effects(graph: Graph) -> bool:
+    """Whether the graph, or a function that it may call, writes, prints, asserts or draws from a seeded stream."""
+    try:
+        ops = (op for op in _ops_within(graph) if op.role not in (Role.CALL, Role.RETURN))
+        return any(op.has_effect or draws_in_order(op) for op in ops)
     except WorkbenchError:
         return True
 
