@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.cli import commands, main
+from workbench.cli import commands, main, shrinking
 from workbench.cli.lab import copy_tutorials, start_notebook
 
 
@@ -39,7 +39,7 @@ def test_fold_saves_nothing_if_the_check_fails(capsys, monkeypatch, folder):
     def spoil(graph):
         return graph.with_nodes(n._replace(op="Tanh") if n.op == "Relu" else n for n in graph.nodes.values())
 
-    monkeypatch.setattr(commands, "optimize", lambda *a, **k: wb.optimize(*a, **k, passes=[spoil]))
+    monkeypatch.setattr(shrinking, "optimize", lambda *a, **k: wb.optimize(*a, **k, passes=[spoil]))
     assert main(["fold", "--optimize", "--check", "-o", "wrong.pb"]) == 1
     assert "conv1/Relu:0" in capsys.readouterr().err
     assert not (folder / "wrong.pb").exists()
@@ -105,7 +105,7 @@ def test_lab_overwrites_no_notebook(folder):
     ],
 )
 def test_an_output_that_would_lose_a_file_is_refused_first(capsys, monkeypatch, folder, words, message):
-    monkeypatch.setattr(commands.values, "open_model", lambda _: pytest.fail("the work began"))
+    monkeypatch.setattr(commands.values, "open_model", lambda *_, **__: pytest.fail("the work began"))
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert main(words) == 1
     assert message in capsys.readouterr().err

@@ -98,7 +98,8 @@ def test_a_checkpoint_can_be_named(training_run, saved_model):
     meta = (root / "new/model-5.meta").read_bytes()
     assert not values(load(meta))
     assert values(load(meta, checkpoint=root / "old")) == listed(expected)
-    assert values(load(root / "graph.pb", checkpoint=root / "new/model-5.index")) == {"names": [b"a", b"bc"]}
+    with pytest.warns(UserWarning, match="No stored weights could be matched to the variable .*'step'"):
+        assert values(load(root / "graph.pb", checkpoint=root / "new/model-5.index")) == {"names": [b"a", b"bc"]}
     with pytest.raises(FileError, match="another model"):
         load(meta, checkpoint=saved_model)
     with pytest.raises(FileError, match="no checkpoint at"):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import Shapes, infer_shapes
 from workbench.construct.body import functions_in_use
+from workbench.construct.extract import needed_initializers
 from workbench.construct.references import variables_of
 from workbench.graph import Array, DType, Function, Graph, Node, node_name
 from workbench.graph.arrays import stored_bytes
@@ -54,12 +55,16 @@ class ModelSummary:
     problems: list[str]
 
 
-def summarize(graph: Graph, shapes: Shapes | None = None) -> ModelSummary:
-    """Inputs and outputs (likeliest first), sizes, op counts, and ops that cannot run."""
+def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool = False) -> ModelSummary:
+    """Inputs and outputs (likeliest first), sizes, op counts, and ops that cannot run.
+
+    With `only_needed`, ops are counted among what the likely outputs need: a saver's or an optimizer's are left out.
+    """
     with bulk_work():
         facts = (infer_shapes(graph) if shapes is None else shapes).facts
         ranked, context = ranked_ends(graph), graph.context
-        ops = Counter(node.op for node in _all_nodes(graph))
+        nodes = _needed_nodes(graph) if only_needed and ranked.likely else _all_nodes(graph)
+        ops = Counter(node.op for node in nodes)
         weights = list(_weights(graph))
     inputs = [_end(name, t, facts, _is_required(graph, t)) for name, t in ranked.inputs.items()]
     likely = set(ranked.likely)
@@ -75,10 +80,10 @@ def summarize(graph: Graph, shapes: Shapes | None = None) -> ModelSummary:
         signature=context.signature,
         signatures={k: {"inputs": dict(s.inputs), "outputs": dict(s.outputs)} for k, s in context.signatures.items()},
         parameters=_parameters(graph, weights, facts),
-        bytes=sum(map(stored_bytes, (*weights, *context.variables.values()))),
+        bytes=sum(map(stored_bytes, (*weights, *_distinct(context.variables.values())))),
         ops=dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
         cannot_run=cannot_run,
-        blocking=sorted(cannot_run.keys() & _needed_ops(graph)) if cannot_run else [],
+        blocking=sorted(cannot_run.keys() & {node.op for node in _needed_nodes(graph)}) if cannot_run else [],
         problems=list(context.problems),
     )
 
@@ -91,11 +96,15 @@ def _why_it_cannot_run(graph: Graph, name: str) -> str:
     return op.refusal or ("" if op.defines_kernel() else "no kernel")
 
 
-def _needed_ops(graph: Graph) -> set[str]:
+def _needed_nodes(graph: Graph) -> Iterator[Node]:
+    """The nodes that run for the likely outputs, in functions and initializers too. A fed node does not run."""
     ends = ranked_ends(graph)
     fed = set(map(node_name, ends.inputs.values()))
-    part = graph.with_nodes(graph.nodes[name] for name in ends.needed if name not in fed)
-    return {node.op for node in _all_nodes(part, functions_in_use(part).values())}
+    roots = [name for name in (node_name(ends.outputs[output]) for output in ends.likely) if name in graph.nodes]
+    needed = graph.topology.ancestors(roots, lambda name: () if name in fed else graph.nodes)
+    needed |= graph.topology.ancestors(needed_initializers(graph, needed))
+    part = graph.with_nodes(graph.nodes[name] for name in needed if name not in fed or graph.is_input(name))
+    return _all_nodes(part, functions_in_use(part).values())
 
 
 def _is_required(graph: Graph, tensor: str) -> bool:
@@ -118,13 +127,18 @@ def _weights(graph: Graph) -> Iterator[Array]:
 
 def _parameters(graph: Graph, weights: Iterable[Array], facts: Mapping[str, Fact]) -> int:
     count = sum(value.size for value in weights if value.size > 1 and DType.of(value.dtype).is_float)
-    return count + sum(_variable_size(graph, graph.nodes[name], facts) for name in variables_of(graph))
+    variables, restored = variables_of(graph), graph.context.variables
+    count += sum(value.size for value in _distinct(restored[name] for name in variables if name in restored))
+    return count + sum(_variable_size(graph.nodes[name], facts) for name in variables if name not in restored)
 
 
-def _variable_size(graph: Graph, node: Node, facts: Mapping[str, Fact]) -> int:
+def _distinct(values: Iterable[Array]) -> Iterable[Array]:
+    """Each array once. Keras 3 exports two variables for each weight, which are restored from one entry."""
+    return {id(value): value for value in values}.values()
+
+
+def _variable_size(node: Node, facts: Mapping[str, Fact]) -> int:
     """The number of elements, or 0 if that is not known."""
-    if node.name in graph.context.variables:
-        return graph.context.variables[node.name].size
     fact = facts.get(f"{node.name}:0", Fact(None, None))
     size = Fact(None, fact.held.dims).size if fact.held else fact.size
     return size if isinstance(size, int) else 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import sys
 from argparse import Namespace
@@ -12,18 +13,18 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis import evaluate_constant, infer_shapes
-from workbench.analysis.ends import ranked_ends
 from workbench.analysis.summary import summarize
 from workbench.cli import values
+from workbench.cli.shrinking import is_for_all_signatures, shrink
 from workbench.errors import ExecutionError, MissingFeedError
 from workbench.formats import save
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
 from workbench.graph import Array, Graph
 from workbench.graph.arrays import format_bytes
-from workbench.passes import Rewrite, fold_constants, freeze, optimize
+from workbench.passes import Rewrite
 from workbench.passes.rewrite import constant_bytes, node_count
-from workbench.runtime.compare import compare_for
+from workbench.runtime.compare import Comparison, compare_for
 from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
@@ -40,9 +41,9 @@ def _show(args: Namespace, data: dict[str, Any], lines: Iterable[str]) -> None:
 
 
 def inspect(args: Namespace) -> int:
-    graph = values.open_model(args)
+    graph = values.open_model(args, any_signature=True)
     shapes = infer_shapes(graph, values.shapes(args.shape))
-    summary = summarize(graph, shapes)
+    summary = summarize(graph, shapes, only_needed=True)
     data = summary_json(graph, summary)
     if args.why:
         why = {name: f"{shapes.why(name)}\n{evaluate_constant(graph, name, shapes=shapes).why}" for name in args.why}
@@ -52,30 +53,20 @@ def inspect(args: Namespace) -> int:
     return 0
 
 
-def _likely_outputs(graph: Graph, args: Namespace) -> list[str]:
-    """A training graph's sinks include its saver and optimizer, which nobody means to run."""
-    return args.fetch or list(ranked_ends(graph).likely or graph.outputs)
-
-
 def fold(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output}, is_graph=True)
-    original = graph = values.open_model(args)
-    outputs = args.fetch or None
-    lines = []
-    if graph.context.variables:
-        outputs = _likely_outputs(graph, args)
-        graph = freeze(graph, outputs)
-        verb = "needs" if len(outputs) == 1 else "need"
-        lines.append(f"Froze the variables that {', '.join(outputs)} {verb}.")
+    original = values.open_model(args, any_signature=is_for_all_signatures(args))
     shapes = values.shapes(args.shape)
-    passes = optimize if args.optimize else fold_constants
-    rewrite = passes(graph, outputs, input_shapes=shapes, input_values=values.values(args.value))
+    graph, rewrite, lines = shrink(original, args)
     data = _rewrite_json(graph, rewrite)
     lines += _rewrite_lines(graph, rewrite)
+    if args.format is None:
+        lines += _single_file_lines(rewrite.graph)
 
     if args.check:
         feeds = values.feeds(original, args.feed) or None
         check = compare_for(_FLAGS, original, rewrite.graph, feeds, input_shapes=shapes)
+        check = _with_other_signatures(check, original, rewrite.graph)
         data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
         if not check:
             _show(args, data | {"saved": None}, lines)
@@ -85,12 +76,22 @@ def fold(args: Namespace) -> int:
         lines.append(f"Checked:   the same on all {len(check.errors):,} tensors that both compute")
 
     if args.output:
-        save(rewrite.graph, args.output)
+        save(rewrite.graph, args.output, format=args.format)
         lines.append(f"Saved {args.output}")
     else:
         lines.append("Nothing was saved; give -o PATH for that.")
     _show(args, data | {"saved": args.output}, lines)
     return 0
+
+
+def _with_other_signatures(check: Comparison, original: Graph, result: Graph) -> Comparison:
+    """Extends a comparison to the result's other signatures, on made-up feeds."""
+    for key in result.context.signatures:
+        if check and key != result.context.signature:
+            first, second = (graph.with_nodes(graph.nodes.values(), signature=key) for graph in (original, result))
+            further = compare_for(_FLAGS, first, second)
+            check = dataclasses.replace(further, errors={**check.errors, **further.errors})
+    return check
 
 
 def _rewrite_json(before: Graph, rewrite: Rewrite) -> dict[str, Any]:
@@ -110,23 +111,28 @@ def _rewrite_lines(before: Graph, rewrite: Rewrite) -> list[str]:
     sizes = [format_bytes(constant_bytes(graph.nodes.values())) for graph in (before, after)]
     rules = Counter(step.rule for step in rewrite.steps)
     steps = ", ".join(f"{count:,} {rule}" for rule, count in rules.most_common())
-    lines = [
+    return [
         f"Nodes:     {node_count(before)} -> {node_count(after)}",
         f"Constants: {' -> '.join(sizes)}",
         f"Steps:     {steps or 'none'}",
     ]
-    for name, tensor in {**after.inputs, **after.outputs}.items():
+
+
+def _single_file_lines(graph: Graph) -> list[str]:
+    """What whoever serves the file must know, since only a SavedModel can say it."""
+    lines = []
+    for name, tensor in {**graph.inputs, **graph.outputs}.items():
         if tensor not in (name, f"{name}:0"):
             lines.append(f"In the file, {name} is the tensor {tensor}.")
-    for name in after.context.initializers:
-        lines.append(f"Its tables are empty until {name} has run, as with --init {name}.")
+    for name in graph.context.initializers:
+        lines.append(f"In TensorFlow, its tables are empty until {name} has run.")
     return lines
 
 
 def run(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output, "--trace": args.trace})
     graph = values.open_model(args)
-    fetches = _likely_outputs(graph, args)
+    fetches = values.likely_outputs(graph, args)
     feeds = values.feeds(graph, args.feed)
     made_up = MadeUp({}, _FLAGS)
     if args.random:

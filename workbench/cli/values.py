@@ -7,10 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from workbench.analysis.ends import ranked_ends
 from workbench.errors import ArgumentError
 from workbench.formats import load
 from workbench.formats.arrays import read_feeds
 from workbench.formats.examples import example
+from workbench.formats.format import SeveralSignaturesError
+from workbench.formats.saving import check_saving
 from workbench.formats.writing import check_apart, check_destination
 from workbench.graph import Array, Graph
 from workbench.views.parsing import parse_shape, parse_value
@@ -22,11 +25,22 @@ def load_options(args: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def open_model(args: Namespace) -> Graph:
-    """The model in FILE, or else the bundled one."""
+def open_model(args: Namespace, *, any_signature: bool = False) -> Graph:
+    """The model in FILE, or else the bundled one. `any_signature` takes the first if there is no default."""
     if args.file is None:
         return example()
-    return load(args.file, strict=not getattr(args, "lenient", False), **load_options(args))
+    options: dict[str, Any] = load_options(args) | {"strict": not getattr(args, "lenient", False)}
+    try:
+        return load(args.file, **options)
+    except SeveralSignaturesError as error:
+        if any_signature:
+            return load(args.file, signature=error.keys[0], **options)
+        raise SeveralSignaturesError.of(args.file, error.keys, "--signature") from None
+
+
+def likely_outputs(graph: Graph, args: Namespace) -> list[str]:
+    """Each --fetch, or else a guess: a training graph's sinks include its saver, which nobody means to run."""
+    return args.fetch or list(ranked_ends(graph).likely or graph.outputs)
 
 
 def _pairs(flag: str, sample: str, texts: Iterable[str]) -> Iterable[tuple[str, str]]:
@@ -59,7 +73,10 @@ def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_grap
     """Refuses, before any work is done, the paths (by flag) that cannot be written or at which a file would be lost."""
     written = [(flag, path) for flag, path in outputs.items() if path is not None]
     for _, path in written:
-        check_destination(path, is_graph=is_graph)
+        if is_graph:
+            check_saving(path, args.format)
+        else:
+            check_destination(path)
     read = [("--feed", _feed_source(text)[1]) for text in args.feed]
     if args.file is not None and not is_graph:
         read.append(("FILE", args.file))

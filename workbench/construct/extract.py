@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from workbench.construct.body import functions_in_use
 from workbench.construct.names import Namer
+from workbench.construct.references import variables_of
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
 from workbench.ops import Binder, BrokenOp, UnknownOp, dialect_of
 from workbench.ops.roles import InputOp
 
 Names = str | Iterable[str]
+EXTRACTED = "extracted"
+"""The key of the signature that a part gets if the whole had none."""
 
 
 class Ends(NamedTuple):
@@ -156,7 +160,7 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
         setup = graph.topology.ancestors(initializers)
         part = {**{name: node for name, node in graph.nodes.items() if name in setup}, **part}
     is_input = dialect_of(context).is_input
-    key = "extracted" if context.signature is None else context.signature
+    key = EXTRACTED if context.signature is None else context.signature
     return graph.with_nodes(
         part.values(),
         signatures={key: ModelSignature(inputs, outputs)},
@@ -171,15 +175,35 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
 
 def inner_inputs(graph: Graph) -> list[str]:
     """The signature's inputs that are no placeholders. They will be fed, so what computes them counts for nothing."""
-    return [name for name, tensor in graph.inputs.items() if not graph.is_input(node_name(tensor))]
+    names = {tensor: name for name, tensor in graph.inputs.items()}  # a signature may give a tensor several names
+    return [name for tensor, name in names.items() if not graph.is_input(node_name(tensor))]
 
 
 def needed_initializers(graph: Graph, part: Collection[str]) -> tuple[str, ...]:
-    """The initializers that touch a table or variable which these nodes use."""
-    bind = Binder.of(graph)
+    """The initializers that touch a table or variable which these nodes use, or which a later such initializer does."""
+    if not graph.context.initializers:
+        return ()
+    used, needed = state_used(graph, part), []
+    for initializer in reversed(graph.context.initializers):
+        touched = state_used(graph, graph.topology.ancestors([initializer]))
+        if not touched.isdisjoint(used):
+            needed.append(initializer)
+            used |= touched
+    return tuple(reversed(needed))
 
-    def shares_state(initializer: str) -> bool:
-        shared = (graph.nodes[name] for name in graph.topology.ancestors([initializer]) if name in part)
-        return any(bind(node).stateful for node in shared)
 
-    return tuple(filter(shares_state, graph.context.initializers))
+def state_used(graph: Graph, part: Collection[str]) -> set[Hashable]:
+    """The stateful nodes among these by name, and the keys of the state that they or their functions share by name."""
+    bind, shared_state = Binder.of(graph), dialect_of(graph.context).shared_state
+    nodes = [graph.nodes[name] for name in part if name in graph.nodes]
+    functions = functions_in_use(graph.with_nodes(nodes)).values()
+    inner = [node for function in functions for node in function.nodes.values()]
+    return {node.name for node in nodes if bind(node).stateful} | set(filter(None, map(shared_state, nodes + inner)))
+
+
+def without_value(graph: Graph, part: Container[str]) -> list[str]:
+    """The variables among these nodes that are neither restored nor touched by an initializer."""
+    variables, initializers = variables_of(graph), graph.context.initializers
+    setup = graph.topology.ancestors(initializers) if initializers else set()
+    filled = {op.key for name, op in variables.items() if name in graph.context.variables or name in setup}
+    return [name for name, op in variables.items() if name in part and op.key not in filled]

@@ -25,10 +25,6 @@ KERAS_WAY_OUT = 'Load it with Keras, call model.export("folder"), and open that 
 _FOREIGN_MODELS = (
     (rb"\x89HDF\r\n", f"an HDF5 file, as Keras writes (.h5), which holds no graph. {KERAS_WAY_OUT}"),
     (rb"(?s).{4}TFL3", "a TensorFlow Lite model. Open the SavedModel or frozen graph that it was converted from"),
-    (
-        rb"(?s).{12}\x09.{8}(\x1a.brain\.Event|\x22)",
-        "a TensorBoard event log. Open the run's graph.pbtxt or .meta file",
-    ),
     (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch writes, not {model}. It was not run"),
     (rb'(?s).{4}\0{4}\{"', "a safetensors file of weights, not {model}"),
     (rb"GGUF", "a GGUF model, not {model}"),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, listing
 from workbench.formats.locations import Location, OnDisk, on_disk
 from workbench.formats.wire import Chunks, Span
 from workbench.graph import Graph
@@ -25,6 +25,7 @@ class Holds(Enum):
 
     GRAPH = auto()  # a graph and no more, as `save` writes it
     MODEL = auto()  # a graph with more around it
+    LOG = auto()  # a record of a run, which may have a graph in it
     WEIGHTS = auto()
     ARCHIVE = auto()
     TEXT = auto()  # not yet looked into
@@ -40,6 +41,19 @@ class FileKind(NamedTuple):
 
 
 TEXT = FileKind("text", Holds.TEXT)
+
+
+class SeveralSignaturesError(ArgumentError):
+    """A model has several signatures, `keys`, and none of them is the default."""
+
+    keys: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, label: str, keys: Sequence[str], option: str = "signature=") -> SeveralSignaturesError:
+        offered = listing(map(repr, keys), 50)
+        error = cls(f"{label} has several signatures and no default. Choose one with {option}: {offered}.")
+        error.keys = keys
+        return error
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,8 @@ class Format(ABC):
     """What a user may give, in words."""
     suffixes: Sequence[tuple[str, str]]
     """Those under which a graph is saved, each with the encoding that it stands for."""
+    folder_format: str | None = None
+    """What `save(format=)` calls a model that is a whole folder, if the dialect has such a thing."""
 
     @abstractmethod
     def by_sure_mark(self, span: Span) -> FileKind | None:
@@ -134,6 +150,14 @@ class Format(ABC):
     @abstractmethod
     def encode(self, graph: Graph, target: Path) -> Chunks:
         """The content of the file `target` for a graph."""
+
+    def encode_folder(self, graph: Graph) -> Mapping[str, Chunks]:
+        """The files of a graph in the `folder_format`, by their paths in the folder."""
+        raise NotImplementedError
+
+    def strangers_in(self, folder: OnDisk) -> Sequence[Location]:
+        """What a folder holds that is no part of a model in the `folder_format`."""
+        return folder.children()
 
 
 def format_of(dialect: str) -> Format:

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
+from workbench.construct.extract import without_value
 from workbench.construct.validate import hazards, problems
-from workbench.errors import ArgumentError, FileError, GraphError, MissingFileError, did_you_mean
+from workbench.errors import ArgumentError, FileError, GraphError, MissingFileError, did_you_mean, listing
 from workbench.formats import detection, limits
 from workbench.formats.format import Holds, Request, first_found, format_of, formats
 from workbench.formats.locations import Location, OnDisk, in_memory, on_disk
@@ -38,8 +39,8 @@ def load(
 ) -> Graph:
     """Opens a model. Its format is told by its content.
 
-    `source` is a path, bytes or an open file: a GraphDef (binary or text), a MetaGraph, a SavedModel, or a folder or
-    archive that holds one. It may also be a live `tf.Graph`, `GraphDef` or concrete function.
+    `source` is a path, bytes or an open file: a GraphDef (binary or text), a MetaGraph, a SavedModel, a TensorBoard
+    event log, or a folder or archive that holds one. It may also be a live `tf.Graph`, `GraphDef` or concrete function.
 
     `tags` picks a MetaGraph of a SavedModel, and `signature` one of its signatures. `checkpoint` names the checkpoint
     to restore variables from, in place of the model's own. With `strict=False` a malformed graph, or one whose
@@ -60,7 +61,7 @@ def load(
             f"The graph in {label} is malformed. {' '.join(found[:_MOST_PROBLEMS])}{more} "
             "To view it all the same, load it with strict=False."
         )
-    if failing := hazards(graph):
+    if failing := (*hazards(graph), *_unmatched_weights(graph)):
         warnings.warn(f"The graph in {label} has a fault. {failing[0]}", stacklevel=2)
         found = (*found, *failing)
     # Nobody else has seen this graph yet, and a new one would lose what validation has worked out about it.
@@ -68,6 +69,22 @@ def load(
     if isinstance(source, str | os.PathLike):
         graph.opened_by = _as_python(source, signature, request.tags, checkpoint, strict)
     return graph
+
+
+def _unmatched_weights(graph: Graph) -> list[str]:
+    """Names the variables that the outputs need and nothing fills, in a model that should have come with them."""
+    context = graph.context
+    if not (context.variables or context.signature is not None) or not without_value(graph, graph.nodes):
+        return []
+    from workbench.analysis.ends import ranked_ends
+
+    missing = without_value(graph, ranked_ends(graph).needed)
+    if not missing:
+        return []
+    return [
+        f"No stored weights could be matched to the variable {listing(map(repr, missing))}, which the outputs need. "
+        "Give the model's own checkpoint with checkpoint=, or export the model again."
+    ]
 
 
 def _as_python(path: Any, signature: str | None, tags: Any, checkpoint: Any, strict: bool) -> str:
@@ -175,7 +192,7 @@ class _Reader:
                 raise FileError(f"it is {reader.weights_alone()}")
             return self.read(graph)
         limit, form = (limits.TEXT_BYTES, "text") if is_text else (limits.MESSAGE_BYTES, "binary")
-        if span.size > limit:
+        if span.size > limit and kind.holds is not Holds.LOG:
             raise FileError(f"it is past the limit of {format_bytes(limit)} for a {form} graph")
         return reader.read(span, kind, location, self._request)
 

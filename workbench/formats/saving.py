@@ -1,24 +1,47 @@
-"""Writing a graph to a file, all or nothing."""
+"""Writing a graph to a file or a folder, all or nothing."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import partial
 
 from workbench.errors import ArgumentError
-from workbench.formats.format import format_of
-from workbench.formats.writing import write_file
+from workbench.formats.folders import check_folder, write_folder
+from workbench.formats.format import Format, format_of, formats
+from workbench.formats.writing import check_destination, write_file
 from workbench.graph import Graph
 
 
-def save(graph: Graph, path: str | os.PathLike[str]) -> None:
-    """Writes a graph as a GraphDef: binary if `path` ends in `.pb`, text if in `.pbtxt`.
+def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = None) -> None:
+    """Writes a graph as a SavedModel with `format="saved_model"`, or else as a GraphDef (`.pb`, or `.pbtxt` for text).
 
-    It may replace a GraphDef, but no other file of a model and none that is read-only. A failure leaves any old file
-    whole. A GraphDef has no place for the values of variables, so a graph that has restored ones is refused:
-    `wb.freeze` it first.
+    A SavedModel is a folder, with the signatures, tables, assets and variables. A GraphDef has no place for the values
+    of variables, so a graph that has restored ones is refused: `wb.freeze` it first.
+
+    Each may replace one of its own kind, but no other model and nothing read-only. A failure leaves the old one whole.
     """
     if not isinstance(graph, Graph):
         hint = " Pass its .graph." if isinstance(getattr(graph, "graph", None), Graph) else ""
         raise ArgumentError(f"save takes a Graph and then a path, not a {type(graph).__name__}.{hint}")
-    write_file(path, partial(format_of(graph.context.dialect).encode, graph), is_graph=True)
+    own = format_of(graph.context.dialect)
+    if format is None:
+        write_file(path, partial(own.encode, graph), is_graph=True)
+    else:
+        write_folder(path, _with_folder_format(format, [own]), partial(own.encode_folder, graph))
+
+
+def check_saving(path: str | os.PathLike[str], format: str | None) -> None:
+    """Refuses a path and a format under which no graph could be saved."""
+    if format is None:
+        check_destination(path, is_graph=True)
+    else:
+        check_folder(path, _with_folder_format(format, list(formats())))
+
+
+def _with_folder_format(name: str, candidates: Sequence[Format]) -> Format:
+    for each in candidates:
+        if each.folder_format == name:
+            return each
+    choices = "".join(f'"{each.folder_format}", or ' for each in candidates if each.folder_format)
+    raise ArgumentError(f"There is no format {name!r}. Give {choices}leave it out for one file.")

@@ -19,8 +19,9 @@ class _Promise(IntEnum):
 
     MODEL = 0
     ARCHIVE = 1
-    RECOGNISED = 2
-    NAMED_LIKE_A_MODEL = 3
+    LOG = 2
+    RECOGNISED = 3
+    NAMED_LIKE_A_MODEL = 4
 
 
 def find_model(folder: Location) -> Location:
@@ -42,7 +43,7 @@ def find_model(folder: Location) -> Location:
         level = [child for child in children if child.is_folder()]
         if models := [*filter(None, map(_model_in, level)), *candidates.get(_Promise.MODEL, ())]:
             return _choose(models)
-    if any(each.children() for each in level) and _Promise.ARCHIVE not in candidates:
+    if any(each.children() for each in level) and candidates.keys().isdisjoint((_Promise.ARCHIVE, _Promise.LOG)):
         raise FileError(
             f"it holds no model within the limit of {limits.FOLDER_DEPTH} levels of folders, and deeper ones are not "
             "searched. Give the model's own path, unpacked if need be"
@@ -52,7 +53,7 @@ def find_model(folder: Location) -> Location:
     best = candidates[min(candidates)]
     if (folder / "config.json").is_file() and any(location.name.startswith("model.weights.") for location in best):
         raise FileError(f"it is a Keras model (.keras), which holds no graph. {detection.KERAS_WAY_OUT}")
-    return _choose(best) if _Promise.ARCHIVE in candidates else best[0]
+    return _choose(best) if min(candidates) <= _Promise.LOG else best[0]
 
 
 def _model_in(folder: Location) -> Location | None:
@@ -84,6 +85,8 @@ def _promise(location: Location) -> _Promise | None:
         return by_name
     if holds is Holds.ARCHIVE:
         return _Promise.RECOGNISED if name.endswith(".npz") else _Promise.ARCHIVE
+    if holds is Holds.LOG:
+        return _Promise.LOG
     return _Promise.RECOGNISED if holds is Holds.WEIGHTS else _Promise.MODEL
 
 

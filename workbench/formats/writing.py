@@ -18,13 +18,13 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Use: TypeAlias = tuple[str, FilePath]
 """A file that one call reads or writes, after the option that names it: `("--feed", "images.npy")`."""
 
-_ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def write_file(path: FilePath, content: bytes | Callable[[Path], Chunks], *, is_graph: bool = False) -> None:
     """Writes a file whole or not at all. `content` is the bytes, or makes them once the path has been checked."""
     target = check_destination(path, is_graph=is_graph)
-    with _failure_reported(target):
+    with failure_reported(target):
         chunks: Chunks = content(target) if callable(content) else [content]
         _replace(Path(os.path.realpath(target)), chunks)
 
@@ -34,17 +34,22 @@ def check_destination(path: FilePath, *, is_graph: bool = False) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
     target = Path(os.path.expanduser(path))
-    with _failure_reported(target):
+    with failure_reported(target):
         if is_graph:
             _check_suffix(target)
         with contextlib.suppress(FileNotFoundError):
             _check_old_file(target, is_graph)
-        folder = Path(os.path.realpath(target)).parent
-        if not folder.is_dir():
-            raise FileError(f"the folder {folder} does not exist. Make it first")
-        if not os.access(folder, os.W_OK):
-            raise FileError(f"the folder {folder} is read-only. Choose another")
+        check_parent(target)
     return target
+
+
+def check_parent(target: Path) -> None:
+    """Refuses a path in whose folder nothing can be made."""
+    folder = Path(os.path.realpath(target)).parent
+    if not folder.is_dir():
+        raise FileError(f"the folder {folder} does not exist. Make it first")
+    if not os.access(folder, os.W_OK):
+        raise FileError(f"the folder {folder} is read-only. Choose another")
 
 
 def check_apart(written: Sequence[Use], read: Sequence[Use]) -> None:
@@ -66,7 +71,8 @@ def _check_suffix(target: Path) -> None:
     encodings = dict(pair for each in formats() for pair in each.suffixes)
     if target.suffix.lower() not in encodings:
         choices = " or ".join(f"{suffix} ({encoding})" for suffix, encoding in encodings.items())
-        raise FileError(f"the name must end in {choices}")
+        folders = "".join(f', unless the format is "{each.folder_format}"' for each in formats() if each.folder_format)
+        raise FileError(f"the name must end in {choices}{folders}")
 
 
 def _check_old_file(target: Path, is_graph: bool) -> None:
@@ -76,13 +82,14 @@ def _check_old_file(target: Path, is_graph: bool) -> None:
     held = occupant(target)
     if held is not None and not (is_graph and held.holds is Holds.GRAPH):
         raise FileError(f"it is {held.description}, which would be lost. Choose another name, or delete it first")
-    if not mode & _ANYONE_MAY_WRITE:
+    if not mode & ANYONE_MAY_WRITE:
         raise FileError("it is read-only. Choose another name, or make it writable")
     os.close(os.open(target, os.O_WRONLY))  # renaming over a file does not ask whether this user may write to it
 
 
 @contextlib.contextmanager
-def _failure_reported(target: Path) -> Iterator[None]:
+def failure_reported(target: Path) -> Iterator[None]:
+    """Puts the path before the cause of whatever goes wrong in saving."""
     try:
         yield
     except FileError as error:
@@ -98,7 +105,7 @@ def _replace(real: Path, chunks: Chunks) -> None:
     try:
         with open(temporary, "xb") as file:
             if real.exists():
-                _copy_permissions(real.stat(), temporary)
+                copy_permissions(real.stat(), temporary)
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
@@ -107,7 +114,7 @@ def _replace(real: Path, chunks: Chunks) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def _copy_permissions(old: os.stat_result, new: Path) -> None:
+def copy_permissions(old: os.stat_result, new: Path) -> None:
     if hasattr(os, "chown"):
         with contextlib.suppress(OSError):  # a user may choose among their groups, but only root gives a file away
             os.chown(new, -1, old.st_gid)

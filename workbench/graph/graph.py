@@ -196,7 +196,7 @@ def _outputs(graph: Graph) -> Mapping[str, str]:
     if graph.context.signature is not None:
         return MappingProxyType(graph.context.signatures[graph.context.signature].outputs)
     vocabulary = vocabulary_of(graph.context.dialect)
-    unused = [graph.nodes[name] for name in graph.topology.sinks()]
+    unused = [graph.nodes[name] for name in graph.topology.sinks() if name not in graph.context.initializers]
     results = [node for node in unused if vocabulary.can_be_output(node) and PINNED not in node.attrs]
     computed = [node for node in results if not vocabulary.is_input(node)]
     return MappingProxyType({node.name: f"{node.name}:0" for node in computed or results})

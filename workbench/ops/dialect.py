@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from workbench.graph import Context, DType, FunctionRef, Graph, Node, Shape, Signature
@@ -40,6 +40,10 @@ class Dialect(ABC):
         merges, nexts = self.ops.with_role(Role.MERGE), self.ops.with_role(Role.NEXT)
         edges = [(node.name, source) for node in nodes.values() if node.op in merges for source in node.sources()]
         return [(merge, source) for merge, source in edges if source in nodes and nodes[source].op in nexts]
+
+    def shared_state(self, node: Node) -> Hashable | None:
+        """A key that is equal for all nodes, in functions too, that reach one variable or table by its name."""
+        return None
 
     @abstractmethod
     def can_be_output(self, node: Node) -> bool:

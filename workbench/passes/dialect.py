@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from workbench.errors import ArgumentError
 from workbench.graph import Context, DType, Graph
 from workbench.graph.dialects import dialect_part
 from workbench.ops import Op
@@ -14,6 +15,10 @@ from workbench.passes.editor import Pass
 if TYPE_CHECKING:
     from workbench.passes.algebra import Rule
     from workbench.passes.batch_norm import ChannelOps
+
+
+class NotConstantError(ArgumentError):
+    """A variable is used in a way that no constant can serve, as when it is written to."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Rewrites:
     """Further passes that make a graph faster to run, but no better to read or to save."""
     by_value: Callable[[Graph, Mapping[str, DType]], Graph]
     """For freezing: makes all that took these tensors as variables take them as values of these types."""
+    settled: Callable[[Graph], Graph]
+    """For freezing: runs the initializers, and leaves the variables' values and initializers that touch no variable."""
 
 
 def rewrites_of(context: Context) -> Rewrites:

@@ -79,7 +79,7 @@ def compare_for(
     tolerance: float = TOLERANCE,
 ) -> Comparison:
     """`compare` for a user who gives shapes and feeds by `options`, which its messages then name."""
-    names = [name for name in second.outputs if first.find_tensor(name)] if outputs is None else as_list(outputs)
+    names = _shared_outputs(first, second) if outputs is None else as_list(outputs)
     if not names:
         raise ArgumentError(
             f"The first graph has none of the second's outputs, {listing(second.outputs)}. Give outputs=."
@@ -87,26 +87,50 @@ def compare_for(
     pinned = _pinned_inputs(first, second)
     made_up = MadeUp({}, options)
     if feeds is None:
-        shapes = _declared_shapes(first, second) | {first.tensor(n): s for n, s in (input_shapes or {}).items()}
-        samples = sample_feeds(first, shapes, outputs=names, options=options)
+        given = {first.tensor(_name_in(first, second, name)): shape for name, shape in (input_shapes or {}).items()}
+        shapes = _declared_shapes(first, second) | given
+        wanted = [_name_in(first, second, name, fetched=True) for name in names]
+        samples = sample_feeds(first, shapes, outputs=wanted, options=options)
         made_up = MadeUp({name: array for name, array in samples.items() if name not in pinned}, options)
         feeds = samples | pinned
-    fed = {first.find_tensor(name) for name in feeds}
+    fed = {first.find_tensor(_name_in(first, second, name)) for name in feeds}
     feeds = {**{name: value for name, value in pinned.items() if first.tensor(name) not in fed}, **feeds}
     for name in feeds:
         if not first.find_tensor(name) and not second.find_tensor(name):
             raise UnknownNameError(f"The graph has no tensor {first.misspelt(name)}.")
     witness = _Witness(tolerance)
     results = []
-    for graph in (first, second):
-        own = {name: value for name, value in feeds.items() if graph.find_tensor(name)}
+    for graph, other in ((first, second), (second, first)):
+        renamed = {_name_in(graph, other, name): value for name, value in feeds.items()}
+        own = {name: value for name, value in renamed.items() if graph.find_tensor(name)}
+        fetches = [_name_in(graph, other, name, fetched=True) for name in names]
         with made_up.explaining():
-            plan = Session(graph, optimize=False).plan(names, list(own), ())
+            plan = Session(graph, optimize=False).plan(fetches, list(own), ())
             results.append(plan.run(list(own.values()), witness))
         witness.comparing = True
-    for name, a, b in zip(names, *results, strict=True):
+    for name, a, b in zip(fetches, *results, strict=True):
         witness.judge(second.find_tensor(name, fetched=True) or name, a, b)
     return Comparison(witness.first, witness.errors, witness.detail, made_up.note)
+
+
+def _shared_outputs(first: Graph, second: Graph) -> list[str]:
+    """The second graph's outputs that the first has too. If only the first has a signature, that one's come first."""
+    names = [name for name in second.outputs if first.find_tensor(_name_in(first, second, name, fetched=True))]
+    if first.context.signature is None or second.context.signature is not None:
+        return names
+    served = {name: tensor for name, tensor in first.outputs.items() if second.find_tensor(tensor)}
+    if not served:
+        return names
+    ends = {*first.topology.sinks(), *map(node_name, served.values())}  # a saver, say, or another signature
+    return [*served, *(name for name in names if name not in ends)]
+
+
+def _name_in(graph: Graph, other: Graph, name: str, *, fetched: bool = False) -> str:
+    """What a graph calls a tensor. A file without signatures knows those of its source by the tensors' own names."""
+    if graph.is_signature_name(name) or not other.is_signature_name(name):
+        return name
+    tensor = other.find_tensor(name, fetched=fetched) or name
+    return tensor if graph.find_tensor(tensor) else name
 
 
 def _pinned_inputs(first: Graph, second: Graph) -> dict[str, Array]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.construct.extract import Ends, Names, as_list, resolve
+from workbench.construct.extract import Ends, Names, as_list, needed_initializers, resolve
 from workbench.construct.references import variables_of
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
@@ -113,9 +113,9 @@ class Session:
 
     def variables(self) -> dict[str, Array]:
         """The present value of each variable that has one, read-only, by the name of its node."""
-        found = {
-            name: self.runtime.resources.get(op.key, op.create).value for name, op in variables_of(self.graph).items()
-        }
+        variables = variables_of(self.graph)
+        self._initialize(needed_initializers(self.graph, variables))
+        found = {name: self.runtime.resources.get(op.key, op.create).value for name, op in variables.items()}
         return {name: value for name, value in found.items() if value is not None}
 
     def plan(

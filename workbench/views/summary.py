@@ -79,6 +79,8 @@ def _signature_lines(summary: ModelSummary) -> list[str]:
     for key, ends in summary.signatures.items():
         name = f"{key} (shown)" if key == summary.signature else key
         lines.append(f"{name}: ({listing(ends['inputs'])}) -> ({listing(ends['outputs'])})")
+    if len(lines) > 1:
+        lines.append("Choose one with --signature NAME.")
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,12 @@ class TensorFlowDialect(Dialect):
     ops = REGISTRY
     current_version = GRAPH_VERSION
     inert_attributes = frozenset({_HINTS, "_class"})
+
+    def shared_state(self, node: Node) -> Hashable | None:
+        name = node.attrs.get("shared_name")
+        if not name and node.attrs.get("use_node_name_sharing"):
+            name = node.name
+        return (str(node.attrs.get("container", "")), name) if isinstance(name, str | bytes) and name else None
 
     def can_be_output(self, node: Node) -> bool:
         return node.op not in _RUN_FOR_THEIR_EFFECT

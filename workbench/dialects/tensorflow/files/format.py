@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from workbench.dialects.tensorflow.files import folders, kinds
-from workbench.dialects.tensorflow.files.graph_def import write_graph
+from workbench.dialects.tensorflow.files.graph_def import check_size, with_initializer_marks, write_graph
 from workbench.dialects.tensorflow.files.model import read_model
 from workbench.dialects.tensorflow.files.nesting import TOO_DEEP, is_too_deep
 from workbench.errors import FileError, listing
@@ -25,6 +25,7 @@ class TensorFlowFormat(Format):
     noun = "a TensorFlow graph"
     kinds = ("a GraphDef", "a MetaGraph", "a SavedModel")
     suffixes = ((".pb", "binary"), (".pbtxt", "text"))
+    folder_format = "saved_model"
 
     def by_sure_mark(self, span: Span) -> FileKind | None:
         return kinds.by_sure_mark(span)
@@ -55,10 +56,15 @@ class TensorFlowFormat(Format):
         return location.name in folders.LESSER_FILES
 
     def latest(self, models: Sequence[Location]) -> Location | None:
-        return folders.latest_version(models)
+        from workbench.dialects.tensorflow.files.events import latest_log
+
+        return folders.latest_version(models) or latest_log(models)
 
     def part_of_a_model(self, location: OnDisk) -> str | None:
         return folders.part_of_a_model(location)
+
+    def strangers_in(self, folder: OnDisk) -> Sequence[Location]:
+        return folders.strangers_in(folder)
 
     def weights_alone(self) -> str:
         return (
@@ -73,6 +79,10 @@ class TensorFlowFormat(Format):
             span, name = read_text(span, str(location))
             kind = kinds.MESSAGES[name]
         try:
+            if kind == kinds.EVENT_LOG:
+                from workbench.dialects.tensorflow.files.events import read_log
+
+                return read_log(span, location, request)
             return read_model(span, kind, location, request)
         except DecodeError:
             if is_too_deep(span, kind.name):
@@ -85,22 +95,25 @@ class TensorFlowFormat(Format):
         return read_live(source, read)
 
     def encode(self, graph: Graph, target: Path) -> Chunks:
+        from workbench.dialects.tensorflow.files.assets import without_assets
+
         if restored := [name for name in graph.context.variables if name in graph.nodes]:
             raise FileError(
                 f"a GraphDef cannot hold the restored values of its variables ({listing(restored, 3)}). "
-                "Turn them into constants with wb.freeze(graph), and save that"
+                'Turn them into constants with wb.freeze(graph), or save it with format="saved_model"'
             )
-        chunks = write_graph(graph)
-        if (size := sum(map(len, chunks))) > limits.MESSAGE_BYTES:
-            raise FileError(
-                f"the graph takes {format_bytes(size)}, past the limit of {format_bytes(limits.MESSAGE_BYTES)} for a "
-                "GraphDef. Save a part with wb.extract"
-            )
+        chunks = write_graph(with_initializer_marks(without_assets(graph)))
+        check_size(chunks)
         if target.suffix.lower() == ".pb":
             return chunks
         from workbench.dialects.tensorflow.files.text import to_text
 
-        text = None if size > limits.TEXT_BYTES else to_text(b"".join(chunks), str(target))
+        text = None if sum(map(len, chunks)) > limits.TEXT_BYTES else to_text(b"".join(chunks), str(target))
         if text is None or len(text) > limits.TEXT_BYTES:
             raise FileError(f"the text is past the limit of {format_bytes(limits.TEXT_BYTES)}. Save as .pb")
         return [text]
+
+    def encode_folder(self, graph: Graph) -> Mapping[str, Chunks]:
+        from workbench.dialects.tensorflow.files.saved_model import write_saved_model
+
+        return write_saved_model(graph)

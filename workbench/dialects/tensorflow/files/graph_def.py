@@ -11,12 +11,16 @@ from workbench.dialects.tensorflow.files.functions import read_function, write_f
 from workbench.dialects.tensorflow.files.nodes import GRAPH_NODES, NodeReader, write_nodes
 from workbench.dialects.tensorflow.files.schema import message
 from workbench.dialects.tensorflow.files.versions import version_fault
-from workbench.errors import GraphError
+from workbench.errors import FileError, GraphError
+from workbench.formats import limits
 from workbench.formats.wire import Chunks, Span, delimited, nested
 from workbench.graph import Context, Function, Graph, Node
+from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import attr_key
 
 _LIBRARY_FIELD, _FUNCTION_FIELD = 2, 1
+_INITIALIZER = "_initializer_order"
+"""Our own attribute, by which a GraphDef remembers its initializers. TensorFlow ignores it."""
 
 
 def read_graph(parts: Iterable[Span]) -> Graph:
@@ -104,3 +108,34 @@ def write_graph(graph: Graph) -> Chunks:
         rest.ClearField("library")
         chunks += nested(_LIBRARY_FIELD, library)
     return [*chunks, rest.SerializeToString()]
+
+
+def check_size(chunks: Chunks) -> None:
+    """Refuses a message that protobuf could not read back."""
+    if (size := sum(map(len, chunks))) > limits.MESSAGE_BYTES:
+        raise FileError(
+            f"the graph takes {format_bytes(size)}, past the limit of {format_bytes(limits.MESSAGE_BYTES)} for a "
+            "GraphDef. Save a part with wb.extract"
+        )
+
+
+def with_initializer_marks(graph: Graph) -> Graph:
+    """The graph with its initializers noted in their nodes, since a GraphDef has nothing but nodes."""
+    marked = {
+        name: graph.nodes[name]._replace(attrs={**graph.nodes[name].attrs, _INITIALIZER: position})
+        for position, name in enumerate(graph.context.initializers)
+        if name in graph.nodes
+    }
+    return graph.with_nodes({**graph.nodes, **marked}.values()) if marked else graph
+
+
+def with_marked_initializers(graph: Graph) -> Graph:
+    """Undoes `with_initializer_marks`."""
+    marked = [node for node in graph.nodes.values() if isinstance(node.attrs.get(_INITIALIZER), int)]
+    if not marked:
+        return graph
+    plain = {
+        node.name: node._replace(attrs={name: value for name, value in node.attrs.items() if name != _INITIALIZER})
+        for node in sorted(marked, key=lambda node: node.attrs[_INITIALIZER])
+    }
+    return graph.with_nodes({**graph.nodes, **plain}.values(), initializers=tuple(plain))

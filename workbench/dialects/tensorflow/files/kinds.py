@@ -13,13 +13,19 @@ GRAPH = FileKind("GraphDef", Holds.GRAPH, "a model's graph", "tensorflow")
 META_GRAPH = FileKind("MetaGraphDef", Holds.MODEL, "a model's MetaGraph", "tensorflow")
 SAVED_MODEL = FileKind("SavedModel", Holds.MODEL, "a SavedModel", "tensorflow")
 CHECKPOINT = FileKind("checkpoint", Holds.WEIGHTS, "a part of a model's checkpoint", "tensorflow")
+EVENT_LOG = FileKind("event log", Holds.LOG, "a TensorBoard event log", "tensorflow")
 MESSAGES = {kind.name: kind for kind in (GRAPH, META_GRAPH, SAVED_MODEL)}
 
 TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 """The last bytes of a checkpoint's index, and of a checkpoint in the old format."""
+_FIRST_EVENT = (
+    rb"(?s).{4}\0{4}.{4}\x09.{8}(\x1a.brain\.Event|\x22)"  # a record's header, a time, and a version or a graph
+)
 
 
 def by_sure_mark(span: Span) -> FileKind | None:
+    if re.match(_FIRST_EVENT, span.peek(0, 64)):
+        return EVENT_LOG
     if span.peek(0, 1) == b"\n" and _starts_with_node(span):
         return GRAPH
     if span.size >= 48 and span.peek(span.size - 8, 8) == TABLE_MAGIC:

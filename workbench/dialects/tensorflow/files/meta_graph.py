@@ -9,26 +9,30 @@ from workbench.dialects.tensorflow.files.attributes import AttrReader
 from workbench.dialects.tensorflow.files.functions import read_signature
 from workbench.dialects.tensorflow.files.schema import message
 from workbench.errors import ArgumentError, FileError, UnknownNameError, did_you_mean, listing
+from workbench.formats.format import SeveralSignaturesError
 from workbench.formats.wire import Span
 from workbench.graph import ModelSignature, Signature, split_tensor, tensor_name
 
-_META_GRAPHS_FIELD = _GRAPH_FIELD = 2
-_OBJECT_GRAPH_FIELD = 7
+META_GRAPHS_FIELD = GRAPH_FIELD = 2
 _INIT_SIGNATURE = "__saved_model_init_op"
-_DEFAULT_SIGNATURES = ("serving_default", "default")
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+SERVING_SIGNATURE = "serving_default"
+SPARSE_PARTS = ("indices", "values", "dense_shape")
+_DEFAULT_SIGNATURES = (SERVING_SIGNATURE, "default")
+MAIN_OP = "saved_model_main_op"
+_INIT_COLLECTIONS = (MAIN_OP, "legacy_init_op", "table_initializer")
 
 
 class MetaGraph:
     """A MetaGraphDef, whose graph is left unread in `graph_parts`."""
 
     def __init__(self, span: Span) -> None:
-        fields = [field for field in span.fields() if field.number != _OBJECT_GRAPH_FIELD]
-        self.graph_parts = [field.content for field in fields if field.number == _GRAPH_FIELD]
-        rest = b"".join(field.whole.read() for field in fields if field.number != _GRAPH_FIELD)
+        fields = list(span.fields())
+        self.graph_parts = [field.content for field in fields if field.number == GRAPH_FIELD]
+        rest = b"".join(field.whole.read() for field in fields if field.number != GRAPH_FIELD)
         self._meta = message("MetaGraphDef").FromString(rest)
         self._collections = {entry.key: entry.value for entry in self._meta.collection_def}
         self.tags = frozenset(self._meta.meta_info_def.tags)
+        self.object_graph: Any = self._meta.object_graph_def
         self.restore_op: str = self._meta.saver_def.restore_op_name
 
     def signatures(self) -> dict[str, ModelSignature]:
@@ -74,7 +78,7 @@ def _tensors(entries: Iterable[Any]) -> dict[str, str]:
     found = {}
     for key, info in work:
         if info.HasField("coo_sparse"):
-            for part in ("indices", "values", "dense_shape"):
+            for part in SPARSE_PARTS:
                 found[f"{key}/{part}"] = tensor_name(getattr(info.coo_sparse, f"{part}_tensor_name"))
         elif info.HasField("composite_tensor"):
             work += [(f"{key}/{index}", part) for index, part in enumerate(info.composite_tensor.components)]
@@ -84,7 +88,7 @@ def _tensors(entries: Iterable[Any]) -> dict[str, str]:
 
 
 def meta_graphs_of(saved_model: Span) -> list[MetaGraph]:
-    metas = [MetaGraph(span) for span in saved_model.split(_META_GRAPHS_FIELD)[0]]
+    metas = [MetaGraph(span) for span in saved_model.split(META_GRAPHS_FIELD)[0]]
     if not metas:
         raise FileError("it is a SavedModel with no graph, so it may be cut off. Copy or download it again")
     return metas
@@ -113,5 +117,5 @@ def choose_signature(keys: list[str], asked: str | None, label: str, *, required
         return asked
     default = keys[0] if len(keys) == 1 else next((key for key in _DEFAULT_SIGNATURES if key in keys), None)
     if default is None and keys and required:
-        raise ArgumentError(f"{label} has several signatures and no default. Choose one with signature=: {offered}.")
+        raise SeveralSignaturesError.of(label, keys)
     return default

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from workbench.dialects.tensorflow.files import kinds
 from workbench.dialects.tensorflow.files.folders import checkpoint_prefix, latest_checkpoint
-from workbench.dialects.tensorflow.files.graph_def import read_graph
+from workbench.dialects.tensorflow.files.graph_def import read_graph, with_marked_initializers
 from workbench.dialects.tensorflow.files.meta_graph import (
     MetaGraph,
     choose_meta_graph,
@@ -28,7 +28,7 @@ def read_model(span: Span, kind: FileKind, location: Location, request: Request)
     if kind == kinds.GRAPH:
         if request.signature is not None or request.tags:
             raise ArgumentError(f"{location} is a plain GraphDef, which has no signatures or tags. Leave those out.")
-        meta, graph = MetaGraph(Span.of(b"")), read_graph([span])
+        meta, graph = MetaGraph(Span.of(b"")), with_marked_initializers(read_graph([span]))
     else:
         metas = meta_graphs_of(span) if kind == kinds.SAVED_MODEL else [MetaGraph(span)]
         meta = choose_meta_graph(metas, request.tags, str(location))
@@ -55,13 +55,14 @@ def _read_meta_graph(meta: MetaGraph, request: Request, label: str) -> Graph:
         for tensor in tensors
         if node_name(tensor) not in graph.nodes
     ]
+    lost = [f"The init op {name!r} is not in the graph." for name in meta.initializers() if name not in graph.nodes]
     return graph.with_nodes(
         graph.nodes.values(),
         signatures=signatures,
         signature=None if faults else chosen,
         declared_ops=meta.declared_ops(),
         initializers=tuple(name for name in meta.initializers() if name in graph.nodes),
-        problems=(*graph.context.problems, *faults),
+        problems=(*graph.context.problems, *faults, *lost),
     )
 
 
@@ -80,7 +81,7 @@ def _attempt(graph: Graph, request: Request, complete: Callable[[], Graph]) -> G
 
 
 def _with_variables(graph: Graph, meta: MetaGraph, kind: FileKind, location: Location, given: Location | None) -> Graph:
-    from workbench.dialects.tensorflow.files import checkpoint, saver, variables  # a frozen graph needs none of these
+    from workbench.dialects.tensorflow.files import checkpoint, object_graph, saver, variables  # only if needed
 
     if given is not None:
         prefix = _given_prefix(given)
@@ -98,6 +99,8 @@ def _with_variables(graph: Graph, meta: MetaGraph, kind: FileKind, location: Loc
         if plan.variables or plan.tables:
             raise FileError(f"its checkpoint {prefix}.index is missing. Open or copy the SavedModel's whole folder")
         return graph
+    by_objects = object_graph.plan_by_objects(graph, meta.object_graph, found)
+    plan = saver.RestorePlan(by_objects.variables | plan.variables, by_objects.tables | plan.tables)
     if not (plan.variables or plan.tables):
         plan = variables.plan_by_name(graph, found, meta.variable_defs())
         if given is not None and not plan.variables:

@@ -15,7 +15,7 @@ VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 _ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
 _IMPORT_OPS = frozenset({"LookupTableImport", "LookupTableImportV2"})
 _RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
-_CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
+CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 _STEPS_PER_NODE = 50
 _DEEPEST_CALL = 32
 
@@ -103,7 +103,7 @@ class _Planner:
             raise FileError("its saver has a cycle or far too many calls, so its variables cannot be restored")
 
     def _callee(self, node: Node) -> Function | None:
-        called = node.attrs.get("f") if node.op in _CALL_OPS else None
+        called = node.attrs.get("f") if node.op in CALL_OPS else None
         return self._graph.context.functions.get(called.name if isinstance(called, FunctionRef) else node.op)
 
     def _record(self, scope: _Scope, node: Node, plan: RestorePlan) -> None:

@@ -70,7 +70,7 @@ _GRAPH = {
 _MODEL = {
     "SavedModel": "1 saved_model_schema_version int64, 2 meta_graphs MetaGraphDef*",
     "MetaGraphDef": "1 meta_info_def MetaInfo, 2 graph_def GraphDef, 3 saver_def Saver, 4 collection_def Collection*,"
-    "5 signature_def NamedSignature*, 6 asset_file_def AssetFile*",
+    "5 signature_def NamedSignature*, 6 asset_file_def AssetFile*, 7 object_graph_def SavedObjects",
     "MetaInfo": "1 meta_graph_version string, 2 stripped_op_list OpList, 4 tags string*",
     "OpList": "1 op OpDef*",
     "Saver": "1 filename_tensor_name string, 2 save_tensor_name string, 3 restore_op_name string",
@@ -88,8 +88,18 @@ _MODEL = {
     "Sparse": "1 values_tensor_name string, 2 indices_tensor_name string, 3 dense_shape_tensor_name string",
     "Composite": "2 components TensorInfo*",
     "AssetFile": "1 tensor_info TensorInfo, 2 filename string",
-    "VariableDef": "1 variable_name string, 4 save_slice_info_def PartInfo",
+    "VariableDef": "1 variable_name string, 2 initializer_name string, 3 snapshot_name string,"
+    "4 save_slice_info_def PartInfo, 5 is_resource bool",
     "PartInfo": "1 full_name string, 2 full_shape int64*, 3 var_offset int64*, 4 var_shape int64*",
+    "SavedObjects": "1 nodes SavedObject*, 2 concrete_functions NamedCaptures*",
+    "SavedObject": "1 children Child*, 3 slot_variables Slot*",
+    "NamedCaptures": "1 key string, 2 value Captures",
+    "Captures": "2 bound_inputs int32*",
+    "StoredObjects": "1 nodes StoredObject*",
+    "StoredObject": "1 children Child*, 2 attributes StoredValue*, 3 slot_variables Slot*",
+    "StoredValue": "1 name string, 3 checkpoint_key string",
+    "Child": "1 node_id int32, 2 local_name string",
+    "Slot": "1 original_variable_node_id int32, 2 slot_name string, 3 slot_variable_node_id int32",
     "CheckpointState": "1 model_checkpoint_path bytes, 2 all_model_checkpoint_paths bytes*,"
     "3 all_model_checkpoint_timestamps double*, 4 last_preserved_timestamp double",
     "BundleHeader": "1 num_shards int32, 2 endianness int32, 3 version Versions",
@@ -101,6 +111,14 @@ _MODEL = {
     "SavedTensors": "1 tensor SavedTensor*, 2 versions Versions",
     "SavedTensor": "1 name string, 2 shape Shape, 3 type DataType",
     "SavedSlice": "1 name string, 2 slice Slice, 3 data Tensor",
+}
+_EVENTS = {
+    "Summary": "1 value SummaryValue*",
+    "SummaryValue": "8 tensor Tensor, 9 metadata SummaryMetadata",
+    "SummaryMetadata": "1 plugin_data PluginData",
+    "PluginData": "1 plugin_name string",
+    "RunMetadata": "4 function_graphs FunctionGraphs*",
+    "FunctionGraphs": "2 pre_optimization_graph bytes",
 }
 _DATA_TYPES = (
     "INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16 QINT16 "
@@ -152,7 +170,7 @@ def _build_pool() -> descriptor_pool.DescriptorPool:
         enum = file.enum_type.add(name=enum_name)
         for name, number in values.items():
             enum.value.add(name=name, number=number)
-    _declare(file, _GRAPH | _MODEL)
+    _declare(file, _GRAPH | _MODEL | _EVENTS)
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
     return pool

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import google_crc32c
 
 from workbench.dialects.tensorflow.files.kinds import TABLE_MAGIC
-from workbench.formats.wire import DamagedError, Span, read_varint
+from workbench.formats.wire import DamagedError, Span, read_varint, varint
 from workbench.graph import Array
 
 _FOOTER = 48
@@ -66,6 +66,31 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
         key = key[:shared] + block[at : at + fresh]
         at += fresh + size
         yield key, block[at - size : at]
+
+
+def write_table(entries: Mapping[bytes, bytes]) -> bytes:
+    """A table of one block of entries, an empty block where filters would be, the index and the footer."""
+    table = bytearray()
+
+    def add_block(pairs: Mapping[bytes, bytes]) -> bytes:
+        block, mark = _block(pairs), bytes([_PLAIN])
+        handle = varint(len(table)) + varint(len(block))
+        table.extend(block + mark + checksum(block, mark).to_bytes(4, "little"))
+        return handle
+
+    data = add_block(entries)
+    handles = add_block({}) + add_block({max(entries): data})
+    return bytes(table) + handles.ljust(_FOOTER - len(TABLE_MAGIC), b"\0") + TABLE_MAGIC
+
+
+def _block(entries: Mapping[bytes, bytes]) -> bytes:
+    """The entries in order, each with its whole key, and then where each starts."""
+    block, starts = bytearray(), []
+    for key, value in sorted(entries.items()):
+        starts.append(len(block))
+        block += varint(0) + varint(len(key)) + varint(len(value)) + key + value
+    starts = starts or [0]
+    return bytes(block) + b"".join(number.to_bytes(4, "little") for number in (*starts, len(starts)))
 
 
 def unsnap(data: bytes) -> bytes:

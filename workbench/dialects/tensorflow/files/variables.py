@@ -7,12 +7,16 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from workbench.dialects.tensorflow.files.checkpoint import Checkpoint
 from workbench.dialects.tensorflow.files.saver import VARIABLE_OPS, RestorePlan, StoredTensor
 from workbench.dialects.tensorflow.files.schema import message
 from workbench.errors import FileError
 from workbench.graph import Array, DType, Graph, Node, Shape, split_tensor
+from workbench.graph.arrays import read_only
 
+_INSERTS = {"MutableDenseHashTable": "LookupTableInsert", "MutableDenseHashTableV2": "LookupTableInsertV2"}
 _EXTENT = r"(-|\d{1,18},\d{1,18})"
 
 
@@ -40,6 +44,8 @@ def restore(graph: Graph, plan: RestorePlan, checkpoint: Checkpoint) -> Graph:
 
     for table, (op, *entries) in plan.tables.items():
         arrays = [_read(checkpoint, entry) for entry in entries if isinstance(entry, StoredTensor)]
+        if used := _used_buckets(graph, graph.nodes[table], *arrays):
+            op, arrays = _INSERTS[graph.nodes[table].op], used
         types = [DType.of(array.dtype) for array in arrays]
         constants = [
             add(f"{table}/restored_{role}", "Const", dtype=dtype, value=array)
@@ -48,6 +54,20 @@ def restore(graph: Graph, plan: RestorePlan, checkpoint: Checkpoint) -> Graph:
         inputs = tuple(f"{name}:0" for name in (table, *constants))
         imports.append(add(f"{table}/restore", op, inputs, Tin=types[0], Tout=types[1]))
     return graph.with_nodes(nodes.values(), variables=values, initializers=(*imports, *graph.context.initializers))
+
+
+def _used_buckets(graph: Graph, table: Node, keys: Array, values: Array) -> list[Array] | None:
+    """The keys and values of a dense table, which is stored as one row for each bucket, used or not."""
+    if table.op not in _INSERTS or keys.shape[1:] != (1,) or values.shape[:1] != keys.shape[:1]:
+        return None
+    sources = [graph.nodes.get(name) for name in table.data_sources()]
+    markers = [source.attrs.get("value") if source else None for source in sources]
+    if not all(isinstance(marker, np.ndarray) and marker.shape == () for marker in markers):
+        return None
+    keys, shape = keys.ravel(), table.attrs.get("value_shape")
+    is_used = np.all([keys != marker for marker in markers], axis=0)
+    is_scalar = values.shape[1:] == (1,) and not (isinstance(shape, Shape) and shape.dims)
+    return [read_only(keys[is_used]), read_only(values[is_used, 0] if is_scalar else values[is_used])]
 
 
 def _read(checkpoint: Checkpoint, entry: StoredTensor) -> Array:

@@ -4,6 +4,9 @@ from workbench.dialects.tensorflow.rewrites.algebra import rules_by_class
 from workbench.dialects.tensorflow.rewrites.batch_norm import TensorFlowChannelOps
 from workbench.dialects.tensorflow.rewrites.freezing import by_value
 from workbench.dialects.tensorflow.rewrites.loops import lower_loops
+from workbench.dialects.tensorflow.rewrites.settling import settled
 from workbench.passes.dialect import Rewrites
 
-REWRITES = Rewrites(rules_by_class(), TensorFlowChannelOps(), for_sessions=[lower_loops], by_value=by_value)
+REWRITES = Rewrites(
+    rules_by_class(), TensorFlowChannelOps(), for_sessions=[lower_loops], by_value=by_value, settled=settled
+)

@@ -13,11 +13,11 @@ from workbench.construct.names import Namer
 from workbench.dialects.tensorflow.define import define_function
 from workbench.dialects.tensorflow.dialect import DIALECT
 from workbench.dialects.tensorflow.ops.control.calls import DirectCall, While
-from workbench.errors import ArgumentError
 from workbench.graph import DType, FunctionRef, Graph, Node, node_name
 from workbench.graph.dtypes import INT32
 from workbench.ops import Binder, Op, Role
 from workbench.ops.roles import CallerOp
+from workbench.passes.dialect import NotConstantError
 
 _READERS = {  # what each op that reads a variable becomes, and the attribute that gets the variable's dtype
     "ReadVariableOp": ("Identity", "T"),
@@ -84,9 +84,10 @@ class _Freezer:
         if op.forwards or op.role in (Role.SWITCH, Role.MERGE, Role.ENTER, Role.EXIT, Role.NEXT):
             plain = node._replace(op=node.op.removeprefix("Ref"), attrs=attrs | {"T": dtype})
             return plain, [dtype] * (1 if op.role is Role.MERGE else len(op.output_dtypes))
-        raise ArgumentError(
+        raise NotConstantError(
             f"The {node.op} node {node.name!r} changes a variable, or uses one in a way that a constant cannot serve. "
-            "Choose outputs that do not need it, such as those of the serving signature."
+            "If only training needs it, name other outputs, or first pin the flag with wb.optimize(input_values=...). "
+            'A model that keeps state is optimized without freezing, and saved with format="saved_model".'
         )
 
     def _call(self, node: Node, op: CallerOp, dtypes: list[DType | None]) -> tuple[Node, list[DType | None]]:
@@ -131,7 +132,7 @@ class _Freezer:
             self.copies[function, dtypes] = FunctionRef(name), [dtype for _, dtype in results]
         copy = self.copies[function, dtypes]
         if copy is None:
-            raise ArgumentError(
+            raise NotConstantError(
                 f"{caller.name!r} passes a variable to {function.name!r} recursively; that cannot be frozen."
             )
         return copy
