@@ -3,7 +3,7 @@ VENV ?= .venv
 MODELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graph-workbench/models
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint bench bench-explorer models screenshots notebooks protocol everything
+.PHONY: lab test lint bench bench-explorer models screenshots notebooks protocol record everything
 
 lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 	$(BIN)/workbench lab $(ARGS)
@@ -35,6 +35,9 @@ screenshots: models $(VENV)/.has-browser  ## Take the manual's pictures again; n
 
 notebooks: $(VENV)/.has-test  ## Run the notebooks again, and keep their outputs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python assets/refresh_notebooks.py
+
+record: $(VENV)/.has-test $(VENV)/.has-oracle  ## Record TensorFlow's answers for the tests of the ops again
+	$(BIN)/python -m assets.record_answers
 
 everything: $(addprefix $(VENV)/.has-,test lint oracle browser)  ## Install every extra, so that no test is skipped
 

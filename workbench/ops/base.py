@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -122,14 +121,16 @@ class Op:
     """Output i is input i, and nothing is checked, so the node can be bypassed."""
     copies: ClassVar[bool] = False
     """It forwards, but into memory of its own, so a later write to a variable does not reach the result."""
+    reads_variable: ClassVar[bool] = False
+    """Its result is the whole value of the variable that it takes."""
     only_waits: ClassVar[bool] = False
     """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
-    elementwise: ClassVar[bool] = False
+    elementwise: bool = False
     """Each result element depends only on the same element of the broadcast inputs."""
     commutative: ClassVar[bool] = False
-    moves: ClassVar[slice | None] = None
+    moves: slice | None = None
     """The inputs whose elements are only rearranged. The kernel must then work on object arrays too."""
-    keeps_sign: ClassVar[bool] = False
+    keeps_sign: bool = False
     """No result is negative unless an input is."""
     reads_shapes: ClassVar[bool] = False
     """The results depend on the shapes of the inputs, not on their values."""
@@ -147,7 +148,9 @@ class Op:
     _fields: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
-        cls._fields = frozenset(inspect.get_annotations(cls)).union(*(getattr(b, "_fields", ()) for b in cls.__bases__))
+        annotations = cls.__annotations__.items()
+        own = [name for name, kind in annotations if "ClassVar" not in str(kind)]  # a file may set no class attribute
+        cls._fields = frozenset(own).union(*(getattr(base, "_fields", ()) for base in cls.__bases__))
 
     def __init__(self, node: Node, signature: Signature, context: Context) -> None:
         self.node = node
