@@ -144,13 +144,16 @@ class Evaluator:
             return Blocked(Obstacle.UNKNOWN_OP, node.op)
         if isinstance(op, BrokenOp):
             return Blocked(Obstacle.MALFORMED, op.problem)
-        if op.stateful or op.needs_context:
+        if (op.stateful or op.needs_context) and not op.is_repeatable(*map(self._fact, node.inputs)):
             return Blocked(Obstacle.STATE, node.op)
         if not op.has_kernel:
             return Blocked(Obstacle.NO_KERNEL, node.op)
-        if not node.inputs:
+        if not node.inputs and node.ports is None:  # with ports, it has only left out its optional inputs
             return Blocked(Obstacle.SOURCE, dialect_of(op.context).word_for(Role.CONSTANT))
         return None
+
+    def _fact(self, tensor: str) -> Fact:
+        return self.facts.get(tensor) or Fact(None, None)
 
     def _obstacle_in_call(self, node: Node, op: Op) -> Blocked | None:
         if not self.is_pure_call(node):

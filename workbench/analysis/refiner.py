@@ -18,11 +18,11 @@ from workbench.construct.body import Body, function_body
 from workbench.construct.calls import call_mismatch
 from workbench.construct.loops import loop_by_loop
 from workbench.errors import ShapeError
-from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Size, node_name
-from workbench.ops import Binder, BrokenOp, Fact, Op, Role, UnknownOp, dialect_of
+from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
+from workbench.ops import Binder, BrokenOp, Dims, Fact, Op, Role, UnknownOp, dialect_of
 from workbench.ops.fact import declared
 from workbench.ops.loops import LoopVariable
-from workbench.ops.roles import EnterOp
+from workbench.ops.roles import EnterOp, InputOp
 from workbench.ops.rules import INFERENCE
 
 T = TypeVar("T")
@@ -182,7 +182,10 @@ class Refiner:
             self.facts[tensor] = self.shared.intern(with_symbols(fact, partial(self._name_unknown, node)))
 
     def _name_unknown(self, node: Node, axis: int) -> Dim:
-        is_input = not self.stack and (node.name in self._given_nodes or self.bind(node).role in _INPUT_ROLES)
+        op, is_given = self.bind(node), node.name in self._given_nodes
+        if isinstance(op, InputOp) and not is_given and op.declared_shape.name_of(axis):
+            return self.shared.symbols.declare(Origin(self, node.name), op.declared_shape.name_of(axis))
+        is_input = not self.stack and (is_given or op.role in _INPUT_ROLES)
         name = input_symbol(self.input_names.get(node.name, node.name), axis) if is_input else None
         return self.shared.symbols.fresh(Origin(self, node.name), name)
 
@@ -267,12 +270,17 @@ class Refiner:
         hints = dialect_of(op.context).shape_hints(node) if self.shared.hints else None
         if hints is None:
             return op.unknown_outputs()
-        dtypes = [None] * len(hints) if isinstance(op, UnknownOp) else op.output_dtypes
+        dtypes = [None] * len(hints) if isinstance(op, UnknownOp) and not op.output_dtypes else op.output_dtypes
         if len(hints) != len(dtypes):
             return op.unknown_outputs()
         self.shared.used_hints = True
         self.hinted.update(f"{node.name}:{index}" for index, hint in enumerate(hints) if hint.dims is not None)
-        return [Fact(dtype, declared(hint)) for dtype, hint in zip(dtypes, hints, strict=True)]
+        return [Fact(dtype, self._hinted_dims(hint)) for dtype, hint in zip(dtypes, hints, strict=True)]
+
+    def _hinted_dims(self, hint: Shape) -> Dims | None:
+        """A size that is named like one of an input is that size."""
+        dims, symbols = declared(hint), self.shared.symbols.declared
+        return dims and tuple(symbols.get(hint.name_of(axis), size) for axis, size in enumerate(dims))
 
     def _loop_variable(self, node: Node, inputs: Sequence[Operand], back: Sequence[bool]) -> Fact:
         entering, *others = (x.fact for x, is_back in zip(inputs, back, strict=True) if not is_back)

@@ -34,11 +34,12 @@ def _deciding_inputs(shapes: Shapes, node: Node, op: Op) -> Iterator[str]:
     facts = [shapes.facts[f"{node.name}:{index}"] for index in range(len(op.output_dtypes))]
     settled = all(f.dims is not None and all(shapes.cause(s) != node.name for s in f.symbols) for f in facts)
     if isinstance(op, CallerOp):
-        passed = node.inputs[op.first_argument :]
+        passed = op.passed(node)
         for inner in shapes.inside(node.name).values():
             tensors = dict(zip(_arguments(inner.graph), passed, strict=True))
-            yield from (tensors[argument] for argument in deciding_arguments(inner))
-        if isinstance(op, BranchOp) and not settled and all(shapes.facts[tensor].dims is not None for tensor in passed):
+            yield from filter(None, (tensors[argument] for argument in deciding_arguments(inner)))
+        are_ranked = all(shapes.facts[tensor].dims is not None for tensor in filter(None, passed))
+        if isinstance(op, BranchOp) and not settled and are_ranked:
             yield node.inputs[0]  # the branches differ in shape
     elif not settled and op.role is None:
         yield from node.inputs if op.data_dependent else shapes.asked(node.name)

@@ -19,6 +19,7 @@ from workbench.errors import ArgumentError, ShapeError, UnknownNameError, Workbe
 from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Dims, Fact
+from workbench.ops.dialect import typed
 from workbench.ops.roles import constant_value
 
 InputShapes: TypeAlias = Mapping[str, Sequence[int | str | Dim | None] | None]
@@ -138,6 +139,10 @@ class Shapes(Displayable, Mapping[str, Fact]):
         origin = self._refiner.shared.symbols.origins.get(symbol)
         return origin.node if origin and origin.refiner is self._refiner else None
 
+    def declared_name(self, size: Dim) -> str:
+        """The name that the file gives a size of its inputs; empty for any other size."""
+        return next((name for name, symbol in self._refiner.shared.symbols.declared.items() if symbol == size), "")
+
     def problem(self, node: str) -> str | None:
         """What contradicts the node's own rule."""
         return self._refiner.problems.get(node)
@@ -187,11 +192,12 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return f"Shapes of {counted(len(facts), 'tensor')}: {counts}{errors}"
 
     def __str__(self) -> str:
-        width, hinted = min(max(map(len, self.facts), default=0), 60), self.hinted
+        label, hinted = self.graph.label, self.hinted
+        width = min(max((len(label(tensor)) for tensor in self.facts), default=0), 60)
         lines = []
         for tensor, fact in self.facts.items():
             mark = "  (hint)" if tensor in hinted else ""
-            lines.append(f"{tensor:{width}}  {fact}{mark}")
+            lines.append(f"{label(tensor):{width}}  {fact}{mark}")
         return "\n".join(lines)
 
 
@@ -201,7 +207,7 @@ def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, stric
     `input_shapes` replaces the declared shape of an input, or of any tensor that is to be fed. A size is a number,
     a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
     """
-    whole = opened(graph, input_shapes if isinstance(input_shapes, Mapping) else ())
+    whole = opened(typed(graph), input_shapes if isinstance(input_shapes, Mapping) else ())
     shapes = refine(whole, {t: Fact(None, dims) for t, dims in given_dims(whole, input_shapes).items()}, hints=True)
     shapes.asked_of = graph
     if strict and shapes.errors:

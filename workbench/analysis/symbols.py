@@ -19,6 +19,7 @@ Equalities: TypeAlias = Mapping[str, Size]
 
 NONE: Equalities = {}
 _MOST_EQUALITIES = 32
+_LONGEST_NAME = 64
 
 
 class Origin(NamedTuple):
@@ -33,6 +34,8 @@ class Symbols:
 
     def __init__(self) -> None:
         self.origins: dict[str, Origin] = {}
+        self.declared: dict[str, Dim] = {}
+        """The symbol for each name that the file gives to a size of an input."""
         self._anonymous = 0
 
     def fresh(self, origin: Origin, name: str | None = None) -> Dim:
@@ -42,6 +45,17 @@ class Symbols:
             name = f"?{self._anonymous}"
         self.origins[name] = origin
         return Dim.symbol(name)
+
+    def declare(self, origin: Origin, text: str) -> Dim:
+        """The one symbol for a file's name of a size. That is free text, so it may need braces to read as one size."""
+        if text not in self.declared:
+            if text.isidentifier() and len(text) <= _LONGEST_NAME:
+                self.origins.setdefault(text, origin)
+                self.declared[text] = Dim.symbol(text)
+            else:
+                is_legible = text.isprintable() and len(text) <= _LONGEST_NAME and not {"{", "}"} & set(text)
+                self.declared[text] = self.fresh(origin, f"{{{text}}}" if is_legible else None)
+        return self.declared[text]
 
     def adopt(self, names: Iterable[str], refiner: Refiner, node: str) -> None:
         """Notes where symbols that the caller named come in."""

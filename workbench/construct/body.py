@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -30,12 +31,12 @@ class Body:
         return [self.graph.nodes[name].inputs[0] for name in self.returns]
 
     @property
-    def argument_dtypes(self) -> list[DType]:
-        return [DType.of(self._op(name).output_dtypes[0]) for name in self.arguments]
+    def argument_dtypes(self) -> list[DType | None]:
+        return [self._op(name).output_dtypes[0] for name in self.arguments]
 
     @property
-    def result_dtypes(self) -> list[DType]:
-        return [DType.of(self._op(name).input_dtypes[0]) for name in self.returns]
+    def result_dtypes(self) -> list[DType | None]:
+        return [self._op(name).input_dtypes[0] for name in self.returns]
 
     @property
     def effects(self) -> list[str]:
@@ -72,6 +73,13 @@ def library_context(context: Context) -> Context:
         context.memo[library_context] = inner.memo[library_context] = inner
     found: Context = context.memo[library_context]
     return found
+
+
+def body_context(library: Context, function: Function) -> Context:
+    """The context for a body whose values have names of their own."""
+    own = dataclasses.replace(library, value_names=function.value_names)
+    own.memo[library_context] = library
+    return own
 
 
 def find_function(context: Context, name: str) -> Function:

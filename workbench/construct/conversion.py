@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,25 @@ import numpy as np
 from workbench.graph import Array, DType
 
 
-def converted(value: Any, dtype: DType | None) -> Array:
+def converted_container(value: Any, dtype: DType, text_type: type) -> Any:
+    """A value as a list, a dict or None, as its type asks, with `converted` arrays inside."""
+    if not dtype.container:
+        return converted(value, dtype, text_type)
+    inner = dtype.contents[-1]
+    if dtype.container == "optional":
+        return None if value is None else converted_container(value, inner, text_type)
+    if dtype.container == "sequence" and isinstance(value, list | tuple):
+        return [converted_container(item, inner, text_type) for item in value]
+    if dtype.container == "map" and isinstance(value, Mapping):
+        keys = converted(list(value), dtype.contents[0], text_type).tolist()
+        return dict(zip(keys, converted(list(value.values()), inner, text_type).tolist(), strict=True))
+    raise ValueError(f"a {type(value).__name__}, not a {'dict' if dtype.container == 'map' else 'list'}")
+
+
+def converted(value: Any, dtype: DType | None, text_type: type = bytes) -> Array:
     """A value as an array of this dtype, if it is of the same kind and fits. Raises ValueError with the reason.
 
-    Whole numbers written in Python also serve as floats; an integer array does not.
+    Whole numbers written in Python also serve as floats; an integer array does not. Strings become `text_type`.
     """
     from_python = not hasattr(value, "dtype")
     try:
@@ -22,7 +38,7 @@ def converted(value: Any, dtype: DType | None) -> Array:
     except ValueError:
         raise ValueError("rows of different lengths") from None
     if array.dtype.kind in "OSUT":
-        array = _as_bytes(array) if array.size else array.astype(object)
+        array = _as_strings(array, text_type) if array.size else array.astype(object)
     given = DType.of(array.dtype)
     if dtype is None or array.dtype == dtype.numpy:
         return array
@@ -43,9 +59,10 @@ def _kind(dtype: DType) -> str:
     return "float" if dtype.is_float else "complex" if dtype.is_complex else dtype.name
 
 
-def _as_bytes(array: Array) -> Array:
+def _as_strings(array: Array, text_type: type) -> Array:
     items = array.astype(object).ravel().tolist()
     for item in items:
         if not isinstance(item, str | bytes):
             raise ValueError(f"{type(item).__name__} objects")
-    return np.array([item.encode() if isinstance(item, str) else item for item in items], object).reshape(array.shape)
+    strings = [item if isinstance(item, text_type) else text_type(item, "utf-8") for item in items]
+    return np.array(strings, object).reshape(array.shape)

@@ -14,6 +14,7 @@ from workbench.construct.references import variables_of
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
 from workbench.ops import Binder, BrokenOp, UnknownOp, dialect_of
+from workbench.ops.dialect import typed
 from workbench.ops.roles import InputOp
 
 Names = str | Iterable[str]
@@ -77,24 +78,35 @@ def check_output(graph: Graph, tensor: str) -> None:
 def extract(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()) -> Graph:
     """The part of a graph that computes `fetches` and runs `targets`, if the tensors `feeds` are given.
 
-    Each fed tensor becomes a placeholder. Unless it was an input already it gets no shape, since a feed may have any.
-    The names that were given still work on the result, where they are its `inputs` and `outputs`. They may name nodes
-    inside calls.
+    Each fed tensor becomes a placeholder. Unless it was an input already it gets no shape, since a feed may have any;
+    in ONNX, where an input must have one, it gets the inferred shape. The names that were given still work on the
+    result, where they are its `inputs` and `outputs`. They may name nodes inside calls.
     """
     fetches, feeds, targets = as_list(fetches), as_list(feeds), as_list(targets)
-    graph = opened(graph, [*fetches, *feeds, *targets])
+    graph = opened(typed(graph), [*fetches, *feeds, *targets])
     ends = resolve(graph, fetches, feeds, targets)
     part, renamed = cut(graph, ends)
+    _declare_shapes(graph, part, renamed)
     inputs = {key: renamed.get(t, t) for key, t in graph.inputs.items() if node_name(renamed.get(t, t)) in part}
     for name, (tensor, placeholder) in zip(feeds, renamed.items(), strict=True):
         if _is_alias(graph, name):
             inputs[name] = placeholder
+        elif tensor in graph.context.value_names:
+            inputs[graph.label(tensor)] = placeholder
         elif placeholder != tensor:
             inputs[tensor] = placeholder
         elif tensor not in inputs.values():
             inputs[node_name(tensor)] = tensor
     outputs = {key: renamed.get(t, t) for key, t in output_names(graph, fetches, ends.fetches).items()}
     return with_ends(graph, part, inputs, outputs)
+
+
+def _declare_shapes(graph: Graph, part: dict[str, Node], placeholders: Mapping[str, str]) -> None:
+    inner = [tensor for tensor in placeholders if not graph.is_input(node_name(tensor))]
+    dialect = dialect_of(graph.context)
+    for tensor, shape in dialect.shapes_at_a_cut(graph, inner).items() if inner else ():
+        node = part[node_name(placeholders[tensor])]
+        part[node.name] = dialect.input(node.name, Binder.of(graph)(node).output_dtype(0), shape, node.device)
 
 
 def _is_alias(graph: Graph, name: str) -> bool:
@@ -108,6 +120,7 @@ def output_names(graph: Graph, given: Sequence[str], tensors: Sequence[str]) -> 
     for name, tensor in zip(given, tensors, strict=True):
         short = tensor.removesuffix(":0")
         own = short if graph.find_tensor(short, fetched=True) == tensor else tensor
+        own = graph.context.value_names.get(tensor, own)
         is_signatures = bool(keys) and graph.outputs.get(name) == tensor
         names[name if is_signatures or _is_alias(graph, name) else keys.get(tensor, own)] = tensor
     return names
@@ -180,6 +193,7 @@ def with_ends(graph: Graph, part: Mapping[str, Node], inputs: Mapping[str, str],
             name: value for name, value in context.variables.items() if name in part and part[name].op not in input_ops
         },
         initializers=initializers,
+        value_names={tensor: name for tensor, name in context.value_names.items() if node_name(tensor) in part},
         asset_feeds={tensor: asset for tensor, asset in context.asset_feeds.items() if node_name(tensor) in part},
     )
 

@@ -30,13 +30,18 @@ def opened(graph: Graph, names: Iterable[str]) -> Graph:
     if not inner:
         return graph
     opener, aliases = _Opener(graph), dict(graph.context.aliases)
+    values: dict[str, str] = {}
     for name, found in inner.items():
         _check_one_value(name, found)
-        aliases[split_tensor(name)[0]] = opener.reach(name, found)
-    named = {*aliases.values(), *(split_tensor(name)[0] for name in names)}
+        node, index = opener.reach(name, found), split_tensor(found.tensor)[1]
+        if graph.context.value_names:
+            values[f"{node}:{index}"] = name
+        else:
+            aliases[split_tensor(name)[0]] = node
+    named = {*aliases.values(), *map(node_name, values), *(split_tensor(name)[0] for name in names)}
     shortcuts = {tensor: result for tensor, result in opener.shortcuts.items() if node_name(tensor) not in named}
     whole = _rewired(opener.graph, shortcuts)
-    return whole.with_nodes(whole.nodes.values(), aliases=aliases)
+    return whole.with_nodes(whole.nodes.values(), aliases=aliases, value_names={**graph.context.value_names, **values})
 
 
 def _rewired(graph: Graph, replacements: Mapping[str, str]) -> Graph:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workbench.construct.body import function_body, pruned_body
 from workbench.errors import ArgumentError, WorkbenchError, did_you_mean
-from workbench.graph import FunctionRef, Graph, node_name, split_tensor
+from workbench.graph import FunctionRef, Graph, node_name, split_tensor, tensor_name
 from workbench.ops import Binder, Role
 from workbench.ops.roles import CallerOp, LoopOp
 
@@ -56,11 +56,11 @@ def find_inside(graph: Graph, name: object) -> InnerTensor | None:
     """
     if not isinstance(name, str) or not graph.functions:
         return None
-    node, index = split_tensor(name.replace(" > ", "/"))
-    matches = list(islice(_along_path(graph, node, ()), _MOST_LISTED + 1))
+    path = name.replace(" > ", "/")
+    matches = list(islice(_along_path(graph, path, ()), _MOST_LISTED + 1))
     if not matches:
-        matches = list(islice(_from_any_call(graph, node), _MOST_LISTED + 1))
-    found = [InnerTensor(hops, f"{inner}:{index}") for hops, inner in dict.fromkeys(matches)]
+        matches = list(islice(_from_any_call(graph, path), _MOST_LISTED + 1))
+    found = [InnerTensor(hops, tensor) for hops, tensor in dict.fromkeys(matches)]
     if len(found) > 1:
         paths = ", ".join(repr(each.path) for each in found[:_MOST_LISTED])
         if len(found) > _MOST_LISTED:
@@ -73,9 +73,10 @@ def misspelt(graph: Graph, name: str) -> str:
     """An unknown name in quotes, with the nearest known ones, those inside calls too."""
     if not isinstance(name, str) or not graph.functions:
         return graph.misspelt(name)
-    known = {*graph.nodes, *graph.inputs, *graph.outputs}
+    known = graph.names()
     for function in {hops[-1].function for hops in _reached_calls(graph)}:
-        known.update(function_body(graph.context, function).graph.nodes)
+        body = function_body(graph.context, function).graph
+        known.update(body.nodes, body.values)
     outer, rest = _longest_call_prefix(graph, split_tensor(name)[0])
     if outer:
         known = {f"{outer}/{inner}" for inner in known}
@@ -117,8 +118,9 @@ def _first_hops(graph: Graph, path: str) -> Iterator[tuple[Hop, str]]:
 
 
 def _along_path(graph: Graph, path: str, hops: tuple[Hop, ...]) -> Iterator[tuple[tuple[Hop, ...], str]]:
-    if hops and path in graph.nodes:
-        yield hops, path
+    tensor = graph.values.get(path) or tensor_name(path)
+    if hops and node_name(tensor) in graph.nodes:
+        yield hops, tensor
         return
     for hop, rest in _first_hops(graph, path):
         yield from _along_path(function_body(graph.context, hop.function).graph, rest, (*hops, hop))

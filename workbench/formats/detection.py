@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterable
-from itertools import islice
 from typing import AnyStr
 
 from workbench.errors import FileError
@@ -40,7 +39,6 @@ _FOREIGN_TEXT_MODELS = (
         "a TensorFlow.js model. Open the SavedModel that it was converted from",
     ),
     (r'(?s)\{.*"class_name"\s*:', f"a Keras configuration, which holds no graph. {KERAS_WAY_OUT}"),
-    (r"ir_version\s*:", "an ONNX model in text. Open the TensorFlow model that it was converted from"),
 )
 _FOREIGN_TEXTS = (
     (r"version https://(git-lfs|hawser)", "a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`"),
@@ -107,9 +105,6 @@ def _refuse_foreign(head: AnyStr, known: Iterable[tuple[AnyStr, str]], *, may_be
 
 
 def _identify_message(span: Span) -> FileKind:
-    numbers = {field.number for field in islice(span.fields(), 64)}
-    if -1 in numbers and numbers & {7, 8}:
-        raise ForeignError("it is an ONNX model. Open the TensorFlow model that it was converted from, or use Netron")
     kind = first_found(lambda each: each.by_message(span))
     if kind is None:
         raise FileError(f"it is a protobuf message, but not {any_model()}. Give {any_kind()}")

@@ -6,6 +6,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -15,7 +16,7 @@ from workbench.errors import ArgumentError, listing
 from workbench.formats.locations import Location, OnDisk, on_disk
 from workbench.formats.wire import Chunks, Span
 from workbench.graph import Graph
-from workbench.graph.dialects import dialect_names, dialect_part
+from workbench.graph.dialects import DEFAULT_DIALECT, dialect_names, dialect_part
 
 T = TypeVar("T")
 
@@ -111,9 +112,9 @@ class Format(ABC):
     def mentions_a_model(self, text: str) -> bool:
         """Whether the start of a text has a word that only a model has."""
 
-    @abstractmethod
     def model_in(self, folder: Location) -> Location | None:
         """The file that makes a whole folder one model."""
+        return None
 
     @abstractmethod
     def graph_beside(self, location: Location) -> Location | None:
@@ -123,13 +124,13 @@ class Format(ABC):
     def unmarked(self, location: Location) -> Holds | None:
         """For a file that is told by its name alone: WEIGHTS, or MODEL for any other part of one."""
 
-    @abstractmethod
     def is_litter(self, location: Location) -> bool:
         """Whether a file looks like a model, but only describes one."""
+        return False
 
-    @abstractmethod
     def latest(self, models: Sequence[Location]) -> Location | None:
         """The one to open, if these are versions of one model."""
+        return None
 
     @abstractmethod
     def part_of_a_model(self, location: OnDisk) -> str | None:
@@ -148,8 +149,8 @@ class Format(ABC):
         """A name for an object of the running framework, and its graph. `read` opens bytes under such a name."""
 
     @abstractmethod
-    def encode(self, graph: Graph, target: Path) -> Chunks:
-        """The content of the file `target` for a graph."""
+    def saving(self, graph: Graph, target: Path) -> AbstractContextManager[Chunks]:
+        """Gives the content of the file `target` for a graph, and sees to any files beside it while that is written."""
 
     def encode_folder(self, graph: Graph) -> Mapping[str, Chunks]:
         """The files of a graph in the `folder_format`, by their paths in the folder."""
@@ -166,8 +167,8 @@ def format_of(dialect: str) -> Format:
 
 
 def formats() -> Iterator[Format]:
-    """The format of each dialect."""
-    return map(format_of, dialect_names())
+    """The format of each dialect, the default one first."""
+    return map(format_of, sorted(dialect_names(), key=lambda name: name != DEFAULT_DIALECT))
 
 
 def first_found(ask: Callable[[Format], T | None]) -> T | None:

@@ -10,6 +10,8 @@ FIELDS = 500_000
 """Fields of one message, nodes aside: a node's inputs, say, or a library's functions."""
 MESSAGE_NESTING = 100
 """Messages inside one another. This too is protobuf's own limit."""
+FUNCTION_NESTING = 48
+"""An ONNX model's functions and subgraphs inside one another."""
 UNPACKED_BYTES = 1 << 34
 """All that comes out of an archive, nested ones included."""
 UNPACKED_RATIO = 100

@@ -39,8 +39,9 @@ def load(
 ) -> Graph:
     """Opens a model. Its format is told by its content.
 
-    `source` is a path, bytes or an open file: a GraphDef (binary or text), a MetaGraph, a SavedModel, a TensorBoard
-    event log, or a folder or archive that holds one. It may also be a live `tf.Graph`, `GraphDef` or concrete function.
+    `source` is a path, bytes or an open file: an ONNX model or a GraphDef (binary or text), a MetaGraph, a SavedModel, a
+    TensorBoard event log, or a folder or archive that holds one. It may also be a live `tf.Graph`, `GraphDef`, concrete
+    function or `onnx.ModelProto`.
 
     `tags` picks a MetaGraph of a SavedModel, and `signature` one of its signatures. `checkpoint` names the checkpoint
     to restore variables from, in place of the model's own. With `strict=False` a malformed graph, or one whose
@@ -66,6 +67,7 @@ def load(
         found = (*found, *failing)
     # Nobody else has seen this graph yet, and a new one would lose what validation has worked out about it.
     graph.context = dataclasses.replace(graph.context, problems=found, source="" if name == _BYTES else name)
+    graph.is_as_loaded = True
     if isinstance(source, str | os.PathLike):
         graph.opened_by = _as_python(source, signature, request.tags, checkpoint, strict)
     return graph
@@ -184,7 +186,7 @@ class _Reader:
             content = self._unpack(span, kind.name, location)
             return self.read(content) if isinstance(content, Location) else self._read_file(content, location)
         is_text = kind.holds is Holds.TEXT
-        claimed = first_found(lambda each: each.by_text(span)) if is_text else kind
+        claimed = kind if kind.dialect else first_found(lambda each: each.by_text(span))
         reader = format_of((claimed and claimed.dialect) or DEFAULT_DIALECT)
         if kind.holds is Holds.WEIGHTS:
             graph = reader.graph_beside(location)

@@ -9,13 +9,14 @@ from functools import partial
 from workbench.errors import ArgumentError
 from workbench.formats.folders import check_folder, write_folder
 from workbench.formats.format import Format, format_of, formats
-from workbench.formats.writing import check_destination, write_file
+from workbench.formats.writing import check_destination, write_graph
 from workbench.graph import Graph
 
 
 def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = None) -> None:
-    """Writes a graph as a SavedModel with `format="saved_model"`, or else as a GraphDef (`.pb`, or `.pbtxt` for text).
+    """Writes a graph in its own format. ONNX goes to `.onnx`, or `.textproto` for text, with external data if need be.
 
+    TensorFlow's goes to a SavedModel with `format="saved_model"`, or else to a GraphDef (`.pb`, or `.pbtxt` for text).
     A SavedModel is a folder, with the signatures, tables, assets and variables. A GraphDef has no place for the values
     of variables, so a graph that has restored ones is refused: `wb.freeze` it first.
 
@@ -26,7 +27,7 @@ def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = Non
         raise ArgumentError(f"save takes a Graph and then a path, not a {type(graph).__name__}.{hint}")
     own = format_of(graph.context.dialect)
     if format is None:
-        write_file(path, partial(own.encode, graph), is_graph=True)
+        write_graph(path, graph)
     else:
         write_folder(path, _with_folder_format(format, [own]), partial(own.encode_folder, graph))
 

@@ -7,9 +7,10 @@ from enum import IntEnum
 from workbench.errors import FileError, listing
 from workbench.formats import detection, limits
 from workbench.formats.detection import ForeignError, decode, identify
-from workbench.formats.format import Holds, any_kind, first_found, formats
+from workbench.formats.format import Holds, any_kind, first_found, format_of, formats
 from workbench.formats.locations import Location
 from workbench.formats.wire import DamagedError
+from workbench.graph.dialects import DEFAULT_DIALECT, dialect_names
 
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".tflite", ".onnx", ".pkl", ".npz")
 
@@ -19,9 +20,10 @@ class _Promise(IntEnum):
 
     MODEL = 0
     ARCHIVE = 1
-    LOG = 2
-    RECOGNISED = 3
-    NAMED_LIKE_A_MODEL = 4
+    CONVERTED = 2  # a model of another dialect than the default one, which often lies beside its source
+    LOG = 3
+    RECOGNISED = 4
+    NAMED_LIKE_A_MODEL = 5
 
 
 def find_model(folder: Location) -> Location:
@@ -43,7 +45,7 @@ def find_model(folder: Location) -> Location:
         level = [child for child in children if child.is_folder()]
         if models := [*filter(None, map(_model_in, level)), *candidates.get(_Promise.MODEL, ())]:
             return _choose(models)
-    if any(each.children() for each in level) and candidates.keys().isdisjoint((_Promise.ARCHIVE, _Promise.LOG)):
+    if any(each.children() for each in level) and min(candidates, default=_Promise.RECOGNISED) > _Promise.LOG:
         raise FileError(
             f"it holds no model within the limit of {limits.FOLDER_DEPTH} levels of folders, and deeper ones are not "
             "searched. Give the model's own path, unpacked if need be"
@@ -75,10 +77,12 @@ def _promise(location: Location) -> _Promise | None:
     by_name = _Promise.NAMED_LIKE_A_MODEL if name.endswith(_MODEL_SUFFIXES) else None
     try:
         with location.open() as span:
-            holds = identify(span).holds
+            _, holds, _, dialect = identify(span)
             if holds is Holds.TEXT:
                 text = decode(span.peek(0, detection.HEAD))
-                return _Promise.MODEL if any(each.mentions_a_model(text) for each in formats()) else by_name
+                dialect = next((each for each in dialect_names() if format_of(each).mentions_a_model(text)), None)
+                if dialect is None:
+                    return by_name
     except ForeignError:
         return _Promise.RECOGNISED if by_name or name.startswith("model.") else None
     except (FileError, DamagedError, OSError):
@@ -87,7 +91,9 @@ def _promise(location: Location) -> _Promise | None:
         return _Promise.RECOGNISED if name.endswith(".npz") else _Promise.ARCHIVE
     if holds is Holds.LOG:
         return _Promise.LOG
-    return _Promise.RECOGNISED if holds is Holds.WEIGHTS else _Promise.MODEL
+    if holds is Holds.WEIGHTS:
+        return _Promise.RECOGNISED
+    return _Promise.MODEL if dialect == DEFAULT_DIALECT else _Promise.CONVERTED
 
 
 def _choose(models: list[Location]) -> Location:

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from workbench.errors import ArgumentError, FileError
-from workbench.formats.format import Holds, formats
+from workbench.formats.format import Holds, format_of, formats
 from workbench.formats.occupants import occupant
 from workbench.formats.wire import Chunks
+from workbench.graph import Graph
+from workbench.graph.dialects import dialect_names
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Use: TypeAlias = tuple[str, FilePath]
@@ -21,24 +23,31 @@ Use: TypeAlias = tuple[str, FilePath]
 ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-def write_file(path: FilePath, content: bytes | Callable[[Path], Chunks], *, is_graph: bool = False) -> None:
+def write_file(path: FilePath, content: bytes | Callable[[Path], Chunks]) -> None:
     """Writes a file whole or not at all. `content` is the bytes, or makes them once the path has been checked."""
-    target = check_destination(path, is_graph=is_graph)
+    target = check_destination(path)
     with failure_reported(target):
         chunks: Chunks = content(target) if callable(content) else [content]
-        _replace(Path(os.path.realpath(target)), chunks)
+        replace_file(Path(os.path.realpath(target)), chunks)
 
 
-def check_destination(path: FilePath, *, is_graph: bool = False) -> Path:
-    """The path, if `write_file` may write there. A graph may replace a graph; nothing else replaces a model's file."""
+def write_graph(path: FilePath, graph: Graph) -> None:
+    """Writes a graph's file whole or not at all."""
+    dialect = graph.context.dialect
+    target = check_destination(path, is_graph=True, dialect=dialect)
+    with failure_reported(target), format_of(dialect).saving(graph, target) as chunks:
+        replace_file(Path(os.path.realpath(target)), chunks)
+
+
+def check_destination(path: FilePath, *, is_graph: bool = False, dialect: str | None = None) -> Path:
+    """The path, if a file may be written there. Only a graph of the same format may replace a model's file."""
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
     target = Path(os.path.expanduser(path))
     with failure_reported(target):
-        if is_graph:
-            _check_suffix(target)
+        saved_as = _dialect_by_suffix(target, dialect) if is_graph else None
         with contextlib.suppress(FileNotFoundError):
-            _check_old_file(target, is_graph)
+            _check_old_file(target, saved_as)
         check_parent(target)
     return target
 
@@ -67,20 +76,24 @@ def _is_same_file(first: FilePath, second: FilePath) -> bool:
     return first == second
 
 
-def _check_suffix(target: Path) -> None:
-    encodings = dict(pair for each in formats() for pair in each.suffixes)
-    if target.suffix.lower() not in encodings:
-        choices = " or ".join(f"{suffix} ({encoding})" for suffix, encoding in encodings.items())
-        folders = "".join(f', unless the format is "{each.folder_format}"' for each in formats() if each.folder_format)
-        raise FileError(f"the name must end in {choices}{folders}")
+def _dialect_by_suffix(target: Path, wanted: str | None) -> str:
+    """The dialect that is saved under such a name, which must be `wanted` if that is given."""
+    found = next((name for name in dialect_names() if target.suffix.lower() in dict(format_of(name).suffixes)), None)
+    if found is not None and wanted in (None, found):
+        return found
+    allowed = [format_of(wanted)] if wanted else list(formats())
+    choices = " or ".join(f"{suffix} ({encoding})" for each in allowed for suffix, encoding in each.suffixes)
+    folders = "".join(f', unless the format is "{each.folder_format}"' for each in allowed if each.folder_format)
+    cause = f"this is {allowed[0].noun}, and nothing is converted to {format_of(found).noun}, so " if found else ""
+    raise FileError(f"{cause}the name must end in {choices}{folders}")
 
 
-def _check_old_file(target: Path, is_graph: bool) -> None:
+def _check_old_file(target: Path, saved_as: str | None) -> None:
     mode = target.stat().st_mode
     if not stat.S_ISREG(mode):
         raise FileError("it is not a regular file. Choose another name")
     held = occupant(target)
-    if held is not None and not (is_graph and held.holds is Holds.GRAPH):
+    if held is not None and not (saved_as and held.holds is Holds.GRAPH and held.dialect in (None, saved_as)):
         raise FileError(f"it is {held.description}, which would be lost. Choose another name, or delete it first")
     if not mode & ANYONE_MAY_WRITE:
         raise FileError("it is read-only. Choose another name, or make it writable")
@@ -99,7 +112,7 @@ def failure_reported(target: Path) -> Iterator[None]:
         raise FileError(f"Cannot save {target}: {cause}. Nothing was changed.") from error
 
 
-def _replace(real: Path, chunks: Chunks) -> None:
+def replace_file(real: Path, chunks: Chunks) -> None:
     """Writes beside the file, and renames."""
     temporary = real.with_name(f".{os.urandom(8).hex()}.tmp")
     try:

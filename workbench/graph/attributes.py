@@ -16,15 +16,28 @@ from workbench.graph.arrays import fingerprint, format_array
 
 Attrs: TypeAlias = Mapping[str, Any]
 
+ARGUMENT_TYPES = "_argument_types"
+"""Our own attribute of a function whose arguments declare no types: those of what one caller passes."""
+
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """A shape as a file declares it: `dims` is None for an unknown rank, and holds None for an unknown size."""
+    """A shape as a file declares it: `dims` is None for an unknown rank, and holds None for an unknown size.
+
+    `names` is empty, or has for each axis the name that the file gives its unknown size, or "".
+    """
 
     dims: tuple[int | None, ...] | None
+    names: tuple[str, ...] = ()
+
+    def name_of(self, axis: int) -> str:
+        return self.names[axis] if axis < len(self.names) else ""
 
     def __repr__(self) -> str:
-        return "[...]" if self.dims is None else f"[{', '.join('?' if d is None else str(d) for d in self.dims)}]"
+        if self.dims is None:
+            return "[...]"
+        sizes = (self.name_of(axis) or "?" if size is None else str(size) for axis, size in enumerate(self.dims))
+        return f"[{', '.join(sizes)}]"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,7 +56,8 @@ class FunctionRef:
     @property
     def label(self) -> str:
         """The name with the attributes, as in `scale<T=float32>`."""
-        given = ", ".join(f"{name}={format_attr(value)}" for name, value in self.attrs.items())
+        shown = {name: value for name, value in self.attrs.items() if name != ARGUMENT_TYPES}
+        given = ", ".join(f"{name}={format_attr(value)}" for name, value in shown.items())
         return f"{self.name}<{given}>" if given else self.name
 
     def __repr__(self) -> str:

@@ -17,12 +17,16 @@ _NAMES = (
     *("int2", "int4", "int8", "int16", "int32", "int64", "uint2", "uint4", "uint8", "uint16", "uint32", "uint64"),
     *("qint8", "qint16", "qint32", "quint8", "quint16", "bfloat16", "float16", "float32", "float64", "float4_e2m1fn"),
     *("float8_e5m2", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e4m3b11fnuz", "float8_e5m2fnuz"),
+    *("float8_e8m0fnu", "float6_e2m3fn", "float6_e3m2fn"),
 )
-_NOT_IN_NUMPY = ("bfloat16", "float8", "float4", "int4", "uint4", "int2", "uint2")
+_NOT_IN_NUMPY = ("bfloat16", "float8", "float6", "float4", "int4", "uint4", "int2", "uint2")
 
 
 class DType:
-    """An element type. There is one object for each, and it also equals its name: `dtype == "float32"`."""
+    """An element type. There is one object for each, and it also equals its name: `dtype == "float32"`.
+
+    A value that is no tensor has the type of a container: `sequence<float32>`, `optional<int64>`, `map<string,int64>`.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -31,7 +35,8 @@ class DType:
         self.is_float = self.base.name.startswith(("float", "bfloat"))
         self.is_integer = self.base.name.startswith(("int", "uint"))
         self.is_complex = self.base.name.startswith("complex")
-        self.is_handle = self.base.name in ("resource", "variant")
+        self.container = name.partition("<")[0] if name.endswith(">") else ""
+        self.is_handle = self.base.name in ("resource", "variant") or bool(self.container)
 
     @staticmethod
     def named(name: str) -> DType:
@@ -54,6 +59,19 @@ class DType:
             )
         except (TypeError, KeyError):
             raise ArgumentError(f"{what!r} is not a dtype. Use a name such as 'float32', 'int64' or 'bool'.") from None
+
+    @staticmethod
+    def holding(container: str, *contents: DType) -> DType:
+        """The type of a "sequence" or an "optional" of one type, or of a "map" from one type to another."""
+        return DType.named(f"{container}<{','.join(dtype.name for dtype in contents)}>")
+
+    @property
+    def contents(self) -> tuple[DType, ...]:
+        """The types that a container holds; none for any other type."""
+        if not self.container:
+            return ()
+        inside = self.name[len(self.container) + 1 : -1]
+        return tuple(map(DType.named, inside.split(",", 1) if self.container == "map" else [inside]))
 
     @property
     def ref(self) -> DType:

@@ -17,6 +17,7 @@ class Function:
     Its nodes name their inputs as the dialect's files do. In TensorFlow's, `"x"` is an argument, and `"node:out:0"` is
     the first tensor of that node's output argument `out`. `returns` maps each output of the signature to such a name,
     and `control_returns` maps labels to the nodes that must run. `extra` is whatever else the file had.
+    `value_names` are as in a graph's context.
     """
 
     signature: Signature
@@ -25,6 +26,7 @@ class Function:
     control_returns: Mapping[str, str] = field(default_factory=dict)
     attrs: Attrs = field(default_factory=dict)
     extra: bytes = b""
+    value_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

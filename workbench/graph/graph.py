@@ -66,6 +66,10 @@ class Context:
     """The names by which a caller asked for nodes inside calls, each with that node's name since they were opened."""
     dialect: str = DEFAULT_DIALECT
     """Whose ops the nodes are: the name of a folder under `workbench/dialects`."""
+    opsets: Mapping[str, int] = field(default_factory=dict)
+    """For each domain of ops, the version that gives them their meaning."""
+    value_names: Mapping[str, str] = field(default_factory=dict)
+    """The file's own name for each tensor (`"node:0"`), in a format that names values apart from nodes."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """What other layers have worked out from this context. It is not copied or pickled."""
 
@@ -79,6 +83,7 @@ class Context:
             initializers=(),
             asset_feeds={},
             aliases={},
+            value_names={},
             problems=(),
             source="",
         )
@@ -108,6 +113,7 @@ class Graph(Displayable):
         self.context = context or Context()
         self.opened_by = ""
         """The Python that opens this very graph again; empty if it did not come straight from a path."""
+        self.is_as_loaded = False
         self._derived: dict[Callable[[Graph], Any], Any] = {}
 
     @property
@@ -138,7 +144,8 @@ class Graph(Displayable):
         return self.derived(_exported)
 
     def tensor(self, name: str) -> str:
-        """The full name (`"node:0"`) of a tensor, given that, a node's name, or a name in `inputs` or `outputs`."""
+        """The full name (`"node:0"`) of a tensor, given that, its value's name, its node's, or a key of `inputs` or
+        `outputs`."""
         found = self.find_tensor(name)
         if found is None:
             raise UnknownNameError(f"The graph has no tensor {self.misspelt(name)}.")
@@ -148,16 +155,26 @@ class Graph(Displayable):
         """As `tensor`, but None for an unknown name. A name that is both an input and an output follows `fetched`."""
         if not isinstance(name, str):
             return None
+        tables = [self.values]
         signature = self.context.signatures.get(self.context.signature) if self.context.signature is not None else None
         if signature:
-            tables = (signature.outputs, signature.inputs) if fetched else (signature.inputs, signature.outputs)
-            name = next((table[key] for key in (name, tensor_name(name)) for table in tables if key in table), name)
+            tables[:0] = (signature.outputs, signature.inputs) if fetched else (signature.inputs, signature.outputs)
+        name = next((table[key] for key in (name, tensor_name(name)) for table in tables if key in table), name)
         node, index = split_tensor(name)
         if node in self.nodes:
             return f"{node}:{index}"
         if self.context.aliases.get(node) in self.nodes:
             return f"{self.context.aliases[node]}:{index}"
         return f"{name}:0" if name in self.nodes else None
+
+    @property
+    def values(self) -> Mapping[str, str]:
+        """The tensor for each name that the file gives a value. Empty in a format that names only nodes."""
+        return self.derived(_values)
+
+    def label(self, tensor: str) -> str:
+        """What the user calls a tensor: its value's name if it has one."""
+        return self.context.value_names.get(tensor, tensor)
 
     def is_signature_name(self, name: str) -> bool:
         """Whether the signature gives this name to a tensor, so that it does not mean the node."""
@@ -167,7 +184,11 @@ class Graph(Displayable):
         """An unknown name in quotes, with the nearest known ones."""
         if not isinstance(name, str):
             return f"{name!r} (a name must be a string)"
-        return f"{name!r}{did_you_mean(split_tensor(name)[0], {*self.nodes, *self.inputs, *self.outputs})}"
+        return f"{name!r}{did_you_mean(split_tensor(name)[0], self.names())}"
+
+    def names(self) -> set[str]:
+        """All that answers to a name: nodes, values, inputs and outputs."""
+        return {*self.nodes, *self.values, *self.inputs, *self.outputs}
 
     def is_input(self, name: str) -> bool:
         """Whether a node stands for a value that the caller gives."""
@@ -202,6 +223,10 @@ def _input_nodes(graph: Graph) -> Mapping[str, str]:
     """The nodes that stand for a value which the caller gives, each with its tensor."""
     ops = vocabulary_of(graph.context.dialect).input_ops
     return {name: f"{name}:0" for name, node in graph.nodes.items() if node.op in ops}
+
+
+def _values(graph: Graph) -> Mapping[str, str]:
+    return {name: tensor for tensor, name in graph.context.value_names.items() if node_name(tensor) in graph.nodes}
 
 
 def _inputs(graph: Graph) -> Mapping[str, str]:

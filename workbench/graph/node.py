@@ -2,13 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
 
 from workbench.graph.attributes import Attrs, format_attr
 from workbench.graph.dialects import DEFAULT_DIALECT, vocabulary_of
+from workbench.graph.dtypes import DType
+
+T = TypeVar("T")
 
 _NO_ATTRS: Attrs = {}
 _MOST_WAITS_SHOWN = 4
+
+
+class Ports(NamedTuple):
+    """How a node is connected, in a format whose attributes do not say. None stands for a type that is not known."""
+
+    input_dtypes: tuple[DType | None, ...] = ()
+    declared_outputs: tuple[DType | None, ...] = (None,)
+    """An entry for each output: the type that the file declares. It counts only where the op cannot tell."""
+    absent_inputs: tuple[int, ...] = ()
+    """The positions of the op's optional inputs that the node leaves out."""
+    absent_outputs: tuple[int, ...] = ()
+    captured: int = 0
+    """How many of the last inputs are values that the node's functions read from outside."""
+
+    def in_position(self, inputs: Iterable[T]) -> list[T | None]:
+        """An item for each of the node's inputs, with None put in for those that it leaves out."""
+        positioned: list[T | None] = list(inputs)
+        for position in self.absent_inputs:
+            positioned.insert(position, None)
+        return positioned
 
 
 class Node(NamedTuple):
@@ -16,6 +40,7 @@ class Node(NamedTuple):
 
     `inputs` are tensor names, always with their index (`"x:0"`); `control_inputs` are node names. `attrs` holds what
     the file held, without defaults. `extra` is whatever else the file had for this node, in the file's encoding.
+    `ports` is None in a TensorFlow graph, whose nodes have their types among their attributes.
     """
 
     name: str
@@ -25,6 +50,7 @@ class Node(NamedTuple):
     attrs: Attrs = _NO_ATTRS
     device: str = ""
     extra: bytes = b""
+    ports: Ports | None = None
 
     def sources(self) -> list[str]:
         """The names of the nodes that this one waits for, by data or by control."""
@@ -48,8 +74,10 @@ class Node(NamedTuple):
     def __repr__(self) -> str:
         is_implied = vocabulary_of(DEFAULT_DIALECT).is_implied
         parts = [tensor.removesuffix(":0") for tensor in self.inputs]
+        if self.ports:
+            parts = [part or "None" for part in self.ports.in_position(parts)]
         for key, value in sorted(self.attrs.items()):
-            if not key.startswith("_") and not is_implied(key):
+            if not key.startswith("_") and (self.ports or not is_implied(key)):
                 parts.append(f"{key}={format_attr(value)}")
         text = f"{self.name} = {self.op}({', '.join(parts)})"
         if self.control_inputs:

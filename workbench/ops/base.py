@@ -140,6 +140,8 @@ class Op:
     """`run` takes a `RunContext` first. Each node gets its own instance, so `self.node` is that node."""
     skippable: ClassVar[bool] = False
     """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
+    unpacks: ClassVar[bool] = False
+    """It gives the values of its first input in another type, as is done to a weight that was stored small."""
     refusal: ClassVar[str] = ""
     """Why this op will never get a kernel, such as "it would run Python code from the file"."""
     host_memory: ClassVar[tuple[str, ...]] = ()
@@ -220,6 +222,10 @@ class Op:
     def cost(self, *inputs: Any, **_: Any) -> int:
         """Roughly how many arithmetic steps `run` takes on these values. Heavy ops say more than their input size."""
         return sum(getattr(value, "size", 1) for value in inputs)
+
+    def is_repeatable(self, *inputs: Any) -> bool:
+        """Whether every run on inputs of which these `Fact`s hold gives the same, so that the node may be folded."""
+        return not (self.stateful or self.needs_context)
 
     @property
     def has_effect(self) -> bool:

@@ -30,7 +30,7 @@ class Binder:
         self.context = context
         self._revision = revision()
         self._registry = dialect_of(context).ops
-        self._bound: dict[tuple[str, int, int], Op] = {}  # an Op holds its node, so no id is ever reused
+        self._bound: dict[tuple[str, int, int, int], Op] = {}  # an Op holds its node, so no id is ever reused
         self._by_node: dict[Node, Op] = {}
 
     @staticmethod
@@ -46,7 +46,7 @@ class Binder:
         return binder
 
     def __call__(self, node: Node) -> Op:
-        key = node.op, id(node.attrs), len(node.inputs)
+        key = node.op, id(node.attrs), len(node.inputs), id(node.ports)
         bound = self._bound.get(key) or self._by_node.get(node)
         if bound is None:
             bound = self._bind(node)
@@ -57,10 +57,9 @@ class Binder:
         return bound
 
     def _bind(self, node: Node) -> Op:
-        signature = self._registry.signature(node.op, self.context)
-        if signature is None:
-            return UnknownOp(node, Signature(node.op, stateful=True), self.context)
-        cls = self._registry.class_for(node.op, self.context)
+        cls, signature = self._registry.resolve(node, self.context)
+        if cls is None:
+            return UnknownOp(node, signature, self.context)
         try:
             bound = cls(node, signature, self.context)
             if len(bound.input_dtypes) != len(node.inputs) and self._counts_are_given(bound):

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, listing
 from workbench.graph import UNKNOWN, AttrSpec, DType, Signature
 from workbench.graph.arrays import read_only
-from workbench.graph.dialects import DEFAULT_DIALECT
+from workbench.graph.dialects import DEFAULT_DIALECT, dialect_names
 from workbench.graph.signature import parse_argument
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.dialect import dialect_named
@@ -31,6 +31,7 @@ def register_op(
     outputs: Sequence[str] | None = None,
     stateful: bool = False,
     host_memory: Sequence[str] = (),
+    dialect: str = DEFAULT_DIALECT,
 ) -> Callable[[Python], Python]:
     """Decorates a function of arrays to make it the kernel of an op, in place of any that it had.
 
@@ -38,14 +39,19 @@ def register_op(
     rule: it takes the inputs' facts (`.dims`, `.value`) and the attributes that it names, and gives the dims.
     An op that neither TensorFlow nor the file declares takes and gives one type `T`, unless `inputs` and `outputs`
     say otherwise, as in `["x: T", "count: int32"]`. One that is not `stateful` may be folded.
+
+    With `dialect="onnx"` the name has the op's domain before it, as in "acme.Scale". The types are then the file's,
+    and an optional input that a node leaves out is None.
     """
     if not isinstance(name, str):
         raise ArgumentError("register_op takes the op's name first, as in @wb.register_op('MyOp').")
+    if dialect not in dialect_names():
+        raise ArgumentError(f"There is no dialect {dialect!r}. Choose from {listing(map(repr, dialect_names()))}.")
 
     def register(kernel: Python) -> Python:
         guessed = inputs is None and outputs is None
         signature = _signature(name, kernel, inputs, outputs or ["output: T"])
-        registry = dialect_named(DEFAULT_DIALECT).ops
+        registry = dialect_named(dialect).ops
         traits = {
             "kernel": staticmethod(kernel),
             "rule": staticmethod(shape) if shape else None,
@@ -103,6 +109,9 @@ class CustomOp(Op):
     def _attributes(self, function: Callable[..., Any]) -> dict[str, Any]:
         return {name: self.attrs[name] for name in _keywords(function) if name in self.attrs}
 
+    def _in_position(self, inputs: Iterable[Any]) -> Iterable[Any]:
+        return self.node.ports.in_position(inputs) if self.node.ports else inputs
+
     @property
     def has_rule(self) -> bool:
         return type(self).rule is not None or bool(self._inherited and self._inherited.has_rule)
@@ -112,7 +121,7 @@ class CustomOp(Op):
         if rule is None:
             results = self.each(self._inherited.infer(*inputs)) if self._inherited else self.unknown_outputs()
         else:
-            results = self.each(rule(*inputs, **self._attributes(rule)))
+            results = self.each(rule(*self._in_position(inputs), **self._attributes(rule)))
         shapes = (result.dims if isinstance(result, Fact) else result for result in results)
         dims = [None if shape is None else [UNKNOWN if size is None else size for size in shape] for shape in shapes]
         return dims[0] if self.signature.has_one_output else dims
@@ -122,7 +131,7 @@ class CustomOp(Op):
         if self.needs_context:
             keywords, inputs = {**keywords, "context": inputs[0]}, inputs[1:]
         arrays = (read_only(np.asarray(x)) if isinstance(x, np.ndarray | np.generic) else x for x in inputs)
-        results = self.each(type(self).kernel(*arrays, **keywords))
+        results = self.each(type(self).kernel(*self._in_position(arrays), **keywords))
         if len(results) != len(self.output_dtypes):
             raise ValueError(f"its kernel gave {len(results)} results, not {len(self.output_dtypes)}")
         checked = list(map(_as_declared, results, self.output_dtypes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape, Signature
@@ -32,6 +32,10 @@ class Dialect(ABC):
     current_version: int
     inert_attributes: frozenset[str]
     """The attributes that change no result, so that two nodes which differ only in them compute the same."""
+    text_type: type = bytes
+    """What the elements of a string tensor are."""
+    keeps_unused_inputs = False
+    """Whether the format's runtimes refuse a feed that a model does not list, so that a rewrite must keep them all."""
 
     @property
     def input_ops(self) -> frozenset[str]:
@@ -41,6 +45,14 @@ class Dialect(ABC):
         merges, nexts = self.ops.with_role(Role.MERGE), self.ops.with_role(Role.NEXT)
         edges = [(node.name, source) for node in nodes.values() if node.op in merges for source in node.sources()]
         return [(merge, source) for merge, source in edges if source in nodes and nodes[source].op in nexts]
+
+    def typed(self, graph: Graph) -> Graph:
+        """The graph with each node's `ports` brought up to date, as a user's edit needs. Itself if they all are."""
+        return graph
+
+    def shapes_at_a_cut(self, graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
+        """The shapes to declare when these tensors become inputs, in a format whose inputs must declare one."""
+        return {}
 
     def shared_state(self, node: Node) -> Hashable | None:
         """A key that is equal for all nodes, in functions too, that reach one variable or table by its name."""
@@ -120,6 +132,11 @@ def dialect_named(name: str) -> Dialect:
 def dialect_of(context: Context) -> Dialect:
     """The dialect of a graph with this context."""
     return dialect_named(context.dialect)
+
+
+def typed(graph: Graph) -> Graph:
+    """A graph that a user may have edited, as the analyses and executors need it."""
+    return graph if graph.is_as_loaded else graph.derived(dialect_of(graph.context).typed)
 
 
 def registered_ops(dialect: str = DEFAULT_DIALECT) -> Mapping[str, type[Op]]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from workbench.errors import ArgumentError
-from workbench.graph import Context, Signature
+from workbench.graph import Context, Node, Signature
 from workbench.ops.base import Op, Role
 
 OpClass = TypeVar("OpClass", bound=type[Op])
@@ -51,6 +51,14 @@ class Registry:
 
         return register
 
+    def register_variant(self, base: type[Op], names: str, **attributes: object) -> None:
+        """Registers a subclass of `base` with these class attributes, as the ops named with spaces between them.
+
+        A function is set as a static method, so `self.function(x)` passes only `x`.
+        """
+        members = {name: staticmethod(value) if callable(value) else value for name, value in attributes.items()}
+        self.register(*names.split())(type(names.split()[0], (base,), members))
+
     def register_custom(self, name: str, cls: type[Op], signature: Signature, *, guessed: bool) -> None:
         """Registers a user's op, in place of any earlier one. A `guessed` signature yields to any other."""
         global _revision
@@ -78,6 +86,13 @@ class Registry:
         if roles not in self._by_roles:
             self._by_roles[roles] = frozenset(name for name, cls in self.builtin.items() if cls.role in roles)
         return self._by_roles[roles]
+
+    def resolve(self, node: Node, context: Context) -> tuple[type[Op] | None, Signature]:
+        """A node's class and signature. There is no class for an op that nobody has described."""
+        signature = self.signature(node.op, context)
+        if signature is None:
+            return None, Signature(node.op, stateful=True)
+        return self.class_for(node.op, context), signature
 
     def class_for(self, name: str, context: Context) -> type[Op]:
         """The class for a node's op; the bare `Op` for one that has neither a rule nor a kernel."""

@@ -112,6 +112,10 @@ class CallerOp(Op):
         """The word by which a path tells one of its functions from the others, as in `while/body/node`."""
         return function.name
 
+    def passed(self, node: Node) -> Sequence[str | None]:
+        """The input that each argument of its functions comes from; None for one that the op makes up."""
+        return node.inputs[self.first_argument :]
+
     def results(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact]:
         """What one of its functions returns for such arguments."""
         results = call(function, arguments)

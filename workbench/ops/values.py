@@ -110,11 +110,13 @@ def own_copy(value: Any) -> Any:
         return value.copy()
     if isinstance(value, TensorList):
         return TensorList(value.dtype, value.dims, [own_copy(item) for item in value.items()], value.most)
-    if isinstance(value, tuple):
-        return tuple(map(own_copy, value))
+    if isinstance(value, tuple | list):
+        return type(value)(map(own_copy, value))
+    if isinstance(value, dict):
+        return dict(value)
     return value
 
 
 def as_array(value: Any) -> Any:
-    """A string kernel's result, with plain bytes made an array of rank 0."""
-    return np.array(value, object) if isinstance(value, bytes) else value
+    """A string kernel's result, with a plain string made an array of rank 0."""
+    return np.array(value, object) if isinstance(value, bytes | str) else value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable
 
 from workbench.construct.body import Body, function_body, reachable_bodies
@@ -10,6 +11,7 @@ from workbench.construct.references import sharing_a_variable
 from workbench.construct.state import has_effects, writes_state
 from workbench.errors import WorkbenchError
 from workbench.graph import Function, FunctionRef, Graph
+from workbench.graph.attributes import ARGUMENT_TYPES
 from workbench.ops import Binder, UnknownOp
 from workbench.passes.editor import Editor, Surroundings
 from workbench.passes.rewrite import Step
@@ -36,16 +38,17 @@ class BodyRewriter:
             return self
         surroundings = Surroundings(has_effects(graph), writes_state(graph))
         given_variables = _given_variables(graph)
-        done = set()
-        for name in queue:  # which grows as it goes
-            if name not in done and name in graph.functions:
+        templates, done = _called_in_several_forms(graph), set()
+        for function in queue:  # which grows as it goes
+            name = function.name
+            if name not in done and name in graph.functions and name not in templates:
                 done.add(name)
-                queue += self._rewrite(name, surroundings, name in given_variables)
+                queue += self._rewrite(function, surroundings, name in given_variables)
         return self
 
-    def _rewrite(self, name: str, surroundings: Surroundings, is_given_variables: bool) -> list[str]:
+    def _rewrite(self, called: FunctionRef, surroundings: Surroundings, is_given_variables: bool) -> list[FunctionRef]:
         """Rewrites one function, and gives those that it then calls."""
-        body = _editable_body(self._graph, name)
+        name, body = called.name, _editable_body(self._graph, called)
         if body is None:
             return []
         kept = [*body.arguments, *body.returns, *body.effects]
@@ -60,23 +63,36 @@ class BodyRewriter:
         return _called_by(editor.graph)
 
 
-def _editable_body(graph: Graph, name: str) -> Body | None:
+def _editable_body(graph: Graph, called: FunctionRef) -> Body | None:
     """None for a template, a malformed function, and one with an op whose outputs could not be named again."""
-    if graph.functions[name].signature.attrs:
+    if graph.functions[called.name].signature.attrs.keys() - {ARGUMENT_TYPES}:
         return None
     try:
-        body = function_body(graph.context, FunctionRef(name))
+        body = function_body(graph.context, _with_types_alone(called))
     except WorkbenchError:
         return None
-    is_known = not any(isinstance(op, UnknownOp) for op in map(Binder.of(body.graph), body.graph.nodes.values()))
-    return body if is_known else None
+    ops = map(Binder.of(body.graph), body.graph.nodes.values())
+    return None if any(isinstance(op, UnknownOp) and not op.output_dtypes for op in ops) else body
 
 
-def _called_by(graph: Graph) -> list[str]:
+def _with_types_alone(function: FunctionRef) -> FunctionRef:
+    return FunctionRef(function.name, {name: v for name, v in function.attrs.items() if name == ARGUMENT_TYPES})
+
+
+def _called_in_several_forms(graph: Graph) -> set[str]:
+    """The functions whose callers pass different types. What folds for one of them would be wrong for another."""
+    try:
+        forms = Counter(function.name for function in set(map(_with_types_alone, reachable_bodies(graph))))
+    except WorkbenchError:
+        return {name for name, function in graph.functions.items() if ARGUMENT_TYPES in function.signature.attrs}
+    return {name for name, count in forms.items() if count > 1}
+
+
+def _called_by(graph: Graph) -> list[FunctionRef]:
     if not graph.functions:
         return []
     ops = map(Binder.of(graph), graph.nodes.values())
-    return [expected.function.name for op in ops for expected in op.expectations()]
+    return [expected.function for op in ops for expected in op.expectations()]
 
 
 def _given_variables(graph: Graph) -> set[str]:

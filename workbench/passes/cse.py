@@ -52,7 +52,7 @@ def merge_common_subexpressions(editor: Editor) -> None:
         if not _may_merge(editor, node, op):
             continue
         inputs = tuple(sorted(node.inputs)) if op.commutative and "string" not in op.output_dtypes else node.inputs
-        key = node.op, numbering.number(op), inputs, frozenset(node.control_inputs), node.device
+        key = node.op, numbering.number(op), inputs, _connections(node), frozenset(node.control_inputs), node.device
         twin = first.get(key)
         if twin is None or twin not in editor.nodes:
             first[key] = node.name
@@ -63,6 +63,12 @@ def merge_common_subexpressions(editor: Editor) -> None:
         if node.name in editor.kept and node.inputs and len(op.output_dtypes) == 1:
             editor.put(editor.dialect.identity_in_place_of(node, f"{twin}:0", op.output_dtypes[0]))
         editor.commit("common subexpression", f"{node.name} is the same as {twin}", [twin, node.name])
+
+
+def _connections(node: Node) -> Hashable:
+    """Which of its op's inputs and outputs a node has."""
+    ports = node.ports
+    return ports and (ports.absent_inputs, ports.absent_outputs, len(ports.declared_outputs))
 
 
 def _may_merge(editor: Editor, node: Node, op: Op) -> bool:

@@ -27,13 +27,13 @@ class Rewrites:
 
     algebra: Mapping[type[Op], Sequence[Rule]]
     """The rules for each op, by its exact class. So an op that a user has replaced has none."""
-    channel_ops: ChannelOps
+    channel_ops: ChannelOps | None
     """Tells the batch norm pass which ops are linear, and which scale or shift each channel."""
-    for_sessions: Sequence[Pass]
+    for_sessions: Sequence[Pass] = ()
     """Further passes that make a graph faster to run, but no better to read or to save."""
-    by_value: Callable[[Graph, Mapping[str, DType]], Graph]
+    by_value: Callable[[Graph, Mapping[str, DType]], Graph] = lambda graph, _: graph
     """For freezing: makes all that took these tensors as variables take them as values of these types."""
-    settled: Callable[[Graph], Graph]
+    settled: Callable[[Graph], Graph] = lambda graph: graph
     """For freezing: runs the initializers, and leaves the variables' values and initializers that touch no variable."""
 
 

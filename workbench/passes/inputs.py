@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.construct.conversion import converted
 from workbench.errors import ArgumentError, ShapeError
-from workbench.graph import Shape, node_name
+from workbench.graph import UNKNOWN, Dim, Shape, node_name
 from workbench.graph.arrays import format_array
 from workbench.graph.graph import PINNED
 from workbench.ops import Dims
@@ -32,7 +32,8 @@ def pin_shapes(editor: Editor, shapes: Mapping[str, Dims | None]) -> None:
     for tensor, dims in shapes.items():
         op, node = _input(editor, tensor, "input_shapes"), editor.source(tensor)
         shape = Shape(None if dims is None else tuple(size if isinstance(size, int) else None for size in dims))
-        editor.put(op.with_shape(node, shape))
+        names = tuple(size.name or "" if isinstance(size, Dim) and size is not UNKNOWN else "" for size in dims or ())
+        editor.put(op.with_shape(node, Shape(shape.dims, names)))
         editor.commit("input shape", f"{node.name} is given the shape {shape}", [node.name])
 
 
@@ -41,7 +42,7 @@ def pin_values(editor: Editor, values: Mapping[str, Any]) -> None:
         op, node = _input(editor, tensor, "input_values"), editor.source(tensor)
         wanted = f"The input {node.name!r} takes {op.output_dtypes[0]}{format_dims(op.dims)}, but input_values gives it"
         try:
-            value = converted(given, op.output_dtypes[0]).copy()
+            value = converted(given, op.output_dtypes[0], editor.dialect.text_type).copy()
             same_dims(op.dims, value.shape)
         except ShapeError:
             raise ArgumentError(f"{wanted} the shape {format_dims(value.shape)}.") from None

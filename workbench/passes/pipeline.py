@@ -27,7 +27,8 @@ from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, UnknownNameError, listing
 from workbench.graph import Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, UnknownOp
+from workbench.ops import Binder, UnknownOp, dialect_of
+from workbench.ops.dialect import typed
 from workbench.passes.algebra import simplify
 from workbench.passes.batch_norm import fold_batch_norm
 from workbench.passes.bodies import BodyRewriter
@@ -144,6 +145,7 @@ def _take_over(editor: Editor, after: Graph, name: str) -> None:
     if lost := editor.kept - after.nodes.keys():
         raise ArgumentError(f"The pass {name} removed {listing(map(repr, sorted(lost)))}, which the outputs need.")
     check_whole(after, f"The pass {name} broke the graph.")
+    after = typed(after)
     changed = [node for node in after.nodes.values() if not _is_same(node, before.nodes.get(node.name))]
     for node in changed:
         editor.put(node)
@@ -172,12 +174,14 @@ def _rewrite(
 ) -> Rewrite:
     """With `once`, each pass runs one time, on the graph alone; else until nothing changes, and in functions too."""
     check_whole(graph)
-    original, first = graph, []
+    original = graph = typed(graph)
+    first = []
     if outputs is not None:
         outputs = as_list(outputs)
         graph = opened(graph, outputs)
     if graph is not original:
-        first.append(_difference("inline", f"{listing(graph.context.aliases)} lies inside a call", original, graph))
+        inside = [name for name in outputs or () if original.find_tensor(name) is None]
+        first.append(_difference("inline", f"{listing(inside)} lies inside a call", original, graph))
     names, targets = _outputs_and_targets(graph, outputs)
     if inner := inner_inputs(graph):
         whole, graph = graph, extract(graph, names, inner, targets)
@@ -190,6 +194,8 @@ def _rewrite(
         needed = graph.topology.ancestors([*map(node_name, fetches), *targets])
         initializers = needed_initializers(graph, needed)
         needed |= graph.topology.ancestors(initializers)
+        if outputs is None and dialect_of(graph.context).keeps_unused_inputs:
+            needed.update(map(node_name, graph.inputs.values()))
         inputs = {key: tensor for key, tensor in graph.inputs.items() if node_name(tensor) in needed}
         kept = [*targets, *initializers, *filter(graph.is_input, needed)]
         kept += [name for name in map(node_name, graph.context.asset_feeds) if name in needed]

@@ -48,8 +48,9 @@ class Instantiation(Displayable):
             raise UnknownNameError(
                 f"{function.name!r} has no argument {listing(unknown)}; it has {listing(body.arguments)}."
             )
+        text_type = dialect_of(context).text_type
         parameters = {
-            name: Parameter(f"The argument {name!r} of {function.name!r}", dtype)
+            name: Parameter(f"The argument {name!r} of {function.name!r}", dtype, text_type=text_type)
             for name, dtype in zip(body.arguments, body.argument_dtypes, strict=True)
         }
         for name in constants:

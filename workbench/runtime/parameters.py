@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.construct.conversion import converted
+from workbench.construct.conversion import converted, converted_container
 from workbench.errors import ArgumentError, ExecutionError, counted
 from workbench.graph import DType
 from workbench.graph.arrays import format_bytes
@@ -19,10 +19,11 @@ from workbench.ops.values import own_copy
 class Parameter:
     """One input of a run. `label` is how an error names it."""
 
-    def __init__(self, label: str, dtype: DType | None, dims: Dims | None = None) -> None:
+    def __init__(self, label: str, dtype: DType | None, dims: Dims | None = None, text_type: type = bytes) -> None:
         self.label = label
         self.dtype = dtype
         self.dims = dims
+        self._text_type = text_type
         self._numpy = None if dtype is None or dtype.numpy.kind == "O" else dtype.numpy
         self._fitting: tuple[int, ...] | None = None  # the last shape that passed
 
@@ -30,7 +31,7 @@ class Parameter:
         """The value as the graph takes it."""
         if type(value) is np.ndarray and value.dtype is self._numpy and value.shape == self._fitting:
             return value
-        if self.dtype is not None and self.dtype.is_handle:
+        if self.dtype is not None and self.dtype.is_handle and not self.dtype.container:
             if isinstance(value, np.ndarray | np.generic | int | float | str | bytes | None):
                 raise self._refusal(
                     "an array. It needs a handle that another run gave; "
@@ -38,7 +39,9 @@ class Parameter:
                 )
             return value
         try:
-            array = converted(value, self.dtype)
+            if self.dtype is not None and self.dtype.container:
+                return converted_container(value, self.dtype, self._text_type)
+            array = converted(value, self.dtype, self._text_type)
         except ValueError as error:
             raise self._refusal(str(error)) from None
         if not fits(array.shape, self.dims):
@@ -47,7 +50,7 @@ class Parameter:
         return array
 
     def _refusal(self, given: str) -> ArgumentError:
-        shape = "" if self.dims is None else format_dims(self.dims)
+        shape = "" if self.dims is None or (self.dtype and self.dtype.container) else format_dims(self.dims)
         return ArgumentError(f"{self.label} takes {self.dtype or 'an array'}{shape}, but was given {given}.")
 
 

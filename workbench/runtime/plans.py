@@ -14,7 +14,7 @@ from workbench.construct.references import sharing_a_variable, variables_of
 from workbench.construct.state import may_reshape_a_variable
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
-from workbench.graph import Array, FunctionRef, Graph, Node, node_name
+from workbench.graph import Array, FunctionRef, Graph, Node, Shape, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Dims, Role, Value, dialect_of
 from workbench.ops.fact import fits, format_dims
@@ -48,7 +48,7 @@ class Plan:
         with bulk_work():
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)
-            graph = Graph(nodes.values(), runtime.context_for(options))
+            graph = _without_size_names(Graph(nodes.values(), runtime.context_for(options)))
             self._arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
             self._results = [fed.get(tensor, tensor) for tensor in ends.fetches]
             self._targets = [target for target in ends.targets if target in nodes]
@@ -105,6 +105,16 @@ class Plan:
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
 
 
+def _without_size_names(graph: Graph) -> Graph:
+    """Exporters give one name to sizes that may differ, so a run must not take them for equal."""
+    bind, nameless = Binder.of(graph), {}
+    for node in (graph.nodes[name] for name in graph.nodes if graph.is_input(name)):
+        op = bind(node)
+        if isinstance(op, InputOp) and op.declared_shape.names:
+            nameless[node.name] = op.with_shape(node, Shape(op.declared_shape.dims))
+    return graph.with_nodes({**graph.nodes, **nameless}.values()) if nameless else graph
+
+
 def _shaped_variables(graph: Graph) -> list[HandleOp]:
     return [op for op in variables_of(graph).values() if isinstance(op, HandleOp) and op.dims is not None]
 
@@ -121,6 +131,8 @@ def _passes_shared_memory(graph: Graph) -> bool:
 
 def _label(graph: Graph, tensor: str) -> str:
     name = next((key for key, other in graph.inputs.items() if other == tensor), None)
+    if tensor in graph.context.value_names:
+        return repr(name or graph.label(tensor))
     own = tensor.removesuffix(":0")
     return repr(own) if name in (None, own) else f"{name!r} ({tensor})"
 
@@ -128,7 +140,9 @@ def _label(graph: Graph, tensor: str) -> str:
 def _parameter(whole: Graph, part: Graph, tensor: str, placeholder: str) -> Parameter:
     op = Binder.of(part)(part.nodes[placeholder])
     dims = op.dims if isinstance(op, InputOp) else None
-    return Parameter(f"The input {_label(whole, tensor)}", op.output_dtypes[0], dims)
+    return Parameter(
+        f"The input {_label(whole, tensor)}", op.output_dtypes[0], dims, dialect_of(whole.context).text_type
+    )
 
 
 def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool) -> Graph:

@@ -17,6 +17,7 @@ from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
 from workbench.graph import Array, Graph, node_name
 from workbench.graph.arrays import stored_bytes
 from workbench.ops import Value
+from workbench.ops.dialect import typed
 from workbench.ops.registry import revision
 from workbench.ops.roles import HandleOp
 from workbench.ops.rules import same_dims
@@ -59,7 +60,7 @@ class Session:
                 f"A session runs a graph, not a {type(graph).__name__}. Open a file with wb.load first."
             )
         check_whole(graph)
-        self.graph = graph
+        self.graph = graph = typed(graph)
         self.runtime = FunctionRuntime(graph, device, RuntimeOptions(optimize=optimize, executor=executor, **options))
         self._plans: dict[Hashable, Plan] = {}
         self._initialized: set[str] = set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,9 @@ class TensorFlowFormat(Format):
         from workbench.dialects.tensorflow.files.live import read_live
 
         return read_live(source, read)
+
+    def saving(self, graph: Graph, target: Path) -> AbstractContextManager[Chunks]:
+        return nullcontext(self.encode(graph, target))
 
     def encode(self, graph: Graph, target: Path) -> Chunks:
         from workbench.dialects.tensorflow.files.assets import without_assets

@@ -37,7 +37,7 @@ class PlaceholderV2(InputOp):
         return self.shape
 
     def with_shape(self, node: Node, shape: Shape) -> Node:
-        return node._replace(attrs={**node.attrs, "shape": shape})
+        return node._replace(attrs={**node.attrs, "shape": Shape(shape.dims)})
 
 
 @op("Placeholder")
