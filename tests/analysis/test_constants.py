@@ -47,7 +47,7 @@ def test_a_size_too_large_for_int32_is_an_error(b):
         (lambda b: op.Merge([b.constant(1.0)])[0], "Merge"),
         (lambda b: op.Enter(1.0, frame_name="f"), "enters a loop"),
         (lambda b: op.Exit(1.0), "leaves a loop"),
-        (lambda b: op.DecodePng(b"x").astype("float32"), "no kernel"),
+        (lambda b: op.Igamma(1.0, 2.0), "no kernel"),
         (lambda b: op.GatherV2([1.0], 5, 0), "was not evaluated"),
         (lambda b: op.Fill([10**6, 10**6], 1.0) + 1.0, "past the limit"),
     ],

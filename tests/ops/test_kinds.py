@@ -9,7 +9,7 @@ KINDS = {
     "end": "Placeholder PlaceholderWithDefault _Arg _Retval",
     "constant": "Const HostConst",
     "control": "Switch While PartitionedCall _Send ToBool OptionalHasValue",
-    "missing": "PyFunc DecodeJpeg Igamma",
+    "missing": "PyFunc EncodeJpeg Igamma",
     "layer": "Conv2D Conv2DBackpropInput Dilation2D MatMul Einsum _FusedMatMul Cholesky RFFT",
     "math": "AddV2 Relu Softmax Cast Erf Select Dequantize RGBToHSV",
     "reduce": "Sum ArgMax MaxPool BiasAdd FusedBatchNormV3 SegmentSum TopKV2 NonMaxSuppressionV3",

@@ -23,9 +23,6 @@ def plain(shape):
     [
         ("RestoreV2", [FILE, text([b"a", b"b"]), text([b"4 5 0,2:-", b""])], {"dtypes": ["int32"] * 2}, [[2, 5], None]),
         ("ImmutableConst", [], {"dtype": "int32", "shape": [2, 3]}, [[2, 3]]),
-        ("DecodeGif", [FILE], {}, [[None, None, None, 3]]),
-        ("DecodePng", [FILE], {"channels": 4}, [[None, None, 4]]),
-        ("DecodeImage", [FILE], {}, [None]),
         ("DecodeCSV", [text([b"1", b"2"]), [int32([0])]], {}, [[2]]),
         ("FIFOQueue", [], {"component_types": ["int32"]}, [[2]]),
         ("IteratorGetNext", [None], {"output_types": ["int32"], "output_shapes": [[None, 3]]}, [[None, 3]]),

@@ -79,8 +79,8 @@ def test_all_missing_kernels_are_reported_before_anything_runs():
     x = op.Witness(b.placeholder("x", "string"))
     inside = wb.while_loop(lambda x: False, lambda x: op.EncodeBase64(op.DecodeCompressed(x)), x)[0]
     with pytest.raises(wb.UnsupportedOpError, match="register_op") as caught:
-        wb.Session(b.graph(y=op.DecodePng(inside)), optimize=False).run("y", {"x": b""})
-    assert {"DecodeCompressed", "DecodePng"} <= set(caught.value.ops)
+        wb.Session(b.graph(y=op.DecodeJSONExample(inside)), optimize=False).run("y", {"x": b""})
+    assert {"DecodeCompressed", "DecodeJSONExample"} <= set(caught.value.ops)
     assert not ran
 
 

@@ -3,10 +3,30 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
-from workbench.graph import Context
+from workbench.graph import Array, Context
 from workbench.graph.dialects import dialect_part
+from workbench.ops import Op
+
+
+class Parser(Protocol):
+    """A node that takes a string for which a value is to be made up, and what is known around it."""
+
+    @property
+    def op(self) -> Op:
+        """The node's op."""
+
+    def constant(self, position: int) -> Array | None:
+        """The value of one of its inputs, if that is constant."""
+
+    def text_for(self, output: int) -> bytes:
+        """A string that suits whatever takes one of its outputs."""
+
+    def elements_for(self, output: int) -> int | None:
+        """How many elements the next reshape of one of its outputs asks for, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +46,8 @@ class Conventions:
     saver_names: re.Pattern[str]
     control_flow_names: re.Pattern[str]
     """The names of nodes inside a branch or a loop."""
+    sample_for: Callable[[Parser], bytes | None] = lambda parser: None
+    """A string that a node accepts, if it decodes or parses its first input."""
 
 
 def conventions_of(context: Context) -> Conventions:

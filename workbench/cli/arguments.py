@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
     fold = _command(commands, "fold", "fold a model's constants, and save it")
-    run = _command(commands, "run", "run a model on arrays from .npy or .npz files")
+    run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
     lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
     for command in (inspect, report):
@@ -45,13 +45,16 @@ def _parser() -> argparse.ArgumentParser:
         _repeated(command, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
     for command in (fold, run, report):
         _repeated(command, "--fetch", "TENSOR", "an output, in place of the model's own")
-        _repeated(command, "--feed", "[NAME=]PATH", "an .npy file for one input, or an .npz file with arrays by name")
+        _repeated(
+            command, "--feed", "[NAME=]PATH", "a picture, .wav or .npy file for one input, or an .npz file for several"
+        )
     _repeated(inspect, "--why", "TENSOR", "explain this tensor's shape, and whether it is constant")
     _repeated(fold, "--value", "NAME=VALUE", "pin an input, such as training=False")
     fold.add_argument("--optimize", action="store_true", help="run every pass, not only folding")
     fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")
     fold.add_argument("-o", "--output", metavar="PATH", help="where to save it: a .pb, a .pbtxt, or a folder")
     fold.add_argument("--format", choices=["saved_model"], help="save a SavedModel, not one file")
+    _repeated(run, "--value", "NAME=VALUE", "feed a text, a number or a list, such as x='a fine film'")
     _repeated(run, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
     run.add_argument("--random", action="store_true", help="make up the feeds that are not given")
     run.add_argument("--trace", metavar="PATH", help="also write a trace as JSON, for Perfetto")

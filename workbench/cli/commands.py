@@ -13,16 +13,18 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis import evaluate_constant, infer_shapes
+from workbench.analysis.shapes import InputShapes
 from workbench.analysis.summary import summarize
-from workbench.cli import values
-from workbench.cli.shrinking import is_for_all_signatures, shrink
+from workbench.cli import feeding, values
+from workbench.cli.shrinking import Shrunk, is_for_all_signatures, shrink
+from workbench.construct.extract import resolve
+from workbench.construct.opening import opened
 from workbench.errors import ExecutionError, MissingFeedError
 from workbench.formats import save
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
 from workbench.graph import Array, Graph
 from workbench.graph.arrays import format_bytes
-from workbench.passes import Rewrite
 from workbench.passes.rewrite import constant_bytes, node_count
 from workbench.runtime.compare import Comparison, compare_for
 from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
@@ -57,16 +59,16 @@ def fold(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output}, is_graph=True)
     original = values.open_model(args, any_signature=is_for_all_signatures(args))
     shapes = values.shapes(args.shape)
-    graph, rewrite, lines = shrink(original, args)
-    data = _rewrite_json(graph, rewrite)
-    lines += _rewrite_lines(graph, rewrite)
+    shrunk = shrink(original, args)
+    data = _shrunk_json(shrunk)
+    lines = [*shrunk.notes, *_shrunk_lines(shrunk)]
     if args.format is None:
-        lines += _single_file_lines(rewrite.graph)
+        lines += _single_file_lines(shrunk.result)
 
     if args.check:
-        feeds = values.feeds(original, args.feed) or None
-        check = compare_for(_FLAGS, original, rewrite.graph, feeds, input_shapes=shapes)
-        check = _with_other_signatures(check, original, rewrite.graph)
+        feeds = feeding.feeds(original, args) or None
+        check = compare_for(_FLAGS, original, shrunk.result, feeds, input_shapes=shapes)
+        check = _with_other_signatures(check, original, shrunk.result)
         data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
         if not check:
             _show(args, data | {"saved": None}, lines)
@@ -76,7 +78,7 @@ def fold(args: Namespace) -> int:
         lines.append(f"Checked:   the same on all {len(check.errors):,} tensors that both compute")
 
     if args.output:
-        save(rewrite.graph, args.output, format=args.format)
+        save(shrunk.result, args.output, format=args.format)
         lines.append(f"Saved {args.output}")
     else:
         lines.append("Nothing was saved; give -o PATH for that.")
@@ -94,22 +96,22 @@ def _with_other_signatures(check: Comparison, original: Graph, result: Graph) ->
     return check
 
 
-def _rewrite_json(before: Graph, rewrite: Rewrite) -> dict[str, Any]:
-    after = rewrite.graph
+def _shrunk_json(shrunk: Shrunk) -> dict[str, Any]:
+    before, after = shrunk.start, shrunk.result
     return {
         "before": {"nodes": len(before.nodes), "bytes": constant_bytes(before.nodes.values())},
         "after": {"nodes": len(after.nodes), "bytes": constant_bytes(after.nodes.values())},
-        "steps": dict(Counter(step.rule for step in rewrite.steps)),
+        "steps": dict(Counter(step.rule for step in shrunk.steps)),
         "inputs": dict(after.inputs),
         "outputs": dict(after.outputs),
         "initializers": after.context.initializers,
     }
 
 
-def _rewrite_lines(before: Graph, rewrite: Rewrite) -> list[str]:
-    after = rewrite.graph
+def _shrunk_lines(shrunk: Shrunk) -> list[str]:
+    before, after = shrunk.start, shrunk.result
     sizes = [format_bytes(constant_bytes(graph.nodes.values())) for graph in (before, after)]
-    rules = Counter(step.rule for step in rewrite.steps)
+    rules = Counter(step.rule for step in shrunk.steps)
     steps = ", ".join(f"{count:,} {rule}" for rule, count in rules.most_common())
     return [
         f"Nodes:     {node_count(before)} -> {node_count(after)}",
@@ -133,12 +135,10 @@ def run(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output, "--trace": args.trace})
     graph = values.open_model(args)
     fetches = values.likely_outputs(graph, args)
-    feeds = values.feeds(graph, args.feed)
+    feeds = feeding.feeds(graph, args) | feeding.literals(graph, args)
     made_up = MadeUp({}, _FLAGS)
     if args.random:
-        fed = {graph.tensor(name) for name in feeds}
-        samples = sample_feeds(graph, values.shapes(args.shape), outputs=fetches, options=_FLAGS)
-        made_up = MadeUp({name: array for name, array in samples.items() if graph.tensor(name) not in fed}, _FLAGS)
+        made_up = _missing_feeds(graph, fetches, feeds, values.shapes(args.shape))
         feeds.update(made_up.feeds)
     elif args.file is None and not feeds:
         feeds = example_feeds()
@@ -149,7 +149,7 @@ def run(args: Namespace) -> int:
         with made_up.explaining():
             outputs = _outputs(session, fetches, feeds, args.trace)
     except MissingFeedError as error:
-        raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH, or --random.") from None
+        raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH, --value NAME=VALUE or --random.") from None
     arrays = {name: value for name, value in outputs.items() if isinstance(value, np.ndarray)}
     if args.output:
         write_arrays(args.output, arrays)
@@ -157,6 +157,15 @@ def run(args: Namespace) -> int:
         lines = [f"{name}: {summarized(array)}\n{array}" for name, array in arrays.items()]
     _show(args, {name: _array_json(array) for name, array in arrays.items()}, lines)
     return 0
+
+
+def _missing_feeds(graph: Graph, fetches: list[str], feeds: Iterable[str], shapes: InputShapes) -> MadeUp:
+    graph = opened(graph, [*fetches, *feeds, *shapes])
+    fed = resolve(graph, (), list(feeds)).feeds
+    wanted = {name: shape for name, shape in shapes.items() if graph.find_tensor(name) not in fed}
+    wanted |= dict.fromkeys(fed, ())  # only so that nothing is made up for what lies above them
+    samples = sample_feeds(graph, wanted, outputs=fetches, options=_FLAGS)
+    return MadeUp({name: array for name, array in samples.items() if graph.tensor(name) not in fed}, _FLAGS)
 
 
 def _outputs(session: Session, fetches: list[str], feeds: dict[str, Array], trace_path: str | None) -> dict[str, Any]:
@@ -203,7 +212,7 @@ def report(args: Namespace) -> int:
 
     values.check_outputs(args, {"-o": args.output})
     graph = values.open_model(args)
-    feeds = values.feeds(graph, args.feed)
+    feeds = feeding.feeds(graph, args)
     if args.file is None and not feeds and not args.shape:
         feeds = example_feeds()
     write_report(graph, args.output, feeds=feeds, input_shapes=values.shapes(args.shape), outputs=args.fetch or None)

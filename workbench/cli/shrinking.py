@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from workbench.cli import values
 from workbench.errors import listing
 from workbench.graph import Graph, ModelSignature, node_name
 from workbench.graph.graph import PINNED
-from workbench.passes import Rewrite, fold_constants, freeze, optimize
+from workbench.passes import fold_constants, freeze, optimize
 from workbench.passes.freeze import freeze_unwritten
+from workbench.passes.rewrite import Step
 
 _DECIDING_BRANCHES = ("prune", "inline", "fold", "branches")
 
@@ -19,7 +21,8 @@ class Shrunk(NamedTuple):
     """The graph that was folded, what became of it, and what the user should know of the way there."""
 
     start: Graph
-    rewrite: Rewrite
+    result: Graph
+    steps: Sequence[Step]
     notes: list[str]
 
 
@@ -36,9 +39,8 @@ def shrink(graph: Graph, args: Namespace) -> Shrunk:
         return _shrink(graph, args)
     inputs = [node_name(tensor) for each in signatures.values() for tensor in each.inputs.values()]
     if is_for_all_signatures(args) and all(name in graph.nodes and graph.is_input(name) for name in inputs):
-        start, rewrite, notes = _shrink(_with_joint_signature(graph), args)
-        result = _with_signatures_of(graph, rewrite.graph)
-        return Shrunk(start, Rewrite(start, result, rewrite.steps, {}), notes)
+        joint = _shrink(_with_joint_signature(graph), args)
+        return joint._replace(result=_with_signatures_of(graph, joint.result))
     shrunk = _shrink(graph, args)
     shrunk.notes.append(f"Kept the signature {chosen}, and left out {listing(others)}.")
     return shrunk
@@ -67,9 +69,11 @@ def _shrink(graph: Graph, args: Namespace) -> Shrunk:
     passes = optimize if args.optimize else fold_constants
     notes: list[str] = []
     if not graph.context.variables:
-        return Shrunk(graph, passes(graph, args.fetch or None, input_shapes=shapes, input_values=pins), notes)
+        rewrite = passes(graph, args.fetch or None, input_shapes=shapes, input_values=pins)
+        return Shrunk(graph, rewrite.graph, rewrite.steps, notes)
 
-    outputs, steps = values.likely_outputs(graph, args), []
+    outputs = values.likely_outputs(graph, args)
+    steps: list[Step] = []
     if pins:  # a branch that they rule out may write to a variable, which could then not be frozen
         pinned = optimize(graph, outputs, input_shapes=shapes, input_values=pins, passes=_DECIDING_BRANCHES)
         graph, steps = pinned.graph, list(pinned.steps)
@@ -82,7 +86,7 @@ def _shrink(graph: Graph, args: Namespace) -> Shrunk:
         shapes = {name: shape for name, shape in shapes.items() if frozen.find_tensor(name)}
     rewrite = passes(frozen, outputs, input_shapes=shapes)
     result = _with_pins(rewrite.graph, graph)
-    return Shrunk(frozen, Rewrite(frozen, result, [*steps, *rewrite.steps], {}), notes)
+    return Shrunk(frozen, result, [*steps, *rewrite.steps], notes)
 
 
 def _with_pins(graph: Graph, source: Graph) -> Graph:

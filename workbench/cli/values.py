@@ -1,4 +1,4 @@
-"""Turns the words of a command line into graphs, shapes and arrays."""
+"""Turns the words of a command line into graphs, shapes and values."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from typing import Any
 from workbench.analysis.ends import ranked_ends
 from workbench.errors import ArgumentError
 from workbench.formats import load
-from workbench.formats.arrays import read_feeds
 from workbench.formats.examples import example
 from workbench.formats.format import SeveralSignaturesError
 from workbench.formats.saving import check_saving
 from workbench.formats.writing import check_apart, check_destination
-from workbench.graph import Array, Graph
+from workbench.graph import Graph
 from workbench.views.parsing import parse_shape, parse_value
 
 
@@ -56,12 +55,17 @@ def shapes(texts: Iterable[str]) -> dict[str, tuple[int | str | None, ...]]:
     return {name: parse_shape(text) for name, text in _pairs("--shape", "x=batch,224,224,3", texts)}
 
 
+def value_texts(texts: Iterable[str]) -> dict[str, str]:
+    """Each --value as it was typed, by input."""
+    return dict(_pairs("--value", "training=False", texts))
+
+
 def values(texts: Iterable[str]) -> dict[str, Any]:
     """Each --value, by input."""
-    return {name: parse_value(text) for name, text in _pairs("--value", "training=False", texts)}
+    return {name: parse_value(text) for name, text in value_texts(texts).items()}
 
 
-def _feed_source(text: str) -> tuple[str, str]:
+def feed_source(text: str) -> tuple[str, str]:
     """The input's name, if any, and the path in a --feed."""
     if "=" not in text or Path(text).exists():
         return "", text
@@ -77,16 +81,7 @@ def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_grap
             check_saving(path, args.format)
         else:
             check_destination(path)
-    read = [("--feed", _feed_source(text)[1]) for text in args.feed]
+    read = [("--feed", feed_source(text)[1]) for text in args.feed]
     if args.file is not None and not is_graph:
         read.append(("FILE", args.file))
     check_apart(written, read)
-
-
-def feeds(graph: Graph, texts: Iterable[str]) -> dict[str, Array]:
-    """The arrays of every --feed, by input."""
-    found: dict[str, Array] = {}
-    for text in texts:
-        name, path = _feed_source(text)
-        found |= read_feeds(graph, path, name, naming=f"--feed NAME={path}")
-    return found

@@ -29,7 +29,9 @@ def opened(graph: Graph, names: Iterable[str]) -> Graph:
     inner = {name: found for name, found in wanted.items() if found is not None}
     if not inner:
         return graph
-    opener, aliases = _Opener(graph), dict(graph.context.aliases)
+    outer = [found.hops[0].caller for found in inner.values()]
+    outer += [node_name(tensor) for tensor in (*graph.outputs.values(), *map(graph.find_tensor, names)) if tensor]
+    opener, aliases = _Opener(graph, outer), dict(graph.context.aliases)
     for name, found in inner.items():
         _check_one_value(name, found)
         aliases[split_tensor(name)[0]] = opener.reach(name, found)
@@ -71,7 +73,10 @@ def _check_one_value(name: str, found: InnerTensor) -> None:
 class _Opener:
     """Inlines one call after another, and remembers the new name of each node."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, wanted: Iterable[str]) -> None:
+        """Only the writes that the nodes `wanted` need count, and so not those of a model's saver."""
+        needed = graph.topology.ancestors([name for name in wanted if name in graph.nodes])
+        self._writes = writes_state(graph.with_nodes(graph.nodes[name] for name in needed))
         self.graph = graph
         self.shortcuts: dict[str, str] = {}
         """For each result of an opened call, a tensor with the same value that does not wait for the other results."""
@@ -101,7 +106,7 @@ class _Opener:
                 "one of them cannot be taken apart. Session.trace has its values."
             )
         body = function_body(graph.context, op.callee)
-        is_loose = not self._original.derived(writes_state) and not self._may_be_dead(caller)
+        is_loose = not self._writes and not self._may_be_dead(caller)
         inliner = Inliner(caller, graph.context, self._namer)
         nodes = inliner.call(
             self._loosened(caller, body) if is_loose else body, caller.inputs, conditional=not is_loose

@@ -49,9 +49,14 @@ def read_feeds(
         return {name: array}
     if stored_name not in _UNNAMED or stored_name in graph.inputs:
         return arrays
+    return {only_input(graph, path, naming): array}
+
+
+def only_input(graph: Graph, path: str | os.PathLike[str], naming: str) -> str:
+    """The input for a file that names none."""
     if len(graph.inputs) != 1:
         raise ArgumentError(f"Say which input {path} is for, as in {naming}. There are {listing(graph.inputs)}.")
-    return dict.fromkeys(graph.inputs, array)
+    return next(iter(graph.inputs))
 
 
 def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list
+from workbench.construct.opening import opened
+from workbench.construct.paths import find_inside
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import Place, Task
 from workbench.execution.program import describe
@@ -84,6 +86,7 @@ def compare_for(
         raise ArgumentError(
             f"The first graph has none of the second's outputs, {listing(second.outputs)}. Give outputs=."
         )
+    first, second = _opened_alike(first, second, [*names, *(feeds or ()), *(input_shapes or ())])
     pinned = _pinned_inputs(first, second)
     made_up = MadeUp({}, options)
     if feeds is None:
@@ -113,9 +116,18 @@ def compare_for(
     return Comparison(witness.first, witness.errors, witness.detail, made_up.note)
 
 
+def _opened_alike(first: Graph, second: Graph, names: list[str]) -> tuple[Graph, Graph]:
+    """Both graphs with the calls opened in which these names lie, also where one has those calls inlined already."""
+    return opened(first, names), opened(second, names)
+
+
 def _shared_outputs(first: Graph, second: Graph) -> list[str]:
     """The second graph's outputs that the first has too. If only the first has a signature, that one's come first."""
-    names = [name for name in second.outputs if first.find_tensor(_name_in(first, second, name, fetched=True))]
+    names = [
+        name
+        for name in second.outputs
+        if first.find_tensor(_name_in(first, second, name, fetched=True)) or find_inside(first, name)
+    ]
     if first.context.signature is None or second.context.signature is not None:
         return names
     served = {name: tensor for name, tensor in first.outputs.items() if second.find_tensor(tensor)}

@@ -17,6 +17,7 @@ from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Size, node_name, 
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Dims, Role
 from workbench.ops.roles import InputOp
+from workbench.runtime.parsed import text_for
 
 BATCH, OTHER_SIZE = 2, 32
 _LARGEST = 1 << 30  # bytes
@@ -77,7 +78,7 @@ def sample_feeds(
     """Random feeds for the inputs that `outputs` need; inputs that have a default keep it.
 
     An unknown size is 2 on the first axis and 32 elsewhere. Floats lie between 0 and 1, integers are 0 or 1 (a lone
-    one is 3), and flags are False: values that suit most models.
+    one is 3), and flags are False: values that suit most models. A string that is decoded or parsed is a valid one.
     """
     outputs = list(graph.outputs if outputs is None else outputs)
     graph = opened(graph, [*outputs, *(input_shapes or ())])
@@ -111,7 +112,10 @@ def sample_feeds(
                 f"A made-up feed for {name!r} with shape {list(shape)} would take {format_bytes(size)}, past the limit "
                 f"of {format_bytes(_LARGEST)}. Give a smaller shape with {options.shape}, or use {options.feed}."
             )
-        feeds[name] = _sample(dtype.base, shape, random)
+        if dtype.base == "string":
+            feeds[name] = np.full(shape, np.array(text_for(graph, tensor), object), object)
+        else:
+            feeds[name] = _sample(dtype.base, shape, random)
     return feeds
 
 
@@ -128,8 +132,6 @@ def _shape(dims: Dims | None, sizes: dict[str, int]) -> tuple[int, ...]:
 
 
 def _sample(dtype: DType, shape: tuple[int, ...], random: np.random.Generator) -> Array:
-    if dtype == "string":
-        return np.full(shape, b"sample", object)
     if dtype == "bool":
         return np.asarray(random.random(shape) < 0.5) if shape else np.array(False)
     if dtype.is_float or dtype.is_complex:

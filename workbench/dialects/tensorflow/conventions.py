@@ -3,6 +3,7 @@
 import re
 
 from workbench.analysis.conventions import Conventions
+from workbench.dialects.tensorflow.samples import sample_for
 
 CONVENTIONS = Conventions(
     reader_ops=re.compile(r"IteratorGetNext|QueueDequeue|_Recv$|_Arg$"),
@@ -16,4 +17,5 @@ CONVENTIONS = Conventions(
     gradient_names=re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/"),
     saver_names=re.compile(r"(^|/)(save(_\d+)?/|saver_filename|report_uninitialized)"),
     control_flow_names=re.compile(r"(^|/)(cond|while)(_\d+)?/(?!Merge)"),
+    sample_for=sample_for,
 )

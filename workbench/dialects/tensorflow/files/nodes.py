@@ -68,11 +68,14 @@ class NodeReader:
             if field.number != number:
                 others.append(field)
                 check_field_count(len(others))
-            elif size < 1 << 14 and (run := _run_length(window := parent.peek(offset, _WINDOW), tag)):
-                nodes += self._read_run(window[:run], number)
-                size = run
             else:
-                nodes.append(self._read_large(field.content, number))
+                window = parent.peek(offset, _WINDOW) if size < 1 << 14 else b""
+                run = _run_length(window, tag)
+                if run:
+                    nodes += self._read_run(window[:run], number)
+                    size = run
+                else:
+                    nodes.append(self._read_large(field.content, number))
             offset += size
             if self._count + len(nodes) > limits.NODES:
                 raise FileError(f"it has more than the limit of {limits.NODES:,} nodes")
@@ -129,7 +132,8 @@ class NodeReader:
         weights, rest = [], []
         for field in span.fields():
             is_large = field.number == ATTR_FIELD and field.content.size > _SHARED_BYTES
-            if is_large and (weight := self.attrs.weight(field.content)):
+            weight = self.attrs.weight(field.content) if is_large else None
+            if weight:
                 weights.append(weight)
             else:
                 rest.append(field.whole.read())
@@ -149,8 +153,8 @@ def write_nodes(nodes: Iterable[Node], number: int, names: Collection[str]) -> C
             head = raw_node(name=node.name, op=node.op, input=inputs, device=node.device).SerializeToString()
             if node.extra:
                 tail = _write_with_extra(node, names)
-            elif (known := written.get(id(node.attrs))) is not None:
-                tail = known
+            elif id(node.attrs) in written:
+                tail = written[id(node.attrs)]
             else:
                 tail = written[id(node.attrs)] = _write_attrs(node.attrs, names, {})
         except (TypeError, ValueError) as error:

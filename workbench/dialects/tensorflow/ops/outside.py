@@ -78,10 +78,6 @@ def _next(self: Op, *_: Fact) -> list[Dims | None]:
     return [declared(shape) for shape in self.attrs["output_shapes"]]
 
 
-def _image(self: Op, *_: Fact) -> list[Dims | None]:
-    return [None if self.attrs.get("expand_animations") else (UNKNOWN, UNKNOWN, self.attrs["channels"] or UNKNOWN)]
-
-
 def _cudnn(self: Op, x: Fact, h: Fact, c: Fact, *_: Fact) -> list[Dims | None]:
     width = h.with_rank(3)[2] * (2 if self.attrs["direction"] == "bidirectional" else 1)
     cell = c.with_rank(3) if self.attrs["rnn_mode"] == "lstm" else None
@@ -134,8 +130,6 @@ _declare("IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsO
 _declare("AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 DatasetCardinality", _all(()))
 _declare("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset", _next)
 _declare(" ".join(name for name in catalogued_ops() if _gives_a_dataset(name)), _all(()))
-_declare("DecodeJpeg DecodeAndCropJpeg DecodePng DecodeBmp DecodeImage", _image)
-_declare("DecodeGif", _all((UNKNOWN, UNKNOWN, UNKNOWN, 3)))
 _declare("EncodeJpeg SerializeTensor EncodeWav", _all(()))
 _declare("ParseTensor", _all(None))
 _declare("DecodeCSV", lambda self, records, *_: [records.dims] * len(self.output_dtypes))
