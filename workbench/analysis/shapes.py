@@ -13,7 +13,7 @@ from workbench.analysis.refiner import Refiner, Shared
 from workbench.analysis.why_shape import contradictions, explain_shape
 from workbench.construct.extract import check_output, resolve
 from workbench.construct.opening import opened
-from workbench.construct.paths import find_inside
+from workbench.construct.paths import find_inlined, find_inside
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, ShapeError, UnknownNameError, WorkbenchError, counted
 from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
@@ -46,7 +46,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
             return self._refiner, tensor
         inner = None if tensor else find_inside(self.graph, name)
         if inner is None:
-            return self._refiner, resolve(self.graph, [name]).fetches[0]
+            return self._refiner, resolve(opened(self.graph, [name]), [name]).fetches[0]
         refiner = self._refiner
         for hop in inner.hops:
             followed = refiner.calls.get(hop.caller, {}).get(hop.function.name)
@@ -70,9 +70,11 @@ class Shapes(Displayable, Mapping[str, Fact]):
         if not isinstance(name, str):
             return False
         tensor = self.graph.find_tensor(name, fetched=True)
-        if tensor is not None or not self.graph.functions:
+        if tensor is not None:
             return tensor in self.facts
         try:
+            if not self.graph.functions:
+                return find_inlined(self.graph, name) is not None
             return bool(self._find(name))
         except WorkbenchError:
             return False

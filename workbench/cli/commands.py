@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from workbench.analysis import evaluate_constant, infer_shapes
+from workbench.analysis import Shapes, evaluate_constant, infer_shapes
 from workbench.analysis.shapes import InputShapes
 from workbench.analysis.summary import summarize
 from workbench.cli import feeding, values
-from workbench.cli.shrinking import Shrunk, is_for_all_signatures, shrink
+from workbench.cli.shrinking import Shrunk, cut_at_inner_inputs, is_for_all_signatures, shrink
 from workbench.construct.extract import resolve
 from workbench.construct.opening import opened
-from workbench.errors import ExecutionError, MissingFeedError
+from workbench.errors import ArgumentError, ExecutionError, MissingFeedError
 from workbench.formats import save
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
@@ -48,16 +48,26 @@ def inspect(args: Namespace) -> int:
     summary = summarize(graph, shapes, only_needed=True)
     data = summary_json(graph, summary)
     if args.why:
-        why = {name: f"{shapes.why(name)}\n{evaluate_constant(graph, name, shapes=shapes).why}" for name in args.why}
+        why = {name: _why(graph, shapes, name) for name in args.why}
         _show(args, data | {"why": why}, ["\n\n".join(why.values())])
     else:
         _show(args, data, [summary_text(graph, summary)])
     return 0
 
 
+def _why(graph: Graph, shapes: Shapes, name: str) -> str:
+    """The reason for a tensor's shape, and for its being constant or not."""
+    shape = shapes.why(name)
+    try:
+        return f"{shape}\n{evaluate_constant(graph, name, shapes=shapes).why}"
+    except ArgumentError as error:  # inside a loop or a branch, a tensor has a shape but no one value
+        return f"{shape}\n{error}"
+
+
 def fold(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output}, is_graph=True)
     original = values.open_model(args, any_signature=is_for_all_signatures(args))
+    original = cut_at_inner_inputs(original, args)
     shapes = values.shapes(args.shape)
     shrunk = shrink(original, args)
     data = _shrunk_json(shrunk)
@@ -67,7 +77,10 @@ def fold(args: Namespace) -> int:
 
     if args.check:
         feeds = feeding.feeds(original, args) or None
-        check = compare_for(_FLAGS, original, shrunk.result, feeds, input_shapes=shapes)
+        try:
+            check = compare_for(_FLAGS, original, shrunk.result, feeds, input_shapes=shapes)
+        except MissingFeedError as error:
+            raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH for every input, or for none.") from None
         check = _with_other_signatures(check, original, shrunk.result)
         data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
         if not check:

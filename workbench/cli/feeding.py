@@ -12,6 +12,8 @@ import numpy as np
 from workbench.analysis import infer_shapes
 from workbench.cli import values
 from workbench.construct.conversion import converted
+from workbench.construct.extract import resolve
+from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, FileError, MissingFileError
 from workbench.formats.arrays import only_input, read_feeds
 from workbench.formats.media import adapted, is_media
@@ -54,7 +56,10 @@ def _unless_arrays(path: str) -> bytes | None:
 
 def _wanted(graph: Graph, args: Namespace, name: str) -> Fact:
     """The dtype and shape of a tensor that is to be fed."""
-    return infer_shapes(graph, values.shapes(args.shape))[graph.find_tensor(name) or name]
+    shapes = values.shapes(args.shape)
+    graph = opened(graph, [name, *shapes])
+    [tensor] = resolve(graph, (), [name]).feeds
+    return infer_shapes(graph, shapes).facts.get(tensor, Fact(None, None))
 
 
 def _from_file(wanted: Fact, name: str, path: str, contents: bytes, args: Namespace) -> Array:

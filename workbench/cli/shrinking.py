@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from workbench.cli import values
+from workbench.construct.extract import extract, resolve
+from workbench.construct.opening import opened
 from workbench.errors import listing
 from workbench.graph import Graph, ModelSignature, node_name
 from workbench.graph.graph import PINNED
@@ -29,6 +31,19 @@ class Shrunk(NamedTuple):
 def is_for_all_signatures(args: Namespace) -> bool:
     """Whether the result can hold several signatures, and no option speaks of a single one."""
     return bool(args.format) and not (args.signature or args.fetch or args.shape or args.value)
+
+
+def cut_at_inner_inputs(graph: Graph, args: Namespace) -> Graph:
+    """The model in which each tensor that --shape or --value names is an input, without what computed it."""
+    named = list(values.shapes(args.shape) | values.values(args.value))
+    whole = opened(graph, named)
+    tensors = resolve(whole, (), named).feeds
+    inner = [
+        name
+        for name, tensor in zip(named, tensors, strict=True)
+        if not whole.is_input(node_name(tensor)) and tensor not in whole.inputs.values()
+    ]
+    return extract(graph, values.likely_outputs(graph, args), inner) if inner else graph
 
 
 def shrink(graph: Graph, args: Namespace) -> Shrunk:

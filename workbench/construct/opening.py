@@ -9,7 +9,7 @@ from workbench.construct.body import Body, function_body
 from workbench.construct.calls import call_mismatch
 from workbench.construct.inline import Inliner
 from workbench.construct.names import Namer
-from workbench.construct.paths import InnerTensor, find_inside
+from workbench.construct.paths import InnerTensor, find_inlined, find_inside
 from workbench.construct.state import call_sites, does_something, with_own_state, writes_state
 from workbench.errors import ArgumentError, GraphError
 from workbench.graph import Graph, Node, node_name, split_tensor
@@ -27,6 +27,7 @@ def opened(graph: Graph, names: Iterable[str]) -> Graph:
     names = [name for name in names if isinstance(name, str)]
     wanted = {name: find_inside(graph, name) for name in names if graph.find_tensor(name) is None}
     inner = {name: found for name, found in wanted.items() if found is not None}
+    graph = _with_inlined_names(graph, [name for name in wanted if name not in inner])
     if not inner:
         return graph
     outer = [found.hops[0].caller for found in inner.values()]
@@ -39,6 +40,15 @@ def opened(graph: Graph, names: Iterable[str]) -> Graph:
     shortcuts = {tensor: result for tensor, result in opener.shortcuts.items() if node_name(tensor) not in named}
     whole = _rewired(opener.graph, shortcuts)
     return whole.with_nodes(whole.nodes.values(), aliases=aliases)
+
+
+def _with_inlined_names(graph: Graph, names: Iterable[str]) -> Graph:
+    """The graph in which these names still find their nodes, if the calls around those were inlined earlier."""
+    found = {split_tensor(name)[0]: find_inlined(graph, name) for name in names}
+    aliases = {name: node for name, node in found.items() if node is not None}
+    if not aliases:
+        return graph
+    return graph.with_nodes(graph.nodes.values(), aliases={**graph.context.aliases, **aliases})
 
 
 def _rewired(graph: Graph, replacements: Mapping[str, str]) -> Graph:

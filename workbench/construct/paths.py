@@ -9,7 +9,7 @@ from typing import NamedTuple
 from workbench.construct.body import function_body, pruned_body
 from workbench.errors import ArgumentError, WorkbenchError, did_you_mean
 from workbench.graph import FunctionRef, Graph, node_name, split_tensor
-from workbench.ops import Binder, Role
+from workbench.ops import Binder, Role, dialect_of
 from workbench.ops.roles import CallerOp, LoopOp
 
 _MOST_LISTED = 8
@@ -62,11 +62,28 @@ def find_inside(graph: Graph, name: object) -> InnerTensor | None:
         matches = list(islice(_from_any_call(graph, node), _MOST_LISTED + 1))
     found = [InnerTensor(hops, f"{inner}:{index}") for hops, inner in dict.fromkeys(matches)]
     if len(found) > 1:
-        paths = ", ".join(repr(each.path) for each in found[:_MOST_LISTED])
-        if len(found) > _MOST_LISTED:
-            paths += " and more"
-        raise ArgumentError(f"More than one node inside the graph's calls answers to {name!r}. Give its path: {paths}.")
+        raise _ambiguous(name, [each.path for each in found])
     return found[0] if found else None
+
+
+def find_inlined(graph: Graph, name: str) -> str | None:
+    """The node that had this name inside a call which has since been inlined; None if there is none.
+
+    Only its name tells: it has a scope that is named after an op that calls, as in `PartitionedCall_1/name`.
+    """
+    ending, calls = f"/{split_tensor(name)[0]}", dialect_of(graph.context).ops.with_role(Role.CALL)
+    scopes = {node: node.removesuffix(ending).rpartition("/")[2] for node in graph.nodes if node.endswith(ending)}
+    found = [node for node, scope in scopes.items() if scope.rstrip("_0123456789") in calls]
+    if len(found) > 1:
+        raise _ambiguous(name, found)
+    return found[0] if found else None
+
+
+def _ambiguous(name: str, paths: list[str]) -> ArgumentError:
+    listed = ", ".join(map(repr, paths[:_MOST_LISTED]))
+    if len(paths) > _MOST_LISTED:
+        listed += " and more"
+    return ArgumentError(f"More than one node inside the graph's calls answers to {name!r}. Give its path: {listed}.")
 
 
 def misspelt(graph: Graph, name: str) -> str:

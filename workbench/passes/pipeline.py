@@ -176,7 +176,7 @@ def _rewrite(
     if outputs is not None:
         outputs = as_list(outputs)
         graph = opened(graph, outputs)
-    if graph is not original:
+    if graph.nodes.keys() != original.nodes.keys():
         first.append(_difference("inline", f"{listing(graph.context.aliases)} lies inside a call", original, graph))
     names, targets = _outputs_and_targets(graph, outputs)
     if inner := inner_inputs(graph):

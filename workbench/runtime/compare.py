@@ -11,7 +11,7 @@ import numpy as np
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
-from workbench.construct.paths import find_inside
+from workbench.construct.paths import misspelt
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import Place, Task
 from workbench.execution.program import describe
@@ -86,7 +86,8 @@ def compare_for(
         raise ArgumentError(
             f"The first graph has none of the second's outputs, {listing(second.outputs)}. Give outputs=."
         )
-    first, second = _opened_alike(first, second, [*names, *(feeds or ()), *(input_shapes or ())])
+    named = [*names, *(feeds or ()), *(input_shapes or ())]
+    first, second = opened(first, named), opened(second, named)
     pinned = _pinned_inputs(first, second)
     made_up = MadeUp({}, options)
     if feeds is None:
@@ -100,7 +101,7 @@ def compare_for(
     feeds = {**{name: value for name, value in pinned.items() if first.tensor(name) not in fed}, **feeds}
     for name in feeds:
         if not first.find_tensor(name) and not second.find_tensor(name):
-            raise UnknownNameError(f"The graph has no tensor {first.misspelt(name)}.")
+            raise UnknownNameError(f"The graph has no tensor {misspelt(first, name)}.")
     witness = _Witness(tolerance)
     results = []
     for graph, other in ((first, second), (second, first)):
@@ -116,18 +117,9 @@ def compare_for(
     return Comparison(witness.first, witness.errors, witness.detail, made_up.note)
 
 
-def _opened_alike(first: Graph, second: Graph, names: list[str]) -> tuple[Graph, Graph]:
-    """Both graphs with the calls opened in which these names lie, also where one has those calls inlined already."""
-    return opened(first, names), opened(second, names)
-
-
 def _shared_outputs(first: Graph, second: Graph) -> list[str]:
     """The second graph's outputs that the first has too. If only the first has a signature, that one's come first."""
-    names = [
-        name
-        for name in second.outputs
-        if first.find_tensor(_name_in(first, second, name, fetched=True)) or find_inside(first, name)
-    ]
+    names = [name for name in second.outputs if _has(first, _name_in(first, second, name, fetched=True))]
     if first.context.signature is None or second.context.signature is not None:
         return names
     served = {name: tensor for name, tensor in first.outputs.items() if second.find_tensor(tensor)}
@@ -135,6 +127,14 @@ def _shared_outputs(first: Graph, second: Graph) -> list[str]:
         return names
     ends = {*first.topology.sinks(), *map(node_name, served.values())}  # a saver, say, or another signature
     return [*served, *(name for name in names if name not in ends)]
+
+
+def _has(graph: Graph, name: str) -> bool:
+    """Whether a name stands for one tensor that can be fetched, be it inside a call."""
+    try:
+        return opened(graph, [name]).find_tensor(name) is not None
+    except ArgumentError:
+        return False
 
 
 def _name_in(graph: Graph, other: Graph, name: str, *, fetched: bool = False) -> str:

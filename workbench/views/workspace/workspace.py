@@ -11,6 +11,7 @@ from typing import Any, get_args
 from workbench.analysis import Constant, Shapes, infer_shapes
 from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Names, as_list
+from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.graph.bulk import bulk_work
@@ -60,11 +61,13 @@ class Workspace:
         graph = _graph_of(thing)
         if isinstance(thing, Shapes) and input_shapes is None:
             input_shapes = thing.input_shapes
+        fed = given_feeds(graph, feeds)
+        graph = opened(graph, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
         edits = Edits(outputs=tuple(as_list(outputs or ())), input_shapes=_as_written(graph, input_shapes))
         if isinstance(thing, Rewrite):
             only_folds = {step.rule for step in thing.steps} <= {"fold", "prune"}
             edits = replace(edits, passes="fold" if only_folds else "optimize")
-        return Workspace(graph, edits, given_feeds(graph, feeds), given=thing)
+        return Workspace(graph, edits, fed, given=thing)
 
     @property
     def mode(self) -> Mode:
