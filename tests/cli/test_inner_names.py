@@ -77,6 +77,7 @@ def test_a_name_outlives_the_inlining_of_its_call(model):
     small = wb.optimize(wb.freeze(model)).graph
     assert wb.Session(small).run("hidden/act", {"x": X}).tolist() == [[1, 0, 2]]
     assert wb.infer_shapes(small, {"x": (5, 2)})["hidden/act"].dims == (5, 3)
+    assert "/hidden/act" in str(wb.optimize(small).why("hidden/act"))
     with pytest.raises(KeyError):
         wb.Session(small).run("act", {"x": X})
 

@@ -193,3 +193,13 @@ def test_a_made_up_string_suits_what_parses_it(model, expected):
     with wb.Builder() as b:
         graph = b.graph(y=model(b.placeholder("x", "string", (None,))))
     assert wb.Session(graph, optimize=False).run("y", sample_feeds(graph)).tolist() == expected
+
+
+def test_the_call_to_paste_has_a_valid_string_or_asks_for_one(capsys):
+    b = wb.Builder()
+    number, photo = (b.placeholder(name, "string", ()) for name in ("number", "photo"))
+    wb.save(b.graph(y=op.StringToNumber(number) + op.DecodeJpeg(photo).astype("float32")), "model.pb")
+    assert main(["inspect", "model.pb"]) == 0
+    printed = capsys.readouterr().out
+    assert "'number': np.full((), b'1', object)" in printed
+    assert "'photo': np.full((), b'', object),  # it is decoded or parsed" in printed

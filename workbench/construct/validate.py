@@ -22,10 +22,21 @@ def problems(graph: Graph) -> list[str]:
         found.append(f"{len(dangling) - _MOST_REPORTED} more inputs name nodes that do not exist.")
     distinct = {(node.op, id(node.attrs)): node for node in nodes.values()}
     found += filter(None, (_absurd_count(graph, node) for node in distinct.values()))
-    if cycle := graph.topology.cycle:
+    cycle = [] if _is_in_order(graph) else graph.topology.cycle
+    if cycle:
         closer = dialect_of(graph.context).word_for(Role.NEXT)
         found.append(f"The nodes {listing(map(repr, cycle))} form a cycle that no {closer} node closes.")
     return found
+
+
+def _is_in_order(graph: Graph) -> bool:
+    """Whether each node comes after its sources. Most files are so, and then open without importing networkx."""
+    earlier: set[str] = set()
+    for node in graph.nodes.values():
+        if not earlier.issuperset(node.sources()):
+            return False
+        earlier.add(node.name)
+    return True
 
 
 def hazards(graph: Graph) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from workbench.analysis import Explanation, Shapes, evaluate_constant
 from workbench.analysis.shapes import refine
 from workbench.construct.body import function_body
-from workbench.construct.paths import find_inside, misspelt
+from workbench.construct.paths import find_inlined, find_inside, misspelt
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, UnknownNameError, listing
 from workbench.graph import Array, Context, FunctionRef, Graph, Node, node_name
@@ -171,6 +171,8 @@ class Rewrite(Displayable):
             return "", name
         inner = find_inside(self.original, name)
         if inner is None:
+            if inlined := find_inlined(self.original, name):
+                return "", inlined
             raise UnknownNameError(f"The graph has no tensor {misspelt(self.original, name)}.")
         parts = [*(hop.caller for hop in inner.hops), node_name(inner.tensor)]
         homes = ["", *(hop.function.name for hop in inner.hops)]

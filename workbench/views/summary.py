@@ -11,9 +11,11 @@ from workbench.graph import Graph, node_name
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Role
 from workbench.ops.fact import format_dims
+from workbench.runtime.parsed import PLAIN_TEXT, text_for
 from workbench.runtime.samples import BATCH, OTHER_SIZE
 from workbench.views.text import printable
 
+_LONGEST_TEXT = 400  # bytes of a made-up string that are still written out
 _MOST_SHOWN = 8
 _MOST_LIKELY_SHOWN = 40
 _LINE_WIDTH = 96
@@ -124,7 +126,7 @@ def example_call(graph: Graph, summary: ModelSummary) -> str:
     feeds = [end for end in summary.inputs if end.likely and not _has_default(graph, end)]
     lines = ["import numpy as np", "import workbench as wb", "", opening_line(graph)]
     if feeds:
-        lines += ["feeds = {", *map(_feed_line, feeds), "}"]
+        lines += ["feeds = {", *(_feed_line(graph, end) for end in feeds), "}"]
     else:
         lines.append("feeds = {}")
     fetched = fetches[0] if len(fetches) == 1 else fetches
@@ -144,8 +146,12 @@ def _is_guessed(end: ModelEnd) -> bool:
     return end.dims is None or not all(isinstance(size, int) for size in end.dims[1:])
 
 
-def _feed_line(end: ModelEnd) -> str:
-    line = f"    {end.name!r}: {_sample(end)},"
+def _feed_line(graph: Graph, end: ModelEnd) -> str:
+    is_text = end.dtype == "string" and node_name(end.tensor) in graph.nodes
+    text = text_for(graph, end.tensor) if is_text else PLAIN_TEXT
+    if len(text) > _LONGEST_TEXT:
+        return f"    {end.name!r}: {_sample(end, b'')},  # it is decoded or parsed: put in a file's bytes or a record"
+    line = f"    {end.name!r}: {_sample(end, b'' if text == PLAIN_TEXT else text)},"
     if end.dims is None:
         return f"{line}  # made up: the file gives no shape for this"
     if _is_guessed(end):
@@ -153,13 +159,13 @@ def _feed_line(end: ModelEnd) -> str:
     return line
 
 
-def _sample(end: ModelEnd) -> str:
+def _sample(end: ModelEnd, text: bytes) -> str:
     sizes = []
     for axis, size in enumerate(end.dims or ()):
         made_up = OTHER_SIZE if axis else BATCH
         sizes.append(size if isinstance(size, int) else made_up)
     shape = tuple(sizes)
     if end.dtype == "string":
-        return f"np.full({shape}, b'', object)"
+        return f"np.full({shape}, {text!r}, object)"
     function = "zeros" if shape else "ones"
     return f"np.{function}({shape}, {end.dtype or 'float32'!r})"
