@@ -9,7 +9,7 @@ from workbench.construct.body import Body, function_body
 from workbench.construct.calls import call_mismatch
 from workbench.construct.inline import Inliner
 from workbench.construct.names import Namer
-from workbench.construct.paths import InnerTensor, find_inside
+from workbench.construct.paths import InnerTensor, find_inlined, find_inside
 from workbench.construct.state import call_sites, does_something, with_own_state, writes_state
 from workbench.errors import ArgumentError, GraphError
 from workbench.graph import Graph, Node, node_name, split_tensor
@@ -27,9 +27,12 @@ def opened(graph: Graph, names: Iterable[str]) -> Graph:
     names = [name for name in names if isinstance(name, str)]
     wanted = {name: find_inside(graph, name) for name in names if graph.find_tensor(name) is None}
     inner = {name: found for name, found in wanted.items() if found is not None}
+    graph = _with_inlined_names(graph, [name for name in wanted if name not in inner])
     if not inner:
         return graph
-    opener, aliases = _Opener(graph), dict(graph.context.aliases)
+    outer = [found.hops[0].caller for found in inner.values()]
+    outer += [node_name(tensor) for tensor in (*graph.outputs.values(), *map(graph.find_tensor, names)) if tensor]
+    opener, aliases = _Opener(graph, outer), dict(graph.context.aliases)
     values: dict[str, str] = {}
     for name, found in inner.items():
         _check_one_value(name, found)
@@ -42,6 +45,15 @@ def opened(graph: Graph, names: Iterable[str]) -> Graph:
     shortcuts = {tensor: result for tensor, result in opener.shortcuts.items() if node_name(tensor) not in named}
     whole = _rewired(opener.graph, shortcuts)
     return whole.with_nodes(whole.nodes.values(), aliases=aliases, value_names={**graph.context.value_names, **values})
+
+
+def _with_inlined_names(graph: Graph, names: Iterable[str]) -> Graph:
+    """The graph in which these names still find their nodes, if the calls around those were inlined earlier."""
+    found = {split_tensor(name)[0]: find_inlined(graph, name) for name in names}
+    aliases = {name: node for name, node in found.items() if node is not None}
+    if not aliases:
+        return graph
+    return graph.with_nodes(graph.nodes.values(), aliases={**graph.context.aliases, **aliases})
 
 
 def _rewired(graph: Graph, replacements: Mapping[str, str]) -> Graph:
@@ -76,7 +88,10 @@ def _check_one_value(name: str, found: InnerTensor) -> None:
 class _Opener:
     """Inlines one call after another, and remembers the new name of each node."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, wanted: Iterable[str]) -> None:
+        """Only the writes that the nodes `wanted` need count, and so not those of a model's saver."""
+        needed = graph.topology.ancestors([name for name in wanted if name in graph.nodes])
+        self._writes = writes_state(graph.with_nodes(graph.nodes[name] for name in needed))
         self.graph = graph
         self.shortcuts: dict[str, str] = {}
         """For each result of an opened call, a tensor with the same value that does not wait for the other results."""
@@ -106,7 +121,7 @@ class _Opener:
                 "one of them cannot be taken apart. Session.trace has its values."
             )
         body = function_body(graph.context, op.callee)
-        is_loose = not self._original.derived(writes_state) and not self._may_be_dead(caller)
+        is_loose = not self._writes and not self._may_be_dead(caller)
         inliner = Inliner(caller, graph.context, self._namer)
         nodes = inliner.call(
             self._loosened(caller, body) if is_loose else body, caller.inputs, conditional=not is_loose

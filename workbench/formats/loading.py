@@ -39,9 +39,9 @@ def load(
 ) -> Graph:
     """Opens a model. Its format is told by its content.
 
-    `source` is a path, bytes or an open file: an ONNX model or a GraphDef (binary or text), a MetaGraph, a SavedModel, a
-    TensorBoard event log, or a folder or archive that holds one. It may also be a live `tf.Graph`, `GraphDef`, concrete
-    function or `onnx.ModelProto`.
+    `source` is a path, bytes or an open file: an ONNX model or a GraphDef (binary or text), a MetaGraph, a SavedModel,
+    a TensorBoard event log, or a folder or archive that holds one. It may also be a live `tf.Graph`, `GraphDef`,
+    concrete function or `onnx.ModelProto`.
 
     `tags` picks a MetaGraph of a SavedModel, and `signature` one of its signatures. `checkpoint` names the checkpoint
     to restore variables from, in place of the model's own. With `strict=False` a malformed graph, or one whose

@@ -113,6 +113,8 @@ class _Chain:
 
 def fold_batch_norm(editor: Editor) -> None:
     ops, graph = rewrites_of(editor.context).channel_ops, editor.graph
+    if ops is None:
+        return
     for node, op in editor.sweep():
         linear = ops.linear(op)
         weight = None if linear is None else _foldable_weight(editor, node, linear)

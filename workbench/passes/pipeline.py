@@ -179,7 +179,7 @@ def _rewrite(
     if outputs is not None:
         outputs = as_list(outputs)
         graph = opened(graph, outputs)
-    if graph is not original:
+    if graph.nodes.keys() != original.nodes.keys():
         inside = [name for name in outputs or () if original.find_tensor(name) is None]
         first.append(_difference("inline", f"{listing(inside)} lies inside a call", original, graph))
     names, targets = _outputs_and_targets(graph, outputs)

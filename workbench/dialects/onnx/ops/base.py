@@ -114,10 +114,7 @@ class OnnxOp(Op):
         return kernel if self.is_plain else lambda *values: self._run_with(kernel, values)
 
     def _run_with(self, kernel: Kernel, inputs: Sequence[Value]) -> Value:
-        if self.needs_context:
-            operands = [inputs[0], *self.operands(inputs[1:])]
-        else:
-            operands = self.operands(inputs)
+        operands = [inputs[0], *self.operands(inputs[1:])] if self.needs_context else self.operands(inputs)
         if not self._widens:
             return self._for_the_node(kernel(*operands))
         results = self.each(self._for_the_node(kernel(*map(_widened, operands))))
