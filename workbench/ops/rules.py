@@ -173,3 +173,19 @@ def dims_from(shape: Fact) -> Dims | None:
 def replaced(dims: Sequence[Size], axis: int, sizes: Iterable[Size]) -> Dims:
     """The dims with one axis replaced by any number of others."""
     return (*dims[:axis], *sizes, *dims[axis + 1 :])
+
+
+def distinct_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
+    """The axes counted from the front, each of which may be named once."""
+    found = tuple([axis_of(axis, rank) for axis in axes])
+    if len(set(found)) != len(found):
+        raise ShapeError(f"the axes {list(axes)} name an axis twice")
+    return found
+
+
+def product_dims(a: Sequence[Size], b: Sequence[Size], flip_a: bool, flip_b: bool) -> Dims:
+    """The shape of the product of the last two axes of each, either of which may be transposed first."""
+    rows, inner = (a[-1], a[-2]) if flip_a else a[-2:]
+    other, columns = (b[-1], b[-2]) if flip_b else b[-2:]
+    same(inner, other, "inner sizes")
+    return rows, columns

@@ -157,7 +157,9 @@ def _schema(op: str, opset: int) -> Schema | None:
     def formal(parameter: defs.OpSchema.FormalParameter) -> Formal:
         dtypes = frozenset(map(dtype_written, allowed.get(parameter.type_str, [parameter.type_str])))
         variable = parameter.type_str if parameter.is_homogeneous else None
-        return Formal(parameter.name, variable, dtypes, parameter.option.name != "Optional")
+        return Formal(
+            parameter.name, variable, dtypes, parameter.option != defs.OpSchema.FormalParameterOption.Optional
+        )
 
     return Schema(
         op,
@@ -172,7 +174,8 @@ def _schema(op: str, opset: int) -> Schema | None:
 
 
 def _attribute(attribute: defs.OpSchema.Attribute) -> AttrSpec:
-    kind = _KINDS.get(attribute.type.name, attribute.type.name.lower())
+    name = AttributeProto.AttributeType.Name(int(attribute.type))  # type: ignore[call-overload]
+    kind = _KINDS.get(name, name.lower())
     if attribute.default_value.type == AttributeProto.UNDEFINED:
         return AttrSpec(kind)
     return AttrSpec(kind, plain_value(attribute.default_value))

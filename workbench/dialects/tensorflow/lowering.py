@@ -63,7 +63,7 @@ class Lowerer(Inliner):
         for i in carried:
             current[i] = f"{self._add('merge', 'Merge', (current[i], f'{nexts[i]}:0'), T=dtypes[i], N=2)}:0"
         (pred,), effects = self.splice(cond, "cond/", current, node_name(current[0]))
-        pred = self._truth(pred, cond.result_dtypes[0])
+        pred = self._truth(pred, DType.of(cond.result_dtypes[0]))
         pred = f"{self._add('LoopCond', 'LoopCond', (pred,), effects)}:0"
         switches = {i: self._add("switch", "Switch", (current[i], pred), T=dtypes[i]) for i in carried}
         inside = [f"{switches[i]}:1" if i in switches else tensor for i, tensor in enumerate(current)]

@@ -83,7 +83,9 @@ def read_model(span: Span, location: Location, strict: bool) -> Graph:
 
 
 def _graph_and_weights(parts: Sequence[Span]) -> tuple[GraphProto, list[Weight]]:
-    weights, others, nodes = [], [], 0
+    weights: list[Weight] = []
+    others: list[bytes] = []
+    nodes = 0
     for part in parts:
         offset = 0
         while offset < part.size:

@@ -110,7 +110,7 @@ class Scope:
 
     @staticmethod
     def of_subgraph(model: ModelReader, graph: GraphProto) -> Scope:
-        weights = [Weight(tensor) for tensor in (*graph.initializer, *graph.sparse_initializer)]
+        weights = [*map(Weight, graph.initializer), *map(Weight, graph.sparse_initializer)]
         stored = {weight.name for weight in weights}
         inputs = [value.name for value in graph.input if value.name not in stored]
         outputs = [value.name for value in graph.output]

@@ -33,4 +33,4 @@ def from_text(text: str) -> bytes:
 
 
 def to_text(binary: bytes) -> bytes:
-    return serialization.registry.get("textproto").serialize_proto(ModelProto.FromString(binary))
+    return text_format.MessageToString(ModelProto.FromString(binary)).encode()

@@ -118,7 +118,7 @@ class OnnxOp(Op):
         if not self._widens:
             return self._for_the_node(kernel(*operands))
         results = self.each(self._for_the_node(kernel(*map(_widened, operands))))
-        narrow = [np.asarray(r, d and d.numpy) for r, d in zip(results, self.output_dtypes, strict=True)]
+        narrow = [_narrowed(result, dtype) for result, dtype in zip(results, self.output_dtypes, strict=True)]
         return narrow[0] if self.output_count == 1 else narrow
 
     def _for_the_node(self, results: Any) -> Any:
@@ -132,6 +132,10 @@ def _as_operand(attribute: Any) -> Array:
     if not array.size or array.dtype.kind == "i":
         return array.astype(np.int64)
     return array.astype(np.float32)
+
+
+def _narrowed(result: Value, dtype: DType | None) -> Value:
+    return result if dtype is None or result is None else np.asarray(result, dtype.numpy)
 
 
 def _widened(value: Value) -> Value:

@@ -35,6 +35,8 @@ def by_sure_mark(span: Span) -> FileKind | None:
 
 def by_message(span: Span) -> FileKind | None:
     numbers = {field.number for field in islice(span.fields(), 64)}
+    if -1 in numbers and numbers & {7, 8}:  # of ours only a SavedModel starts with a number, and it has no such field
+        return None
     for second in _contents(span, 2):
         if _starts_with_node(second):
             return META_GRAPH

@@ -122,7 +122,7 @@ class _Freezer:
             given = {name: dtype for name, dtype in zip(body.arguments, dtypes, strict=True) if dtype}
             nodes, carried = self.by_value(body.graph, {f"{name}:0": dtype for name, dtype in given.items()})
             nodes = [n._replace(attrs={**n.attrs, "T": given[n.name]}) if n.name in given else n for n in nodes]
-            declared = body.result_dtypes
+            declared = map(DType.of, body.result_dtypes)
             results = [
                 (tensor, carried.get(tensor, dtype)) for tensor, dtype in zip(body.results, declared, strict=True)
             ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, one_of
-from workbench.dialects.tensorflow.ops.helpers.dims import distinct_axes, padding_pairs
+from workbench.dialects.tensorflow.ops.helpers.dims import padding_pairs
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
@@ -14,7 +14,7 @@ from workbench.kernels.indexing import reverse_sequences
 from workbench.kernels.padding import mirrored, padded
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact, format_dims
-from workbench.ops.rules import axis_of, dims_from, replaced, same, same_dims, unknown
+from workbench.ops.rules import axis_of, dims_from, distinct_axes, replaced, same, same_dims, unknown
 
 
 @op("Transpose")

@@ -8,7 +8,6 @@ from functools import reduce
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, sizes_or_unknown
-from workbench.dialects.tensorflow.ops.helpers.dims import product_dims
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
@@ -17,7 +16,7 @@ from workbench.kernels.indexing import check_indices, element_strides
 from workbench.kernels.products import adjoint
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
+from workbench.ops.rules import axis_of, dims_from, fresh, product_dims, same, same_dims
 
 
 def _flat(indices: Array, shape: Array) -> Array:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least
 from workbench.ops.base import Inferred, Op, Value
+from workbench.ops.elements import each_element
 from workbench.ops.fact import Dims, Fact
 
 
@@ -29,13 +28,6 @@ def scalar(x: Array, what: str) -> Any:
 def with_numeric_gaps(elements: Array | None) -> Array | None:
     """Symbolic elements with 0 where a kernel, taking an object array for strings, left an empty one."""
     return each_element(lambda element: 0 if element == b"" else element, elements)
-
-
-def each_element(function: Callable[..., Any], *arrays: Array | None) -> Array | None:
-    """An object array of a Python function's results on broadcast elements; None if an array is None."""
-    if any(array is None for array in arrays):
-        return None
-    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
 
 
 def sizes_or_unknown(fact: Fact, count: int, what: str) -> Dims:

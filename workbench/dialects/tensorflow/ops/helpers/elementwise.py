@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import each_element
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.graph import Array
 from workbench.kernels.arrays import is_half
 from workbench.kernels.elementwise import along_rows
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
+from workbench.ops.elements import each_element
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same_dims
 

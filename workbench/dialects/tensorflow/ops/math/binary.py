@@ -9,8 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element
-from workbench.dialects.tensorflow.ops.helpers.dims import decided_by
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
 from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
@@ -26,6 +25,7 @@ from workbench.kernels.elementwise import (
     truncated_remainder,
 )
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
+from workbench.ops.elements import decided_by, each_element
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims
 from workbench.ops.tensor_list import added

@@ -8,7 +8,6 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked
-from workbench.dialects.tensorflow.ops.helpers.dims import product_dims
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
@@ -19,7 +18,7 @@ from workbench.kernels.einsum import einsum_function
 from workbench.kernels.products import adjoint, stacked_product
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import broadcast_dims, same, same_dims
+from workbench.ops.rules import broadcast_dims, product_dims, same, same_dims
 
 _SMALL_MATRIX = 1 << 14  # elements: up to here, what counts is that `dot` is quicker to call than `matmul`
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, scalar
-from workbench.dialects.tensorflow.ops.helpers.dims import decided_by, distinct_axes, reduced_dims
+from workbench.dialects.tensorflow.ops.helpers.dims import reduced_dims
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, DType, Size
@@ -31,8 +31,9 @@ from workbench.kernels.reductions import (
 )
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
+from workbench.ops.elements import decided_by
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, replaced, unknown
+from workbench.ops.rules import axis_of, distinct_axes, replaced, unknown
 
 
 class Reduction(Op):

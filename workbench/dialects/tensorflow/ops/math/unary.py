@@ -6,7 +6,7 @@ import operator
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, each_element
+from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
 from workbench.dialects.tensorflow.ops.helpers.elementwise import elementwise
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
@@ -16,6 +16,7 @@ from workbench.kernels.arrays import is_half, widened
 from workbench.kernels.elementwise import round_half_even, rsqrt
 from workbench.kernels.special import digamma, erf, erfc, erfinv, lgamma, ndtri
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
+from workbench.ops.elements import each_element
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, one_of
-from workbench.dialects.tensorflow.ops.helpers.dims import distinct_axes, reduced_dims
+from workbench.dialects.tensorflow.ops.helpers.dims import reduced_dims
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_splits, sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped, parsed_number
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
@@ -18,7 +18,7 @@ from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import broadcast_dims, fresh, non_negative, same_dims
+from workbench.ops.rules import broadcast_dims, distinct_axes, fresh, non_negative, same_dims
 
 _WIDEST = 1 << 16
 _CHARACTER = re.compile(rb"[^\x80-\xbf][\x80-\xbf]*|[\x80-\xbf]+")
