@@ -19,7 +19,7 @@ _NAMES = (
     *("float8_e5m2", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e4m3b11fnuz", "float8_e5m2fnuz"),
     *("float8_e8m0fnu", "float6_e2m3fn", "float6_e3m2fn"),
 )
-_NOT_IN_NUMPY = ("bfloat16", "float8", "float6", "float4", "int4", "uint4", "int2", "uint2")
+_NOT_IN_NUMPY = ("bfloat16", "float8", "float6_", "float4", "int4", "uint4", "int2", "uint2")
 
 
 class DType:

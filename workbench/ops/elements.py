@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph.dim import at_least, floor_divide
 
 
 def each_element(function: Callable[..., Any], *arrays: Array | None) -> Array | None:
@@ -22,3 +25,27 @@ def decided_by(winner: bool, truths: Sequence[Size]) -> Size:
     if winner in truths:
         return winner
     return UNKNOWN if UNKNOWN in truths else not winner
+
+
+def is_a_size(element: Size, signed: bool) -> bool:
+    """Whether an element of a tensor is never negative, given that tensor's `Fact.signed`."""
+    return bool(at_least(element, 0)) or not (signed or element is UNKNOWN or isinstance(element, int))
+
+
+def size_mod(a: Size, b: Size) -> Size:
+    return UNKNOWN if b == 0 else a - floor_divide(a, b) * b
+
+
+def size_power(a: Size, b: Size) -> Size:
+    return reduce(operator.mul, [a] * b, 1) if isinstance(b, int) and 0 <= b <= 4 else UNKNOWN
+
+
+def answer(truth: bool | None, wanted: bool = True) -> Size:
+    """Whether a truth that may be open is the wanted one."""
+    return UNKNOWN if truth is None else truth == wanted
+
+
+def chosen_size(condition: Size, a: Size, b: Size) -> Size:
+    if isinstance(condition, int):
+        return a if condition else b
+    return a if a == b else UNKNOWN

@@ -96,8 +96,8 @@ class HandleOp(VariableOp):
 class ReshapeOp(Op):
     """Gives its first input the shape that its second input asks for."""
 
-    def target_for(self, dims: Dims) -> list[int] | None:
-        """A constant second input that asks for these dims, whatever their symbols are; None if there is none."""
+    def target_for(self, dims: Dims, source: Dims | None) -> list[int] | None:
+        """A constant second input that makes `dims` of the dims `source`, whatever their symbols are; or None."""
         raise NotImplementedError
 
 

@@ -178,7 +178,7 @@ class _Folding:
             return None
         if any(size is UNKNOWN for size in shape.partial.flat):
             return None
-        target = op.target_for(result.dims)
+        target = op.target_for(result.dims, self.facts[node.inputs[0]].dims)
         return None if target is None else np.array(target, shape.dtype.numpy)
 
     def _stop_waiting_for_constants(self) -> None:

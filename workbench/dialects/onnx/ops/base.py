@@ -127,6 +127,13 @@ class OnnxOp(Op):
         return results[0] if self.output_count == 1 else results[: self.output_count]
 
 
+def ints_of(operand: Fact | Array | None) -> tuple[int, ...] | None:
+    """The elements of an optional operand, or of its fact; None if it is left out, or if they are not known."""
+    if operand is None:
+        return None
+    return operand.ints if isinstance(operand, Fact) else tuple(operand.ravel().tolist())
+
+
 def _as_operand(attribute: Any) -> Array:
     array = np.asarray(attribute)
     if not array.size or array.dtype.kind == "i":

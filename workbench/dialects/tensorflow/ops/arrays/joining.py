@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, is_a_size, scalar, sizes_or_unknown
+from workbench.dialects.tensorflow.ops.helpers.common import checked, scalar, sizes_or_unknown
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
 from workbench.kernels.indexing import split_by_sizes
 from workbench.ops.base import Inferred, Kernel, Op, Value
+from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, non_negative, replaced, same, same_dims, unknown
 

@@ -92,7 +92,7 @@ class _Reshapes(Op):
 class Reshape(_Reshapes, ReshapeOp):
     host_memory = ("shape",)
 
-    def target_for(self, dims: Dims) -> list[int] | None:
+    def target_for(self, dims: Dims, source: Dims | None) -> list[int] | None:
         target = [size if isinstance(size, int) else -1 for size in dims]
         is_ambiguous = target.count(-1) > 1 or (0 in target and -1 in target)
         return None if is_ambiguous else target

@@ -7,7 +7,6 @@ from typing import Any
 
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.elements import each_element
 from workbench.ops.fact import Dims, Fact
@@ -36,11 +35,6 @@ def sizes_or_unknown(fact: Fact, count: int, what: str) -> Dims:
     if sizes is not None and len(sizes) != count:
         raise ShapeError(f"{what} must have {count} elements, but has {len(sizes)}")
     return (UNKNOWN,) * count if sizes is None else sizes
-
-
-def is_a_size(element: Size, signed: bool) -> bool:
-    """Whether an element of a tensor is never negative, given that tensor's `Fact.signed`."""
-    return bool(at_least(element, 0)) or not (signed or element is UNKNOWN or isinstance(element, int))
 
 
 def length(vector: Fact) -> Size:

@@ -25,7 +25,7 @@ from workbench.kernels.elementwise import (
     truncated_remainder,
 )
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
-from workbench.ops.elements import decided_by, each_element
+from workbench.ops.elements import answer, chosen_size, decided_by, each_element, size_mod, size_power
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims
 from workbench.ops.tensor_list import added
@@ -49,28 +49,9 @@ def _complex(real: Array, imag: Array) -> Value:
     return result
 
 
-def _size_mod(a: Size, b: Size) -> Size:
-    return UNKNOWN if b == 0 else a - floor_divide(a, b) * b
-
-
 def _if_not_negative(rule: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
     """Truncating and flooring agree only there."""
     return lambda a, b: rule(a, b) if at_least(a, 0) and at_least(b, 0) else UNKNOWN
-
-
-def _size_power(a: Size, b: Size) -> Size:
-    return reduce(operator.mul, [a] * b, 1) if isinstance(b, int) and 0 <= b <= 4 else UNKNOWN
-
-
-def _answer(truth: bool | None, wanted: bool = True) -> Size:
-    """Whether a truth that may be open is the wanted one."""
-    return UNKNOWN if truth is None else truth == wanted
-
-
-def _choose(condition: Size, a: Size, b: Size) -> Size:
-    if isinstance(condition, int):
-        return a if condition else b
-    return a if a == b else UNKNOWN
 
 
 elementwise("Add", np.add, operator.add, operator.add, keeps_sign=True)  # joins strings, so it does not commute
@@ -82,21 +63,21 @@ elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
 elementwise("SquaredDifference", squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
 elementwise("FloorDiv", floored_quotient, floor_divide, keeps_sign=True)
 elementwise("TruncateDiv", truncated_quotient, _if_not_negative(floor_divide), keeps_sign=True)
-elementwise("FloorMod", floored_remainder, _size_mod, keeps_sign=True)
-elementwise("Mod TruncateMod", truncated_remainder, _if_not_negative(_size_mod), keeps_sign=True)
+elementwise("FloorMod", floored_remainder, size_mod, keeps_sign=True)
+elementwise("Mod TruncateMod", truncated_remainder, _if_not_negative(size_mod), keeps_sign=True)
 elementwise("DivNoNan", _zero_where_y_is(np.divide))
 elementwise("MulNoNan", _zero_where_y_is(np.multiply))
 elementwise("Xdivy", _zero_where_x_is(np.divide))
 elementwise("Xlogy", _zero_where_x_is(lambda x, y: x * np.log(y)))
 elementwise("Xlog1py", _zero_where_x_is(lambda x, y: x * np.log1p(y)))
-elementwise("Pow", power, _size_power, keeps_sign=True)
+elementwise("Pow", power, size_power, keeps_sign=True)
 elementwise("Atan2", np.arctan2)
 elementwise("NextAfter", np.nextafter)
 elementwise("Complex", _complex)
-elementwise("Less", np.less, lambda a, b: _answer(at_least(a, b), False), operator.lt)
-elementwise("LessEqual", np.less_equal, lambda a, b: _answer(at_least(b, a)), operator.le)
-elementwise("Greater", np.greater, lambda a, b: _answer(at_least(b, a), False), operator.gt)
-elementwise("GreaterEqual", np.greater_equal, lambda a, b: _answer(at_least(a, b)), operator.ge)
+elementwise("Less", np.less, lambda a, b: answer(at_least(a, b), False), operator.lt)
+elementwise("LessEqual", np.less_equal, lambda a, b: answer(at_least(b, a)), operator.le)
+elementwise("Greater", np.greater, lambda a, b: answer(at_least(b, a), False), operator.gt)
+elementwise("GreaterEqual", np.greater_equal, lambda a, b: answer(at_least(a, b)), operator.ge)
 elementwise("LogicalAnd", np.logical_and, lambda a, b: decided_by(False, (a, b)), operator.and_, commutative=True)
 elementwise("LogicalOr", np.logical_or, lambda a, b: decided_by(True, (a, b)), operator.or_, commutative=True)
 elementwise("BitwiseAnd", np.bitwise_and, commutative=True)
@@ -104,7 +85,7 @@ elementwise("BitwiseOr", np.bitwise_or, commutative=True)
 elementwise("BitwiseXor", np.bitwise_xor, commutative=True)
 elementwise("LeftShift", _shift(np.left_shift))
 elementwise("RightShift", _shift(np.right_shift))
-elementwise("SelectV2", np.where, _choose, keeps_sign=True)
+elementwise("SelectV2", np.where, chosen_size, keeps_sign=True)
 
 
 @op("Div", "RealDiv")
@@ -151,7 +132,7 @@ class Equal(Elementwise):
     def symbolic(self, *inputs: Fact) -> Value:
         if not self.incompatible_shape_error and self.infer(*inputs) == () and any(x.dims for x in inputs):
             return np.array(not self.when_equal, object)
-        return each_element(lambda a, b: _answer(equal(a, b), self.when_equal), *[x.elements for x in inputs])
+        return each_element(lambda a, b: answer(equal(a, b), self.when_equal), *[x.elements for x in inputs])
 
     def run(self, *inputs: Array) -> Value:
         if not self.incompatible_shape_error and checked(self, *inputs) == () and any(x.ndim for x in inputs):
@@ -221,7 +202,7 @@ class Select(Op):
         chosen = condition.elements
         if chosen is None or a.rank is None:
             return None
-        return each_element(_choose, self._aligned(chosen, a.rank), a.elements, b.elements)
+        return each_element(chosen_size, self._aligned(chosen, a.rank), a.elements, b.elements)
 
     @staticmethod
     def _aligned(condition: Array, rank: int) -> Array:

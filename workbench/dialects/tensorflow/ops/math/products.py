@@ -10,15 +10,15 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
-from workbench.errors import ShapeError
-from workbench.graph import Array, DType, Size
+from workbench.graph import Array, DType
 from workbench.graph.dim import at_least
 from workbench.kernels.arrays import is_half, narrowed, widened
 from workbench.kernels.einsum import einsum_function
 from workbench.kernels.products import adjoint, stacked_product
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
-from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import broadcast_dims, product_dims, same, same_dims
+from workbench.ops.einsum import einsum_dims
+from workbench.ops.fact import Fact
+from workbench.ops.rules import broadcast_dims, product_dims, same_dims
 
 _SMALL_MATRIX = 1 << 14  # elements: up to here, what counts is that `dot` is quicker to call than `matmul`
 
@@ -108,29 +108,7 @@ class Einsum(Op):
             raise ValueError(f"each output label of {self.equation!r} must be in an input, and '...' once in a term")
 
     def infer(self, *xs: Fact) -> Inferred:
-        sizes: dict[str, Size] = {}
-        batches: list[Dims | None] = []
-        for term, x in zip(self.terms, xs, strict=True):
-            head, dots, tail = term.partition(".")
-            dims = x.with_min_rank(len(term) - 1) if dots else x.with_rank(len(term))
-            if dims is None:
-                batches.append(None)
-                dims = x.with_rank(len(term) - 1)
-            batches.append(dims[len(head) : len(dims) - len(tail)])
-            for label, size in zip(head + tail, dims[: len(head)] + dims[len(dims) - len(tail) :], strict=True):
-                sizes[label] = same(sizes.get(label, size), size, f"sizes for the label {label!r}")
-        batch = broadcast_dims(*batches)
-        if batch and "." not in self.result:
-            raise ShapeError(f"the output of {self.equation!r} has no '...' for its inputs' extra axes")
-        if batch is None and "." in self.result:
-            return None
-        result: list[Size] = []
-        for label in self.result:
-            if label == ".":
-                result.extend(batch or ())
-            else:
-                result.append(sizes[label])
-        return result
+        return einsum_dims(self.terms, self.result, xs)
 
     def run(self, *xs: Array) -> Value:
         checked(self, *xs)

@@ -1,0 +1,1 @@
+"""The ops that make, reshape, cut and join arrays."""
