@@ -67,3 +67,27 @@ def parse_example_v2(d):
 def parse_single_example(d):
     keys = {"num_sparse": 2, "sparse_keys": ["words", "absent"], "dense_keys": ["pair", "ids"]}
     return [text(example(d)), defaults(d)], DENSE | SPARSE | keys
+
+
+def sequence_example(d):
+    lists = {
+        b"words": [feature(d, "string", d.int(0, 3)) for _ in range(d.int(0, 3))],
+        b"pair": [feature(d, "float32", d.pick(*[2] * 20, 3)) for _ in range(d.int(0, 3))],
+        b"ids": [feature(d, "int64", d.int(0, 2)) for _ in range(d.int(0, 3))],
+    }
+    bodies = {key: b"".join(field(1, step) for step in steps) for key, steps in lists.items() if d.int(0, 5)}
+    return example(d) + field(2, b"".join(field(1, field(1, key) + field(2, body)) for key, body in bodies.items()))
+
+
+@case("ParseSequenceExampleV2")
+def parse_sequence_example(d):
+    records = text(d.pick(sequence_example(d), [sequence_example(d) for _ in range(d.int(1, 3))]))
+    keys = [text([key]) for key in (b"words", b"pair", b"more", b"words", b"pair", b"ids")]
+    attrs = {"Ncontext_sparse": 1, "context_sparse_types": ["string"], "context_dense_shapes": [[2]]}
+    attrs |= {"Nfeature_list_sparse": 1, "feature_list_sparse_types": ["string"]}
+    attrs |= {"Nfeature_list_dense": 1, "feature_list_dense_types": ["float32"], "feature_list_dense_shapes": [[2]]}
+    if not records.ndim:  # TensorFlow leaves the outer splits of a single record undefined
+        keys[2] = keys[5] = text([])
+    for part in ("context", "feature_list") if records.ndim else ():
+        attrs |= {f"{part}_ragged_value_types": ["int64"], f"{part}_ragged_split_types": [d.pick("int32", "int64")]}
+    return [records, text([]), *keys, np.array([d.flag()]), defaults(d)[:1]], attrs

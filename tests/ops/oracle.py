@@ -9,8 +9,8 @@ import numpy as np
 from tests.ops.drawing import CASES, Draw
 from tests.ops.harness import dtype_of, flat
 
-for _table in ("cases_arrays", "cases_math", "cases_networks", "cases_records"):
-    importlib.import_module(f"tests.ops.{_table}")
+for _table in ("arrays", "augmentation", "features", "math", "networks", "records"):
+    importlib.import_module(f"tests.ops.cases_{_table}")
 
 DRAWS = 8
 """How many cases that TensorFlow accepts are drawn for each op."""
@@ -20,7 +20,7 @@ SCRATCH_OUTPUTS = {"FusedBatchNorm": 3, "FusedBatchNormV2": 3, "FusedBatchNormV3
 SCRATCH_OUTPUTS |= {"FusedBatchNormGrad": 3, "FusedBatchNormGradV3": 3}
 WRONG_STATIC_SHAPES = {"SplitV", "MatrixDiagV3", "MatrixSetDiagV3", "SoftmaxCrossEntropyWithLogits", "Dequantize"}
 """On partly known inputs TensorFlow's own rules for these claim what runs contradict."""
-WRONG_STATIC_SHAPES |= {"MatrixDiagV2", "MatrixSetDiagV2"}
+WRONG_STATIC_SHAPES |= {"MatrixDiagV2", "MatrixSetDiagV2", "DenseCountSparseOutput"}
 
 
 class Case(NamedTuple):

@@ -234,3 +234,63 @@ def seeded_samples(op, name, doubles=False):
 @program
 def seeded_integers(op):
     yield op("RandomUniformInt", int32([3, 5]), int32(-4), int32(90), seed=7, seed2=11)
+
+
+@for_each(["StridedSliceAssign", "ResourceStridedSliceAssign"])
+def assign_to_slice(op, name):
+    handle, read = variable_for(op, name, numbers(3, 4))
+    op(
+        name,
+        handle,
+        int32([1, 0]),
+        int32([2, 0]),
+        int32([1, -2]),
+        numbers(2),
+        shrink_axis_mask=1,
+        begin_mask=2,
+        end_mask=2,
+    )
+    yield read()
+
+
+@program
+def parallel_concat(op):
+    yield op("ParallelConcat", [op("Neg", numbers(1, 3)), op("Neg", numbers(1, 3, start=5))], shape=[2, 3])
+
+
+@program
+def generator(op):
+    handle, philox, shape = resource(op, int64([-300, 7, -9])), int64(1), int32([3, 2])  # the low word overflows
+    yield op("RngReadAndSkip", handle, int32(1), np.array(5, "uint64"))
+    op("RngSkip", handle, philox, int64(2))
+    for name in ("StatefulUniform", "StatefulStandardNormalV2", "StatefulTruncatedNormal"):
+        yield op(name, handle, philox, shape, dtype="float32")
+    yield op("StatefulUniformFullInt", handle, philox, shape, dtype="uint32")
+    yield op("StatefulUniformInt", handle, philox, shape, int64(-3), int64(40))
+    yield op("StatefulRandomBinomial", handle, philox, shape, np.float32([8, 90]), numbers(2, start=1), dtype="int32")
+    yield op("ReadVariableOp", handle, dtype="int64")
+
+
+@for_each(["RaggedTensorToVariant"], "whole")
+def packed_ragged(op, name, whole=False):
+    splits, values = [int64([0, 2, 2, 3]), int64([0, 1, 4, 5])], numbers(5, 2)
+    types = {"Tvalues": "float32", "Tsplits": "int64"}
+    for rank in (2, 1, 0):
+        packed = op(name, splits[2 - rank :], values, batched_input=not whole)
+        ranks = {"input_ragged_rank": -1, "output_ragged_rank": rank}
+        yield from leaves(op("RaggedTensorFromVariant", packed, **ranks, **types))
+    if not whole:
+        packed = op(name, splits, values, batched_input=True)
+        picked = op("GatherV2", packed, int32([[2, 0], [1, 0]]), int32(0))
+        yield from leaves(op("RaggedTensorFromVariant", picked, input_ragged_rank=1, output_ragged_rank=3, **types))
+
+
+def leaves(outputs):
+    """TensorFlow gives a list for an output that is one, and our kernels give all outputs flat."""
+    return [leaf for output in outputs for leaf in (output if isinstance(output, list) else [output])]
+
+
+@for_each(["SerializeSparse", "SerializeManySparse"])
+def packed_sparse(op, name):
+    packed = op(name, int64([[0, 1], [2, 0], [2, 3]]), numbers(3), int64([4, 5]), out_type="variant")
+    yield from op("DeserializeSparse", packed, dtype="float32")

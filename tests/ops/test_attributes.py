@@ -36,6 +36,7 @@ WITHOUT_EFFECT = [
     ("it is a hint for shape inference", "output_shapes", "*If *Case *While OptionalGetValue"),
     ("it is a hint for shape inference", "shape", "AccumulateNV2"),
     ("no op may read the value", "shape", "FakeParam"),
+    ("it only says how TensorFlow holds the values meanwhile", "internal_type", "SparseCross"),
     ("it repeats the length of TArgs", "num_args", "_FusedConv2D"),
     (
         "a run has one rendezvous, in which tensor_name is the key",

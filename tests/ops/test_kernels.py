@@ -77,3 +77,16 @@ def test_printing_reaches_no_file_and_drives_no_terminal(tmp_path, capsys):
     with pytest.raises(ValueError, match="file"):
         run("PrintV2", text(b"a"), output_stream=f"file://{tmp_path}/out")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("starts", [[0, 1], [-4, 2], [9, 9]])
+def test_a_dynamic_block_is_moved_to_lie_inside(tf, starts):
+    from tensorflow.compiler.tf2xla.python import xla
+
+    x, update, starts = np.arange(20).reshape(4, 5), np.full((2, 3), -1), np.int32(starts)
+    read = tf.function(lambda x, starts: xla.dynamic_slice(x, starts, [2, 3]), jit_compile=True)
+    write = tf.function(xla.dynamic_update_slice, jit_compile=True)
+    assert_close(run("XlaDynamicSlice", x, starts, np.int32([2, 3])), read(x, starts).numpy())
+    assert_close(run("XlaDynamicUpdateSlice", x, update, starts), write(x, update, starts).numpy())
+    with pytest.raises(ValueError, match="does not fit"):
+        run("XlaDynamicUpdateSlice", update, x, starts)

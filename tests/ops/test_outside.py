@@ -29,8 +29,7 @@ def plain(shape):
         ("DecodeCSV", [text([b"1", b"2"]), [int32([0])]], {}, [[2]]),
         ("FIFOQueue", [], {"component_types": ["int32"]}, [[2]]),
         ("IteratorGetNext", [None], {"output_types": ["int32"], "output_shapes": [[None, 3]]}, [[None, 3]]),
-        ("CTCLoss", [LOGITS, int64([[0, 0]]), int32([1]), int32([7, 7])], {}, [[2], [7, 2, 5]]),
-        ("CTCBeamSearchDecoder", [LOGITS, int32([7, 7])], {"top_paths": 1}, [[None, 2], [None], [2], [2, 1]]),
+        ("CTCLossV2", [LOGITS, int64([[0, 0]]), int32([1]), int32([7, 7])], {}, [[2], [7, 2, 5]]),
         ("UniformCandidateSampler", [int64([[1], [2]])], {"num_true": 1, "num_sampled": 4}, [[4], [2, 1], [4]]),
         (
             "CudnnRNN",

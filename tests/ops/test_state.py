@@ -5,6 +5,7 @@ import pytest
 
 from tests.ops.drawing import int32, int64, text
 from tests.ops.harness import FakeContext, assert_close, run
+from tests.ops.oracle import raw_op
 from workbench.graph import DType, Shape
 from workbench.ops.values import Variable
 
@@ -26,6 +27,35 @@ def test_seeded_ops_draw_what_tensorflow_draws_run_after_run(tf, name, dtype):
         samples = getattr(tf.raw_ops, name)(shape=shape, **attrs)
         for _ in range(3):
             assert_close(run(name, shape, context=context, **attrs), session.run(samples))
+
+
+SEEDED = {
+    "RandomGamma": [int32([5]), np.float32([0.3, 1, 4])],
+    "RandomPoissonV2": [int32([5]), np.float32([0.3, 9, 40])],
+    "RandomShuffle": [np.arange(11)],
+    "ParameterizedTruncatedNormal": [int32([2, 5]), np.float32([0, 3]), *np.float32([1, -1, 2])],
+    "SampleDistortedBoundingBox": [int32([40, 50, 3]), np.float32([[[0.1, 0.2, 0.6, 0.9]]])],
+    "SampleDistortedBoundingBoxV2": [int32([40, 50, 3]), np.float32([[[0.1, 0.2, 0.6, 0.9]]]), np.float32(0.8)],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs"), [*SEEDED.items(), ("ParameterizedTruncatedNormal", [int32([3, 50]), *np.float32([0, 1, 1, 9])])]
+)
+def test_seeded_ops_with_parameters_draw_what_tensorflow_draws_run_after_run(tf, name, inputs):
+    attrs, context = {"seed": 7, "seed2": 11}, FakeContext()
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        samples = tf.nest.flatten(raw_op(tf, name, inputs, attrs))
+        for _ in range(3):
+            results = tf.nest.flatten(run(name, *inputs, context=context, **attrs))
+            for got, want in zip(results, session.run(samples), strict=True):
+                assert_close(got, want)
+
+
+def test_a_generator_without_a_seed_gets_a_new_one_each_time():
+    first, second = (run("NonDeterministicInts", int32([3])) for _ in range(2))
+    assert (first.dtype, first.shape) == (np.int64, (3,))
+    assert first.tolist() != second.tolist()
 
 
 def test_unseeded_ops_differ_between_sessions():
@@ -67,7 +97,6 @@ def test_a_text_initializer_reads_assets_and_nothing_else(tmp_path):
     assert table.entries == {b"a": 0, b"b": 1}
 
 
-def test_ops_that_follow_only_the_distribution():
-    assert run("RandomPoissonV2", int32([4000]), np.float32([3]), seed=1).mean() == pytest.approx(3, abs=0.2)
+def test_multinomial_follows_only_the_distribution():
     classes = run("Multinomial", np.log(np.float32([[0.25, 0.75]])), int32(4000), seed=1)
     assert classes.mean() == pytest.approx(0.75, abs=0.03)

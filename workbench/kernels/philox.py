@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.graph import Array, DType
+from workbench.graph.dtypes import FLOAT64
 
 _WORD = 0xFFFFFFFF
 _LONG = (1 << 64) - 1
@@ -46,6 +47,27 @@ class Stream(NamedTuple):
             a, b, c, d = right >> 32 ^ b ^ first, right & _WORD, left >> 32 ^ d ^ second, left & _WORD
             first, second = (first + 0x9E3779B9) & _WORD, (second + 0xBB67AE85) & _WORD
         return np.stack([a, b, c, d], -1).astype(np.uint32)
+
+    def skipped(self, blocks: int) -> Stream:
+        """The stream from a later block on."""
+        return Stream(self.key, self.counter + blocks)
+
+    def uniform_pairs(self, offsets: Array) -> Array:
+        """The two uniform float64 samples of the block at each offset."""
+        return _unit(self.blocks(offsets).reshape(-1), FLOAT64).reshape(-1, 2)
+
+    def normal_pairs(self, offsets: Array) -> Array:
+        """The two normal float64 samples of the block at each offset."""
+        return _normal(self.blocks(offsets).reshape(-1), FLOAT64).reshape(-1, 2)
+
+    def permutation(self, count: int) -> Array:
+        """The order that a Fisher-Yates shuffle gives. It takes a word for each place but the last."""
+        places = np.arange(max(count - 1, 0))
+        partners = places + self.words(len(places)) % (count - places)
+        order = list(range(count))
+        for place, partner in enumerate(partners.tolist()):
+            order[place], order[partner] = order[partner], order[place]
+        return np.array(order, np.int64)
 
     def words(self, count: int) -> Array:
         return self.blocks(np.arange(-(-count // 4))).reshape(-1)[:count]

@@ -17,6 +17,12 @@ _OutputShapes = Callable[..., Sequence[Inferred]]
 
 _FILES = "it would read or write a file that the graph names"
 _PYTHON = "it would run Python code from the program that made the graph"
+_COMPILED = (
+    "it holds a whole program compiled to StableHLO, as JAX exports it, and only XLA can run that. "
+    "Export the model as TensorFlow ops: load a Keras model with KERAS_BACKEND=tensorflow and export it again, "
+    "or convert a JAX function with jax2tf.convert(f, native_serialization=False, enable_xla=False), "
+    "which needs an older JAX"
+)
 
 
 class _WithoutKernel(Op):
@@ -92,12 +98,6 @@ def _ctc_loss(self: Op, logits: Fact, *_: Fact) -> list[Dims]:
     return [logits.with_rank(3)[1:2], logits.with_rank(3)]
 
 
-def _ctc_decoded(self: Op, logits: Fact, *_: Fact) -> list[Dims]:
-    counts = [fresh() for _ in range(self.attrs["top_paths"])]
-    paths: list[Dims] = [*[(n, 2) for n in counts], *[(n,) for n in counts], *[(2,)] * len(counts)]
-    return [*paths, (logits.with_rank(3)[1], len(counts))]
-
-
 def _candidates(self: Op, classes: Fact) -> list[Dims]:
     sampled: tuple[Size] = (self.attrs["num_sampled"],)
     return [sampled, (classes.with_rank(2)[0], self.attrs["num_true"]), sampled]
@@ -116,6 +116,7 @@ _declare("WriteImageSummary WriteAudioSummary WriteGraphSummary FlushSummaryWrit
 _declare("ReaderRead ReaderReadV2", _all(()), _FILES)
 _declare("MatchingFiles ReaderReadUpTo ReaderReadUpToV2", _all((UNKNOWN,)), _FILES)
 _declare("ImmutableConst", lambda self: [declared(self.attrs["shape"])], _FILES)
+_declare("XlaCallModule", lambda self, *_: list(map(declared, self.attrs["Sout"])), _COMPILED)
 _declare("Restore", _all(None), _FILES)
 _declare("RestoreV2 RestoreSlice", _restored, _FILES)
 _declare("ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 MergeSummary", _all(()))
@@ -141,6 +142,5 @@ _declare("ParseTensor", _all(None))
 _declare("DecodeCSV", lambda self, records, *_: [records.dims] * len(self.output_dtypes))
 _declare("CudnnRNN CudnnRNNV2 CudnnRNNV3", _cudnn)
 _declare("CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", lambda _, *inputs: [x.dims for x in inputs[:4]])
-_declare("CTCLoss CTCLossV2", _ctc_loss)
-_declare("CTCBeamSearchDecoder", _ctc_decoded)
+_declare("CTCLossV2", _ctc_loss)
 _declare("UniformCandidateSampler LogUniformCandidateSampler FixedUnigramCandidateSampler", _candidates)

@@ -6,30 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of
-from workbench.dialects.tensorflow.ops.helpers.rows import check_splits
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, places_in_rows, row_owners, splits_of
+from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.indexing import check_indices
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import fresh, same_dims, unknown
-
-
-def _splits(lengths: Array, dtype: Value) -> Array:
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(dtype)
-
-
-def _owners(splits: Array) -> Array:
-    """The row of each value."""
-    if splits.ndim != 1 or not splits.size or splits[0]:
-        raise ValueError("row splits must be a vector that starts at 0")
-    return np.repeat(np.arange(len(splits) - 1), np.diff(splits))
-
-
-def _places(owners: Array) -> Array:
-    """Each value's place in its row."""
-    return np.asarray(np.arange(len(owners)) - np.searchsorted(owners, owners))
+from workbench.ops.rules import fresh, non_negative, same, same_dims, unknown
 
 
 def _coordinates(levels: Sequence[tuple[int, Array]]) -> tuple[Array, list[int]]:
@@ -37,7 +21,7 @@ def _coordinates(levels: Sequence[tuple[int, Array]]) -> tuple[Array, list[int]]
     indices, shape = np.arange(levels[0][0])[:, None], [levels[0][0]]
     for _, owners in levels:
         check_indices(owners, len(indices), "row")
-        indices = np.column_stack([indices[owners], _places(owners)])
+        indices = np.column_stack([indices[owners], places_in_rows(owners)])
         shape.append(int(indices[:, -1].max(initial=-1)) + 1)
     return indices, shape
 
@@ -64,10 +48,10 @@ class RaggedRange(Op):
         counts = np.maximum(counts, 0)
         if not sum(counts.tolist()) <= np.iinfo(self.Tsplits.numpy).max:
             raise ValueError(f"its ranges must be finite, with a total length that fits {self.Tsplits}")
-        splits = _splits(counts.astype(np.int64), self.Tsplits.numpy)
-        owners = _owners(splits)
+        splits = splits_of(counts.astype(np.int64), self.Tsplits.numpy)
+        owners = row_owners(splits)
         if starts.dtype.kind != "f":
-            return splits, starts[owners] + _places(owners).astype(starts.dtype) * deltas[owners]
+            return splits, starts[owners] + places_in_rows(owners).astype(starts.dtype) * deltas[owners]
         values = deltas[owners]
         for start, row in zip(starts, np.split(values, splits[1:-1]), strict=False):
             row[:1] = start
@@ -88,13 +72,13 @@ class RaggedGather(Op):
     def run(self, *inputs: Array) -> Value:
         *nested, values, indices = inputs
         uniform = [np.full(np.prod(indices.shape[:axis]), indices.shape[axis]) for axis in range(1, indices.ndim)]
-        results = [_splits(lengths, self.Tsplits.numpy) for lengths in uniform]
+        results = [splits_of(lengths, self.Tsplits.numpy) for lengths in uniform]
         rows = np.ravel(indices)
         for splits in nested:
             check_indices(rows, len(splits) - 1)
-            results.append(_splits(np.diff(splits)[rows], self.Tsplits.numpy))
-            owners = _owners(results[-1])
-            rows = splits[rows][owners] + _places(owners)
+            results.append(splits_of(np.diff(splits)[rows], self.Tsplits.numpy))
+            owners = row_owners(results[-1])
+            rows = splits[rows][owners] + places_in_rows(owners)
         check_indices(rows, len(values))
         if not indices.ndim:  # the one row is the result, not a list of rows
             del results[0]
@@ -118,7 +102,7 @@ class RaggedToSparse(Op):
         counts = [*(len(splits) - 1 for splits in nested[1:]), len(values)]
         for splits, count in zip(nested, counts, strict=True):
             check_splits(splits, count)
-        outer, shape = _coordinates([(len(splits) - 1, _owners(splits)) for splits in nested])
+        outer, shape = _coordinates([(len(splits) - 1, row_owners(splits)) for splits in nested])
         row, *inner = np.indices(values.shape).reshape(values.ndim, -1)
         return np.column_stack([outer[row], *inner]), values.flatten(), np.array([*shape, *values.shape[1:]], np.int64)
 
@@ -160,7 +144,7 @@ class RaggedToTensor(Op):
             if kind == "FIRST_DIM_SIZE":
                 rows = partition.item()
             elif kind == "ROW_SPLITS":
-                levels.append((len(partition) - 1, _owners(partition)))
+                levels.append((len(partition) - 1, row_owners(partition)))
             else:
                 levels.append((rows, partition))
         indices, bounds = _coordinates(levels)
@@ -170,3 +154,26 @@ class RaggedToTensor(Op):
         inside = (indices < sizes[: len(bounds)]).all(1)
         result[tuple(indices[inside].T)] = values[inside]
         return result
+
+
+@op("RaggedFillEmptyRows")
+class RaggedFillEmptyRows(Op):
+    """SparseFillEmptyRows for values of which only the row is given."""
+
+    allocates = True
+    data_dependent = True
+
+    def setup(self) -> None:
+        self.fill = standalone("SparseFillEmptyRows")
+
+    def infer(self, owners: Fact, values: Fact, rows: Fact, default: Fact) -> Inferred:
+        rows.with_rank(0)
+        default.with_rank(0)
+        filled = fresh()
+        count = same(length(owners), length(values), "counts of row ids and values")
+        return (filled,), (filled,), (non_negative(rows.scalar, "the number of rows"),), (count,)
+
+    def run(self, owners: Array, values: Array, rows: Array, default: Array) -> Value:
+        checked(self, owners, values, rows, default)
+        indices, *rest = self.fill.run(owners[:, None], values, np.reshape(rows, 1), default)
+        return indices[:, 0], *rest

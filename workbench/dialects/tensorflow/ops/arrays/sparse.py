@@ -9,8 +9,15 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, sizes_or_unknown
 from workbench.dialects.tensorflow.ops.helpers.dims import product_dims
+from workbench.dialects.tensorflow.ops.helpers.sparse import (
+    by_component,
+    check_order,
+    entry_counts,
+    flat_places,
+    sparse_dims,
+)
 from workbench.dialects.tensorflow.registry import op
-from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import total
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.indexing import check_indices, element_strides
@@ -18,21 +25,6 @@ from workbench.kernels.products import adjoint
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
-
-
-def _flat(indices: Array, shape: Array) -> Array:
-    """Each index as a position in the flattened dense tensor."""
-    same_dims(indices.shape[1:], shape.shape, what="indices' width and the rank")
-    outside = ((indices < 0) | (indices >= shape)).any(1)
-    if outside.any():
-        raise IndexError(f"the index {indices[outside][0].tolist()} is outside the shape {shape.tolist()}")
-    return np.asarray(indices @ element_strides(shape.tolist()))
-
-
-def _entries(indices: Fact, values: Fact, shape: Fact) -> tuple[Size, Size]:
-    """The number of entries, and the rank."""
-    count, rank = indices.with_rank(2)
-    return same(count, length(values), "counts of indices and values"), same(rank, length(shape), "ranks")
 
 
 @op("SparseToDense")
@@ -47,10 +39,10 @@ class SparseToDense(Op):
 
     def run(self, indices: Array, shape: Array, values: Array, default: Array) -> Value:
         result = np.full(checked(self, indices, shape, values, default), default, values.dtype)
-        places = _flat(indices if indices.ndim > 1 else indices.reshape(-1, 1), shape)
+        places = flat_places(indices if indices.ndim > 1 else indices.reshape(-1, 1), shape)
         same_dims(values.shape or None, places.shape, what="counts of values and indices")
-        if self.validate_indices and (np.diff(places) <= 0).any():
-            raise ValueError("its indices are repeated or out of order")
+        if self.validate_indices:
+            check_order(places)
         result.reshape(-1)[places] = values
         return result
 
@@ -60,7 +52,7 @@ class SparseReorder(Op):
     allocates = True
 
     def infer(self, indices: Fact, values: Fact, shape: Fact) -> Inferred:
-        count, rank = _entries(indices, values, shape)
+        count, rank = entry_counts(indices, values, shape)
         return (count, rank), (count,)
 
     def run(self, indices: Array, values: Array, shape: Array) -> Value:
@@ -84,7 +76,7 @@ class SparseReshape(Op):
         if min(sizes, default=0) < 0 or math.prod(sizes) != total:
             raise ValueError(f"the shape {shape.tolist()} cannot be made {target.tolist()}")
         result = np.array(sizes, np.int64)
-        return _flat(indices, shape)[:, None] // element_strides(sizes) % result, result
+        return flat_places(indices, shape)[:, None] // element_strides(sizes) % result, result
 
 
 @op("SparseFillEmptyRows")
@@ -93,7 +85,7 @@ class SparseFillEmptyRows(Op):
     data_dependent = True
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, default: Fact) -> Inferred:
-        count, rank = _entries(indices, values, shape)
+        count, rank = entry_counts(indices, values, shape)
         filled = fresh()
         default.with_rank(0)
         return (filled, rank), (filled,), (dims_from(shape) or (UNKNOWN,))[:1], (count,)
@@ -110,7 +102,7 @@ class SparseFillEmptyRows(Op):
         return every[order], filled[order], empty, np.argsort(order)[: len(indices)]
 
 
-@op("SparseFillEmptyRowsGrad")
+@op("SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad")
 class SparseFillEmptyRowsGrad(Op):
     allocates = True
 
@@ -128,10 +120,8 @@ class SparseSlice(Op):
     data_dependent = True
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, start: Fact, size: Fact) -> Inferred:
-        _, rank = _entries(indices, values, shape)
-        rank = same(rank, same(length(start), length(size)))
-        count = fresh()
-        return (count, rank), (count,), (rank,)
+        _, rank = entry_counts(indices, values, shape)
+        return sparse_dims(same(rank, same(length(start), length(size))))
 
     def run(self, indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Value:
         checked(self, indices, values, shape, start, size)
@@ -146,13 +136,13 @@ class SparseTensorDenseAdd(Op):
     allocates = True
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, dense: Fact) -> Inferred:
-        _entries(indices, values, shape)
+        entry_counts(indices, values, shape)
         return same_dims(dims_from(shape), dense.dims)
 
     def run(self, indices: Array, values: Array, shape: Array, dense: Array) -> Value:
         checked(self, indices, values, shape, dense)
         result = np.array(dense, order="C")
-        np.add.at(result.reshape(-1), _flat(indices, shape), values)
+        np.add.at(result.reshape(-1), flat_places(indices, shape), values)
         return result
 
 
@@ -163,14 +153,14 @@ class SparseTensorDenseMatMul(Op):
     adjoint_b: bool
 
     def infer(self, indices: Fact, values: Fact, shape: Fact, b: Fact) -> Inferred:
-        _entries(indices, values, shape)
-        sparse_dims = sizes_or_unknown(shape, 2, "the sparse shape")
-        return product_dims(sparse_dims, b.with_rank(2), self.adjoint_a, self.adjoint_b)
+        entry_counts(indices, values, shape)
+        dims = sizes_or_unknown(shape, 2, "the sparse shape")
+        return product_dims(dims, b.with_rank(2), self.adjoint_a, self.adjoint_b)
 
     def run(self, indices: Array, values: Array, shape: Array, b: Array) -> Value:
         dense = widened(adjoint(b) if self.adjoint_b else b)
         result = np.zeros(checked(self, indices, values, shape, b), dense.dtype)
-        _flat(indices, shape)
+        flat_places(indices, shape)
         rows, columns = indices.T
         if self.adjoint_a:
             rows, columns, values = columns, rows, values.conj()
@@ -188,7 +178,7 @@ class SparseConcat(Op):
     concat_dim: int
 
     def infer(self, *inputs: Fact) -> Inferred:
-        counts, ranks = zip(*[_entries(*inputs[index :: self.N]) for index in range(self.N)], strict=True)
+        counts, ranks = zip(*[entry_counts(*inputs[index :: self.N]) for index in range(self.N)], strict=True)
         rank = reduce(same, ranks)
         return (total(counts), rank), (total(counts),), (rank,)
 
@@ -202,3 +192,32 @@ class SparseConcat(Op):
         shape[axis] = shapes[:, axis].sum()
         order = np.lexsort(indices.T[::-1])
         return indices[order], np.concatenate(values)[order], shape
+
+
+@op("SparseSplit")
+class SparseSplit(Op):
+    allocates = True
+    data_dependent = True
+    num_split: int
+
+    def infer(self, axis: Fact, indices: Fact, values: Fact, shape: Fact) -> Inferred:
+        axis.with_rank(0)
+        _, rank = entry_counts(indices, values, shape)
+        return by_component([sparse_dims(rank) for _ in range(self.num_split)])
+
+    def run(self, split_axis: Array, indices: Array, values: Array, shape: Array) -> Value:
+        checked(self, split_axis, indices, values, shape)
+        axis = axis_of(int(split_axis), len(shape))
+        if not 1 <= self.num_split <= shape[axis]:
+            raise ValueError(f"an axis of size {shape[axis]} cannot be split into {self.num_split} parts")
+        flat_places(indices, shape)
+        least, longer = divmod(int(shape[axis]), self.num_split)
+        start, parts = 0, []
+        for size in [least + 1] * longer + [least] * (self.num_split - longer):
+            inside = (indices[:, axis] >= start) & (indices[:, axis] < start + size)
+            part_indices, part_shape = indices[inside], shape.copy()
+            part_indices[:, axis] -= start
+            part_shape[axis] = size
+            parts.append((part_indices, values[inside], part_shape))
+            start += size
+        return by_component(parts)

@@ -1,4 +1,4 @@
-"""Reads serialized `tf.train.Example` records with protobuf, which is imported when the first one is read.
+"""Reads serialized `tf.train.Example` and `SequenceExample` records with protobuf, which is imported on first use.
 
 The messages lie in a descriptor pool of our own, so that TensorFlow can be imported beside us. A feature stays
 serialized until it is asked for, and the map of features is declared as the list that it is on the wire.
@@ -26,6 +26,8 @@ def _message_classes() -> dict[str, Any]:
     field = descriptor_pb2.FieldDescriptorProto
     one, many = field.LABEL_OPTIONAL, field.LABEL_REPEATED
     file.message_type.add(name="Example").field.add(name="features", number=1, label=one, type_name="Features")
+    file.message_type.add(name="Sequence").field.add(name="lists", number=2, label=one, type_name="Features")
+    file.message_type.add(name="Steps").field.add(name="features", number=1, label=many, type=field.TYPE_BYTES)
     file.message_type.add(name="Features").field.add(name="entries", number=1, label=many, type_name="Entry")
     entry = file.message_type.add(name="Entry")
     entry.field.add(name="key", number=1, label=one, type=field.TYPE_BYTES)
@@ -53,6 +55,17 @@ def read_features(example: bytes) -> SerializedFeatures:
     for entry in _parsed("Example", example).features.entries:
         features.setdefault(entry.key, []).append(entry.feature)
     return features
+
+
+def read_feature_lists(example: bytes) -> dict[bytes, bytes]:
+    """A SequenceExample's serialized feature lists by name. Its context is read as if it were an Example."""
+    return {entry.key: entry.feature for entry in _parsed("Sequence", example).lists.entries}
+
+
+def feature_steps(record: dict[bytes, bytes], key: bytes, dtype: DType) -> list[list[Any]]:
+    """The values at each step of a feature list."""
+    features = _parsed("Steps", record.get(key, b"")).features
+    return [feature_values({key: [feature]}, key, dtype) or [] for feature in features]
 
 
 def feature_values(

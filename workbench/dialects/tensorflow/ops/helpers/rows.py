@@ -28,3 +28,20 @@ def sparse_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Arr
     owners = np.repeat(np.arange(len(rows)), counts)
     indices = np.stack([owners, np.arange(len(owners)) - splits[owners]], 1)
     return indices, np.array([v for row in rows for v in row], dtype), np.array([len(rows), counts.max(initial=0)])
+
+
+def splits_of(lengths: Array, dtype: Any = np.int64) -> Array:
+    """The row splits for rows of these lengths."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(dtype)
+
+
+def row_owners(splits: Array) -> Array:
+    """The row of each value."""
+    if splits.ndim != 1 or not splits.size or splits[0]:
+        raise ValueError("row splits must be a vector that starts at 0")
+    return np.repeat(np.arange(len(splits) - 1), np.diff(splits))
+
+
+def places_in_rows(owners: Array) -> Array:
+    """Each value's place in its row."""
+    return np.asarray(np.arange(len(owners)) - np.searchsorted(owners, owners))

@@ -1,4 +1,6 @@
-"""The ops into which TensorFlow's optimizer fuses a product with a bias or a batch norm, and an activation."""
+"""The ops into which TensorFlow's optimizer fuses a product with a bias or a batch norm, and an activation,
+and those into which `optimize_for_inference` fuses a convolution with the padding and resizing before it.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +11,7 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.math.products import MatMul
 from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.graph import Array
 from workbench.kernels.activations import elu, gelu, gelu_by_tanh, leaky_relu, relu, relu6, sigmoid
 from workbench.kernels.arrays import narrowed, widened
@@ -71,3 +73,40 @@ class FusedMatMul(MatMul):
 
     def cost(self, a: Array, b: Array, *arguments: Array) -> int:
         return super().cost(a, b)
+
+
+@op("FusedPadConv2D")
+class PaddedConv2D(Convolution):
+    mode: str
+
+    def setup(self) -> None:
+        super().setup()
+        self.pad = standalone("MirrorPad", mode=self.mode)
+
+    def infer(self, x: Fact, *rest: Fact) -> Inferred:
+        paddings, filters = rest
+        return super().infer(Fact(x.dtype, self.pad.infer(x, paddings)), filters)
+
+    def run(self, x: Array, *rest: Array) -> Value:
+        paddings, filters = rest
+        return super().run(self.pad.run(x, paddings), filters)
+
+    def cost(self, x: Array, *rest: Array) -> int:
+        return super().cost(x, rest[-1])
+
+
+@op("FusedResizeAndPadConv2D")
+class ResizedConv2D(PaddedConv2D):
+    resize_align_corners: bool
+
+    def setup(self) -> None:
+        super().setup()
+        self.resize = standalone("ResizeBilinear", align_corners=self.resize_align_corners)
+
+    def infer(self, x: Fact, *rest: Fact) -> Inferred:
+        size, paddings, filters = rest
+        return super().infer(Fact(x.dtype, self.resize.infer(x, size)), paddings, filters)
+
+    def run(self, x: Array, *rest: Array) -> Value:
+        size, paddings, filters = rest
+        return super().run(narrowed(self.resize.run(x, size), x), paddings, filters)

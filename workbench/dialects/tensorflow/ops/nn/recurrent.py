@@ -1,4 +1,4 @@
-"""Recurrent cells that run as one op, and the decoding of their outputs."""
+"""Recurrent cells that run as one op."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
-from workbench.dialects.tensorflow.ops.helpers.rows import sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
@@ -15,7 +14,7 @@ from workbench.kernels.indexing import check_indices
 from workbench.kernels.recurrent import LstmState, gru_step, lstm_step
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import axis_of, fresh, same, same_dims
+from workbench.ops.rules import same, same_dims
 
 
 def _state_dims(x: Dims, *states: Fact) -> Dims:
@@ -83,25 +82,3 @@ class GruCell(Op):
     def run(self, x: Array, h: Array, to_gates: Array, to_cell: Array, gate_bias: Array, cell_bias: Array) -> Value:
         checked(self, x, h)
         return gru_step(x, h, to_gates, to_cell, gate_bias, cell_bias)
-
-
-@op("CTCGreedyDecoder")
-class GreedyDecoder(Op):
-    allocates = True
-    data_dependent = True
-    merge_repeated: bool
-    blank_index: int
-
-    def infer(self, logits: Fact, lengths: Fact) -> Inferred:
-        count = fresh()
-        return (count, 2), (count,), (2,), (same(logits.with_rank(3)[1], length(lengths), "batch sizes"), 1)
-
-    def run(self, logits: Array, lengths: Array) -> Value:
-        checked(self, logits, lengths)
-        check_indices(lengths, len(logits) + 1, "length")
-        best, within = logits.argmax(2).T, np.arange(len(logits)) < lengths[:, None]
-        kept = within & (best != axis_of(self.blank_index, logits.shape[2]))
-        if self.merge_repeated:
-            kept &= np.diff(best, prepend=-1) != 0
-        rows = [row[mask] for row, mask in zip(best, kept, strict=True)]
-        return *sparse_rows(rows, np.int64), -logits.max(2).T.sum(1, keepdims=True, where=within)

@@ -1,168 +1,93 @@
-"""Random numbers. Given the same seeds, the uniform and normal ops draw what TensorFlow draws on a CPU."""
+"""Random numbers. Given the same seeds, these ops draw what TensorFlow draws on a CPU."""
 
 from __future__ import annotations
 
 import math
-import os
-import threading
-from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
+from workbench.dialects.tensorflow.ops.helpers.random import (
+    BINOMIAL,
+    BITS,
+    BOUNDED_NORMAL,
+    CLASSES,
+    GAMMA,
+    INTEGERS,
+    NORMAL,
+    PHILOX,
+    POISSON,
+    TRUNCATED_NORMAL,
+    UNIFORM,
+    Distribution,
+    Draws,
+    Seeded,
+    dims_for_each,
+    keyed_stream,
+)
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
-from workbench.graph import Array, DType
-from workbench.graph.dtypes import FLOAT64
-from workbench.kernels.philox import RESERVED_BLOCKS, Stream, pick_classes
-from workbench.ops.base import Category, Inferred, Kernel, Op, RunContext, Value
-from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import dims_from, non_negative
-
-_PHILOX, _AUTOMATIC = 1, 3
-_counters = threading.Lock()
+from workbench.graph import Array
+from workbench.kernels.distributions import bounded_normal
+from workbench.kernels.philox import RESERVED_BLOCKS, Stream
+from workbench.ops.base import Category, Inferred, Op, RunContext, Value
+from workbench.ops.fact import Fact
+from workbench.ops.rules import dims_from
 
 
-def _asked_dims(inputs: Sequence[Fact]) -> Dims | None:
-    inputs[0].with_rank(1)
-    return dims_from(inputs[0])
-
-
-def _class_dims(inputs: Sequence[Fact]) -> Dims:
-    logits, count = inputs[:2]
-    count.with_rank(0)
-    return logits.with_rank(2)[0], non_negative(count.scalar, "the number of samples")
-
-
-def _integers(stream: Stream, count: int, dtype: DType, inputs: Sequence[Array]) -> Array:
-    low, high = (limit.item() for limit in inputs[-2:])
-    if count and low >= high:
-        raise ValueError(f"there is no integer from {low} to below {high}")
-    return np.asarray((stream.bits(count, dtype) % max(high - low, 1)).astype(dtype.numpy) + inputs[-2])
-
-
-def _classes(stream: Stream, count: int, dtype: DType, inputs: Sequence[Array]) -> Array:
-    logits, per_row = inputs[:2]
-    return pick_classes(logits, stream.uniform(count, FLOAT64).reshape(len(logits), int(per_row)))
-
-
-class _Distribution(NamedTuple):
-    """What a random op draws."""
-
-    sample: Callable[[Stream, int, DType, Sequence[Array]], Array]
-    """From a stream, the number of samples, their type and the op's inputs."""
-    dims: Callable[[Sequence[Fact]], Dims | None] = _asked_dims
-
-
-_UNIFORM = _Distribution(lambda stream, count, dtype, _: stream.uniform(count, dtype))
-_NORMAL = _Distribution(lambda stream, count, dtype, _: stream.normal(count, dtype))
-_TRUNCATED_NORMAL = _Distribution(lambda stream, count, dtype, _: stream.truncated_normal(count, dtype))
-_BITS = _Distribution(lambda stream, count, dtype, _: stream.bits(count, dtype))
-_INTEGERS = _Distribution(_integers)
-_CLASSES = _Distribution(_classes, _class_dims)
-
-
-class _Draws(Op):
-    """An op that draws from its `distribution`. A subclass says where the stream comes from."""
-
-    category = Category.STATE
-    allocates = True
-    host_memory = ("shape",)
-    distribution: ClassVar[_Distribution]
-
-    def infer(self, *inputs: Fact) -> Inferred:
-        return self.distribution.dims(inputs)
-
-    def draw(self, stream: Stream, inputs: Sequence[Array]) -> Array:
-        dtype, shape = DType.of(self.output_dtypes[0]), checked(self, *inputs)
-        samples = self.distribution.sample(stream, math.prod(shape), dtype, inputs)
-        return samples.astype(dtype.numpy, copy=False).reshape(shape)
-
-    def cost(self, *inputs: Array) -> int:
-        return 30 * math.prod(checked(self, *inputs))
-
-
-class _Seeded(Op):
-    """Each node has its own stream in a session, and moves along it from run to run."""
-
-    category = Category.STATE
-    allocates = True
-    needs_context = True
-    skippable = True
-    seed: int
-    seed2: int
-
-    @property
-    def owns_state(self) -> bool:
-        return bool(self.seed or self.seed2)  # without seeds, any stream is as good as another
-
-    def _start(self) -> list[Stream]:
-        seeds = (self.seed, self.seed2) if self.seed or self.seed2 else (int.from_bytes(os.urandom(8)), 0)
-        return [Stream.seeded(*seeds)]
-
-    def reserve(self, context: RunContext, samples: int) -> Stream:
-        state = context.own_state(self.node, self._start)
-        with _counters:
-            stream = state[0]
-            state[0] = Stream(stream.key, stream.counter + samples * RESERVED_BLOCKS)
-        return stream
-
-    def generator(self, context: RunContext) -> np.random.Generator:
-        """For ops that follow TensorFlow's distribution but not its bits."""
-        return np.random.default_rng(list(self.reserve(context, 1)))
-
-
-class Random(_Seeded, _Draws):
+class Random(Seeded, Draws):
     """Draws from the node's own stream."""
 
     def run(self, context: RunContext, *inputs: Array) -> Value:
-        return self.draw(self.reserve(context, math.prod(checked(self, *inputs))), inputs)
+        return self.draw(self.reserve(context, math.prod(checked(self, *inputs)) * RESERVED_BLOCKS), inputs)
 
 
-register_variant(Random, "RandomUniform", distribution=_UNIFORM)
-register_variant(Random, "RandomUniformInt", distribution=_INTEGERS)
-register_variant(Random, "RandomStandardNormal", distribution=_NORMAL)
-register_variant(Random, "TruncatedNormal", distribution=_TRUNCATED_NORMAL)
-register_variant(Random, "Multinomial", distribution=_CLASSES)
+register_variant(Random, "RandomUniform", distribution=UNIFORM)
+register_variant(Random, "RandomUniformInt", distribution=INTEGERS)
+register_variant(Random, "RandomStandardNormal", distribution=NORMAL)
+register_variant(Random, "TruncatedNormal", distribution=TRUNCATED_NORMAL)
+register_variant(Random, "Multinomial", distribution=CLASSES)
+register_variant(Random, "RandomGamma", distribution=GAMMA._replace(dims=dims_for_each))
+register_variant(Random, "RandomPoisson RandomPoissonV2", distribution=POISSON._replace(dims=dims_for_each))
 
 
 @op("RandomShuffle")
-class RandomShuffle(_Seeded, SameShape):
+class RandomShuffle(Seeded, SameShape):
     category = Category.STATE
 
     def run(self, context: RunContext, x: Array) -> Value:
-        return x[self.generator(context).permutation(len(x))] if x.ndim else x.copy()
+        if x.size < 2:
+            return np.array(x)
+        return x[self.reserve(context, math.ceil((len(x) - 1) / 4)).permutation(len(x))]
 
 
-def _gamma(generator: np.random.Generator, alpha: Array, shape: Sequence[int]) -> Array:
-    return generator.standard_gamma(alpha, shape)
+@op("ParameterizedTruncatedNormal")
+class ParameterizedTruncatedNormal(Seeded):
+    """Each parameter is one number, or has one for each row of the result."""
+
+    group_size: ClassVar[int] = 100
+    """If all samples have the same parameters, they are drawn in groups of this size."""
+
+    def infer(self, shape: Fact, *parameters: Fact) -> Inferred:
+        shape.with_rank(1)
+        return dims_from(shape)
+
+    def run(self, context: RunContext, shape: Array, *parameters: Array) -> Value:
+        dims = checked(self, shape, *parameters)
+        if not dims or any(each.shape not in ((), (1,), dims[:1]) for each in parameters):
+            raise ValueError(f"each parameter must be one number, or one for each row of the shape {list(dims)}")
+        count = math.prod(dims)
+        if all(each.size == 1 for each in parameters):
+            groups, size = math.ceil(count / self.group_size), self.group_size
+        else:
+            groups, size = dims[0], math.prod(dims[1:])
+        stream = self.reserve(context, groups * 500 * (size + 3))
+        samples = bounded_normal(stream, size, *[np.broadcast_to(each, groups) for each in parameters])
+        return samples.T.reshape(-1)[:count].reshape(dims)
 
 
-def _poisson(generator: np.random.Generator, rate: Array, shape: Sequence[int]) -> Array:
-    return generator.poisson(rate, shape)
-
-
-class RandomWithParameter(_Seeded):
-    """Draws a tensor of the given shape for each element of a parameter."""
-
-    sample: ClassVar[Kernel]
-
-    def infer(self, shape: Fact, parameter: Fact) -> Inferred:
-        dims = dims_from(shape)
-        return None if dims is None or parameter.dims is None else dims + parameter.dims
-
-    def run(self, context: RunContext, shape: Array, parameter: Array) -> Value:
-        dims = checked(self, shape, parameter)
-        samples = type(self).sample(self.generator(context), parameter.astype(np.float64), dims)
-        return np.array(samples, DType.of(self.output_dtypes[0]).numpy)
-
-
-register_variant(RandomWithParameter, "RandomGamma", sample=_gamma)
-register_variant(RandomWithParameter, "RandomPoisson RandomPoissonV2", sample=_poisson)
-
-
-class Stateless(_Draws):
+class Stateless(Draws):
     """Its stream is made from a seed of two numbers."""
 
     seed_input: ClassVar[int] = 1
@@ -171,27 +96,39 @@ class Stateless(_Draws):
         return self.draw(Stream.scrambled(inputs[self.seed_input]), inputs)
 
 
-class StatelessWithKey(_Draws):
+class StatelessWithKey(Draws):
     """Its stream is given as a key and a counter."""
 
     def run(self, shape: Array, key: Array, counter: Array, algorithm: Array, *limits: Array) -> Value:
-        if algorithm.item() not in (_PHILOX, _AUTOMATIC):
-            raise ValueError(f"only the Philox algorithm ({_PHILOX}) is supported, not {algorithm.item()}")
-        low, high = counter[:2].tolist()
-        return self.draw(Stream(key.item(), low | high << 64), (shape, *limits))
+        return self.draw(keyed_stream(key, counter, algorithm), (shape, *limits))
 
 
-def _stateless(name: str, distribution: _Distribution) -> None:
+def _stateless(name: str, distribution: Distribution) -> None:
     register_variant(Stateless, name, distribution=distribution)
     register_variant(StatelessWithKey, f"{name}V2", distribution=distribution)
 
 
-_stateless("StatelessRandomUniform", _UNIFORM)
-_stateless("StatelessRandomUniformInt", _INTEGERS)
-_stateless("StatelessRandomUniformFullInt", _BITS)
-_stateless("StatelessRandomNormal", _NORMAL)
-_stateless("StatelessTruncatedNormal", _TRUNCATED_NORMAL)
-register_variant(Stateless, "StatelessMultinomial", distribution=_CLASSES, seed_input=2)
+_stateless("StatelessRandomUniform", UNIFORM)
+_stateless("StatelessRandomUniformInt", INTEGERS)
+_stateless("StatelessRandomUniformFullInt", BITS)
+_stateless("StatelessRandomNormal", NORMAL)
+_stateless("StatelessTruncatedNormal", TRUNCATED_NORMAL)
+register_variant(Stateless, "StatelessMultinomial", distribution=CLASSES, seed_input=2)
+register_variant(Stateless, "StatelessRandomGammaV2", distribution=GAMMA)
+register_variant(StatelessWithKey, "StatelessRandomGammaV3", distribution=GAMMA)
+register_variant(Stateless, "StatelessRandomPoisson", distribution=POISSON)
+register_variant(Stateless, "StatelessRandomBinomial", distribution=BINOMIAL)
+register_variant(Stateless, "StatelessParameterizedTruncatedNormal", distribution=BOUNDED_NORMAL)
+
+
+@op("StatelessShuffle")
+class StatelessShuffle(SameShape):
+    category = Category.STATE
+    allocates = True
+
+    def run(self, x: Array, key: Array, counter: Array, algorithm: Array) -> Value:
+        stream = keyed_stream(key, counter, algorithm)
+        return x[stream.permutation(len(x))] if x.ndim else np.array(x)
 
 
 @op("StatelessRandomGetKeyCounter", "StatelessRandomGetKeyCounterAlg")
@@ -204,7 +141,7 @@ class KeyAndCounter(Op):
 
     def run(self, seed: Array) -> Value:
         key, counter = Stream.scrambled(seed)
-        parts = [np.array([key], np.uint64), np.array([0, counter >> 64], np.uint64), np.int32(_PHILOX)]
+        parts = [np.array([key], np.uint64), np.array([0, counter >> 64], np.uint64), np.int32(PHILOX)]
         return parts[: len(self.output_dtypes)]
 
 
@@ -217,4 +154,4 @@ class Algorithm(Op):
         return ()
 
     def run(self) -> Value:
-        return np.int32(_PHILOX)
+        return np.int32(PHILOX)

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, one_of
-from workbench.dialects.tensorflow.ops.helpers.dims import distinct_axes, reduced_dims
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_splits, sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped, parsed_number
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
@@ -52,23 +51,6 @@ class StringJoin(Op):
         shape, separator = checked(self, *xs), encoded(self.separator)
         rows = np.stack([np.broadcast_to(x, shape).reshape(-1) for x in xs], 1)
         return np.array([separator.join(row) for row in rows.tolist()], object).reshape(shape)
-
-
-@op("ReduceJoin")
-class ReduceJoin(Op):
-    category = Category.TEXT
-    allocates = True
-    keep_dims: bool
-    separator: str
-
-    def infer(self, x: Fact, axes: Fact) -> Inferred:
-        return reduced_dims(x, axes, self.keep_dims)
-
-    def run(self, x: Array, axes: Array) -> Value:
-        shape, gone = checked(self, x, axes), distinct_axes(np.ravel(axes).tolist(), x.ndim)
-        rows = np.moveaxis(x, gone[::-1], range(x.ndim - len(gone), x.ndim))
-        rows = rows.reshape(math.prod(shape), math.prod(x.shape[axis] for axis in gone))
-        return np.array([encoded(self.separator).join(row) for row in rows.tolist()], object).reshape(shape)
 
 
 @op("AsString")
