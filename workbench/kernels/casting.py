@@ -32,7 +32,7 @@ def cast(x: Array, dtype: DType, *, saturate: bool = True, rounding: str = "up")
 
         largest = float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
         x = np.asarray(np.clip(x, -largest, largest))
-    if dtype.is_integer and x.dtype.kind == "f" and dtype.numpy.itemsize < 4:
+    if dtype.numpy.kind in "iu" and x.dtype.kind == "f" and dtype.numpy.itemsize < 4:
         x = x.astype(np.int32)
     return x.astype(dtype.numpy)
 
