@@ -25,11 +25,13 @@ def chromium():
 
 @pytest.fixture
 def own_ops(monkeypatch):
-    """Undoes whatever the test registers over TensorFlow's ops."""
-    from workbench.dialects.tensorflow.registry import REGISTRY
+    """Undoes whatever ops the test registers."""
+    from workbench.graph.dialects import dialect_names
+    from workbench.ops.dialect import dialect_named
 
-    for table in ("classes", "_stated_signatures", "_guessed_signatures"):
-        monkeypatch.setattr(REGISTRY, table, dict(getattr(REGISTRY, table)))
+    for registry in (dialect_named(name).ops for name in dialect_names()):
+        for table in ("classes", "_stated_signatures", "_guessed_signatures"):
+            monkeypatch.setattr(registry, table, dict(getattr(registry, table)))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -18,6 +18,7 @@ from workbench.errors import ArgumentError, listing
 from workbench.graph import Array, Graph, ModelSignature, node_name
 from workbench.graph.arrays import format_array
 from workbench.ops import Binder, Role, dialect_of
+from workbench.ops.dialect import typed
 from workbench.ops.values import DEAD
 
 
@@ -60,7 +61,8 @@ class Constant(Displayable):
         return list(Binder.of(self.graph)(self.graph.nodes[node_name(tensor)]).output_dtypes)
 
     def __repr__(self) -> str:
-        return f"<Constant {self.tensor}: {'not evaluated' if self.value is None else format_array(self.value)}>"
+        outcome = "not evaluated" if self.value is None else format_array(self.value)
+        return f"<Constant {self.graph.label(self.tensor)}: {outcome}>"
 
 
 def evaluate_constant(
@@ -74,14 +76,14 @@ def evaluate_constant(
     if shapes is not None and graph is not shapes.graph and graph is not shapes.asked_of:
         raise ArgumentError("These shapes belong to another graph. Pass wb.infer_shapes(graph), or leave them out.")
     if shapes is None:
-        graph = opened(graph, [tensor])
+        graph = opened(typed(graph), [tensor])
     else:
         shapes, tensor = shapes.reaching(tensor)
         graph = shapes.graph
     (tensor,) = resolve(graph, [tensor]).fetches
-    name, nothing = node_name(tensor), Evaluation({}, [], [], [])
+    name, label, nothing = node_name(tensor), graph.label(tensor), Evaluation({}, [], [], [])
     if not propagate and Binder.of(graph)(graph.nodes[name]).role is not Role.CONSTANT:
-        lines = [f"{tensor} is not evaluated: it is not a {_constant_word(graph)}, and propagation is switched off."]
+        lines = [f"{label} is not evaluated: it is not {_constant_word(graph)}, and propagation is switched off."]
         return Constant(graph, tensor, None, Explanation(lines, [name]), nothing)
     shapes = refine(graph) if shapes is None else shapes
     evaluator = shapes.evaluator(cache_limit)
@@ -92,7 +94,7 @@ def evaluate_constant(
             return Constant(graph, tensor, value, _how(evaluator, tensor, value, work), work)
         if value is not None:
             kind = "lies in a branch that is never taken" if value is DEAD else "is a handle, not an array"
-            return Constant(graph, tensor, None, Explanation([f"{tensor} has no value: it {kind}."], [name]), nothing)
+            return Constant(graph, tensor, None, Explanation([f"{label} has no value: it {kind}."], [name]), nothing)
     why = why_not_constant(evaluator, tensor)
     for passed in why.nodes:
         if Binder.of(graph)(graph.nodes[passed]).reads_shapes and shapes.problem(passed):
@@ -101,42 +103,44 @@ def evaluate_constant(
 
 
 def _constant_word(graph: Graph) -> str:
-    return dialect_of(graph.context).word_for(Role.CONSTANT)
+    return f"a {dialect_of(graph.context).word_for(Role.CONSTANT)}"
 
 
 def _how(evaluator: Evaluator, tensor: str, value: Array, work: Evaluation) -> Explanation:
-    lines = [f"{tensor} is the constant {format_array(value)}."]
+    label = evaluator.graph.label
+    lines = [f"{label(tensor)} is the constant {format_array(value)}."]
     if len(work.nodes) > 1:
         lines.append(f"It is computed by {len(work.nodes)} nodes: {listing(node.name for node in work.nodes)}.")
     elif work.nodes and work.nodes[0].inputs:
         lines.append(f"It is computed by one {work.nodes[0].op} node.")
     elif work.nodes:
-        lines.append(f"It is a {_constant_word(evaluator.graph)}.")
-    lines += [f"{t} {describe_answer_from_shapes(evaluator, t)}." for t in work.from_shapes[:8]]
+        lines.append(f"It is {_constant_word(evaluator.graph)}.")
+    lines += [f"{label(t)} {describe_answer_from_shapes(evaluator, t)}." for t in work.from_shapes[:8]]
     if work.from_cache:
-        lines.append(f"From the cache: {listing(work.from_cache)}.")
+        lines.append(f"From the cache: {listing(map(label, work.from_cache))}.")
     stops = map(node_name, (*work.from_shapes, *work.from_cache))
     return Explanation(lines, [*stops, *(node.name for node in work.nodes)])
 
 
 def describe_answer_from_shapes(evaluator: Evaluator, tensor: str) -> str:
     """A clause that says how a tensor is known although its inputs are not."""
-    node = evaluator.graph.nodes[node_name(tensor)]
+    node, label = evaluator.graph.nodes[node_name(tensor)], evaluator.graph.label
     if not node.inputs:
         return "is known where the function is called"
     if Binder.of(evaluator.graph)(node).reads_shapes:
         source = node.inputs[int(tensor.rpartition(":")[2])]
-        return f"follows from the shape of {source}, {evaluator.facts.get(source)}, without its value"
+        return f"follows from the shape of {label(source)}, {evaluator.facts.get(source)}, without its value"
     for source in node.inputs:
         if (fact := evaluator.facts.get(source)) is not None and fact.partial is not None:
-            return f"needs only what is known of {source}, which is {fact.partial.tolist()}"
+            return f"needs only what is known of {label(source)}, which is {fact.partial.tolist()}"
     return "follows from the shapes of its inputs"
 
 
 def why_not_constant(evaluator: Evaluator, tensor: str) -> Explanation:
     """The path from the node that blocks a tensor."""
     path, blocked = evaluator.path_to_blocker(node_name(tensor))
-    verdict = f"{tensor} has no value here" if blocked.may_be_constant else f"{tensor} is not a constant"
+    label = evaluator.graph.label
+    verdict = f"{label(tensor)} {'has no value here' if blocked.may_be_constant else 'is not a constant'}"
     if len(path) == 1:
         return Explanation([f"{verdict}: it {blocked.clause}."], path)
     shown = path if len(path) <= 8 else [*path[:4], f"({len(path) - 7:,} more)", *path[-3:]]
@@ -146,6 +150,6 @@ def why_not_constant(evaluator: Evaluator, tensor: str) -> Explanation:
     if readers:
         source = readers[-1].inputs[0]
         lines.append(
-            f"Only the shape of {source} is needed, but that is {evaluator.facts.get(source)}; fix it to go on."
+            f"Only the shape of {label(source)} is needed, but that is {evaluator.facts.get(source)}; fix it to go on."
         )
     return Explanation(lines, path)

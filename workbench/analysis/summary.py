@@ -14,7 +14,7 @@ from workbench.construct.references import variables_of
 from workbench.graph import Array, DType, Function, Graph, Node, node_name
 from workbench.graph.arrays import stored_bytes
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Dims, Fact, Op, Role, dialect_of, registered_ops
+from workbench.ops import Binder, Dims, Fact, Op, Role, dialect_of
 from workbench.ops.roles import constant_value
 
 
@@ -51,6 +51,7 @@ class ModelSummary:
     cannot_run: dict[str, str]
     blocking: list[str]
     problems: list[str]
+    opsets: dict[str, int]
 
 
 def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool = False) -> ModelSummary:
@@ -61,12 +62,13 @@ def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool =
     with bulk_work():
         facts = (infer_shapes(graph) if shapes is None else shapes).facts
         ranked, context = ranked_ends(graph), graph.context
-        nodes = _needed_nodes(graph) if only_needed and ranked.likely else _all_nodes(graph)
+        nodes = list(_needed_nodes(graph) if only_needed and ranked.likely else _all_nodes(graph))
         ops = Counter(node.op for node in nodes)
         weights = list(_weights(graph))
     inputs = [_end(name, t, facts, _is_required(graph, t)) for name, t in ranked.inputs.items()]
     likely = set(ranked.likely)
-    reasons = {op: _why_it_cannot_run(graph, op) for op in sorted(ops)}
+    examples = {node.op: node for node in nodes}
+    reasons = {op: _why_it_cannot_run(graph, examples[op]) for op in sorted(ops)}
     cannot_run = {op: reason for op, reason in reasons.items() if reason}
     outputs = [_end(name, tensor, facts, name in likely) for name, tensor in ranked.outputs.items()]
     return ModelSummary(
@@ -83,14 +85,15 @@ def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool =
         cannot_run=cannot_run,
         blocking=sorted(cannot_run.keys() & {node.op for node in _needed_nodes(graph)}) if cannot_run else [],
         problems=list(context.problems),
+        opsets=dict(context.opsets),
     )
 
 
-def _why_it_cannot_run(graph: Graph, name: str) -> str:
-    """The reason that an op cannot run, or nothing if it can."""
-    if name in graph.functions:
+def _why_it_cannot_run(graph: Graph, node: Node) -> str:
+    """The reason that a node's op cannot run, or nothing if it can."""
+    if node.op in graph.functions:
         return ""
-    op = registered_ops(graph.context.dialect).get(name, Op)
+    op = dialect_of(graph.context).ops.resolve(node._replace(inputs=(), ports=None), graph.context)[0] or Op
     return op.refusal or ("" if op.defines_kernel() else "no kernel")
 
 

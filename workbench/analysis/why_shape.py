@@ -18,7 +18,8 @@ _FURTHEST = 1000  # nodes searched for the origin of a shape in an error
 
 def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
     fact, inquiry = refiner.fact(tensor), _Inquiry(refiner)
-    lines = [f"{tensor} is {fact}."]
+    label = refiner.graph.label
+    lines = [f"{label(tensor)} is {fact}."]
     if fact.dims is None:
         lines += _sentence("Its rank is unknown", inquiry.rank(refiner, tensor))
     told: dict[str, int] = {}
@@ -27,7 +28,9 @@ def explain_shape(refiner: Refiner, tensor: str) -> Explanation:
             lines += _axis_lines(inquiry, tensor, axis, size, told)
     origin = _origin(refiner, tensor)
     if origin[-1] in refiner.hinted:
-        lines.append(f"This is a hint, not a proof: {origin[-1]} has no shape rule, and the file recorded its shape.")
+        lines.append(
+            f"This is a hint, not a proof: {label(origin[-1])} has no shape rule, and the file recorded its shape."
+        )
     elif fact.static is not None:
         lines.append(f"Every size is known: the shape {_where_from(refiner, origin[-1])}.")
     if fact.static is not None:
@@ -107,13 +110,13 @@ class _Inquiry:
         self._passed(refiner, chain)
         values = [t for t in chain if _axis_with(refiner.fact(t), symbol) is None and refiner.fact(t).held is None]
         axis = _axis_with(refiner.fact(chain[-1]), symbol)
-        start = (axis, chain[-1]) if len(chain) > 1 and axis is not None else None
+        start = (axis, refiner.graph.label(chain[-1])) if len(chain) > 1 and axis is not None else None
         cause = self._cause(origin.refiner, origin.refiner.graph.nodes[origin.node])
         if origin.refiner is not refiner:
             where = f"the function {origin.refiner.stack[-1]}" if origin.refiner.stack else "the caller"
             cause[0] = f"in {where}, {cause[0]}"
         self.nodes = [*earlier[:-1], *self.nodes]
-        return _Trail(values[0] if values else None, start, cause)
+        return _Trail(refiner.graph.label(values[0]) if values else None, start, cause)
 
     def rank(self, refiner: Refiner, tensor: str) -> list[str]:
         """Clauses that lead from a tensor of unknown rank to the cause."""
@@ -128,7 +131,9 @@ class _Inquiry:
         if node is None:
             return [f"{chain[-1]} does not exist"]
         cause = self._cause(refiner, node, of_rank=True)
-        return [f"that of {chain[-1]} is", f"and {cause[0]}", *cause[1:]] if len(chain) > 1 else cause
+        return (
+            [f"that of {refiner.graph.label(chain[-1])} is", f"and {cause[0]}", *cause[1:]] if len(chain) > 1 else cause
+        )
 
     @staticmethod
     def _is_a_start(refiner: Refiner, node: Node) -> bool:
@@ -156,7 +161,7 @@ class _Inquiry:
         if unranked and not of_rank:
             clauses = self.rank(refiner, unranked[0])
             return [
-                f"the {node.op} node {name!r} takes {unranked[0]}",
+                f"the {node.op} node {name!r} takes {refiner.graph.label(unranked[0])}",
                 f"whose rank is unknown because {clauses[0]}",
                 *clauses[1:],
             ]
@@ -165,7 +170,7 @@ class _Inquiry:
             fact = refiner.fact(tensor)
             if fact.known is None and (fact.partial is None or UNKNOWN in fact.partial.flat):
                 return [
-                    f"the {node.op} node {name!r} takes it from the value of {tensor}",
+                    f"the {node.op} node {name!r} takes it from the value of {refiner.graph.label(tensor)}",
                     self._value(refiner, tensor),
                 ]
         if op.stateful:
@@ -193,7 +198,8 @@ class _Inquiry:
         readers = [refiner.graph.nodes[name] for name in path if refiner.bind(refiner.graph.nodes[name]).reads_shapes]
         if readers and blocked.kind is Obstacle.INPUT:
             self.inputs[path[0]] = None
-            return f"which is computed from the shape of {readers[-1].inputs[0]} in a way that has no formula"
+            read = refiner.graph.label(readers[-1].inputs[0])
+            return f"which is computed from the shape of {read} in a way that has no formula"
         if len(path) == 1:
             return f"which {blocked.clause}"
         return f"which depends on {path[0]!r}, and that {blocked.clause}"
@@ -247,7 +253,7 @@ def contradictions(refiner: Refiner, found: dict[Refiner, list[ShapeError]] | No
             lines = [f"The {node.op} node {node.name!r} cannot run: {refiner.problems[node.name]}."]
             for tensor in node.inputs[:8]:
                 origin = _where_from(refiner, _origin(refiner, tensor)[-1])
-                lines.append(f"  {tensor} is {refiner.fact(tensor)}; that shape {origin}.")
+                lines.append(f"  {refiner.graph.label(tensor)} is {refiner.fact(tensor)}; that shape {origin}.")
             errors.append(ShapeError("\n".join(lines), node.name))
         for function, inner in refiner.calls.get(node.name, {}).items():
             opening = f"In the function {function}, called by {node.name!r}:"

@@ -32,7 +32,7 @@ def _repeated(parser: argparse.ArgumentParser, flag: str, metavar: str, text: st
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow graphs.")
+    parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow and ONNX models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
     fold = _command(commands, "fold", "fold a model's constants, and save it")
@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     _repeated(fold, "--value", "NAME=VALUE", "pin an input, such as training=False")
     fold.add_argument("--optimize", action="store_true", help="run every pass, not only folding")
     fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")
-    fold.add_argument("-o", "--output", metavar="PATH", help="where to save it: a .pb, a .pbtxt, or a folder")
+    fold.add_argument("-o", "--output", metavar="PATH", help="where to save it: an .onnx, a .pb, a .pbtxt, or a folder")
     fold.add_argument("--format", choices=["saved_model"], help="save a SavedModel, not one file")
     _repeated(run, "--value", "NAME=VALUE", "feed a text, a number or a list, such as x='a fine film'")
     _repeated(run, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")

@@ -7,7 +7,7 @@ import json
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from workbench.errors import ArgumentError, ExecutionError, MissingFeedError
 from workbench.formats import save
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
+from workbench.formats.saving import check_saving
 from workbench.graph import Array, Graph
 from workbench.graph.arrays import format_bytes
 from workbench.passes.rewrite import constant_bytes, node_count
@@ -67,6 +68,8 @@ def _why(graph: Graph, shapes: Shapes, name: str) -> str:
 def fold(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output}, is_graph=True)
     original = values.open_model(args, any_signature=is_for_all_signatures(args))
+    if args.output:
+        check_saving(args.output, args.format, original.context.dialect)
     original = cut_at_inner_inputs(original, args)
     shapes = values.shapes(args.shape)
     shrunk = shrink(original, args)
@@ -137,7 +140,7 @@ def _single_file_lines(graph: Graph) -> list[str]:
     """What whoever serves the file must know, since only a SavedModel can say it."""
     lines = []
     for name, tensor in {**graph.inputs, **graph.outputs}.items():
-        if tensor not in (name, f"{name}:0"):
+        if tensor not in (name, f"{name}:0") and not graph.context.value_names:  # else the file names its values
             lines.append(f"In the file, {name} is the tensor {tensor}.")
     for name in graph.context.initializers:
         lines.append(f"In TensorFlow, its tables are empty until {name} has run.")
@@ -163,13 +166,25 @@ def run(args: Namespace) -> int:
             outputs = _outputs(session, fetches, feeds, args.trace)
     except MissingFeedError as error:
         raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH, --value NAME=VALUE or --random.") from None
-    arrays = {name: value for name, value in outputs.items() if isinstance(value, np.ndarray)}
+    arrays = dict(pair for name, value in outputs.items() for pair in _arrays_in(name, value))
     if args.output:
         write_arrays(args.output, arrays)
     with np.printoptions(precision=4, suppress=True, threshold=200, linewidth=120):
         lines = [f"{name}: {summarized(array)}\n{array}" for name, array in arrays.items()]
     _show(args, {name: _array_json(array) for name, array in arrays.items()}, lines)
     return 0
+
+
+def _arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    """An output as named arrays. A sequence gives `name[0]` and so on, and maps give a column for each key."""
+    if isinstance(value, np.ndarray):
+        yield name, value
+    elif isinstance(value, dict):
+        yield from ((f"{name}[{key}]", np.asarray(item)) for key, item in value.items())
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        yield from ((f"{name}[{key}]", np.array([row[key] for row in value])) for key in value[0])
+    elif isinstance(value, list):
+        yield from (pair for index, item in enumerate(value) for pair in _arrays_in(f"{name}[{index}]", item))
 
 
 def _missing_feeds(graph: Graph, fetches: list[str], feeds: Iterable[str], shapes: InputShapes) -> MadeUp:

@@ -19,6 +19,7 @@ from workbench.errors import ExecutionError, GraphError, UnsupportedOpError, Wor
 from workbench.execution.context import CallContext, Observer
 from workbench.execution.sharing import keeping_memory_shared
 from workbench.graph import DType, Graph, Node, node_name
+from workbench.graph.dialects import DEFAULT_DIALECT
 from workbench.graph.dtypes import STRING
 from workbench.ops import Binder, BrokenOp, Fact, Kernel, Op, Role, Value, dialect_of
 from workbench.ops.fact import format_dims
@@ -105,7 +106,8 @@ class Task:
         cause = str(error).rstrip(". ") or type(error).__name__
         if isinstance(error, RecursionError):
             cause = "calls are nested too deeply. Check that the recursion has a case that ends it"
-        given = [f"{tensor} is {describe(value)}" for tensor, value in zip(self.inputs, inputs, strict=False)]
+        names = self.op.context.value_names
+        given = [f"{names.get(t, t)} is {describe(value)}" for t, value in zip(self.inputs, inputs, strict=False)]
         message = f"The {self.node.op} node {self.node.name!r} failed: {cause}."
         return ExecutionError(message + (f"\n  {listing(given)}" if given else ""), self.node.name)
 
@@ -123,6 +125,8 @@ def describe(value: Value) -> str:
     (value,) = _as_they_are_now([value])
     if value is DEAD:
         return "dead"
+    if isinstance(value, list | dict):
+        return f"a {type(value).__name__} of {len(value):,}"
     is_array = hasattr(value, "dtype") and hasattr(value, "ndim")
     return f"{DType.of(value.dtype)}{format_dims(value.shape)}" if is_array else repr(value)
 
@@ -142,7 +146,9 @@ def unsupported_ops_error(nodes: Mapping[str, Sequence[str]], ops: Mapping[str, 
     for name, users in sorted(nodes.items()):
         refusal = f", is never run: {ops[name].refusal}" if ops[name].refusal else ""
         lines.append(f"  {name}, in {listing(map(repr, users), 3)}{refusal}")
-    lines.append("Feed the outputs of these nodes, or give each op a kernel with @wb.register_op(name).")
+    dialect = next(iter(ops.values())).context.dialect
+    arguments = "name" if dialect == DEFAULT_DIALECT else f"name, dialect={dialect!r}"
+    lines.append(f"Feed the outputs of these nodes, or give each op a kernel with @wb.register_op({arguments}).")
     return UnsupportedOpError("\n".join(lines), sorted(nodes))
 
 

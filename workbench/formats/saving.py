@@ -32,12 +32,18 @@ def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = Non
         write_folder(path, _with_folder_format(format, [own]), partial(own.encode_folder, graph))
 
 
-def check_saving(path: str | os.PathLike[str], format: str | None) -> None:
-    """Refuses a path and a format under which no graph could be saved."""
+def usual_file_name(graph: Graph, stem: str) -> str:
+    """A name under which a graph can be saved."""
+    suffix, _ = format_of(graph.context.dialect).suffixes[0]
+    return stem + suffix
+
+
+def check_saving(path: str | os.PathLike[str], format: str | None, dialect: str | None = None) -> None:
+    """Refuses a path and a format under which no graph, or none of this dialect, could be saved."""
     if format is None:
-        check_destination(path, is_graph=True)
+        check_destination(path, is_graph=True, dialect=dialect)
     else:
-        check_folder(path, _with_folder_format(format, list(formats())))
+        check_folder(path, _with_folder_format(format, [format_of(dialect)] if dialect else list(formats())))
 
 
 def _with_folder_format(name: str, candidates: Sequence[Format]) -> Format:

@@ -36,6 +36,8 @@ class Dialect(ABC):
     """What the elements of a string tensor are."""
     keeps_unused_inputs = False
     """Whether the format's runtimes refuse a feed that a model does not list, so that a rewrite must keep them all."""
+    has_channels_first = False
+    """Whether a picture, and a convolution's weight, usually has its channels before its height and width."""
 
     @property
     def input_ops(self) -> frozenset[str]:
@@ -49,6 +51,10 @@ class Dialect(ABC):
     def typed(self, graph: Graph) -> Graph:
         """The graph with each node's `ports` brought up to date, as a user's edit needs. Itself if they all are."""
         return graph
+
+    def path_of(self, node: Node) -> str:
+        """A node's name after the scopes by which a picture groups it, with `/` between them."""
+        return node.name
 
     def shapes_at_a_cut(self, graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
         """The shapes to declare when these tensors become inputs, in a format whose inputs must declare one."""

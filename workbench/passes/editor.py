@@ -58,6 +58,8 @@ class Editor:
         self.surroundings = surroundings or Surroundings()
         self.is_partial = is_partial or surroundings is not None
         """Whether other graphs will share this one's functions and their state, as other plans or bodies do."""
+        self.is_for_a_run = not record
+        """Whether the result only runs here, and is never saved."""
         self.steps: list[Step] | None = [] if record else None
         self.stayed: dict[str, str] = {}
         self.changes = 0

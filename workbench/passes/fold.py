@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -19,6 +20,7 @@ from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards, guard_node
 
 _SHARED_WEIGHT = 64 << 10  # bytes: a larger constant is not copied for each of its readers
+_WORTH_KEEPING_PACKED = 4 << 10
 _MOST_SHOWN_AGAIN = 64
 
 
@@ -139,6 +141,9 @@ class _Folding:
     def _too_large(self, name: str, size: int) -> str:
         if size > _SHARED_WEIGHT and self._forwards_a_shared_weight(name):
             return "it would be one more copy of a constant that other nodes use too"
+        unpacks = size > _WORTH_KEEPING_PACKED and not self.editor.is_for_a_run and name in self._unpacked
+        if unpacks and size > self._replaced_bytes(name):
+            return f"it would unpack a weight that is stored small, and take {format_bytes(size)}"
         if size <= self.editor.limit:
             return ""
         replaced = self._replaced_bytes(name)
@@ -146,6 +151,18 @@ class _Folding:
             return ""
         sizes = format_bytes(size), format_bytes(replaced), format_bytes(self.editor.limit)
         return "it would take {} in place of {}, and the limit is {}".format(*sizes)
+
+    @cached_property
+    def _unpacked(self) -> set[str]:
+        """The nodes that widen a large constant, such as an int8 or float16 weight, and the constants after them."""
+
+        def widens(node: Node) -> bool:
+            if node.name not in self.constants or not self.editor.bind(node).unpacks:
+                return False
+            before, after = self.facts[node.inputs[0]].nbytes, self.facts[f"{node.name}:0"].nbytes
+            return bool(before and after and after > max(before, _WORTH_KEEPING_PACKED))
+
+        return self.topology.descendants([node.name for node in self.order if widens(node)], lambda _: self.constants)
 
     def _forwards_a_shared_weight(self, name: str) -> bool:
         node, shared = self.graph.nodes[name], False

@@ -19,7 +19,7 @@ from workbench.graph import Array, DType, Graph, node_name
 from workbench.ops import Binder, Role, Value
 from workbench.ops.roles import InputOp, constant_value
 from workbench.ops.values import DEAD
-from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp, sample_feeds
+from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp, named_dims, sample_feeds
 from workbench.runtime.session import Session
 
 TOLERANCE = 1e-4
@@ -113,7 +113,7 @@ def compare_for(
             results.append(plan.run(list(own.values()), witness))
         witness.comparing = True
     for name, a, b in zip(fetches, *results, strict=True):
-        witness.judge(second.find_tensor(name, fetched=True) or name, a, b)
+        witness.judge(second.label(second.find_tensor(name, fetched=True) or name), a, b)
     return Comparison(witness.first, witness.errors, witness.detail, made_up.note)
 
 
@@ -164,7 +164,7 @@ def _declared_shapes(first: Graph, second: Graph) -> dict[str, Any]:
         if first.find_tensor(name)
     }
     return {
-        first.tensor(n): op.dims
+        first.tensor(n): named_dims(op.declared_shape)
         for n, op in ops.items()
         if isinstance(op, InputOp) and op.role is Role.INPUT and op.dims is not None
     }
@@ -198,17 +198,20 @@ class _Witness:
     def _see(self, task: Task, place: Place, outputs: Sequence[Value]) -> None:
         if place.stack or place.frame:
             return
-        for tensor, value in zip(task.outputs, outputs, strict=False):
+        for output, value in zip(task.outputs, outputs, strict=False):
+            tensor = task.op.context.value_names.get(output, output)
             if not self.comparing:
                 self.values[tensor] = value
             elif tensor in self.values:
                 self.judge(tensor, self.values.pop(tensor), value)
 
     def judge(self, tensor: str, a: Value, b: Value) -> None:
-        if not all(isinstance(value, np.ndarray | np.generic) or value is DEAD for value in (a, b)):
+        if not all(
+            isinstance(value, np.ndarray | np.generic | list | dict | None) or value is DEAD for value in (a, b)
+        ):
             return
         alike = describe(a) == describe(b)
-        error = self.errors[tensor] = (0.0 if a is b else _error(np.asarray(a), np.asarray(b))) if alike else np.inf
+        error = self.errors[tensor] = _error(a, b)
         if error > self.tolerance and self.first is None:
             self.first = tensor
             amount = (
@@ -218,6 +221,14 @@ class _Witness:
 
 
 def _error(a: Any, b: Any) -> float:
+    if a is b:
+        return 0.0
+    if describe(a) != describe(b):
+        return np.inf
+    if isinstance(a, list):
+        return max(map(_error, a, b), default=0.0)
+    if isinstance(a, dict):
+        return _error(np.array(list(a.values())), np.array([b[key] for key in a])) if a.keys() == b.keys() else np.inf
     dtype = DType.of(a.dtype)
     if not (dtype.is_float or dtype.is_complex):
         return 0.0 if np.array_equal(a, b) else np.inf

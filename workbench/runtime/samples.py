@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.analysis.shapes import InputShapes, given_dims
+from workbench.construct.conversion import converted
 from workbench.construct.extract import Ends, cut, resolve
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
-from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Size, node_name, split_tensor
+from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Shape, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
-from workbench.ops import Binder, Dims, Role
+from workbench.ops import Binder, Dims, Role, dialect_of
+from workbench.ops.fact import declared
 from workbench.ops.roles import InputOp
 from workbench.runtime.parsed import text_for
 
@@ -100,7 +102,7 @@ def sample_feeds(
     feeds = {}
     for tensor in wanted:
         name, op = inputs.get(tensor, tensor), bind(graph.nodes[node_name(tensor)])
-        dims = given.get(tensor, op.dims if isinstance(op, InputOp) else None)
+        dims = given.get(tensor, named_dims(op.declared_shape) if isinstance(op, InputOp) else None)
         dtype = op.output_dtype(split_tensor(tensor)[1])
         if dtype is None or dtype.is_handle:
             raise ArgumentError(
@@ -113,10 +115,19 @@ def sample_feeds(
                 f"of {format_bytes(_LARGEST)}. Give a smaller shape with {options.shape}, or use {options.feed}."
             )
         if dtype.base == "string":
-            feeds[name] = np.full(shape, np.array(text_for(graph, tensor), object), object)
+            text = converted(text_for(graph, tensor), dtype, dialect_of(graph.context).text_type)
+            feeds[name] = np.full(shape, text, object)
         else:
             feeds[name] = _sample(dtype.base, shape, random)
     return feeds
+
+
+def named_dims(shape: Shape) -> Dims | None:
+    """A declared shape with a symbol for each size that has a name, so that equal names get equal numbers."""
+    dims = declared(shape)
+    return dims and tuple(
+        Dim.symbol(shape.name_of(axis)) if shape.name_of(axis) else size for axis, size in enumerate(dims)
+    )
 
 
 def _shape(dims: Dims | None, sizes: dict[str, int]) -> tuple[int, ...]:

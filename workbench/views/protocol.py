@@ -396,6 +396,8 @@ class Choices(TypedDict):
     has_given_trace: bool
     code: str
     edit_count: int
+    file_name: str
+    """Where the result is saved unless the user says otherwise."""
 
 
 class Opening(TypedDict):

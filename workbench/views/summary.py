@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.analysis.summary import ModelEnd, ModelSummary
 from workbench.errors import counted, listing
-from workbench.graph import Graph, node_name
+from workbench.graph import DType, Graph, node_name
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Role
 from workbench.ops.fact import format_dims
@@ -19,6 +19,7 @@ _LONGEST_TEXT = 400  # bytes of a made-up string that are still written out
 _MOST_SHOWN = 8
 _MOST_LIKELY_SHOWN = 40
 _LINE_WIDTH = 96
+_EMPTY = {"sequence": "[]", "map": "{}", "optional": "None"}
 
 
 def summary_json(graph: Graph, summary: ModelSummary) -> dict[str, Any]:
@@ -46,9 +47,10 @@ def summary_text(graph: Graph, summary: ModelSummary) -> str:
     sizes += [counted(summary.parameters, "parameter"), format_bytes(summary.bytes)]
     sections = {
         "Problems": summary.problems,
-        "Inputs": _end_lines(summary.inputs),
-        "Outputs": _end_lines(summary.outputs),
-        "Signatures": _signature_lines(summary),
+        "Inputs": _end_lines(graph, summary.inputs),
+        "Outputs": _end_lines(graph, summary.outputs),
+        "Signatures": [] if summary.opsets else _signature_lines(summary),
+        "Opsets": _wrapped(f"{domain or 'default'} {version}" for domain, version in summary.opsets.items()),
         "Ops": _wrapped(f"{op} {count:,}" for op, count in summary.ops.items()),
         "Cannot run": _cannot_run_lines(summary),
         "To run it": example_call(graph, summary).splitlines(),
@@ -60,14 +62,14 @@ def summary_text(graph: Graph, summary: ModelSummary) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _end_lines(ends: Sequence[ModelEnd]) -> list[str]:
+def _end_lines(graph: Graph, ends: Sequence[ModelEnd]) -> list[str]:
     likely = min(sum(end.likely for end in ends), _MOST_LIKELY_SHOWN)
     shown = ends[: max(_MOST_SHOWN, likely)]
     width = min(max((len(end.name) for end in shown), default=0), 60)
     lines = []
     for end in shown:
         line = f"{end.name:{width}}  {end.dtype or 'unknown'}{format_dims(end.dims)}"
-        if end.tensor != f"{end.name}:0":
+        if graph.label(end.tensor) not in (end.name, f"{end.name}:0"):
             line += f"  = {end.tensor}"
         if not end.likely:
             line += "  (less likely)"
@@ -147,6 +149,8 @@ def _is_guessed(end: ModelEnd) -> bool:
 
 
 def _feed_line(graph: Graph, end: ModelEnd) -> str:
+    if container := DType.named(end.dtype or "variant").container:
+        return f"    {end.name!r}: {_EMPTY[container]},  # made up: it takes {end.dtype}"
     is_text = end.dtype == "string" and node_name(end.tensor) in graph.nodes
     text = text_for(graph, end.tensor) if is_text else PLAIN_TEXT
     if len(text) > _LONGEST_TEXT:

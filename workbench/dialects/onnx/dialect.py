@@ -11,6 +11,7 @@ from workbench.analysis.shapes import infer_shapes
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.bodies import build_body, redefined
 from workbench.dialects.onnx.declarations import HINTS, as_declared
+from workbench.dialects.onnx.paths import path_of
 from workbench.dialects.onnx.ports import shared, with_types
 from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape
 from workbench.graph.arrays import read_only
@@ -18,7 +19,7 @@ from workbench.graph.node import Ports
 from workbench.ops import Dialect, Role
 from workbench.ops.dialect import FunctionGraph
 
-_WORDS = {Role.CONSTANT: "initializer", Role.ARGUMENT: registry.ARGUMENT, Role.RETURN: registry.RETURN}
+_WORDS = {Role.CONSTANT: "Constant", Role.ARGUMENT: registry.ARGUMENT, Role.RETURN: registry.RETURN}
 
 
 class OnnxDialect(Dialect):
@@ -29,6 +30,7 @@ class OnnxDialect(Dialect):
     inert_attributes = frozenset({HINTS})
     text_type = str
     keeps_unused_inputs = True
+    has_channels_first = True
 
     def typed(self, graph: Graph) -> Graph:
         return with_types(graph)
@@ -36,6 +38,9 @@ class OnnxDialect(Dialect):
     def shapes_at_a_cut(self, graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
         shapes = infer_shapes(graph)
         return {tensor: as_declared(shapes, tensor) for tensor in tensors}
+
+    def path_of(self, node: Node) -> str:
+        return path_of(node)
 
     def can_be_output(self, node: Node) -> bool:
         return node.op != registry.RETURN

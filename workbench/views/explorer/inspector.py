@@ -15,7 +15,6 @@ from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
-from workbench.views.model.values import preview
 from workbench.views.protocol import (
     CalleeData,
     Description,
@@ -42,7 +41,7 @@ def story_details(story: Story, diagram: Diagram, node: int, step: int) -> Story
     details = story.details(diagram, node, step)
     return StoryDetails(
         notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
-        values=[preview(title, value) for title, value in details.values.items()],
+        values=diagram.previews(details.values),
     )
 
 
@@ -95,7 +94,7 @@ class Inspector:
             attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
             ops=[],
             notes=[],
-            values=[preview(title, array) for title, array in values.items()],
+            values=diagram.previews(values),
         )
 
     def _problem(self, number: int) -> str:
@@ -110,10 +109,11 @@ class Inspector:
         hinted = diagram.shapes.hinted if tensors and not diagram.op(number).has_rule else frozenset()
         outputs = []
         for position, tensor in enumerate(tensors):
+            label = clipped(diagram.graph.context.value_names.get(tensor, f":{position}"), _LONGEST_LINK)
             text = describe_fact(diagram.facts[tensor])
             if tensor in hinted:
                 text = joined([text, " (a hint)"])
-            outputs.append(OutputData(label=f":{position}", type=self._word(text)))
+            outputs.append(OutputData(label=label, type=self._word(text)))
         return outputs
 
     def _large_weights(self, number: int) -> dict[str, Array]:
@@ -186,7 +186,7 @@ class Inspector:
         detail = "missing" if number is None else ""
         if fact := self._diagram.facts.get(tensor):
             detail = describe_fact(fact)
-        name = clipped(tensor.removesuffix(":0"), _LONGEST_LINK)
+        name = clipped(self._diagram.graph.context.value_names.get(tensor) or tensor.removesuffix(":0"), _LONGEST_LINK)
         return NodeLink(item=number, name=name, role=role, detail=self._word(detail))
 
     def _describe_group(self, item: int) -> Description:

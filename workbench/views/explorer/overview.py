@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from workbench.analysis.summary import ModelEnd, summarize
+from workbench.formats.saving import usual_file_name
 from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Trace
@@ -64,4 +65,5 @@ def choices(workspace: Workspace, edit_count: int) -> Choices:
         has_given_trace=isinstance(workspace.given, Trace),
         code=workspace.code,
         edit_count=edit_count,
+        file_name=usual_file_name(workspace.source, "edited"),
     )

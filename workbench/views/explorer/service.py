@@ -128,7 +128,7 @@ class Service:
 
     def save(self, path: str, overwrite: bool = False) -> Verdict:
         """Saves the edited graph. It replaces a file only with `overwrite`."""
-        check_destination(path, is_graph=True)
+        check_destination(path, is_graph=True, dialect=self.workspace.source.context.dialect)
         if os.path.lexists(os.path.expanduser(path)) and not overwrite:
             return {"good": False, "exists": True, "text": f"{path} exists already."}
         graph = self.workspace.result
@@ -147,6 +147,7 @@ class Service:
     def _cut_after(self, node: str) -> None:
         tensor = f"{node}:0"
         name = node if self.workspace.graph.tensor(node) == tensor else tensor  # a signature may use the name too
+        name = self.workspace.graph.context.value_names.get(tensor, name)
         self._apply(replace(self.workspace.edits, outputs=(name,)))
 
     def _cut_before(self, node: str) -> None:
@@ -160,6 +161,7 @@ class Service:
         shapes = dict(edits.input_shapes)
         for tensor in tensors:
             name = tensor.removesuffix(":0") if len(tensors) == 1 else tensor
+            name = graph.context.value_names.get(tensor, name)
             if name not in feeds:
                 feeds.append(name)
             if tensor in facts:

@@ -123,7 +123,8 @@ def _name_rows(diagram: Diagram, number: int, frame: int) -> list[Row]:
     """The node's name within its scope, and its name as an end of the model."""
     node = diagram.node(number)
     scope = diagram.outline.group(frame).scope
-    label = node.name.rpartition("/")[2] if f"{node.name}/" == scope else node.name.removeprefix(scope)
+    path = diagram.outline.paths[number]
+    label = path.rpartition("/")[2] if f"{path}/" == scope else path.removeprefix(scope)
     stands_in_a_row = diagram.op(number).role in (Role.ARGUMENT, Role.RETURN)  # often by the dozen
     longest = 24 if stands_in_a_row else _LONGEST_NAME
     rows = []

@@ -13,9 +13,11 @@ from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Fact, Op
+from workbench.ops import Binder, Fact, Op, dialect_of
 from workbench.ops.roles import constant_value
 from workbench.views.model.outline import Outline
+from workbench.views.model.values import preview
+from workbench.views.protocol import Preview
 
 
 class Caller(NamedTuple):
@@ -119,6 +121,11 @@ class Diagram:
         if value is None:
             value = self.graph.context.variables.get(self.node(number).name)
         return value if isinstance(value, np.ndarray) else None
+
+    def previews(self, values: Mapping[str, Array]) -> list[Preview]:
+        """How to show these values, which are given by title."""
+        channels_first = dialect_of(self.graph.context).has_channels_first
+        return [preview(title, value, channels_first=channels_first) for title, value in values.items()]
 
     def input_names(self, number: int) -> dict[int, InputName]:
         """What the op calls its inputs, by position, as far as it says."""

@@ -9,8 +9,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from workbench.graph import Node
-
 DEEPEST_SCOPE = 16
 _COMFORTABLE = 14  # a level with more boxes is searched for common names and for repeats
 _MOST_GROUPS = 24  # past these, a level is cut into runs
@@ -42,10 +40,14 @@ Child: TypeAlias = Group | int
 
 
 def group_nodes(
-    nodes: Sequence[Node], sources: Sequence[Sequence[int]], boxes: Sequence[int], aside: Collection[int]
+    paths: Sequence[str],
+    ops: Sequence[str],
+    sources: Sequence[Sequence[int]],
+    boxes: Sequence[int],
+    aside: Collection[int],
 ) -> Group:
     """The tree over the nodes numbered in `boxes`. Those in `aside` get a group of their own."""
-    grouper = _Grouper(nodes, sources)
+    grouper = _Grouper(paths, ops, sources)
     top = grouper.tree([number for number in boxes if number not in aside])
     if rest := [number for number in boxes if number in aside]:
         group = grouper.tree(rest)
@@ -58,18 +60,19 @@ def group_nodes(
 class _Grouper:
     """Builds the tree of scopes, and then divides each level that is too crowded to read."""
 
-    def __init__(self, nodes: Sequence[Node], sources: Sequence[Sequence[int]]) -> None:
-        self.nodes = nodes
+    def __init__(self, paths: Sequence[str], ops: Sequence[str], sources: Sequence[Sequence[int]]) -> None:
+        self.paths = paths
         self.sources = sources
-        self.codes = {op: code for code, op in enumerate(dict.fromkeys(node.op for node in nodes))}
+        codes = {op: code for code, op in enumerate(dict.fromkeys(ops))}
+        self.codes = [codes[op] for op in ops]
 
     def tree(self, boxes: Sequence[int]) -> Group:
         scopes = {"": Group("", "", "")}
-        paths = [_scope_of(self.nodes[number].name) for number in boxes]
+        paths = [_scope_of(self.paths[number]) for number in boxes]
         for path in dict.fromkeys(paths):
             _add_scopes(scopes, path)
         for number, path in zip(boxes, paths, strict=True):
-            namesake = scopes.get(f"{self.nodes[number].name}/")  # the node `a` lies in the scope `a/`
+            namesake = scopes.get(f"{self.paths[number]}/")  # the node `a` lies in the scope `a/`
             (namesake or scopes[path]).children.append(number)
         for group in reversed(scopes.values()):  # inner scopes first
             group.children = sorted((e for child in group.children for e in self._dissolved(child)), key=_last)
@@ -84,7 +87,7 @@ class _Grouper:
         children = entry.children
         if len(children) == 1 and isinstance(children[0], Group):
             children[0].label = f"{entry.label}/{children[0].label}"
-        names = [self.nodes[child].name for child in children if isinstance(child, int)]
+        names = [self.paths[child] for child in children if isinstance(child, int)]
         is_node_with_helpers = len(names) == len(children) <= 3 and entry.name in names
         return children if len(children) == 1 or is_node_with_helpers else [entry]
 
@@ -94,10 +97,10 @@ class _Grouper:
         return group
 
     def _pattern(self, entry: Child) -> int:
-        return self.codes[self.nodes[entry].op] if isinstance(entry, int) else entry.pattern
+        return self.codes[entry] if isinstance(entry, int) else entry.pattern
 
     def _label(self, entry: Child, scope: str) -> str:
-        return self.nodes[entry].name.removeprefix(scope) if isinstance(entry, int) else entry.label
+        return self.paths[entry].removeprefix(scope) if isinstance(entry, int) else entry.label
 
     def _new(self, label: str, scope: str, children: list[Child]) -> Group:
         return self._measure(Group(label, scope + label, scope, children))

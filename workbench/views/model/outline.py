@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.analysis.ends import ranked_ends
 from workbench.graph import Graph, node_name
-from workbench.ops import Binder, Op, Role
+from workbench.ops import Binder, Op, Role, dialect_of
 from workbench.ops.roles import VariableOp
 from workbench.views.model.grouping import Child, Group, group_nodes
 
@@ -40,7 +40,7 @@ class Outline:
             number: set(self.sources[number]) for number, node in enumerate(self.nodes) if node.control_inputs
         }
         self._awaits = {number: set(self.awaited(number)) for number in self._takes}
-        self.is_weight = self._find_weights({node_name(tensor) for tensor in graph.outputs.values()})
+        self.is_weight = self._find_weights(set(map(node_name, [*graph.inputs.values(), *graph.outputs.values()])))
         self.aside = self._find_aside(graph)
         boxes = [number for number, is_weight in enumerate(self.is_weight) if not is_weight]
         self.groups: list[Group] = []
@@ -48,13 +48,16 @@ class Outline:
         self._hosted: dict[int, list[int]] = {}
         self._host_weights()
         self._ordered: list[int] = []
-        self._number(group_nodes(self.nodes, self.sources, boxes, self.aside))
+        self.paths = list(map(dialect_of(graph.context).path_of, self.nodes))
+        """Each node's name after its scopes."""
+        ops = [node.op for node in self.nodes]
+        self._number(group_nodes(self.paths, ops, self.sources, boxes, self.aside))
         self._position = [0] * self.root
         for position, number in enumerate(self._ordered):
             self._position[number] = position
         self._crossing: dict[int, list[Link]] = {}
 
-    def _find_weights(self, outputs: set[str]) -> list[bool]:
+    def _find_weights(self, ends: set[str]) -> list[bool]:
         """Constants and variables that some node uses, and the nodes that only read them out."""
         found = [False] * self.root
         for number, node in enumerate(self.nodes):
@@ -63,7 +66,7 @@ class Outline:
                 found[number] = _reads_out(self._bind(node))
             elif not sources:
                 found[number] = _holds_a_value(self._bind(node))
-            if found[number] and (node.name in outputs or not self.users(number)):
+            if found[number] and (node.name in ends or not self.users(number)):
                 found[number] = False
         return found
 
@@ -120,7 +123,7 @@ class Outline:
         return self.index[name] if name in self.index else self.find_group(name)
 
     def find_group(self, name: str) -> int | None:
-        return next((group.item for group in self.groups[1:] if group.name == name), None)
+        return next((group.item for group in self.groups[1:] if group.name in (name, name.lstrip("/"))), None)
 
     def children(self, item: int) -> list[int]:
         return [child if isinstance(child, int) else child.item for child in self.group(item).children]
@@ -208,4 +211,4 @@ def _holds_a_value(op: Op) -> bool:
 
 
 def _reads_out(op: Op) -> bool:
-    return op.reads_variable or (op.forwards and op.signature.has_one_output)
+    return op.reads_variable or op.role is Role.DEFAULT or (op.forwards and op.signature.has_one_output)

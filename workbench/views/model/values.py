@@ -38,7 +38,7 @@ def brief_statistics(value: Array) -> str:
 
 
 @np.errstate(all="ignore")
-def preview(title: str, value: Array) -> Preview:
+def preview(title: str, value: Array, *, channels_first: bool = False) -> Preview:
     summary = summarized(value)
     low, high = summary.minimum, summary.maximum
     statistics = {}
@@ -49,7 +49,7 @@ def preview(title: str, value: Array) -> Preview:
         statistics |= {"min": f"{low:.4g}", "max": f"{high:.4g}", "mean": f"{summary.mean:.4g}"}
         if low < high and value.size > _COLUMNS:
             histogram = _histogram(value, low, high)
-            thumbnail = _thumbnail(value)
+            thumbnail = _thumbnail(_with_channels_last(value) if channels_first else value)
     if summary.nonfinite:
         statistics["not finite"] = f"{summary.nonfinite:,}"
     return Preview(
@@ -96,9 +96,17 @@ def _corner(value: Array) -> Corner:
 
 
 def _cell(number: object) -> str:
-    if isinstance(number, bytes):
-        return clipped(repr(number[:80])[1:], 60)
+    if isinstance(number, bytes | str):
+        return clipped(repr(number[:80]).removeprefix("b"), 60)
     return f"{number:.3g}" if isinstance(number, float | complex) else str(number)
+
+
+def _with_channels_last(value: Array) -> Array:
+    """Pictures and filters whose channels come first, with their axes as `_tiles` takes them."""
+    are_filters = value.ndim == 4 and value.shape[0] >= 8 and 1 < value.shape[2] == value.shape[3] <= 11
+    if are_filters:
+        return value.transpose(2, 3, 1, 0)
+    return np.moveaxis(value, -3, -1) if value.ndim in (3, 4) else value
 
 
 def _tiles(value: Array) -> tuple[Array, str] | None:

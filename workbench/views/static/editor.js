@@ -121,9 +121,9 @@ function showVerdict(host, request, outcome) {
 
 /** @param {KernelHost} host */
 export function editPage(host) {
-  const { passes, code, edit_count: editCount } = host.choices;
+  const { passes, code, edit_count: editCount, file_name: fileName } = host.choices;
   const outcome = html("div", { role: "status" });
-  const path = textField("File to save", "edited.pb", () => {});
+  const path = textField("File to save", fileName, () => {});
   const save = button("Save", () => showVerdict(host, { method: "save", path: path.value, overwrite: false }, outcome));
   const check = button("Check against the original", () => showVerdict(host, { method: "check" }, outcome));
   const undo = button("Undo", () => host.edit({ method: "undo" }), { disabled: editCount === 0 });

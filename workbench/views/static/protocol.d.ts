@@ -359,6 +359,8 @@ export interface Choices {
   has_given_trace: boolean;
   code: string;
   edit_count: number;
+  /** Where the result is saved unless the user says otherwise. */
+  file_name: string;
 }
 
 /** All that the first picture needs. */

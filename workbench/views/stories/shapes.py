@@ -108,14 +108,14 @@ class ShapesStory(Story):
         source = outline.index.get(node_name(tensor))
         if source is None or tensor not in diagram.facts:
             return ""
-        answer = _value_text(diagram, tensor)
+        answer, label = _value_text(diagram, tensor), diagram.graph.label(tensor)
         if not outline.is_weight[source]:
             lit = _value_sources(diagram, source)
-            need = f"The rule of {outline.nodes[number].op} needs the value of {tensor}."
+            need = f"The rule of {outline.nodes[number].op} needs the value of {label}."
             text = joined([f"{need} From {counted(len(lit), 'node')}, outlined: ", answer, "."])
-            self._evaluations.append(TableRow(len(self.steps), [tensor, answer, Quantity.of_count(len(lit))]))
+            self._evaluations.append(TableRow(len(self.steps), [label, answer, Quantity.of_count(len(lit))]))
             self.steps.append(StoryStep(diagram.key, "The refiner calls the constant evaluator", text, (number,), lit))
-        return joined([f"It read {clipped(tensor.rpartition('/')[2], 40)} = ", answer, "."])
+        return joined([f"It read {clipped(label.rpartition('/')[2], 40)} = ", answer, "."])
 
     def _finish(self) -> None:
         causes = []

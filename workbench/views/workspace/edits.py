@@ -9,6 +9,7 @@ from typing import Any
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import extract
+from workbench.formats.saving import usual_file_name
 from workbench.graph import Graph
 from workbench.passes import Rewrite, fold_constants, optimize
 from workbench.views.summary import opening_line
@@ -61,7 +62,7 @@ class Edits:
         outputs = self.fetches(graph) or None
         return passes(part, outputs, input_shapes=self.shapes_in(part), input_values=self.values_in(part))
 
-    def code(self, graph: Graph, part: Graph, path: str = "edited.pb") -> str:
+    def code(self, graph: Graph, part: Graph) -> str:
         """The Python that makes these edits, and saves the result."""
         fetches = self.fetches(graph)
         lines = ["import workbench as wb", "", opening_line(graph)]
@@ -73,7 +74,7 @@ class Edits:
             lines.append(_call_line(passes, fetches or None, input_shapes=shapes, input_values=values) + ".graph")
         if part.context.variables:
             lines.append("g = wb.freeze(g)")
-        lines.append(f"wb.save(g, {path!r})")
+        lines.append(f"wb.save(g, {usual_file_name(graph, 'edited')!r})")
         return "\n".join(lines)
 
 

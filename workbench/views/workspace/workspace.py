@@ -13,6 +13,7 @@ from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
+from workbench.formats.saving import usual_file_name
 from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.graph.bulk import bulk_work
 from workbench.passes import Rewrite
@@ -117,7 +118,7 @@ class Workspace:
         """The Python that saves `result`. How a rewrite that was given came about is not known here."""
         if isinstance(self.given, Rewrite) and self.graph is self.source:
             graph = "wb.freeze(rewrite.graph)" if self.given.graph.context.variables else "rewrite.graph"
-            return f"wb.save({graph}, 'edited.pb')"
+            return f"wb.save({graph}, {usual_file_name(self.source, 'edited')!r})"
         return self.edits.code(self.source, self.graph)
 
     def all_feeds(self) -> tuple[dict[str, Any], MadeUp]:

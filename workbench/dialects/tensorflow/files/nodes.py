@@ -100,7 +100,7 @@ class NodeReader:
             attrs, extra = mappings.get(entries) or self._read_attrs(entries, raw.name)
             if raw.type or raw.origins:
                 extra += message("RawNode")(origins=raw.origins, type=raw.type).SerializeToString()
-            nodes.append(new(Node, (raw.name, raw.op, tuple(inputs), tuple(controls), attrs, raw.device, extra)))
+            nodes.append(new(Node, (raw.name, raw.op, tuple(inputs), tuple(controls), attrs, raw.device, extra, None)))
         run.DiscardUnknownFields()
         if run.ByteSize() < len(encoded):
             for index, leftover in enumerate(map(_leftover, parse(encoded).node)):
