@@ -1,7 +1,8 @@
-"""Normalization with one parameter for each channel. The channels lie along `axis`, counted from the front."""
+"""Normalization. Axes are counted from the front, and where there is one `axis` the channels lie along it."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from workbench.graph import Array
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.elementwise import along_rows
+from workbench.kernels.summation import summed
 
 _add = along_rows(np.add)
 _subtract = along_rows(np.subtract)
@@ -34,6 +36,26 @@ def batch_norm(x: Array, axis: int, mean: Array, variance: Array, scale: Array, 
     _multiply(result, along_axis(scale / np.sqrt(variance + epsilon), axis, x.ndim), result)
     _add(result, along_axis(offset, axis, x.ndim), result)
     return result
+
+
+def mean_over(x: Array, axes: tuple[int, ...]) -> Array:
+    """The mean over some axes, which stay with a size of 1."""
+    return np.asarray(summed(x, axes, keep_dims=True) / math.prod([x.shape[axis] for axis in axes]))
+
+
+def centred(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    """A new array of `x` less its mean over some axes, that mean, and the biased variance."""
+    mean = mean_over(x, axes)
+    deviations = np.asarray(x - mean)
+    return deviations, mean, mean_over(np.square(deviations), axes)
+
+
+def standardized(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array, Array]:
+    """A new array with mean 0 and variance 1 over some axes, the mean that it had, and the factor that scaled it."""
+    result, mean, variance = centred(x, axes)
+    factor = 1 / np.sqrt(variance + epsilon)
+    result *= factor
+    return result, mean, factor
 
 
 def neighbour_sums(x: Array, radius: int) -> Array:

@@ -24,6 +24,17 @@ def padded(x: Array, pairs: Sequence[Sequence[int]], value: Result = 0) -> Array
     return result
 
 
+def padded_or_cropped(x: Array, pairs: Sequence[Sequence[int]], value: Result = 0) -> Array:
+    """`padded`, where a negative size cuts elements off."""
+    kept = [
+        slice(max(-before, 0), max(size + min(after, 0), 0))
+        for size, (before, after) in zip(x.shape, pairs, strict=True)
+    ]
+    return padded(
+        np.asarray(x[tuple(kept)], x.dtype), [(max(before, 0), max(after, 0)) for before, after in pairs], value
+    )
+
+
 def mirrored(x: Array, pairs: Sequence[Sequence[int]], *, repeat_edge: bool) -> Array:
     """The array with a border that mirrors it once, with or without the element at the edge."""
     for size, pair in zip(x.shape, pairs, strict=True):

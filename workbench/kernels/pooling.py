@@ -19,15 +19,15 @@ from workbench.kernels.windows import Windows
 def _pool(ufunc: np.ufunc, geometry: Windows, x: Array, border: Result) -> Array:
     """Pools along one axis after another, so a window costs the sum of its sides and not their product."""
     result = padded(x, geometry.pads, border) if geometry.is_padded else x
-    axes = zip(geometry.window, geometry.counts, geometry.sliding.strides, strict=True)
-    for axis, (window, count, stride) in enumerate(axes, 1):
-        before = (slice(None),) * axis
+    axes = zip(geometry.window, geometry.counts, geometry.sliding.strides, geometry.sliding.dilations, strict=True)
+    for axis, (window, count, stride, dilation) in enumerate(axes, 1):
+        before, reach = (slice(None),) * axis, (window - 1) * dilation + 1
         if count == 1:
-            part = result[(*before, slice(window))]
+            part = result[(*before, slice(0, reach, dilation))]
             result = summed(part, (axis,), True) if ufunc is np.add else ufunc.reduce(part, axis, keepdims=True)
             continue
         span = (count - 1) * stride + 1 if count else 0
-        first, *taps = (result[(*before, slice(start, start + span, stride))] for start in range(window))
+        first, *taps = (result[(*before, slice(start, start + span, stride))] for start in range(0, reach, dilation))
         result = ufunc(first, taps.pop()) if taps else first.copy()
         for tap in taps:
             ufunc(result, tap, out=result)
@@ -39,9 +39,14 @@ def max_pool(geometry: Windows, x: Array, border: Result) -> Array:
     return _pool(np.maximum, geometry, x, border)
 
 
+def sum_pool(geometry: Windows, x: Array) -> Array:
+    """The sum of each window."""
+    return _pool(np.add, geometry, x, 0)
+
+
 def average_pool(geometry: Windows, x: Array) -> Array:
     """The mean of each window's elements that are no padding."""
-    result = _pool(np.add, geometry, x, 0)
+    result = sum_pool(geometry, x)
     result /= _population(geometry, x)
     return result
 

@@ -47,11 +47,11 @@ class Grid(NamedTuple):
 
 
 def blend(x: Array, axis: int, taps: Taps) -> Array:
-    """A float32 array resampled along one axis. An index outside it reads the edge."""
-    result = np.zeros((*x.shape[:axis], taps.indices.shape[1], *x.shape[axis + 1 :]), np.float32)
+    """A float32 or float64 array resampled along one axis. An index outside it reads the edge."""
+    result = np.zeros((*x.shape[:axis], taps.indices.shape[1], *x.shape[axis + 1 :]), x.dtype)
     for indices, weights in zip(taps.indices, taps.weights, strict=True):
         part = x.take(indices.astype(np.intp), axis, mode="clip")
-        part *= along_axis(weights.astype(np.float32), axis, x.ndim)
+        part *= along_axis(weights.astype(x.dtype), axis, x.ndim)
         result += part
     return result
 
@@ -87,8 +87,8 @@ def cubic_taps(grid: Grid, old: int, new: int) -> Taps:
     distances = np.abs(np.rint((where - below) * _CUBIC_STEPS) / _CUBIC_STEPS - offsets)
     indices = below + offsets
     if not grid.centres:
-        return Taps(indices, _cubic(distances, -0.75))
-    weights = np.where((indices >= 0) & (indices < old), _cubic(distances, -0.5), 0)
+        return Taps(indices, cubic_weights(distances, -0.75))
+    weights = np.where((indices >= 0) & (indices < old), cubic_weights(distances, -0.5), 0)
     return Taps(indices, weights / weights.sum(0))
 
 
@@ -103,7 +103,8 @@ def area_taps(grid: Grid, old: int, new: int) -> Taps:
     return Taps(indices, np.maximum(covered, 0) / scale)
 
 
-def _cubic(distance: Array, a: float) -> Array:
+def cubic_weights(distance: Array, a: float) -> Array:
+    """Keys's cubic, whose slope at a distance of 1 is `a`."""
     near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
     far = ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
     return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
@@ -128,7 +129,7 @@ def lanczos(radius: int) -> ResamplingFilter:
 GAUSSIAN = ResamplingFilter(1.5, lambda x: np.where(x < 1.5, np.exp(-2 * x * x), 0))
 BOX = ResamplingFilter(1, lambda x: np.heaviside(0.5 - x, 0.5))
 TRIANGLE = ResamplingFilter(1, lambda x: np.maximum(1 - x, 0))
-KEYS_CUBIC = ResamplingFilter(2, lambda x: _cubic(x, -0.5))
+KEYS_CUBIC = ResamplingFilter(2, lambda x: cubic_weights(x, -0.5))
 MITCHELL_CUBIC = ResamplingFilter(2, _mitchell)
 
 
@@ -143,6 +144,17 @@ def filter_taps(kind: ResamplingFilter, old: int, new: int, scale: float, shift:
     sums = weights.sum(0)
     inside = (centres >= 0) & (centres <= old) & (sums != 0)
     return Taps(indices, np.where(inside, weights / sums, 0))
+
+
+def taps_around(kind: ResamplingFilter, places: Array, old: int, stretch: float, *, inside_only: bool) -> Taps:
+    """The taps of a filter that is centred on each place and widened by `stretch`. Their weights add up to 1."""
+    reach = int(np.ceil(kind.radius * stretch))
+    indices = np.floor(places) + np.arange(1 - reach, reach + 1)[:, None]
+    weights = kind.weigh(np.abs(indices - places) / stretch)
+    if inside_only:
+        weights = np.where((indices >= 0) & (indices < old), weights, 0)
+    sums = weights.sum(0)
+    return Taps(indices, weights / np.where(sums == 0, 1, sums))
 
 
 def crop_and_resize(

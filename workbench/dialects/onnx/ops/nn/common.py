@@ -1,0 +1,116 @@
+"""What the layers share: checks of attributes and operands, and the geometry of sliding windows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import cast
+
+import numpy as np
+
+from workbench.dialects.onnx.ops.base import OnnxOp
+from workbench.errors import ShapeError
+from workbench.graph import Array, Size
+from workbench.graph.dim import equal
+from workbench.kernels.windows import Ints, Sliding, Windows, windows
+from workbench.ops.base import Category, Inferred
+from workbench.ops.fact import Dims, Fact
+from workbench.ops.rules import same_dims
+
+Pairs = tuple[tuple[int, int], ...]
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise ValueError(f"its {name} must be one of {', '.join(map(repr, choices))}, but is {value!r}")
+
+
+def check_least(name: str, values: int | Sequence[int], least: int) -> None:
+    if np.any(np.less(values, least)):
+        raise ValueError(f"its {name} must be at least {least}, not {np.asarray(values).tolist()}")
+
+
+def check_shape(what: str, operand: Fact | None, *dims: Size) -> None:
+    """Holds an operand to a shape, unless it is left out."""
+    if operand is not None:
+        same_dims(operand.dims, dims, what=f"given and expected shapes of {what}")
+
+
+def divided(size: Size, parts: int, what: str) -> Size:
+    """The size of each of so many equal parts."""
+    if equal(size % parts, 0) is False:
+        raise ShapeError(f"its {size} {what} do not split into {parts} equal parts")
+    return size // parts
+
+
+def checked(layer: OnnxOp, *operands: Array | None) -> Inferred:
+    """What the shape rule gives for these arrays. A kernel calls this to refuse all that the rule refuses."""
+    return layer.shapes(*[None if operand is None else Fact.of(operand) for operand in operands])
+
+
+class Windowed(OnnxOp):
+    """An op that slides a window over the spatial axes of an array [batch, channels, *spatial]."""
+
+    category = Category.LAYER
+    allocates = True
+    in_float32 = True
+
+    auto_pad: str = "NOTSET"
+    dilations: Ints = ()
+    kernel_shape: Ints = ()
+    pads: Ints = ()
+    strides: Ints = ()
+
+    def setup(self) -> None:
+        check_choice("auto_pad", self.auto_pad or "NOTSET", ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"))
+        check_least("dilations", self.dilations, 1)
+        check_least("kernel_shape", self.kernel_shape, 1)
+        check_least("strides", self.strides, 1)
+        check_least("pads", self.pads, 0)
+        self.pads_evenly = self.auto_pad.startswith("SAME")
+        self.geometry = lru_cache(maxsize=64)(self._geometry)
+
+    def per_axis(self, name: str, values: Ints, count: int, default: int) -> Ints:
+        """An attribute that must have so many items, if it is given."""
+        if values and len(values) != count:
+            raise ShapeError(f"its {name} must have {count} items, but is {list(values)}")
+        return values or (default,) * count
+
+    def sliding(self, rank: int) -> Sliding:
+        """How the windows move over this many spatial axes."""
+        strides = self.per_axis("strides", self.strides, rank, 1)
+        dilations = self.per_axis("dilations", self.dilations, rank, 1)
+        if self.pads_evenly:
+            return Sliding(strides, dilations, None)
+        pads = self.per_axis("pads", () if self.auto_pad == "VALID" else self.pads, 2 * rank, 0)
+        return Sliding(strides, dilations, tuple(zip(pads[:rank], pads[rank:], strict=True)))
+
+    def counts(self, sizes: Sequence[Size], window: Sequence[Size]) -> Dims:
+        """The number of windows along each spatial axis."""
+        return self.sliding(len(sizes)).counts(sizes, window)
+
+    def _geometry(self, sizes: Ints, window: Ints) -> Windows:
+        """The windows over planes of these sizes."""
+        geometry = windows(self.sliding(len(sizes)), sizes, window)
+        if self.auto_pad != "SAME_LOWER":
+            return geometry
+        swapped = tuple((after, before) for before, after in geometry.pads[1:-1])
+        return windows(geometry.sliding._replace(pads=swapped), sizes, window)
+
+    def explicit_pads(self, rank: int) -> Pairs:
+        """The padding that the attributes state, which is none where it is left to `auto_pad`."""
+        return self.sliding(rank).pads or ((0, 0),) * rank
+
+
+def spatial_rank(*operands: Fact) -> int | None:
+    """The number of spatial axes, from the first of these arrays whose rank is known."""
+    for operand in operands:
+        dims = operand.with_min_rank(3)
+        if dims is not None:
+            return len(dims) - 2
+    return None
+
+
+def numbers(sizes: Sequence[Size]) -> Ints:
+    """Sizes that were worked out from those of arrays, and so are no formulas."""
+    return cast(Ints, tuple(sizes))

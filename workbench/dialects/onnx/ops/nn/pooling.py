@@ -1,0 +1,177 @@
+"""Pooling over windows and over whole planes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.dialects.onnx.ops.base import OnnxOp
+from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_least
+from workbench.dialects.onnx.registry import op
+from workbench.graph import Array, Size
+from workbench.kernels.arrays import along_axis, lowest
+from workbench.kernels.normalization import mean_over
+from workbench.kernels.padding import padded
+from workbench.kernels.planes import as_images
+from workbench.kernels.pooling import at_maxima, average_pool, max_pool, sum_pool
+from workbench.kernels.summation import summed
+from workbench.kernels.windows import Ints, Sliding, Windows, windows
+from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.fact import Dims, Fact
+
+
+class Pools(Windowed):
+    """Pools each plane. With `ceil_mode` the last window may hang over the end, which is taken as more padding."""
+
+    category = Category.REDUCE
+
+    ceil_mode: int = 0
+
+    def setup(self) -> None:
+        super().setup()
+        if not self.kernel_shape:
+            raise ValueError("its kernel_shape is empty")
+        self.rank = len(self.kernel_shape)
+        stated = super().sliding(self.rank)
+        self.stated_pads = stated.pads
+        self._sliding = self._with_overhang(stated) if self.ceil_mode else stated
+
+    def _with_overhang(self, stated: Sliding) -> Sliding:
+        """Pads for a window that only partly fits, unless it would start after the input's end."""
+        if stated.pads is None:
+            return stated
+        axes = zip(stated.pads, self.kernel_shape, stated.strides, stated.dilations, strict=True)
+        pads = [
+            (before, min(after + stride - 1, (taps - 1) * dilation)) for (before, after), taps, stride, dilation in axes
+        ]
+        return stated._replace(pads=tuple(pads))
+
+    def sliding(self, rank: int) -> Sliding:
+        return self._sliding
+
+    def pooled_dims(self, x: Fact) -> Dims:
+        batch, channels, *sizes = x.with_rank(self.rank + 2)
+        return (batch, channels, *self.counts(sizes, self.kernel_shape))
+
+    def shapes(self, x: Fact) -> Inferred:
+        return self.pooled_dims(x)
+
+    def windows_over(self, x: Array) -> Windows:
+        if x.ndim != self.rank + 2:
+            raise ValueError(f"its kernel_shape {list(self.kernel_shape)} needs an input of rank {self.rank + 2}")
+        return self.geometry(x.shape[2:], self.kernel_shape)
+
+    def cost(self, x: Array) -> int:
+        return x.size * sum(self.kernel_shape)
+
+
+def _as_planes(images: Array, like: Array) -> Array:
+    return images.reshape(*like.shape[:2], *images.shape[1:-1])
+
+
+@op("MaxPool")
+class MaxPool(Pools):
+    storage_order: int = 0
+
+    def setup(self) -> None:
+        super().setup()
+        check_choice("storage_order", self.storage_order, (0, 1))
+
+    def shapes(self, x: Fact) -> Inferred:
+        dims = self.pooled_dims(x)
+        return dims if self.version < 8 else (dims, dims)
+
+    def compute(self, x: Array) -> Value:
+        geometry, images = self.windows_over(x), as_images(x)
+        maxima = _as_planes(max_pool(geometry, images, -np.inf if x.dtype.kind == "f" else lowest(x.dtype)), x)
+        if self.version < 8:
+            return maxima
+        if self.output_count == 1:
+            return [maxima]
+        return maxima, _as_planes(at_maxima(geometry, images, self._positions(images)), x)
+
+    def _positions(self, images: Array) -> Array:
+        """Each element's index. The storage order is that within a plane."""
+        plane = math.prod(images.shape[1:])
+        within = np.arange(plane, dtype=np.int64).reshape(images.shape[1:], order="F" if self.storage_order else "C")
+        return np.asarray(along_axis(np.arange(len(images)) * plane, 0, images.ndim) + within)
+
+
+@op("AveragePool")
+class AveragePool(Pools):
+    count_include_pad: int = 0
+
+    def compute(self, x: Array) -> Value:
+        geometry, images = self.windows_over(x), as_images(x)
+        if self.count_include_pad and geometry.is_padded:
+            geometry, images = self._with_counted_border(geometry, images)
+        return _as_planes(average_pool(geometry, images), x)
+
+    def _with_counted_border(self, geometry: Windows, images: Array) -> tuple[Windows, Array]:
+        """Makes the stated padding a part of the images. What hangs over even that still does not count.
+
+        In a dilated window it does: ONNX's own tests say so, against ONNX Runtime.
+        """
+        border, overhang = [], []
+        needed = geometry.pads[1:-1]
+        counted = self.stated_pads if self.stated_pads and max(geometry.sliding.dilations) == 1 else needed
+        for (before, after), (_, stated) in zip(needed, counted, strict=True):
+            border.append((before, min(after, stated)))
+            overhang.append((0, max(after - stated, 0)))
+        images = padded(images, [(0, 0), *border, (0, 0)])
+        return windows(geometry.sliding._replace(pads=tuple(overhang)), images.shape[1:-1], geometry.window), images
+
+
+@op("LpPool")
+class LpPool(Pools):
+    p: int
+
+    def setup(self) -> None:
+        super().setup()
+        check_least("p", self.p, 1)
+
+    def compute(self, x: Array) -> Value:
+        geometry = self.windows_over(x)
+        return _as_planes(sum_pool(geometry, as_images(np.abs(x) ** self.p)), x) ** (1 / self.p)
+
+
+class GlobalPool(OnnxOp):
+    """Reduces each plane to one element."""
+
+    category = Category.REDUCE
+    allocates = True
+    in_float32 = True
+
+    def shapes(self, x: Fact) -> Inferred:
+        dims = x.with_min_rank(2)
+        return None if dims is None else (*dims[:2], *[1] * len(self.plane_axes(dims)))
+
+    def plane_axes(self, dims: Sequence[Size]) -> Ints:
+        if len(dims) < 2:
+            raise ValueError("its input needs axes for the batch and the channels")
+        return tuple(range(2, len(dims)))
+
+
+@op("GlobalMaxPool")
+class GlobalMaxPool(GlobalPool):
+    def compute(self, x: Array) -> Value:
+        return x.max(self.plane_axes(x.shape), keepdims=True)
+
+
+@op("GlobalAveragePool")
+class GlobalAveragePool(GlobalPool):
+    def compute(self, x: Array) -> Value:
+        return mean_over(x, self.plane_axes(x.shape))
+
+
+@op("GlobalLpPool")
+class GlobalLpPool(GlobalPool):
+    p: int
+
+    def setup(self) -> None:
+        check_least("p", self.p, 1)
+
+    def compute(self, x: Array) -> Value:
+        return summed(np.abs(x) ** self.p, self.plane_axes(x.shape), keep_dims=True) ** (1 / self.p)
