@@ -11,8 +11,8 @@ import pytest
 
 import workbench as wb
 from tests.dialects.onnx.oracle import parsed
-from workbench.formats.examples import FOLDER
 from tests.random_graphs import random_feeds, random_graph
+from workbench.formats.examples import FOLDER
 from workbench.graph import DType, FunctionRef, Shape
 
 ODD_VALUES = [-1, 0, 7, 2**40, 0.5, "", "SAME", True, (), (1, 2), DType.of("int8"), Shape(None), FunctionRef("ghost")]
@@ -22,8 +22,9 @@ OPS = ["Const", "Switch", "Merge", "Enter", "Exit", "NextIteration", "Reshape", 
 NESTED_ONNX = """g (float[n, 2] x, bool flag) => (float[n, 2] y, float[2] sums) <float[2] zero = {0, 0}> {
     a = l.Scaled<by = 2.0>(x)
     y = If(flag) <then_branch = t () => (float[n, 2] r) { r = Sqrt(a) },
-                  else_branch = e () => (float[n, 2] r) { s = SequenceConstruct(a) r = ConcatFromSequence<axis = 0>(s) }>
-    sums = Scan(zero, y) <num_scan_inputs = 1, body = b (float[2] t, float[2] row) => (float[2] u) { u = Add(t, row) }> }
+        else_branch = e () => (float[n, 2] r) { s = SequenceConstruct(a) r = ConcatFromSequence<axis = 0>(s) }>
+    sums = Scan(zero, y) <num_scan_inputs = 1,
+        body = b (float[2] t, float[2] row) => (float[2] u) { u = Add(t, row) }> }
     <domain: "l", opset_import: ["": 17]> Scaled <by> (p) => (q) {
         c = Constant<value_float: float = @by>() q = Mul(p, c) }"""
 

@@ -1,11 +1,13 @@
 """The explorer and the command line read shapes, values and feed files alike."""
 
+from argparse import Namespace
+
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.views import graphs
-from workbench.cli import values
+from workbench.cli import feeding, values
 from workbench.views.parsing import parse_shape, parse_value
 from workbench.views.workspace.workspace import Workspace
 
@@ -46,7 +48,7 @@ def test_feed_files(name, tmp_path, monkeypatch):
     np.save(tmp_path / "plain.npy", array)
     np.savez(tmp_path / "unnamed.npz", array)
     np.savez(tmp_path / "named.npz", x=array)
-    np.testing.assert_equal(values.feeds(graph, [f"~/{name}"]), {"x": array})
+    np.testing.assert_equal(feeding.feeds(graph, Namespace(feed=[f"~/{name}"])), {"x": array})
     np.testing.assert_equal(Workspace.of(graph, feeds=f"~/{name}").feeds, {"x": array})
 
 
@@ -54,6 +56,6 @@ def test_an_array_without_a_name_cannot_choose_between_inputs(tmp_path):
     path = tmp_path / "plain.npy"
     np.save(path, np.ones(3))
     with pytest.raises(wb.WorkbenchError, match=r"--feed NAME=.*x, index"):
-        values.feeds(graphs.going_wrong(), [str(path)])
+        feeding.feeds(graphs.going_wrong(), Namespace(feed=[str(path)]))
     with pytest.raises(wb.WorkbenchError, match=r"numpy.savez.*x, index"):
         Workspace.of(graphs.going_wrong(), feeds=path)

@@ -183,10 +183,10 @@ class Refiner:
 
     def _name_unknown(self, node: Node, axis: int) -> Dim:
         op, is_given = self.bind(node), node.name in self._given_nodes
-        if isinstance(op, InputOp) and not is_given and op.declared_shape.name_of(axis):
-            return self.shared.symbols.declare(Origin(self, node.name), op.declared_shape.name_of(axis))
         is_input = not self.stack and (is_given or op.role in _INPUT_ROLES)
         name = input_symbol(self.input_names.get(node.name, node.name), axis) if is_input else None
+        if name and isinstance(op, InputOp) and not is_given and op.declared_shape.name_of(axis):
+            return self.shared.symbols.declare(Origin(self, node.name), op.declared_shape.name_of(axis), name)
         return self.shared.symbols.fresh(Origin(self, node.name), name)
 
     @cached_property

@@ -40,21 +40,20 @@ class Symbols:
 
     def fresh(self, origin: Origin, name: str | None = None) -> Dim:
         """A new symbol: `name` if that is free, else `?1`, `?2` and so on."""
-        if name is None or name in self.origins:
+        while name is None or name in self.origins:
             self._anonymous += 1
             name = f"?{self._anonymous}"
         self.origins[name] = origin
         return Dim.symbol(name)
 
-    def declare(self, origin: Origin, text: str) -> Dim:
-        """The one symbol for a file's name of a size. That is free text, so it may need braces to read as one size."""
+    def declare(self, origin: Origin, text: str, otherwise: str) -> Dim:
+        """The one symbol for a file's name of a size. That is free text: unless it is a word, `otherwise` is used."""
         if text not in self.declared:
             if text.isidentifier() and len(text) <= _LONGEST_NAME:
                 self.origins.setdefault(text, origin)
                 self.declared[text] = Dim.symbol(text)
             else:
-                is_legible = text.isprintable() and len(text) <= _LONGEST_NAME and not {"{", "}"} & set(text)
-                self.declared[text] = self.fresh(origin, f"{{{text}}}" if is_legible else None)
+                self.declared[text] = self.fresh(origin, otherwise)
         return self.declared[text]
 
     def adopt(self, names: Iterable[str], refiner: Refiner, node: str) -> None:

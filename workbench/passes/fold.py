@@ -196,7 +196,9 @@ class _Folding:
         if any(size is UNKNOWN for size in shape.partial.flat):
             return None
         target = op.target_for(result.dims, self.facts[node.inputs[0]].dims)
-        return None if target is None else np.array(target, shape.dtype.numpy)
+        if target is None or max(target, default=0) > np.iinfo(shape.dtype.numpy).max:
+            return None
+        return np.array(target, shape.dtype.numpy)
 
     def _stop_waiting_for_constants(self) -> None:
         awaited = {name for node in self.order for name in node.control_inputs}

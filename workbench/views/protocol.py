@@ -93,6 +93,8 @@ class DiagramData(TypedDict):
     names: list[str]
     parent: list[int]
     ops: list[str]
+    values: list[list[str]]
+    """For each node, the names of its values. Empty in a format that names only nodes."""
     sources: list[list[int]]
 
 

@@ -112,6 +112,13 @@ def test_every_type_of_initializer(number, size, tmp_path):
         assert got.dtype == array.dtype and got.tolist() == array.tolist()
 
 
+def test_a_comment_in_another_encoding_is_kept(tmp_path):
+    model = scaling()
+    model.graph.node[0].doc_string = "C:/Users/J?rg"
+    wb.save(wb.load(model.SerializeToString().replace(b"J?rg", b"J\xf6rg")), tmp_path / "again.onnx")
+    assert b"J\xf6rg" in (tmp_path / "again.onnx").read_bytes()
+
+
 def test_a_sparse_initializer_stays_sparse(tmp_path):
     model = parsed("g (float[2, 2] x) => (float[2, 2] y) { y = Add(x, w) }")
     values, places = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([[1, 0]]))

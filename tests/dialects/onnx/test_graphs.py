@@ -47,10 +47,11 @@ def test_messages_use_the_names_of_values():
 
 def test_named_sizes_are_equal_for_shapes_but_not_for_a_session():
     model = parsed(
-        'g (float[n, n, "a + 1", ?, ?] x) => (bool y) { s = Shape<end = 1>(x) t = Shape<start = 1, end = 2>(x) y = Equal(s, t) }'
+        """g (float[n, n, "a + 1", ?, ?] x) => (bool y) {
+        s = Shape<end = 1>(x) t = Shape<start = 1, end = 2>(x) y = Equal(s, t) }"""
     )
     graph = wb.load(model)
-    assert str(wb.infer_shapes(graph)["x"]) == "float32[n, n, {a + 1}, x.3, x.4]"
+    assert str(wb.infer_shapes(graph)["x"]) == "float32[n, n, x.2, x.3, x.4]"
     assert wb.evaluate_constant(graph, "y").value.tolist() == [True]
     assert wb.Session(graph).run("y", {"x": np.ones((2, 3, 1, 1, 1), "f")}).tolist() == [False]
 

@@ -6,6 +6,8 @@ from onnx import NodeProto
 
 from workbench.graph import Node
 
+_NO_MODULE = "_empty_nn_module_stack"
+
 
 def path_of(node: Node) -> str:
     """A node's name after its scopes, as in `encoder/layer.0/MatMul`."""
@@ -24,5 +26,5 @@ def _modules(namespace: str) -> list[str]:
 
     PyTorch's exporter writes `: Model/encoder: Encoder/encoder.layers.0: Layer/add_3: aten.add.Tensor`.
     """
-    names = [part.partition(": ")[0] for part in namespace.split("/")[:-1]]
+    names = [part.partition(": ")[0] for part in namespace.split("/")[:-1] if not part.startswith(_NO_MODULE)]
     return [name.removeprefix(f"{outer}.") for outer, name in zip(["", *names], names, strict=False) if name]

@@ -47,8 +47,9 @@ class Schema:
     def formal_inputs(self, node: Node) -> list[Formal]:
         """The formal of each input that a node has, apart from those that its subgraphs read from outside."""
         ports = ports_of(node)
-        own = ports.in_position(node.inputs[: len(node.inputs) - ports.captured])
-        return [_formal_at(self.inputs, position) for position, tensor in enumerate(own) if tensor is not None]
+        tensors = ports.in_position(node.inputs)
+        own = range(len(tensors) - ports.captured)
+        return [_formal_at(self.inputs, position) for position in own if tensors[position] is not None]
 
     def signature_for(self, node: Node) -> Signature:
         """The signature with just the inputs and outputs that a node has, each with its type where that follows."""
@@ -74,7 +75,8 @@ class Schema:
         ports = ports_of(node)
         self._check_count("input", len(node.inputs) + len(ports.absent_inputs) - ports.captured, self.input_counts)
         self._check_count("output", len(ports.declared_outputs), self.output_counts)
-        for formal in (self.inputs[position] for position in ports.absent_inputs if position < len(self.inputs)):
+        own = min(len(self.inputs), len(node.inputs) + len(ports.absent_inputs) - ports.captured)
+        for formal in (self.inputs[position] for position in ports.absent_inputs if position < own):
             if formal.is_required:
                 raise ValueError(f"it leaves out the input {formal.name!r}, which is not optional")
         if strange := [repr(name) for name in node.attrs if name not in self.attrs and not name.startswith("_")]:
@@ -116,7 +118,7 @@ def _formal_at(formals: Sequence[Formal], position: int) -> Formal:
         return Formal("input", None, frozenset(), is_required=False)
     if position < len(formals):
         return formals[position]
-    return formals[-1]
+    return formals[-1]._replace(name=f"{formals[-1].name} {position - len(formals) + 1}")
 
 
 def domain_and_type(op: str) -> tuple[str, str]:

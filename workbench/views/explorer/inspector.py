@@ -109,7 +109,8 @@ class Inspector:
         hinted = diagram.shapes.hinted if tensors and not diagram.op(number).has_rule else frozenset()
         outputs = []
         for position, tensor in enumerate(tensors):
-            label = clipped(diagram.graph.context.value_names.get(tensor, f":{position}"), _LONGEST_LINK)
+            index = f":{position}" if len(tensors) > 1 else ""
+            label = clipped(diagram.graph.context.value_names.get(tensor, index), _LONGEST_LINK)
             text = describe_fact(diagram.facts[tensor])
             if tensor in hinted:
                 text = joined([text, " (a hint)"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import json
 
+from workbench.graph import node_name
 from workbench.views import protocol
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.boxes import HEADER, LONGEST_SHAPE, PADDING, ROW, Box, Row
@@ -43,8 +44,18 @@ def diagram_data(diagram: Diagram) -> protocol.DiagramData:
         "names": [node.name for node in outline.nodes] + [group.name for group in outline.groups],
         "parent": outline.parent,
         "ops": [node.op for node in outline.nodes],
+        "values": _value_names(diagram),
         "sources": outline.sources,
     }
+
+
+def _value_names(diagram: Diagram) -> list[list[str]]:
+    if not diagram.graph.values:
+        return []
+    names: list[list[str]] = [[] for _ in diagram.outline.nodes]
+    for name, tensor in diagram.graph.values.items():
+        names[diagram.outline.index[node_name(tensor)]].append(name)
+    return names
 
 
 def view_data(view: View) -> protocol.ViewData:

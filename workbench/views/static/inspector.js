@@ -44,7 +44,7 @@ function subject({ name, heading, kind }) {
  */
 function outputTypes(app, { outputs }) {
   return outputs.map(({ label, type }) => {
-    const number = outputs.length > 1 && html("small", {}, `${label} `);
+    const number = label !== "" && html("small", {}, `${label} `);
     return html("div", { class: "wb-type" }, number, app.host.spell(type));
   });
 }

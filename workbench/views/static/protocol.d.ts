@@ -73,6 +73,8 @@ export interface DiagramData {
   names: Array<string>;
   parent: Array<number>;
   ops: Array<string>;
+  /** For each node, the names of its values. Empty in a format that names only nodes. */
+  values: Array<Array<string>>;
   sources: Array<Array<number>>;
 }
 

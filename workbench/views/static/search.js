@@ -23,11 +23,11 @@ function patternOf(query) {
 }
 
 /**
- * The items whose name or op matches: the very name first, then the very op or last part of a name, then the rest.
+ * The items whose name, value or op matches: the very name first, then the very op or last part of a name, then the rest.
  * @param {DiagramData} diagram
  * @param {string} query
  */
-function findItems({ names, ops, root }, query) {
+function findItems({ names, ops, values, root }, query) {
   const lower = query.toLowerCase();
   const pattern = patternOf(query);
   /** @param {string} text */
@@ -37,8 +37,9 @@ function findItems({ names, ops, root }, query) {
   const others = [];
   for (const [item, name] of names.entries()) {
     const op = ops[item] ?? "";
-    if (item === root || !(matches(name) || matches(op))) continue;
-    if (name === query) exact.push(item);
+    const ownNames = [name, ...(values[item] ?? [])];
+    if (item === root || !(ownNames.some(matches) || matches(op))) continue;
+    if (ownNames.includes(query)) exact.push(item);
     else if (op.toLowerCase() === lower || name.toLowerCase().endsWith(`/${lower}`)) near.push(item);
     else others.push(item);
   }

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto
 
 from workbench.dialects.onnx.schemas import domain_and_type
+from workbench.formats.wire import delimited
 
 M = TypeVar("M", bound=Message)
 
@@ -21,7 +22,12 @@ _LISTS = ("ints", "floats", "strings")
 
 def without(message: M, fields: Collection[str]) -> M:
     """A copy that lacks these fields, and so does not copy them."""
-    return type(message)(**{field.name: value for field, value in message.ListFields() if field.name not in fields})
+    kept = {field: value for field, value in message.ListFields() if field.name not in fields}
+    copy = type(message)(**{field.name: value for field, value in kept.items() if not isinstance(value, bytes)})
+    for field, value in kept.items():
+        if isinstance(value, bytes):  # as a text that is not UTF-8 is, which protobuf can read but not set
+            copy.MergeFromString(delimited(field.number, value))
+    return copy
 
 
 def tensor_remainder(tensor: TensorProto) -> bytes:
