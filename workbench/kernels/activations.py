@@ -109,3 +109,12 @@ def log_softmax(logits: Array, out: Array | None = None) -> Array:
     result = _shifted(logits, out)
     result -= np.log(_row_sums(np.exp(result)))
     return result
+
+
+def precise_log_softmax(logits: Array) -> Array:
+    """`log_softmax`, slower, but with all its digits where one class has nearly all the probability."""
+    result = _shifted(logits)
+    others = np.exp(result)
+    np.put_along_axis(others, result.argmax(-1, keepdims=True), 0, -1)
+    result -= np.log1p(_row_sums(others))
+    return result

@@ -49,3 +49,15 @@ def rotated(x: Array, cosines: Array, sines: Array, *, interleaved: bool) -> Arr
     result[..., first] = x[..., first] * cosines - x[..., second] * sines
     result[..., second] = x[..., first] * sines + x[..., second] * cosines
     return result
+
+
+def linear_attention_step(state: Array, key: Array, value: Array, decay: Array | None, rate: Array | None) -> Array:
+    """The next state [..., key width, value width], which has learnt to give this value for this key.
+
+    `decay` scales the old state's rows first. With a `rate`, it learns that part of what it got wrong.
+    """
+    if decay is not None:
+        state = state * decay[..., None]
+    if rate is not None:
+        value = rate * (value - (key[..., None, :] @ state)[..., 0, :])
+    return np.asarray(state + key[..., None] * value[..., None, :])

@@ -1,10 +1,10 @@
-"""The samples in JPEG, PNG, GIF and BMP data, as the file stores them. Pillow reads them, and is imported only then."""
+"""The samples in picture data, mostly as the file stores them. Pillow reads them, and is imported only then."""
 
 from __future__ import annotations
 
 import io
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ MOST_PIXELS = 1 << 26
 """In one picture, or in all the frames of an animation."""
 
 _STARTS = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG\r\n\x1a\n", "GIF": b"GIF8", "BMP": b"BM"}
+_DAMAGE = (OSError, SyntaxError, EOFError, IndexError, struct.error)  # what Pillow raises for faulty data
 _PNG_DEPTH = 24  # the place of the bits per sample in the file
 _BMP_MODES = {8: ("L", "L"), 24: ("RGB", "BGR"), 32: ("RGBA", "BGRA")}  # by bits per pixel: ours, and the file's
 
@@ -31,8 +32,12 @@ def picture_format(contents: bytes) -> str | None:
 def check_pixels(width: int, height: int, frames: int = 1) -> None:
     """Refuses a picture past the limit."""
     if width * height * frames > MOST_PIXELS:
-        each = f"{frames} frames of " if frames > 1 else ""
-        raise ValueError(f"the picture has {each}{width} x {height} pixels, past the limit of {MOST_PIXELS:,} in all")
+        raise _too_large(width, height, frames)
+
+
+def _too_large(width: int, height: int, frames: int = 1) -> ValueError:
+    each = f"{frames} frames of " if frames > 1 else ""
+    return ValueError(f"the picture has {each}{width} x {height} pixels, past the limit of {MOST_PIXELS:,} in all")
 
 
 @contextmanager
@@ -56,7 +61,7 @@ def open_picture(contents: bytes, *, any_size: bool = False) -> Iterator[ImageFi
             yield picture
     except Image.DecompressionBombError:
         raise ValueError(f"the picture is past the limit of {MOST_PIXELS:,} pixels") from None
-    except (OSError, SyntaxError, EOFError, IndexError, struct.error) as error:
+    except _DAMAGE as error:
         raise ValueError(f"the {kind} data is damaged or cut short: {error}") from None
 
 
@@ -142,6 +147,24 @@ def gif_frames(contents: bytes) -> Array:
             np.copyto(frame[top:bottom, left:right], drawn[..., :3], where=drawn[..., 3:] > 0)
             frames.append(frame)
     return np.stack(frames)
+
+
+def converted_samples(contents: bytes, formats: Sequence[str], *, grey: bool) -> Array | None:
+    """uint8[height, width, 1 or 3], from any of these formats of Pillow's. None if the data cannot be read as one."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(contents), formats=tuple(formats)) as picture:
+            width, height = picture.size
+            if width * height <= MOST_PIXELS:
+                is_deep = picture.mode.startswith("I")  # Pillow would clip these to 8 bits, and not scale them
+                shallow = Image.fromarray((np.array(picture) >> 8).astype(np.uint8)) if is_deep else picture
+                return _samples(shallow.convert("L" if grey else "RGB"))
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise ValueError(f"the picture is past the limit of {MOST_PIXELS:,} pixels") from None
+    except (ValueError, *_DAMAGE):
+        return None
+    raise _too_large(width, height)
 
 
 def bmp_samples(contents: bytes) -> Array:

@@ -136,9 +136,9 @@ class Op:
     """The results depend on the shapes of the inputs, not on their values."""
     data_dependent: ClassVar[bool] = False
     """A result's size depends on the values in an input, as when elements are picked by a mask."""
-    needs_context: ClassVar[bool] = False
+    needs_context: bool = False
     """`run` takes a `RunContext` first. Each node gets its own instance, so `self.node` is that node."""
-    skippable: ClassVar[bool] = False
+    skippable: bool = False
     """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
     unpacks: ClassVar[bool] = False
     """It gives the values of its first input in another type, as is done to a weight that was stored small."""

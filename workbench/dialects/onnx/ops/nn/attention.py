@@ -151,7 +151,8 @@ class Attention(OnnxOp):
             ends = lengths[:, None, None, None]
             places = places + ends - queries
             yield columns >= ends
-        if self.is_causal:
+        is_decoding = queries == 1 and past > 0  # ONNX Runtime then shows it all the new keys
+        if self.is_causal and not is_decoding:
             yield columns > places
         if self.left_window_size >= 0:
             yield places - columns > self.left_window_size

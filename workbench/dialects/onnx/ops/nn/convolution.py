@@ -36,6 +36,8 @@ class Convolves(Windowed):
     def setup(self) -> None:
         super().setup()
         check_least("group", self.group, 1)
+        if any(self.pads) and (self.pads_evenly or self.auto_pad == "VALID"):
+            raise ValueError("it has both pads and auto_pad, and may have only one")
         self._checked_geometry = lru_cache(maxsize=64)(self._geometry_of)
 
     def window(self, filters: Dims) -> Dims:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_least
 from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
-from workbench.kernels.arrays import along_axis, lowest
+from workbench.kernels.arrays import lowest
 from workbench.kernels.normalization import mean_over
 from workbench.kernels.padding import padded
 from workbench.kernels.planes import as_images
@@ -35,6 +35,8 @@ class Pools(Windowed):
             raise ValueError("its kernel_shape is empty")
         self.rank = len(self.kernel_shape)
         stated = super().sliding(self.rank)
+        if any(max(pair) >= taps for pair, taps in zip(stated.pads or (), self.kernel_shape, strict=False)):
+            raise ValueError(f"its pads {list(self.pads)} must be smaller than its window {list(self.kernel_shape)}")
         self.stated_pads = stated.pads
         self._sliding = self._with_overhang(stated) if self.ceil_mode else stated
 
@@ -58,10 +60,25 @@ class Pools(Windowed):
     def shapes(self, x: Fact) -> Inferred:
         return self.pooled_dims(x)
 
-    def windows_over(self, x: Array) -> Windows:
+    def windows_over(self, x: Array) -> tuple[Windows, Array]:
+        """The windows, and the planes as the images over which they lie."""
         if x.ndim != self.rank + 2:
             raise ValueError(f"its kernel_shape {list(self.kernel_shape)} needs an input of rank {self.rank + 2}")
-        return self.geometry(x.shape[2:], self.kernel_shape)
+        images = as_images(x)
+        if self.pads_evenly:
+            images = images[:, *self._covered_parts(x.shape[2:])]
+        geometry = self.geometry(images.shape[1:-1], self.kernel_shape)
+        if x.size and 0 in geometry.counts:
+            raise ValueError(f"its window {list(self.kernel_shape)} is larger than its padded input")
+        return geometry, images
+
+    def _covered_parts(self, sizes: Ints) -> Iterator[slice]:
+        """With strides longer than the window, even padding may be negative. The windows then start further in."""
+        strides, dilations, _ = self._sliding
+        for size, taps, stride, dilation in zip(sizes, self.kernel_shape, strides, dilations, strict=True):
+            spare = (size - 1) % stride - (taps - 1) * dilation
+            skipped = spare // 2 if self.auto_pad == "SAME_UPPER" else (spare - 1) // 2
+            yield slice(max(skipped, 0), None)
 
     def cost(self, x: Array) -> int:
         return x.size * sum(self.kernel_shape)
@@ -84,19 +101,22 @@ class MaxPool(Pools):
         return dims if self.version < 8 else (dims, dims)
 
     def compute(self, x: Array) -> Value:
-        geometry, images = self.windows_over(x), as_images(x)
+        geometry, images = self.windows_over(x)
         maxima = _as_planes(max_pool(geometry, images, -np.inf if x.dtype.kind == "f" else lowest(x.dtype)), x)
         if self.version < 8:
             return maxima
         if self.output_count == 1:
             return [maxima]
-        return maxima, _as_planes(at_maxima(geometry, images, self._positions(images)), x)
+        _, positions = self.windows_over(self._positions(x))
+        comparable = np.where(np.isnan(images), np.inf, images) if x.dtype.kind == "f" else images
+        return maxima, _as_planes(at_maxima(geometry, comparable, positions), x)
 
-    def _positions(self, images: Array) -> Array:
+    def _positions(self, x: Array) -> Array:
         """Each element's index. The storage order is that within a plane."""
-        plane = math.prod(images.shape[1:])
-        within = np.arange(plane, dtype=np.int64).reshape(images.shape[1:], order="F" if self.storage_order else "C")
-        return np.asarray(along_axis(np.arange(len(images)) * plane, 0, images.ndim) + within)
+        plane = math.prod(x.shape[2:])
+        within = np.arange(plane, dtype=np.int64).reshape(x.shape[2:], order="F" if self.storage_order else "C")
+        starts = np.arange(x.shape[0] * x.shape[1]) * plane
+        return np.add.outer(starts.reshape(x.shape[:2]), within)
 
 
 @op("AveragePool")
@@ -104,7 +124,7 @@ class AveragePool(Pools):
     count_include_pad: int = 0
 
     def compute(self, x: Array) -> Value:
-        geometry, images = self.windows_over(x), as_images(x)
+        geometry, images = self.windows_over(x)
         if self.count_include_pad and geometry.is_padded:
             geometry, images = self._with_counted_border(geometry, images)
         return _as_planes(average_pool(geometry, images), x)
@@ -133,8 +153,8 @@ class LpPool(Pools):
         check_least("p", self.p, 1)
 
     def compute(self, x: Array) -> Value:
-        geometry = self.windows_over(x)
-        return _as_planes(sum_pool(geometry, as_images(np.abs(x) ** self.p)), x) ** (1 / self.p)
+        geometry, images = self.windows_over(x)
+        return _as_planes(sum_pool(geometry, np.abs(images) ** self.p), x) ** (1 / self.p)
 
 
 class GlobalPool(OnnxOp):

@@ -25,7 +25,7 @@ class _Activation(NamedTuple):
     """A function, and the defaults of the alpha and the beta that it takes after its input, if any."""
 
     function: ArrayFunction
-    defaults: tuple[float, ...] = ()
+    defaults: tuple[float | None, ...] = ()
 
 
 _ACTIVATIONS: Mapping[str, _Activation] = {
@@ -34,16 +34,16 @@ _ACTIVATIONS: Mapping[str, _Activation] = {
     "sigmoid": _Activation(sigmoid),
     "softsign": _Activation(softsign),
     "softplus": _Activation(softplus),
-    "affine": _Activation(lambda x, alpha, beta: alpha * x + beta, (1, 0)),
+    "affine": _Activation(lambda x, alpha, beta: alpha * x + beta, (None, None)),
     "leakyrelu": _Activation(leaky_relu, (0.01,)),
     "thresholdedrelu": _Activation(lambda x, alpha: np.where(x > alpha, x, 0), (1,)),
-    "scaledtanh": _Activation(lambda x, alpha, beta: alpha * np.tanh(beta * x), (1, 1)),
+    "scaledtanh": _Activation(lambda x, alpha, beta: alpha * np.tanh(beta * x), (None, None)),
     "hardsigmoid": _Activation(lambda x, alpha, beta: (alpha * x + beta).clip(0, 1), (0.2, 0.5)),
     "elu": _Activation(lambda x, alpha: np.where(x < 0, alpha * elu(x), x), (1,)),
 }
 
 
-def _with_parameters(function: Callable[..., Array], parameters: Sequence[float]) -> ArrayFunction:
+def _with_parameters(function: Callable[..., Array], parameters: Sequence[float | None]) -> ArrayFunction:
     return (lambda x: function(x, *parameters)) if parameters else function
 
 
@@ -96,6 +96,8 @@ class Recurrent(OnnxOp):
             check_choice("activation", name.lower(), _ACTIVATIONS)
             function, defaults = _ACTIVATIONS[name.lower()]
             parameters = [next(values, default) for default, values in zip(defaults, given, strict=False)]
+            if None in parameters:
+                raise ValueError(f"its activation {name} needs an activation_alpha and an activation_beta")
             functions.append(_with_parameters(function, parameters))
         return functions
 

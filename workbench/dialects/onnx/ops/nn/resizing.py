@@ -121,6 +121,8 @@ class Resamples(OnnxOp):
         check_choice(
             "keep_aspect_ratio_policy", self.keep_aspect_ratio_policy, ("stretch", "not_larger", "not_smaller")
         )
+        if self.antialias and self.mode == "nearest":
+            raise ValueError("antialias needs the mode 'linear' or 'cubic'")
         self.crops = self.coordinate_transformation_mode == "tf_crop_and_resize"
         cubic = ResamplingFilter(2, partial(cubic_weights, a=self.cubic_coeff_a))
         self.filter = cubic if self.mode == "cubic" else TRIANGLE
@@ -181,7 +183,11 @@ class Resamples(OnnxOp):
         return region.astype(np.float32).reshape(2, count)
 
     def resized(self, x: Array, shape: Ints, region: Array | None, scales: Array | None, sizes: Array | None) -> Array:
-        """The result, which the rule has found to have this shape."""
+        """The result, which the rule has found to have this shape.
+
+        As in ONNX Runtime, an axis with a scale of 1 is left alone, even by a crop. So is an array that keeps
+        its shape.
+        """
         if 0 in shape:
             return np.empty(shape, x.dtype)
         if not x.size:
@@ -193,9 +199,9 @@ class Resamples(OnnxOp):
         starts, ends = self._regions(region, len(axes))
         stretches = {}
         for axis, scale, start, end in zip(axes, scales, starts, ends, strict=True):
-            if scale != 1 or start != 0 or end != 1:
+            if scale != 1 and not (self.antialias and x.shape[axis] == shape[axis]):
                 stretches[axis] = _Stretch(x.shape[axis], shape[axis], scale, start, end)
-        if not stretches or (x.shape == shape and not self.crops):
+        if x.shape == shape:
             return x.copy()
         result = self._nearest(x, stretches) if self.mode == "nearest" else self._interpolated(x, stretches)
         if self.crops:
