@@ -31,6 +31,11 @@ def matmul_dims(a: Fact, b: Fact) -> Dims | None:
     return (*(broadcast_dims(left[:-2], right[:-2]) or ()), *left[-2:-1], *columns)
 
 
+def matmul_cost(a: Array, b: Array) -> int:
+    """Roughly the multiplications in `a @ b`."""
+    return max(a.size * math.prod(b.shape[1:][-1:]), b.size * math.prod(a.shape[-2:-1]))
+
+
 class Product(OnnxOp):
     category = Category.LAYER
     allocates = True
@@ -46,7 +51,7 @@ class MatMul(Product):
         return stacked_product(a, b)
 
     def cost(self, a: Array, b: Array) -> int:
-        return max(a.size * math.prod(b.shape[1:][-1:]), b.size * math.prod(a.shape[-2:-1]))
+        return matmul_cost(a, b)
 
 
 @op("Gemm")

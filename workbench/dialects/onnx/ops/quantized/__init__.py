@@ -1,0 +1,1 @@
+"""Ops on numbers that are stored in few bits."""

@@ -1,0 +1,104 @@
+"""Products of quantized matrices. A scale or a zero point is for all, or for a row of `a`, or for a column of `b`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from workbench.dialects.onnx.ops.base import OnnxOp
+from workbench.dialects.onnx.ops.math.products import matmul_cost, matmul_dims
+from workbench.dialects.onnx.registry import op
+from workbench.errors import ShapeError
+from workbench.graph import Array, DType
+from workbench.kernels.products import stacked_product
+from workbench.kernels.quantization import centred, exact_product, largest_magnitude, quantized
+from workbench.ops.base import Category, Inferred, Kernel, Value
+from workbench.ops.fact import Fact
+
+_LONGEST_STEP = 255
+"""How far an 8-bit code can lie from its zero point."""
+
+
+def _across(parameter: Array, matrix: Array, inner_axis: int) -> Array:
+    """A scale or a zero point, made to broadcast to the matrices. It must not vary along the axis that is summed."""
+    if parameter.size == 1:
+        return parameter.reshape(())
+    spread = np.expand_dims(parameter, inner_axis) if parameter.ndim == 1 else parameter
+    fits = 2 <= spread.ndim <= matrix.ndim and np.broadcast_shapes(spread.shape, matrix.shape) == matrix.shape
+    if not fits or spread.shape[inner_axis] != 1:
+        raise ShapeError(f"scales or zero points of the shape {list(parameter.shape)} do not fit {Fact.of(matrix)}")
+    return spread
+
+
+def _steps(matrix: Array, zero: Array | None, inner_axis: int) -> Array:
+    return centred(matrix, None if zero is None else _across(zero, matrix, inner_axis))
+
+
+class RightFactor:
+    """`b` less its zero point, ready to be multiplied by."""
+
+    def __init__(self, b: Array, zero: Array | None) -> None:
+        self.steps = _steps(b, zero, -2)
+        self.largest = largest_magnitude(self.steps) if b.dtype.kind in "iu" else None
+
+    def product_with(self, a: Array, zero: Array | None) -> Array:
+        """`(a - zero) @ self`: exact and int32 if both are integers, and otherwise float32."""
+        steps = _steps(a, zero, -1)
+        if not a.ndim or not self.steps.ndim or a.shape[-1] != self.steps.shape[-2:][0]:
+            matmul_dims(Fact.of(steps), Fact.of(self.steps))
+        if self.largest is None or a.dtype.kind not in "iu":
+            return np.asarray(stacked_product(steps, self.steps))
+        return exact_product(steps, self.steps, _LONGEST_STEP * self.largest)
+
+
+def _constant_factor(b: Fact, zero: Fact | None) -> RightFactor | None:
+    if b.value is None or (zero is not None and zero.value is None):
+        return None
+    return RightFactor(b.value, None if zero is None else zero.value)
+
+
+@op("MatMulInteger")
+class MatMulInteger(OnnxOp):
+    category = Category.LAYER
+    allocates = True
+
+    def shapes(self, a: Fact, b: Fact, *zeros: Fact | None) -> Inferred:
+        return matmul_dims(a, b)
+
+    def compute(self, a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None) -> Value:
+        return RightFactor(b, b_zero).product_with(a, a_zero)
+
+    def prepared(self, a: Fact, b: Fact, a_zero: Fact | None = None, b_zero: Fact | None = None) -> Kernel:
+        factor = _constant_factor(b, b_zero)
+        if factor is None:
+            return self.compute
+        return lambda a, b, a_zero=None, b_zero=None: factor.product_with(a, a_zero)
+
+    def cost(self, a: Array, b: Array, *zeros: Array) -> int:
+        return matmul_cost(a, b)
+
+
+@op("QLinearMatMul")
+class QLinearMatMul(OnnxOp):
+    category = Category.LAYER
+    allocates = True
+
+    def shapes(self, *operands: Fact) -> Inferred:
+        return matmul_dims(operands[0], operands[3])
+
+    def compute(self, *operands: Array, factor: RightFactor | None = None) -> Value:
+        a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = operands
+        if scale.size != 1 or zero.size != 1:
+            raise ShapeError("its result's scale and zero point must be single numbers")
+        sums = (factor or RightFactor(b, b_zero)).product_with(a, a_zero).astype(np.float32)
+        ratio = _across(a_scale, a, -1).astype(np.float32) * _across(b_scale, b, -2).astype(np.float32)
+        ratio = ratio / scale.astype(np.float32).reshape(())
+        if ratio.ndim and min(a.ndim, b.ndim) == 1:  # the product lacks the vector's axis
+            ratio = ratio.squeeze(-2 if a.ndim == 1 else -1)
+        return quantized(sums * ratio, zero.reshape(()), DType.of(zero.dtype))
+
+    def prepared(self, *operands: Fact) -> Kernel:
+        factor = _constant_factor(operands[3], operands[5])
+        return lambda *values: self.compute(*values, factor=factor)
+
+    def cost(self, *operands: Array) -> int:
+        return matmul_cost(operands[0], operands[3])
