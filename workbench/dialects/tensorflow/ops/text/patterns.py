@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +12,10 @@ from workbench.dialects.tensorflow.ops.helpers.common import SameShape, scalar
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
+from workbench.kernels.patterns import compiled
 from workbench.ops.base import Category, Value
 
 _REWRITE_TOKEN = re.compile(rb"\\(?P<group>\d)|\\(?P<backslash>\\)|(?P<stray>\\)|[^\\]+")
-
-
-@lru_cache(maxsize=32)
-def _compiled(pattern: bytes) -> Any:
-    import re2  # few graphs need it
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace")
-        raise ValueError(f"the pattern {pattern[:80]!r} is not valid in RE2's syntax: {reason[:160]}") from None
 
 
 class _Replacement(NamedTuple):
@@ -99,7 +86,7 @@ class _Matches(SameShape):
     pattern: str
 
     def compiled(self, given: Sequence[Array]) -> Any:
-        return _compiled(scalar(given[0], "its pattern") if given else encoded(self.pattern))
+        return compiled(scalar(given[0], "its pattern") if given else encoded(self.pattern))
 
     def cost(self, x: Array, *given: Array) -> int:
         """At worst, each byte passes through the whole of the compiled pattern."""

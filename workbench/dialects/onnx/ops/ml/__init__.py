@@ -1,0 +1,1 @@
+"""The domain ai.onnx.ml: the classical models, and the steps that prepare their features."""
