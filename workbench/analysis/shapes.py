@@ -20,7 +20,7 @@ from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Dims, Fact
 from workbench.ops.dialect import typed
-from workbench.ops.roles import constant_value
+from workbench.ops.roles import LoopOp, constant_value
 
 InputShapes: TypeAlias = Mapping[str, Sequence[int | str | Dim | None] | None]
 
@@ -126,6 +126,21 @@ class Shapes(Displayable, Mapping[str, Fact]):
     def input_shapes(self) -> dict[str, Dims | None]:
         """The shapes that were given, by full tensor name."""
         return {tensor: fact.dims for tensor, fact in self._refiner.given.items()}
+
+    @property
+    def given(self) -> Mapping[str, Fact]:
+        """The facts that the inference started from: in a function's body, those of the arguments."""
+        return self._refiner.given
+
+    def failing_node(self) -> str | None:
+        """A node that contradicts its rule, or whose every possible branch has such a node; None if there is none."""
+        if self._refiner.problems:
+            return next(iter(self._refiner.problems))
+        for name in self._refiner.calls:
+            may_not_run = isinstance(self._refiner.bind(self.graph.nodes[name]), LoopOp)
+            if not may_not_run and all(body.failing_node() for body in self.inside(name).values()):
+                return name
+        return None
 
     @property
     def order(self) -> list[str]:

@@ -19,7 +19,7 @@ from workbench.cli import feeding, values
 from workbench.cli.shrinking import Shrunk, cut_at_inner_inputs, is_for_all_signatures, shrink
 from workbench.construct.extract import resolve
 from workbench.construct.opening import opened
-from workbench.errors import ArgumentError, ExecutionError, MissingFeedError
+from workbench.errors import ArgumentError, ExecutionError, MissingFeedError, listing
 from workbench.formats import save
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
@@ -94,7 +94,7 @@ def fold(args: Namespace) -> int:
         lines.append(f"Checked:   the same on all {len(check.errors):,} tensors that both compute")
 
     if args.output:
-        save(shrunk.result, args.output, format=args.format)
+        save(shrunk.result, args.output, format=args.format, shapes=args.write_shapes)
         lines.append(f"Saved {args.output}")
     else:
         lines.append("Nothing was saved; give -o PATH for that.")
@@ -142,6 +142,9 @@ def _single_file_lines(graph: Graph) -> list[str]:
     for name, tensor in {**graph.inputs, **graph.outputs}.items():
         if tensor not in (name, f"{name}:0") and not graph.context.value_names:  # else the file names its values
             lines.append(f"In the file, {name} is the tensor {tensor}.")
+    defaults = [name for name, node in graph.nodes.items() if graph.is_input(name) and node.inputs]
+    if defaults:
+        lines.append(f"{listing(defaults, 3)} may be fed, so nothing after it folds. --pin-defaults pins them all.")
     for name in graph.context.initializers:
         lines.append(f"In TensorFlow, its tables are empty until {name} has run.")
     return lines

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from workbench.cli import values
@@ -81,7 +82,7 @@ def _with_signatures_of(source: Graph, graph: Graph) -> Graph:
 
 def _shrink(graph: Graph, args: Namespace) -> Shrunk:
     shapes, pins = values.shapes(args.shape), values.values(args.value)
-    passes = optimize if args.optimize else fold_constants
+    passes = partial(optimize if args.optimize else fold_constants, pin_defaults=args.pin_defaults)
     notes: list[str] = []
     if not graph.context.variables:
         rewrite = passes(graph, args.fetch or None, input_shapes=shapes, input_values=pins)

@@ -152,6 +152,10 @@ class Format(ABC):
     def saving(self, graph: Graph, target: Path) -> AbstractContextManager[Chunks]:
         """Gives the content of the file `target` for a graph, and sees to any files beside it while that is written."""
 
+    def with_shapes_declared(self, graph: Graph) -> Graph:
+        """The graph whose file declares the inferred shape of every tensor."""
+        raise ArgumentError(f"The file of {self.noun} has no place for formulas in shapes. Leave that option out.")
+
     def encode_folder(self, graph: Graph) -> Mapping[str, Chunks]:
         """The files of a graph in the `folder_format`, by their paths in the folder."""
         raise NotImplementedError

@@ -13,12 +13,14 @@ from workbench.formats.writing import check_destination, write_graph
 from workbench.graph import Graph
 
 
-def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = None) -> None:
+def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = None, shapes: bool = False) -> None:
     """Writes a graph in its own format. ONNX goes to `.onnx`, or `.textproto` for text, with external data if need be.
 
     TensorFlow's goes to a SavedModel with `format="saved_model"`, or else to a GraphDef (`.pb`, or `.pbtxt` for text).
     A SavedModel is a folder, with the signatures, tables, assets and variables. A GraphDef has no place for the values
     of variables, so a graph that has restored ones is refused: `wb.freeze` it first.
+
+    With `shapes`, an ONNX file declares the inferred shape of every tensor, formulas included, for viewers to show.
 
     Each may replace one of its own kind, but no other model and nothing read-only. A failure leaves the old one whole.
     """
@@ -26,6 +28,8 @@ def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = Non
         hint = " Pass its .graph." if isinstance(getattr(graph, "graph", None), Graph) else ""
         raise ArgumentError(f"save takes a Graph and then a path, not a {type(graph).__name__}.{hint}")
     own = format_of(graph.context.dialect)
+    if shapes:
+        graph = own.with_shapes_declared(graph)
     if format is None:
         write_graph(path, graph)
     else:

@@ -81,6 +81,10 @@ class Registry:
         """Every op that has a shape rule or a kernel."""
         return dict(self.builtin)
 
+    def builtin_name(self, bound: Op) -> str | None:
+        """The name of a bound op, if it is the dialect's op of that name: not a user's, a function or a faulty node."""
+        return bound.node.op if type(bound) is self.builtin.get(bound.node.op) else None
+
     def with_role(self, *roles: Role) -> frozenset[str]:
         """The names of the dialect's own ops that have one of these roles."""
         if roles not in self._by_roles:

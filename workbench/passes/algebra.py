@@ -6,13 +6,14 @@ A rule gets a node and gives what is to take its place, or None. `x + 0` turns -
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.construct.references import sharing_a_variable
 from workbench.graph import Node, node_name
 from workbench.graph.arrays import compact
 from workbench.ops import Fact, Op
+from workbench.ops.registry import Registry
 from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
@@ -28,7 +29,7 @@ class Same(NamedTuple):
 
 
 class Simpler(NamedTuple):
-    """`node` does the same with less. It may take new `constants`."""
+    """`node` does the same with less. It may take new `constants`, which come before it."""
 
     node: Node
     reason: str
@@ -79,14 +80,27 @@ class Matcher:
 Rule = Callable[[Matcher, Node], Same | Simpler | None]
 
 
+def rules_by_class(registry: Registry, table: Iterable[tuple[Rule, str]]) -> Mapping[type[Op], Sequence[Rule]]:
+    """The rules for each op, from a table in which each rule has its ops' names, with spaces between them."""
+    found: dict[type[Op], list[Rule]] = {}
+    for rule, names in table:
+        for cls in dict.fromkeys(registry.builtin[name] for name in names.split()):
+            found.setdefault(cls, []).append(rule)
+    return found
+
+
 def simplify(editor: Editor) -> None:
     """Applies to each node the first of its op's rules that matches."""
     rules, matcher = rewrites_of(editor.context).algebra, Matcher(editor)
     for node, op in editor.sweep():
-        if type(op) in rules and len(op.output_dtypes) == 1:
-            found = next(filter(None, (rule(matcher, node) for rule in rules[type(op)])), None)
-            if found is not None and not _loses_a_copy(matcher, node, found):
-                _rewrite(matcher, node, op, found)
+        if type(op) not in rules:
+            continue
+        for rule in rules[type(op)]:
+            found = rule(matcher, node)
+            if found is not None and not (isinstance(found, Same) and editor.needs_later_outputs(node)):
+                if not _loses_a_copy(matcher, node, found):
+                    _rewrite(matcher, node, op, found)
+                break
 
 
 def _loses_a_copy(matcher: Matcher, node: Node, found: Same | Simpler) -> bool:

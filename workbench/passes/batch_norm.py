@@ -1,18 +1,18 @@
 """Folds inference batch norm, fused or spelt out, into the convolution or matrix product before it.
 
 Either form is a chain of steps that scale and shift each channel by a constant. The dialect tells which ops those are.
+Between them may lie reshapes and the like, as around a dilated or a 1-D convolution.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from workbench.graph import Array, Graph, Node
-from workbench.ops import Op
+from workbench.graph import Array, Graph, Node, node_name
+from workbench.passes.channels import Affine, ChannelLayout, ChannelOps, Linear
 from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
 
@@ -22,57 +22,27 @@ _LARGEST_SCALED_SHIFT = 1e3  # rounding this in float32 costs 6e-5 of a normaliz
 _LARGEST_CANCELLED_INPUT = 1e4
 
 
-class Linear(NamedTuple):
-    """How an op multiplies its first input by the weight that is its second."""
-
-    rank: int  # of the weight, and of the result
-    channel_axis: int  # of the result
-    weight_axes: tuple[int, ...]  # those that run over the result's channels
-
-
-class ChannelLayout(NamedTuple):
-    """Where a tensor has its channels, and how many."""
-
-    rank: int
-    axis: int
-    channels: int
-
-
-class Affine(NamedTuple):
-    """`x * scale + shift`, for each channel. An op that first subtracts a mean from `x` gives that as `centre`."""
-
-    scale: Array | None = None
-    shift: Array | float = 0.0
-    centre: Array | None = None
-
-
-class ChannelOps(Protocol):
-    """A dialect's ops, as this pass sees them."""
-
-    def linear(self, op: Op) -> Linear | None:
-        """How an op is a convolution or a matrix product, if it is one."""
-
-    def affine(self, editor: Editor, node: Node, tensor: str, layout: ChannelLayout) -> Affine | None:
-        """What a node does to `tensor`, if that is to scale and shift each channel by constants."""
-
-    def bias(self, name: str, tensor: str, bias: Node, layout: ChannelLayout) -> Node:
-        """A node that adds to each channel its element of the constant `bias`."""
-
-
 class _Chain:
     """A linear node and the steps after it, with what those do to each channel together."""
 
     def __init__(self, node: Node, linear: Linear, weight: Array) -> None:
         self.nodes = [node]
-        self.weight = weight
+        self.moves: list[Node] = []
+        """Those of the steps that only move elements."""
+        self.stored_shape = weight.shape
+        self.weight = weight.reshape(linear.weight_shape)
         self.axes = linear.weight_axes
-        self.layout = ChannelLayout(linear.rank, linear.channel_axis, math.prod(weight.shape[i] for i in self.axes))
+        channels = math.prod(self.weight.shape[axis] for axis in self.axes)
+        self.layout = ChannelLayout(linear.rank, linear.channel_axis, channels)
         self.scale: Array | float = 1.0
-        self.shift: Array | float = 0.0
+        self.shift = self.own_bias = linear.bias
         self.is_scaled = False
 
-    def take(self, node: Node, step: Affine) -> None:
-        self.nodes.append(node)
+    def take(self, node: Node, step: Affine, moves: Sequence[Node], layout: ChannelLayout) -> None:
+        """Adds a step, and the nodes before it that have moved the elements to `layout`."""
+        self.nodes += [*moves, node]
+        self.moves += moves
+        self.layout = layout
         if step.scale is not None:
             self.scale, self.shift, self.is_scaled = self.scale * step.scale, self.shift * step.scale, True
         self.shift = self.shift + step.shift
@@ -99,44 +69,100 @@ class _Chain:
         in_use = gain > _SWAMPED * gain.max(initial=0)
         return bool(np.any(in_use & (offset > _LARGEST_CANCELLED_INPUT * gain)))
 
-    def is_worth_folding(self) -> bool:
+    def is_finite(self) -> bool:
         limit = np.sqrt(np.finfo(self.weight.dtype).max)
         is_finite = np.all(np.abs(self.scale) < limit) and np.all(np.abs(self.shift) < limit)
-        return bool(self.is_scaled and is_finite and np.any(self.scale))
+        return bool(is_finite and np.any(self.scale))
 
     def scaled_weight(self) -> Array:
         shape = [size if axis in self.axes else 1 for axis, size in enumerate(self.weight.shape)]
         scale = np.broadcast_to(self.scale, self.layout.channels).reshape(shape).astype(self.weight.dtype)
         scaled: Array = self.weight * scale
-        return scaled
+        return scaled.reshape(self.stored_shape)
 
 
 def fold_batch_norm(editor: Editor) -> None:
     ops, graph = rewrites_of(editor.context).channel_ops, editor.graph
-    if ops is None:
-        return
-    for node, op in editor.sweep():
-        linear = ops.linear(op)
-        weight = None if linear is None else _foldable_weight(editor, node, linear)
-        if linear is None or weight is None:
-            continue
-        chain = _Chain(node, linear, weight)
-        for user in _only_users(editor, graph, node):
-            step = ops.affine(editor, user, f"{chain.nodes[-1].name}:0", chain.layout)
-            if step is None or chain.loses_an_epsilon(step) or chain.cancels(step):
-                break
-            chain.take(user, step)
-        if chain.is_worth_folding():
-            _replace(editor, ops, chain)
+    editor.remarks.clear()
+    for node, _ in editor.sweep():
+        if ops.is_linear(editor, node):
+            _fold_into(editor, ops, graph, node)
+        elif ops.is_batch_norm(editor, node) and node.name not in editor.remarks:
+            source = editor.source(node.inputs[0])
+            _remark(editor, node.name, f"it follows the {source.op} node {source.name!r}, which has no weights for it")
 
 
-def _foldable_weight(editor: Editor, node: Node, linear: Linear) -> Array | None:
+def _fold_into(editor: Editor, ops: ChannelOps, graph: Graph, node: Node) -> None:
     weight = editor.constant(node.inputs[1])
-    if weight is None or weight.ndim != linear.rank or weight.dtype not in (np.float32, np.float64):
-        return None
+    obstacle = _obstacle_in_weight(editor, node, weight)
+    linear = None if weight is None or obstacle else ops.linear(editor, node, weight)
+    if weight is None or linear is None:
+        _remark_on_users(
+            editor, ops, graph, node, obstacle or f"the bias of {node.name!r} is no constant for each channel"
+        )
+        return
+    chain = _Chain(node, linear, weight)
+    _follow(editor, ops, graph, chain)
+    takes_the_bias = ops.takes_a_bias(editor, node)
+    steps = len(chain.nodes) - len(chain.moves) - 1
+    if not (chain.is_scaled or steps > 1 or (steps and takes_the_bias)):
+        return
+    growth = weight.nbytes if chain.is_scaled and editor.uses(node.inputs[1]) > 1 else 0
+    if not chain.is_finite():
+        _remark(editor, chain.nodes[-1].name, "its scale is zero or not finite")
+    elif not editor.allowance.grants(node.name, growth):
+        _remark(editor, chain.nodes[-1].name, f"other nodes use the weights of {node.name!r} too")
+    else:
+        _replace(editor, ops, chain, takes_the_bias)
+
+
+def _obstacle_in_weight(editor: Editor, node: Node, weight: Array | None) -> str:
+    if weight is None:
+        return f"the weights of {node.name!r} are not one constant"
+    if weight.dtype not in (np.float32, np.float64):
+        return f"the weights of {node.name!r} are {weight.dtype}, in which scaling them would round too much"
     if weight.nbytes > _WORTH_SHARING and (0 in weight.strides or editor.uses(node.inputs[1]) > 1):
-        return None
-    return weight
+        return f"the weights of {node.name!r} are shared or stored compactly, and would have to be copied"
+    return ""
+
+
+def _follow(editor: Editor, ops: ChannelOps, graph: Graph, chain: _Chain) -> None:
+    """Extends a chain as far as it goes, and notes what ends it."""
+    last, layout = chain.nodes[0], chain.layout
+    moves: list[Node] = []
+    for user in _only_users(editor, graph, last):
+        tensor, last = f"{last.name}:0", user
+        moved = ops.moved(editor, user, layout) if user.inputs[:1] == (tensor,) else None
+        if moved is not None:
+            moves.append(user)
+            layout = moved
+            continue
+        step = ops.affine(editor, user, tensor, layout)
+        if step is None:
+            if ops.is_batch_norm(editor, user):
+                _remark(editor, user.name, "it is training, or has no constants for the channels of what is before it")
+            return
+        if chain.loses_an_epsilon(step) or chain.cancels(step):
+            _remark(editor, user.name, "that would round away what it computes exactly")
+            return
+        chain.take(user, step, moves, layout)
+        moves = []
+    _remark_on_users(editor, ops, graph, last, f"the result of {last.name!r} is needed elsewhere too")
+
+
+def _remark(editor: Editor, name: str, obstacle: str) -> None:
+    editor.remarks[name] = f"{name} was not folded into the weights before it: {obstacle}."
+
+
+def _remark_on_users(editor: Editor, ops: ChannelOps, graph: Graph, node: Node, obstacle: str) -> None:
+    """Gives the reason to each user of a node that looks like a step of a batch norm."""
+    if editor.steps is None or node.name not in graph.nodes:
+        return
+    for user in (editor.node(name) for name in graph.topology.users(node.name) if name in editor.nodes):
+        others = [tensor for tensor in user.inputs if node_name(tensor) != node.name]
+        is_a_step = editor.bind(user).elementwise and len(others) == 1 and editor.constant(others[0]) is not None
+        if is_a_step or ops.is_batch_norm(editor, user):
+            _remark(editor, user.name, obstacle)
 
 
 def _only_users(editor: Editor, graph: Graph, node: Node) -> Iterator[Node]:
@@ -149,22 +175,29 @@ def _only_users(editor: Editor, graph: Graph, node: Node) -> Iterator[Node]:
         yield node
 
 
-def _replace(editor: Editor, ops: ChannelOps, chain: _Chain) -> None:
+def _replace(editor: Editor, ops: ChannelOps, chain: _Chain, takes_the_bias: bool) -> None:
+    """A node whose value changes gets a new name. The last new node has the name of the chain's last."""
     linear, last = chain.nodes[0], chain.nodes[-1]
     constants = [editor.source(t) for node in chain.nodes for t in node.inputs if editor.constant(t) is not None]
     waits = tuple(dict.fromkeys(name for node in (*chain.nodes, *constants) for name in node.control_inputs))
-    shift = np.broadcast_to(chain.shift, chain.layout.channels)
-    scaled = editor.dialect.constant(
-        editor.namer(f"{linear.name}/scaled_weights"), chain.scaled_weight(), waits, linear.device
-    )
-    name = editor.namer(f"{linear.name}/scaled") if shift.any() else last.name
-    editor.put(scaled)
-    editor.put(linear._replace(name=name, inputs=(linear.inputs[0], f"{scaled.name}:0")))
-    if shift.any():
-        bias = editor.dialect.constant(
-            editor.namer(f"{last.name}/bias"), shift.astype(chain.weight.dtype), waits, last.device
-        )
+    weight, bias = editor.source(linear.inputs[1]), None
+    if chain.is_scaled:
+        name = editor.namer(f"{linear.name}/scaled_weights")
+        weight = editor.dialect.constant(name, chain.scaled_weight(), waits, linear.device)
+        editor.put(weight)
+    shift = np.broadcast_to(chain.shift, chain.layout.channels).astype(chain.weight.dtype)
+    if shift.any() or (takes_the_bias and np.ndim(chain.own_bias)):
+        shape = shift.shape if takes_the_bias else ops.bias_shape(chain.layout)
+        bias = editor.dialect.constant(editor.namer(f"{last.name}/bias"), shift.reshape(shape), waits, last.device)
         editor.put(bias)
-        editor.put(ops.bias(last.name, f"{name}:0", bias, chain.layout))
+    nodes = [ops.with_weights(linear, weight, bias if takes_the_bias else None), *chain.moves]
+    if bias is not None and not takes_the_bias:
+        nodes.append(ops.bias(last.name, "", bias, chain.layout))
+    tensor = linear.inputs[0]
+    for node in nodes:
+        name = last.name if node is nodes[-1] else editor.namer(f"{node.name}/scaled")
+        controls = node.control_inputs if chain.is_scaled else waits
+        editor.put(node._replace(name=name, inputs=(tensor, *node.inputs[1:]), control_inputs=controls))
+        tensor = f"{name}:0"
     reason = f"{last.name} only scales and shifts the channels of {linear.name}, so its weights can do that"
     editor.commit("batch norm", reason, [node.name for node in chain.nodes])

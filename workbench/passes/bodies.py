@@ -4,71 +4,117 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from workbench.construct.body import Body, function_body, reachable_bodies
+from workbench.construct.names import Namer
 from workbench.construct.references import sharing_a_variable
-from workbench.construct.state import has_effects, writes_state
+from workbench.construct.state import call_sites, has_effects, writes_state
 from workbench.errors import WorkbenchError
-from workbench.graph import Function, FunctionRef, Graph
+from workbench.graph import Context, FunctionRef, Graph
+from workbench.graph.arrays import format_array
 from workbench.graph.attributes import ARGUMENT_TYPES
-from workbench.ops import Binder, UnknownOp
+from workbench.ops import Binder, Fact, UnknownOp
 from workbench.passes.editor import Editor, Surroundings
-from workbench.passes.rewrite import Step
+
+
+class _Call(NamedTuple):
+    """A function, and what holds of its arguments at the one place where it is called."""
+
+    function: FunctionRef
+    given: Mapping[str, Fact]
 
 
 class BodyRewriter:
-    """Rewrites each function that a graph may call, once for all its callers, and so for any arguments.
+    """Rewrites each function that an editor's graph may call, once for all its callers. The steps join the editor's.
 
-    `apply` runs the passes on an editor. It is told whether the body may be passed the memory of a reference variable.
-    A function that takes attributes is a template, and stays as it is.
+    `apply` runs the passes on the editor of a body. It is told whether that may be passed the memory of a reference
+    variable. A function that takes attributes is a template, and stays as it is. One that takes its types from its
+    caller, and has just one, takes that one's shapes and small values too.
     """
 
-    def __init__(self, graph: Graph, apply: Callable[[Editor, bool], None], limit: int) -> None:
-        self.functions: dict[str, Function] = dict(graph.functions)
-        self.steps: list[Step] = []
-        self._graph = graph
+    def __init__(self, editor: Editor, apply: Callable[[Editor, bool], None]) -> None:
+        self._editor = editor
         self._apply = apply
-        self._limit = limit
+        self._namers: dict[str, Namer] = {}  # they last from round to round, so that no step reuses a name
 
-    def run(self) -> BodyRewriter:
-        graph = self._graph
-        queue = _called_by(graph)
-        if not queue:
-            return self
-        surroundings = Surroundings(has_effects(graph), writes_state(graph))
-        given_variables = _given_variables(graph)
-        templates, done = _called_in_several_forms(graph), set()
-        for function in queue:  # which grows as it goes
-            name = function.name
+    def run(self) -> bool:
+        """One round. Returns whether it changed anything."""
+        editor = self._editor
+        graph, steps = editor.graph, editor.steps
+        assert steps is not None
+        if not graph.functions:
+            return False
+        self._functions = dict(graph.functions)
+        self._surroundings = Surroundings(has_effects(graph), writes_state(graph))
+        self._sites = _site_counts(graph)
+        given_variables, templates = _given_variables(graph), _called_in_several_forms(graph)
+        before, done, queue = len(steps), set(), self._calls_in(editor)
+        for call in queue:  # which grows as it goes
+            name = call.function.name
             if name not in done and name in graph.functions and name not in templates:
                 done.add(name)
-                queue += self._rewrite(function, surroundings, name in given_variables)
-        return self
+                queue += self._rewrite(graph.context, call, name in given_variables)
+        if len(steps) == before:
+            return False
+        editor.forget_facts(dataclasses.replace(editor.context, functions=self._functions))
+        return True
 
-    def _rewrite(self, called: FunctionRef, surroundings: Surroundings, is_given_variables: bool) -> list[FunctionRef]:
-        """Rewrites one function, and gives those that it then calls."""
-        name, body = called.name, _editable_body(self._graph, called)
+    def _rewrite(self, context: Context, call: _Call, is_given_variables: bool) -> list[_Call]:
+        """Rewrites one function, and gives the calls that it then makes."""
+        outer, name, body = self._editor, call.function.name, _editable_body(context, call.function)
         if body is None:
             return []
         kept = [*body.arguments, *body.returns, *body.effects]
-        editor = Editor(body.graph, (), kept, record=True, limit=self._limit, surroundings=surroundings)
+        editor = Editor(
+            body.graph,
+            (),
+            kept,
+            record=True,
+            limit=outer.limit,
+            surroundings=self._surroundings,
+            given=call.given,
+            allowance=outer.allowance,
+        )
+        editor.namer = self._namers.setdefault(name, editor.namer)
+        _put_in_known_arguments(editor)
         self._apply(editor, is_given_variables)
-        if editor.steps:
-            self.functions |= {
-                new: function for new, function in editor.context.functions.items() if new not in self.functions
-            }
-            self.functions[name] = body.with_graph(editor.graph).as_function(self.functions[name])
-            self.steps += [dataclasses.replace(step, function=name) for step in editor.steps]
-        return _called_by(editor.graph)
+        if editor.steps and outer.steps is not None:
+            self._functions = {**editor.context.functions, **self._functions}
+            self._functions[name] = body.with_graph(editor.graph).as_function(self._functions[name])
+            outer.steps += [dataclasses.replace(step, function=name) for step in editor.steps]
+        return self._calls_in(editor)
+
+    def _calls_in(self, editor: Editor) -> list[_Call]:
+        has_inlined = editor is not self._editor and any(step.rule == "inline" for step in editor.steps or ())
+        calls = []
+        for node in editor.graph.nodes.values():
+            for function in (expected.function for expected in editor.bind(node).expectations()):
+                is_the_only_call = self._sites[function.name] == 1 and not has_inlined
+                inside = (
+                    editor.shapes.inside(node.name) if is_the_only_call and ARGUMENT_TYPES in function.attrs else {}
+                )
+                calls.append(_Call(function, inside[function.name].given if function.name in inside else {}))
+        return calls
 
 
-def _editable_body(graph: Graph, called: FunctionRef) -> Body | None:
+def _put_in_known_arguments(editor: Editor) -> None:
+    for tensor, fact in editor.given.items():
+        if fact.known is not None and editor.uses(tensor):
+            name = editor.source(tensor).name
+            constant = editor.dialect.constant(editor.namer(f"{name}/known"), fact.known)
+            editor.put(constant)
+            editor.redirect(tensor, f"{constant.name}:0")
+            editor.commit("fold", f"{name} is {format_array(fact.known)} in every call", [name], fact.known)
+
+
+def _editable_body(context: Context, called: FunctionRef) -> Body | None:
     """None for a template, a malformed function, and one with an op whose outputs could not be named again."""
-    if graph.functions[called.name].signature.attrs.keys() - {ARGUMENT_TYPES}:
+    if context.functions[called.name].signature.attrs.keys() - {ARGUMENT_TYPES}:
         return None
     try:
-        body = function_body(graph.context, _with_types_alone(called))
+        body = function_body(context, _with_types_alone(called))
     except WorkbenchError:
         return None
     ops = map(Binder.of(body.graph), body.graph.nodes.values())
@@ -79,6 +125,13 @@ def _with_types_alone(function: FunctionRef) -> FunctionRef:
     return FunctionRef(function.name, {name: v for name, v in function.attrs.items() if name == ARGUMENT_TYPES})
 
 
+def _site_counts(graph: Graph) -> Counter[str]:
+    try:
+        return Counter(function.name for function in call_sites(graph).elements())
+    except WorkbenchError:
+        return Counter()
+
+
 def _called_in_several_forms(graph: Graph) -> set[str]:
     """The functions whose callers pass different types. What folds for one of them would be wrong for another."""
     try:
@@ -86,13 +139,6 @@ def _called_in_several_forms(graph: Graph) -> set[str]:
     except WorkbenchError:
         return {name for name, function in graph.functions.items() if ARGUMENT_TYPES in function.signature.attrs}
     return {name for name, count in forms.items() if count > 1}
-
-
-def _called_by(graph: Graph) -> list[FunctionRef]:
-    if not graph.functions:
-        return []
-    ops = map(Binder.of(graph), graph.nodes.values())
-    return [expected.function for op in ops for expected in op.expectations()]
 
 
 def _given_variables(graph: Graph) -> set[str]:

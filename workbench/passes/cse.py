@@ -10,6 +10,7 @@ from workbench.graph.attributes import attr_key
 from workbench.graph.graph import PINNED
 from workbench.ops import Op, Role
 from workbench.ops.roles import constant_value
+from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
 
 _SAMPLE = 64
@@ -46,6 +47,12 @@ class _Numbering:
 
 
 def merge_common_subexpressions(editor: Editor) -> None:
+    _merge_twins(editor)
+    for merge in rewrites_of(editor.context).merging:
+        merge(editor)
+
+
+def _merge_twins(editor: Editor) -> None:
     numbering = _Numbering(editor.dialect.inert_attributes)
     first: dict[Hashable, str] = {}
     for node, op in editor.sweep():

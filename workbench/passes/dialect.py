@@ -14,7 +14,7 @@ from workbench.passes.editor import Pass
 
 if TYPE_CHECKING:
     from workbench.passes.algebra import Rule
-    from workbench.passes.batch_norm import ChannelOps
+    from workbench.passes.channels import ChannelOps
 
 
 class NotConstantError(ArgumentError):
@@ -27,10 +27,16 @@ class Rewrites:
 
     algebra: Mapping[type[Op], Sequence[Rule]]
     """The rules for each op, by its exact class. So an op that a user has replaced has none."""
-    channel_ops: ChannelOps | None
+    channel_ops: ChannelOps
     """Tells the batch norm pass which ops are linear, and which scale or shift each channel."""
     for_sessions: Sequence[Pass] = ()
     """Further passes that make a graph faster to run, but no better to read or to save."""
+    merging: Sequence[Pass] = ()
+    """Further passes that find what is computed twice. They count as part of "common"."""
+    stays_as_small: bool = False
+    """Whether `optimize` by default folds nothing that makes the file noticeably larger."""
+    runs_every_node: bool = False
+    """Whether all nodes of a graph run in each run, so that a branch which would make one fail is never taken."""
     by_value: Callable[[Graph, Mapping[str, DType]], Graph] = lambda graph, _: graph
     """For freezing: makes all that took these tensors as variables take them as values of these types."""
     settled: Callable[[Graph], Graph] = lambda graph: graph

@@ -15,6 +15,8 @@ from workbench.ops.roles import constant_value
 from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
 
 FOLD_LIMIT = 10 << 20
+SIZE_OF_A_NODE = 128
+"""Roughly the bytes that a node takes in a file, and that are won back when it goes."""
 
 Pass: TypeAlias = Callable[["Editor"], None]
 
@@ -24,6 +26,24 @@ class Surroundings(NamedTuple):
 
     has_effects: bool = False
     writes_state: bool = False
+
+
+class Allowance:
+    """The bytes by which a rewrite may still make a model's weights larger; None for no limit."""
+
+    def __init__(self, left: int | None = None) -> None:
+        self.left = left
+        self._granted: set[str] = set()
+
+    def grants(self, node: str, growth: int) -> bool:
+        """Whether rewriting a node may add this much. It is charged only once for each node."""
+        if self.left is None or growth <= SIZE_OF_A_NODE or node in self._granted:
+            return True
+        if growth > self.left:
+            return False
+        self.left -= growth
+        self._granted.add(node)
+        return True
 
 
 class Editor:
@@ -49,12 +69,17 @@ class Editor:
         is_partial: bool = False,
         limit: int = FOLD_LIMIT,
         surroundings: Surroundings | None = None,
+        given: Mapping[str, Fact] | None = None,
+        allowance: Allowance | None = None,
     ) -> None:
         self.fetched: dict[str, set[int]] = {}
         for name, index in map(split_tensor, fetches):
             self.fetched.setdefault(name, set()).add(index)
         self.kept = {*kept, *self.fetched}
         self.limit = limit
+        self.given = given or {}
+        """In a function's body, what holds of the arguments in every call."""
+        self.allowance = allowance or Allowance()
         self.surroundings = surroundings or Surroundings()
         self.is_partial = is_partial or surroundings is not None
         """Whether other graphs will share this one's functions and their state, as other plans or bodies do."""
@@ -62,6 +87,9 @@ class Editor:
         """Whether the result only runs here, and is never saved."""
         self.steps: list[Step] | None = [] if record else None
         self.stayed: dict[str, str] = {}
+        """Why each of these nodes stayed although it is constant."""
+        self.remarks: dict[str, str] = {}
+        """For other nodes that stayed, a sentence on what was in the way of a rewrite."""
         self.changes = 0
         self.namer = Namer(set(graph.nodes))
         self._shapes: Shapes | None = None
@@ -102,7 +130,7 @@ class Editor:
     def shapes(self) -> Shapes:
         """The shapes of the graph as it is now."""
         if self._shapes is None or self._shapes.graph is not self.graph:
-            self._shapes = refine(self.graph)
+            self._shapes = refine(self.graph, self.given)
         return self._shapes
 
     @property
@@ -139,6 +167,11 @@ class Editor:
     def uses(self, tensor: str) -> int:
         """How many inputs take this tensor."""
         return self._edge_uses[tensor]
+
+    def needs_later_outputs(self, node: Node) -> bool:
+        """Whether any output of a node but its first is taken or fetched."""
+        later = range(1, len(self.bind(node).output_dtypes))
+        return any(self.uses(f"{node.name}:{index}") or index in self.fetched.get(node.name, ()) for index in later)
 
     def waiters(self, name: str) -> int:
         """How many control edges leave this node."""

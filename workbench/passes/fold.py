@@ -16,7 +16,7 @@ from workbench.graph.arrays import format_array, format_bytes, stored_bytes
 from workbench.ops import Role
 from workbench.ops.fact import format_dims
 from workbench.ops.roles import ReshapeOp
-from workbench.passes.editor import Editor
+from workbench.passes.editor import SIZE_OF_A_NODE, Editor
 from workbench.passes.guards import Guards, guard_node
 
 _SHARED_WEIGHT = 64 << 10  # bytes: a larger constant is not copied for each of its readers
@@ -77,7 +77,9 @@ class _Folding:
         name = node_name(tensor)
         if not isinstance(value, np.ndarray):
             self.staying[name] = "it could not be evaluated"
-        elif reason := self._too_large(name, stored_bytes(value)):
+        elif reason := self._too_large(
+            name, stored_bytes(value) if self.editor.allowance.left is None else value.nbytes
+        ):
             self.staying[name] = reason
         else:
             values[tensor] = value
@@ -144,6 +146,10 @@ class _Folding:
         unpacks = size > _WORTH_KEEPING_PACKED and not self.editor.is_for_a_run and name in self._unpacked
         if unpacks and size > self._replaced_bytes(name):
             return f"it would unpack a weight that is stored small, and take {format_bytes(size)}"
+        allowance = self.editor.allowance
+        is_free = allowance.left is None or size <= SIZE_OF_A_NODE
+        if not is_free and not allowance.grants(name, size - self._replaced_bytes(name)):
+            return f"it would take {format_bytes(size)}, and so make the file larger; give limit= to allow that"
         if size <= self.editor.limit:
             return ""
         replaced = self._replaced_bytes(name)

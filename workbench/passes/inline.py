@@ -13,6 +13,8 @@ from workbench.errors import WorkbenchError
 from workbench.graph import FunctionRef, Graph, Node
 from workbench.ops import Op, Role
 from workbench.ops.roles import BranchOp, CallOp
+from workbench.passes.dead_ends import DeadEnds
+from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 
@@ -36,6 +38,9 @@ def _inline(editor: Editor) -> bool:
     if not found:
         return False
     graph, guards = editor.graph, Guards(editor)
+    has_branches = any(isinstance(op, BranchOp) for _, op in found)
+    may_try = has_branches and rewrites_of(editor.context).runs_every_node and not editor.is_for_a_run
+    dead_ends = DeadEnds(editor) if may_try else None
 
     @cache
     def may_inline(function: FunctionRef) -> bool:
@@ -51,6 +56,8 @@ def _inline(editor: Editor) -> bool:
             elif isinstance(op, BranchOp) and (selector := editor.constant(node.inputs[0])) is not None:
                 rule, function, reason = "branch", op.choose(selector), "always takes"
                 node = _also_after(node, editor.source(node.inputs[0]).control_inputs)
+            elif isinstance(op, BranchOp) and dead_ends and (way := dead_ends.only_way(node, op)):
+                rule, function, reason = "branch", way.function, f"would make {way.failing} fail unless it takes"
             else:
                 continue
             if not may_inline(function) or call_mismatch(op):

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from workbench.construct.conversion import converted
-from workbench.errors import ArgumentError, ShapeError
+from workbench.errors import ArgumentError, ShapeError, listing
 from workbench.graph import UNKNOWN, Dim, Shape, node_name
 from workbench.graph.arrays import format_array
 from workbench.graph.graph import PINNED
-from workbench.ops import Dims
+from workbench.ops import Dims, Role
 from workbench.ops.fact import format_dims
 from workbench.ops.roles import InputOp
 from workbench.ops.rules import same_dims
@@ -51,3 +51,15 @@ def pin_values(editor: Editor, values: Mapping[str, Any]) -> None:
         pinned = editor.dialect.constant(node.name, value, node.control_inputs, node.device)
         editor.put(pinned._replace(attrs={**pinned.attrs, PINNED: True}))
         editor.commit("input value", f"{node.name} is pinned to {format_array(value)}", [node.name], value)
+
+
+def pin_to_defaults(editor: Editor, among: Container[str]) -> list[str]:
+    """Makes each of these nodes that is an input with a default hand that on. Gives their tensors."""
+    pinned = [node for node in editor.nodes.values() if node.name in among and editor.bind(node).role is Role.DEFAULT]
+    for node in pinned:
+        editor.put(editor.dialect.identity_in_place_of(node, node.inputs[0], editor.bind(node).output_dtypes[0]))
+        if node.name not in editor.fetched:
+            editor.kept.discard(node.name)
+    names = [node.name for node in pinned]
+    editor.commit("input value", f"{listing(names, 3)} can no longer be fed, and keeps its default", names)
+    return [f"{name}:0" for name in names]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from workbench.construct.paths import find_inside
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, UnknownNameError, listing
 from workbench.graph import Graph, Node, node_name
+from workbench.graph.attributes import ARGUMENT_TYPES
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, UnknownOp, dialect_of
 from workbench.ops.dialect import typed
@@ -34,13 +35,14 @@ from workbench.passes.batch_norm import fold_batch_norm
 from workbench.passes.bodies import BodyRewriter
 from workbench.passes.branches import remove_dead_branches
 from workbench.passes.cse import merge_common_subexpressions
-from workbench.passes.editor import FOLD_LIMIT, Editor, Pass
+from workbench.passes.dialect import rewrites_of
+from workbench.passes.editor import FOLD_LIMIT, Allowance, Editor, Pass
 from workbench.passes.fold import fold
 from workbench.passes.identities import remove_identities
 from workbench.passes.inline import inline_calls
-from workbench.passes.inputs import pin_shapes, pin_values
+from workbench.passes.inputs import pin_shapes, pin_to_defaults, pin_values
 from workbench.passes.prune import drop_all_but, prune
-from workbench.passes.rewrite import Rewrite, Step
+from workbench.passes.rewrite import Rewrite, Step, constant_bytes
 
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
 
@@ -55,6 +57,7 @@ PASSES: Mapping[str, Pass] = {
     "common": merge_common_subexpressions,
 }
 MOST_ROUNDS = 32
+_FREE_GROWTH = 4 << 10
 
 
 def fold_constants(
@@ -64,14 +67,15 @@ def fold_constants(
     input_shapes: InputShapes | None = None,
     input_values: Mapping[str, Any] | None = None,
     limit: int = FOLD_LIMIT,
+    pin_defaults: bool = False,
 ) -> Rewrite:
     """Replaces whatever is the same in every run by a constant, and drops what `outputs` do not need.
 
     `outputs` are tensors, or nodes that give none; by default the graph's own. `input_shapes` is written into the
-    placeholders, and `input_values` pins some to constants. No result grows past `limit` bytes, unless it is no larger
-    than what it replaces.
+    placeholders, and `input_values` pins some to constants. `pin_defaults` pins each input that has a default, such
+    as an initializer, to that. No result grows past `limit` bytes, unless it is no larger than what it replaces.
     """
-    return _rewrite(graph, outputs, input_shapes, input_values, limit, [fold, prune], once=True)
+    return _rewrite(graph, outputs, _Pins(input_shapes, input_values, pin_defaults), limit, [fold, prune], once=True)
 
 
 def optimize(
@@ -80,7 +84,8 @@ def optimize(
     *,
     input_shapes: InputShapes | None = None,
     input_values: Mapping[str, Any] | None = None,
-    limit: int = FOLD_LIMIT,
+    limit: int | None = None,
+    pin_defaults: bool = False,
     passes: PassChoice | None = None,
 ) -> Rewrite:
     """Runs passes until none changes the graph. The options are those of `fold_constants`.
@@ -88,8 +93,10 @@ def optimize(
     `passes` lists names out of "prune", "inline", "identities", "fold", "branches", "algebra", "batch_norm" and
     "common" (by default all of them; "all" stands for that), and functions of your own from a graph to a graph.
     They are then applied to the body of each function that is still called.
+
+    Without a `limit`, that of `fold_constants` holds, and the weights of an ONNX model grow by at most 1% and 4 KiB.
     """
-    return _rewrite(graph, outputs, input_shapes, input_values, limit, chosen(passes), once=False)
+    return _rewrite(graph, outputs, _Pins(input_shapes, input_values, pin_defaults), limit, chosen(passes), once=False)
 
 
 def chosen(passes: PassChoice | None) -> list[Pass]:
@@ -162,18 +169,26 @@ def _is_same(node: Node, old: Node | None) -> bool:
     return tuple(node._replace(attrs={})) == tuple(old._replace(attrs={}))
 
 
+class _Pins(NamedTuple):
+    """What the caller fixes about the inputs."""
+
+    shapes: InputShapes | None
+    values: Mapping[str, Any] | None
+    defaults: bool
+
+
 def _rewrite(
     graph: Graph,
     outputs: Names | None,
-    input_shapes: InputShapes | None,
-    input_values: Mapping[str, Any] | None,
-    limit: int,
+    pins: _Pins,
+    limit: int | None,
     passes: Sequence[Pass],
     *,
     once: bool,
 ) -> Rewrite:
     """With `once`, each pass runs one time, on the graph alone; else until nothing changes, and in functions too."""
     check_whole(graph)
+    input_shapes, input_values = pins.shapes, pins.values
     original = graph = typed(graph)
     first = []
     if outputs is not None:
@@ -199,24 +214,45 @@ def _rewrite(
         inputs = {key: tensor for key, tensor in graph.inputs.items() if node_name(tensor) in needed}
         kept = [*targets, *initializers, *filter(graph.is_input, needed)]
         kept += [name for name in map(node_name, graph.context.asset_feeds) if name in needed]
-        editor = Editor(graph, fetches, kept, record=True, limit=limit)
+        allowance = _allowance(graph) if limit is None else Allowance()
+        editor = Editor(
+            graph, fetches, kept, record=True, limit=FOLD_LIMIT if limit is None else limit, allowance=allowance
+        )
         pin_shapes(editor, {tensor: dims for tensor, dims in shapes.items() if node_name(tensor) in needed})
         pin_values(editor, {tensor: value for tensor, value in values.items() if node_name(tensor) in needed})
+        defaults = pin_to_defaults(editor, needed) if pins.defaults else []
         if values:  # a pinned input no longer needs its default
             needed = editor.graph.topology.ancestors(editor.kept)
         drop_all_but(editor, needed)
         run_passes(editor, passes, 1 if once else MOST_ROUNDS)
-        bodies = BodyRewriter(editor.graph, partial(_run_inside, passes), limit)
+        library = editor.context
         if not once:
-            bodies.run()
+            _run_in_bodies(editor, passes)
         nodes = editor.graph.nodes
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it
             nodes = {name: editor.dialect.without_hints(node) for name, node in nodes.items()}
-        inputs = {key: tensor for key, tensor in inputs.items() if tensor not in values}
-        source = editor.graph.with_nodes(nodes.values(), initializers=initializers, functions=bodies.functions)
+        inputs = {key: tensor for key, tensor in inputs.items() if tensor not in (*values, *defaults)}
+        source = editor.graph.with_nodes(nodes.values(), initializers=initializers)
         source = source.with_nodes(nodes.values(), functions=functions_in_use(source))
         result = with_ends(source, nodes, inputs, output_names(graph, names, fetches))
-    return Rewrite(original, result, [*first, *(editor.steps or ()), *bodies.steps], editor.stayed, editor.context)
+    return Rewrite(original, result, [*first, *(editor.steps or ())], editor.stayed, library, editor.remarks)
+
+
+def _run_in_bodies(editor: Editor, passes: Sequence[Pass]) -> None:
+    """A body that takes its types from its caller also tells that more once it is simpler, so the two take turns."""
+    bodies = BodyRewriter(editor, partial(_run_inside, passes))
+    take_turns = any(ARGUMENT_TYPES in function.signature.attrs for function in editor.context.functions.values())
+    for _ in range(MOST_ROUNDS):
+        if not bodies.run() or not take_turns:
+            return
+        run_passes(editor, passes)
+
+
+def _allowance(graph: Graph) -> Allowance:
+    if not rewrites_of(graph.context).stays_as_small:
+        return Allowance()
+    parts = [graph.nodes, *(function.nodes for function in graph.functions.values())]
+    return Allowance(_FREE_GROWTH + sum(constant_bytes(nodes.values()) for nodes in parts) // 100)
 
 
 def _run_inside(passes: Sequence[Pass], editor: Editor, is_given_variables: bool) -> None:

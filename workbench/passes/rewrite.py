@@ -114,12 +114,19 @@ class Rewrite(Displayable):
     """What `fold_constants` or `optimize` made of `original`: the new `graph`, and the `steps` that lead to it."""
 
     def __init__(
-        self, original: Graph, graph: Graph, steps: Sequence[Step], stayed: Mapping[str, str], library: Context
+        self,
+        original: Graph,
+        graph: Graph,
+        steps: Sequence[Step],
+        stayed: Mapping[str, str],
+        library: Context,
+        remarks: Mapping[str, str],
     ) -> None:
         self.original = original
         self.graph = graph
         self.steps = tuple(steps)
         self._stayed = stayed
+        self._remarks = remarks
         self._library = library  # as it was before any step inside a function
 
     def graph_at(self, step: int) -> Graph:
@@ -157,7 +164,12 @@ class Rewrite(Displayable):
             return Explanation([f"{name} is a constant, but stayed: {self._stayed[name]}."], [name])
         if not Binder.of(self.graph)(kept).output_dtypes:
             return Explanation([f"{name} stayed: a {kept.op} node gives no value that is known here."], [name])
-        return evaluate_constant(self.graph, f"{name}:0", shapes=self._shapes).why
+        why = evaluate_constant(self.graph, f"{name}:0", shapes=self._shapes).why
+        lines = [self._remarks[name]] if name in self._remarks else []
+        lines += why.text.splitlines()
+        if why.nodes and Binder.of(self.graph)(self.graph.nodes[why.nodes[0]]).role is Role.DEFAULT:
+            lines.append("To pin all such inputs to their defaults, give pin_defaults=True or --pin-defaults.")
+        return Explanation(lines, why.nodes)
 
     def _locate(self, name: str) -> tuple[str, str]:
         """The function in which the steps know a node (nothing for the graph itself), and its name there."""

@@ -83,3 +83,4 @@ def _refused(reason: str) -> type[Op]:
 REGISTRY = OnnxRegistry("workbench.dialects.onnx.ops", lambda name: None, function_call=CALL)
 op = REGISTRY.register
 register_variant = REGISTRY.register_variant
+builtin_name = REGISTRY.builtin_name

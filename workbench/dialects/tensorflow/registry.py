@@ -9,13 +9,9 @@ from workbench.ops.registry import Registry
 
 REGISTRY = Registry("workbench.dialects.tensorflow.ops", catalogued, function_call="_DirectCall")
 op = REGISTRY.register
+builtin_name = REGISTRY.builtin_name
 
 
 def standalone(name: str, **attrs: object) -> Op:
     """A registered op outside any graph, for an op that is built on another."""
     return REGISTRY.classes[name](Node(name, name, attrs=attrs), REGISTRY.signature(name) or Signature(name), Context())
-
-
-def builtin_name(bound: Op) -> str | None:
-    """The name of a bound op, if it is TensorFlow's op of that name and not a user's, a function or a faulty node."""
-    return bound.node.op if type(bound) is REGISTRY.builtin.get(bound.node.op) else None

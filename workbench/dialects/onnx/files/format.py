@@ -67,6 +67,10 @@ class OnnxFormat(Format):
 
         return "the given ModelProto", read(serialized(source), "the given ModelProto")
 
+    def with_shapes_declared(self, graph: Graph) -> Graph:
+        remainder = graph.context.extra._replace(declares_all_shapes=True)
+        return graph.with_nodes(graph.nodes.values(), extra=remainder)
+
     @contextmanager
     def saving(self, graph: Graph, target: Path) -> Iterator[Chunks]:
         from workbench.dialects.onnx.files.saving import saving

@@ -38,6 +38,7 @@ class ModelRemainder(NamedTuple):
     model: bytes
     graph: bytes
     had_external_data: bool
+    declares_all_shapes: bool = False
 
 
 def serialized(model: ModelProto) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 
 from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto, helper
@@ -62,6 +62,8 @@ def _encode_graph(graph: Graph, ends: _Ends, writer: ModelWriter) -> Chunks:
         tensors = {name: tensor for tensor, name in scope.names.items()}
         declared = [value for value in scope.still_declared(message.value_info) if value.name not in graph.outputs]
         replace(message.value_info, [value for value in declared if ends.holds(value, tensors[value.name])])
+    if graph.context.extra.declares_all_shapes:
+        ends.declare_all(scope.names, {*inputs, *scope.weights})
     replace(message.input, sorted(inputs.values(), key=lambda value: order.get(value.name, len(order))))
     message.node.extend(scope.messages)
     return [message.SerializeToString(), *scope.encoded_weights()]
@@ -146,6 +148,17 @@ class _Ends:
             if shape.dims is None and before is not None:
                 shape = Shape((None,) * len(before))
         return _declaration(name, dtype, shape, old)
+
+    def declare_all(self, names: Mapping[str, str], skipped: Container[str]) -> None:
+        """Declares what is inferred of the values with these names, in place of what the file said."""
+        outputs = {value.name: value for value in self.message.output}
+        declared = {value.name: renamed(value, value.name) for value in self.message.value_info}
+        for tensor, name in {**names, **{tensor: name for name, tensor in self.graph.outputs.items()}}.items():
+            dtype, shape = self._shapes.facts[tensor].dtype, as_declared(self._shapes, tensor, formulas=True)
+            if name not in skipped and dtype is not None and not dtype.container and shape.dims is not None:
+                value = outputs[name] if name in outputs else declared.setdefault(name, ValueInfoProto(name=name))
+                value.type.CopyFrom(write_type(dtype, shape))
+        replace(self.message.value_info, list(declared.values()))
 
     def holds(self, declared: ValueInfoProto, tensor: str) -> bool:
         """Whether nothing that is inferred of a tensor contradicts a declaration."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.registry import REGISTRY
-from workbench.graph import Node
+from workbench.dialects.tensorflow.registry import REGISTRY, builtin_name
+from workbench.graph import Array, DType, Node
 from workbench.ops import Op
 from workbench.passes.algebra import Matcher, Rule, Same, Simpler, neutral_element, same_shape, undone
+
+_UNIFORM = ("RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2")
 
 
 def _classes(*names: str) -> list[type[Op]]:
@@ -86,9 +88,58 @@ def nothing_to_reduce(matcher: Matcher, node: Node) -> Same | None:
 
 def decided_selection(matcher: Matcher, node: Node) -> Same | None:
     for truth, chosen in ((1, node.inputs[1]), (0, node.inputs[2])):
-        if matcher.is_all(node.inputs[0], truth) and matcher.keeps_shape(node, chosen):
+        if matcher.is_all(_filler(matcher, node.inputs[0]), truth) and matcher.keeps_shape(node, chosen):
             return Same(chosen, f"has a condition that is all {bool(truth)}")
     return None
+
+
+def _filler(matcher: Matcher, tensor: str) -> str:
+    """The one value that a Fill repeats, or else the tensor itself."""
+    fill = matcher.producer(tensor, *_classes("Fill"))
+    return tensor if fill is None else fill.inputs[1]
+
+
+def _uniform(matcher: Matcher, tensor: str) -> Node | None:
+    """The node that draws a tensor from [0, 1)."""
+    is_uniform = builtin_name(matcher.editor.source_op(tensor)) in _UNIFORM
+    return matcher.editor.source(tensor) if is_uniform else None
+
+
+def _filled(matcher: Matcher, node: Node, shaped_by: Node, value: Array, reason: str, *skipped: Node) -> Simpler:
+    """A Fill in place of `node`, in the shape that is the first input of `shaped_by`."""
+    editor = matcher.editor
+    constant = editor.dialect.constant(editor.namer(f"{node.name}/value"), value, device=node.device)
+    attrs = {"T": DType.of(value.dtype), "index_type": matcher.op(shaped_by).input_dtypes[0]}
+    fill = Node(node.name, "Fill", (shaped_by.inputs[0], f"{constant.name}:0"), (), attrs, node.device)
+    return Simpler(fill, reason, (shaped_by, *skipped), (constant,))
+
+
+def keeps_all_by_comparing(matcher: Matcher, node: Node) -> Simpler | None:
+    """Dropout's mask `uniform >= rate`, at a rate of 0."""
+    draw = _uniform(matcher, node.inputs[0])
+    if draw is None or not matcher.is_all(node.inputs[1], 0) or matcher.fact(node.inputs[1]).dims != ():
+        return None
+    return _filled(matcher, node, draw, np.array(True), f"is all True, since {draw.name} is never below 0")
+
+
+def keeps_all_by_rounding(matcher: Matcher, node: Node) -> Simpler | None:
+    """Dropout's mask `floor(keep + uniform)`, where all is kept."""
+    total = matcher.producer(node.inputs[0], *_classes("Add", "AddV2"))
+    dtype = matcher.op(node).output_dtypes[0]
+    for keep, other in (total.inputs, total.inputs[::-1]) if total and dtype else ():
+        draw = _uniform(matcher, other)
+        if draw is not None and matcher.is_all(keep, 1) and matcher.fact(keep).dims == () and total and dtype:
+            reason = f"is all 1, since {draw.name} is at least 0 and below 1"
+            return _filled(matcher, node, draw, np.ones((), dtype.numpy), reason, total)
+    return None
+
+
+def cast_of_a_fill(matcher: Matcher, node: Node) -> Simpler | None:
+    fill = matcher.producer(node.inputs[0], *_classes("Fill"))
+    value = None if fill is None else matcher.editor.constant(fill.inputs[1])
+    if fill is None or value is None:
+        return None
+    return _filled(matcher, node, fill, np.asarray(matcher.op(node).run(value)), f"fills in place of {fill.name}")
 
 
 def transposes(matcher: Matcher, node: Node) -> Same | Simpler | None:
@@ -153,6 +204,9 @@ RULES: Sequence[tuple[Rule, str]] = (  # an op's rules are tried in this order
     (one_part(0, "N"), "AddN AccumulateNV2 ConcatV2"),
     (empty_parts, "ConcatV2"),
     (same_type, "Cast"),
+    (cast_of_a_fill, "Cast"),
+    (keeps_all_by_comparing, "GreaterEqual"),
+    (keeps_all_by_rounding, "Floor"),
     (undone, "Neg LogicalNot Conj Invert"),
     (nothing_to_reverse, "ReverseV2"),
     (nothing_to_reduce, "Sum Prod Max Min Mean All Any"),
@@ -161,11 +215,3 @@ RULES: Sequence[tuple[Rule, str]] = (  # an op's rules are tried in this order
     (reshape_of_a_reshape, "Reshape"),
     (needless_broadcast, "Add AddV2 Sub Mul Div RealDiv Maximum Minimum Pow LogicalAnd LogicalOr"),
 )
-
-
-def rules_by_class() -> Mapping[type[Op], Sequence[Rule]]:
-    found: dict[type[Op], list[Rule]] = {}
-    for rule, names in RULES:
-        for cls in dict.fromkeys(_classes(*names.split())):
-            found.setdefault(cls, []).append(rule)
-    return found

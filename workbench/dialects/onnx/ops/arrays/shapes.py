@@ -103,13 +103,7 @@ class Reshape(Reshaping, ReshapeOp):
         return sizes
 
     def target_for(self, dims: Dims, source: Dims | None) -> list[int] | None:
-        if 0 in dims:
-            return None
-        target = []
-        for axis, size in enumerate(dims):
-            is_copied = not self.allowzero and source is not None and source[axis : axis + 1] == (size,)
-            target.append(size if isinstance(size, int) else 0 if is_copied else -1)
-        return None if target.count(-1) > 1 else target
+        return constant_target(dims, None if self.allowzero else source)
 
     def compute(self, x: Array, shape: Array) -> Value:
         target = shape.tolist()
@@ -126,6 +120,17 @@ class Reshape(Reshaping, ReshapeOp):
         if target is None or shape.rank != 1 or 0 in target or min(target, default=0) < -1:
             return self.compute
         return lambda x, _: x.reshape(target)
+
+
+def constant_target(dims: Dims, source: Dims | None) -> list[int] | None:
+    """A Reshape's target that makes `dims` of the dims `source`, with 0 for a size that stays, and -1 for one more."""
+    if 0 in dims:
+        return None
+    target = []
+    for axis, size in enumerate(dims):
+        is_kept = source is not None and source[axis : axis + 1] == (size,)
+        target.append(size if isinstance(size, int) else 0 if is_kept else -1)
+    return None if target.count(-1) > 1 else target
 
 
 def _free_size(dims: Sequence[Size], others: Sequence[Size]) -> Size:

@@ -141,6 +141,7 @@ class _Ranged(Op):
 
 @op("Dequantize")
 class Dequantize(_Ranged):
+    unpacks = True
     T: DType
     dtype: DType
 

@@ -81,6 +81,7 @@ class Cast(SameShape):
     category = Category.MATH
     allocates = True
     elementwise = True
+    unpacks = True
     SrcT: DType
     DstT: DType
     Truncate: bool

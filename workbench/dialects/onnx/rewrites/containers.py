@@ -1,0 +1,83 @@
+"""The rules for sequences that are only packed and unpacked again, and for what subgraphs read from outside."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.construct.body import function_body
+from workbench.dialects.onnx.ports import shared
+from workbench.dialects.onnx.rewrites.nodes import instead, operand_facts, producer
+from workbench.dialects.onnx.schemas import ports_of
+from workbench.graph import Node
+from workbench.passes.algebra import Matcher, Rule, Same, Simpler
+
+
+def appended(matcher: Matcher, node: Node) -> Simpler | None:
+    inner = producer(matcher, node.inputs[0], "SequenceEmpty", "SequenceConstruct")
+    if inner is None or len(node.inputs) != 2:
+        return None
+    reason = f"makes its sequence without {inner.name}"
+    return instead(matcher, node, reason, [inner], "SequenceConstruct", *inner.inputs, node.inputs[1])
+
+
+def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
+    inner = producer(matcher, node.inputs[0], "SequenceConstruct", "SplitToSequence")
+    positions = matcher.ints(node.inputs[1])
+    if inner is None or positions is None or len(positions) != 1:
+        return None
+    (position,), reason = positions, f"does not need {inner.name}"
+    if inner.op == "SequenceConstruct":
+        is_inside = -len(inner.inputs) <= position < len(inner.inputs)
+        return Same(inner.inputs[position], reason, (inner,)) if is_inside else None
+    attrs, split = matcher.op(inner).attrs, operand_facts(matcher, inner, 2)[1]
+    if split is None:
+        index = np.array([position] if attrs["keepdims"] else position, np.int64)
+        return instead(matcher, node, reason, [inner], "Gather", inner.inputs[0], index, axis=attrs["axis"])
+    if split.ints is None or position < 0 or (split.rank and position >= len(split.ints)):
+        return None
+    start = sum(split.ints[:position]) if split.rank else split.ints[0] * position
+    end = start + split.ints[position if split.rank else 0]
+    return instead(matcher, node, reason, [inner], "Slice", inner.inputs[0], [start], [end], [attrs["axis"]])
+
+
+def joined(matcher: Matcher, node: Node) -> Simpler | None:
+    inner = producer(matcher, node.inputs[0], "SequenceConstruct")
+    if inner is None or node.attrs.get("new_axis"):
+        return None
+    return instead(
+        matcher, node, f"does not need {inner.name}", [inner], "Concat", *inner.inputs, axis=node.attrs["axis"]
+    )
+
+
+def unread_captures(matcher: Matcher, node: Node) -> Simpler | None:
+    """A value from outside that no subgraph reads any more is left out, so that what computes it can go."""
+    ports, context = ports_of(node), matcher.editor.context
+    tensors = ports.in_position(node.inputs)
+    read: set[int] = set()
+    for called in matcher.op(node).functions:
+        body, arguments = function_body(context, called).graph, context.functions[called.name].signature.inputs
+        from_the_end = enumerate(reversed(arguments), 1)
+        read.update(
+            len(tensors) - back
+            for back, arg in from_the_end
+            if arg.name in body.nodes and body.topology.users(arg.name)
+        )
+    unread = {p for p in range(len(tensors) - ports.captured, len(tensors)) if tensors[p] and p not in read}
+    if not unread:
+        return None
+    pairs = enumerate(zip(tensors, ports.in_position(ports.input_dtypes), strict=True))
+    kept = [(tensor, dtype) for position, (tensor, dtype) in pairs if tensor and position not in unread]
+    absent = tuple(sorted({*ports.absent_inputs, *unread}))
+    ports = ports._replace(input_dtypes=tuple(dtype for _, dtype in kept), absent_inputs=absent)
+    simpler = node._replace(inputs=tuple(tensor for tensor, _ in kept), ports=shared(ports))
+    return Simpler(simpler, "has subgraphs that no longer read some values from outside")
+
+
+RULES: Sequence[tuple[Rule, str]] = (
+    (appended, "SequenceInsert"),
+    (element, "SequenceAt"),
+    (joined, "ConcatFromSequence"),
+    (unread_captures, "If Loop Scan"),
+)

@@ -1,0 +1,114 @@
+"""The rules that let a convolution, a pool or a product do the work of the node before it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.dialects.onnx.rewrites.nodes import instead, operand_facts, operand_tensor, producer, sole_producer
+from workbench.graph import Array, Node
+from workbench.passes.algebra import Matcher, Rule, Simpler
+from workbench.passes.channels import ChannelLayout
+
+_FLOATS = ("float16", "float32", "float64")
+
+
+def pad_before(matcher: Matcher, node: Node) -> Simpler | None:
+    """A border of zeros becomes part of the padding of a Conv, or of an AveragePool that counts its padding."""
+    pad, attrs = producer(matcher, node.inputs[0], "Pad"), dict(node.attrs)
+    if pad is None or matcher.op(pad).attrs["mode"] != "constant" or attrs.pop("auto_pad", "NOTSET").startswith("SAME"):
+        return None
+    _, pads, value, axes = operand_facts(matcher, pad, 4)
+    if pads.ints is None or axes is not None or (value is not None and (value.known is None or value.known.any())):
+        return None
+    rank = len(pads.ints) // 2
+    before, after = pads.ints[:rank], pads.ints[rank:]
+    own = attrs.get("pads", (0,) * (2 * rank - 4))
+    if rank < 3 or any(before[:2] + after[:2]) or min(pads.ints) < 0 or len(own) != 2 * rank - 4:
+        return None
+    attrs["pads"] = tuple(a + b for a, b in zip(own, before[2:] + after[2:], strict=True))
+    if node.op == "AveragePool":
+        is_too_wide = any(
+            size >= window for size, window in zip(attrs["pads"], attrs["kernel_shape"] * 2, strict=False)
+        )
+        if attrs.get("ceil_mode") or is_too_wide or (any(own) and not attrs.get("count_include_pad")):
+            return None
+        attrs["count_include_pad"] = 1
+    operands = (pad.inputs[0], *node.inputs[1:])
+    return instead(matcher, node, f"can pad in place of {pad.name}", [pad], node.op, *operands, **attrs)
+
+
+def scale_before(matcher: Matcher, node: Node) -> Simpler | None:
+    """A constant factor for each channel of a Conv's input goes into its weights, and without padding a shift too."""
+    editor = matcher.editor
+    step, weight = sole_producer(matcher, node.inputs[0], "Mul", "Div", "Add", "Sub"), editor.constant(node.inputs[1])
+    if step is None or weight is None or weight.dtype != np.float32 or editor.uses(node.inputs[1]) > 1:
+        return None
+    x, other = (
+        step.inputs if step.op in ("Div", "Sub") or editor.constant(step.inputs[0]) is None else step.inputs[::-1]
+    )
+    constant, groups = editor.constant(other), matcher.op(node).attrs["group"]
+    if constant is None or not matcher.keeps_shape(step, x) or weight.ndim < 3 or groups < 1 or len(weight) % groups:
+        return None
+    channels = weight.shape[1] * groups
+    if not ChannelLayout(weight.ndim, 1, channels).holds(constant) or not _is_moderate(constant, step.op):
+        return None
+    by_group = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
+    values = np.broadcast_to(constant.ravel(), channels).reshape(groups, 1, -1, 1)
+    bias, reason = operand_tensor(node, 2), f"can do the work of {step.name} with other weights"
+    if step.op in ("Mul", "Div"):
+        scaled = (by_group * values if step.op == "Mul" else by_group / values).reshape(weight.shape)
+        return instead(matcher, node, reason, [step], "Conv", x, scaled, bias, **node.attrs)
+    is_padded = any(node.attrs.get("pads", ())) or node.attrs.get("auto_pad", "").startswith("SAME")
+    old_bias = np.zeros(len(weight)) if bias is None else editor.constant(bias)
+    if is_padded or old_bias is None or old_bias.shape != (len(weight),):
+        return None
+    added = (by_group.astype(np.float64) * values).sum((2, 3)).ravel()
+    new_bias = (old_bias + added if step.op == "Add" else old_bias - added).astype(np.float32)
+    return instead(matcher, node, reason, [step], "Conv", x, node.inputs[1], new_bias, **node.attrs)
+
+
+def _is_moderate(constant: Array, op: str) -> bool:
+    """Whether moving a constant keeps the rounding small. A large shift may cancel the input exactly."""
+    sizes = np.abs(constant)
+    return bool((sizes <= 16).all() if op in ("Add", "Sub") else ((sizes > 1e-6) & (sizes < 1e6)).all())
+
+
+def product_and_sum(matcher: Matcher, node: Node) -> Simpler | None:
+    """An Add after a MatMul of two matrices."""
+    for tensor, addend in (node.inputs, node.inputs[::-1]):
+        product = sole_producer(matcher, tensor, "MatMul")
+        if product is None or matcher.fact(tensor).dtype not in _FLOATS or not matcher.keeps_shape(node, tensor):
+            continue
+        rows, columns = matcher.fact(tensor).dims if matcher.fact(tensor).rank == 2 else (None, None)  # type: ignore[misc]
+        fits = matcher.fact(addend).dims in ((), (1,), (columns,), (1, columns), (rows, columns), (rows, 1))
+        if fits and all(matcher.fact(factor).rank == 2 for factor in product.inputs):
+            return instead(
+                matcher, node, f"and {product.name} are one Gemm", [product], "Gemm", *product.inputs, addend
+            )
+    return None
+
+
+def transpose_before(matcher: Matcher, node: Node) -> Simpler | None:
+    """A product of two matrices transposes them itself."""
+    if matcher.fact(node.inputs[0]).dtype not in _FLOATS or any(matcher.fact(t).rank != 2 for t in node.inputs[:2]):
+        return None
+    for position, flag in enumerate(("transA", "transB")):
+        transpose = sole_producer(matcher, node.inputs[position], "Transpose")
+        if transpose is not None and transpose.attrs.get("perm", (1, 0)) == (1, 0):
+            operands = list(node.inputs)
+            operands[position] = transpose.inputs[0]
+            attrs = {**node.attrs, flag: int(not node.attrs.get(flag))}
+            return instead(
+                matcher, node, f"can transpose for {transpose.name}", [transpose], "Gemm", *operands, **attrs
+            )
+    return None
+
+
+RULES: Sequence[tuple[Rule, str]] = (
+    (pad_before, "Conv AveragePool"),
+    (scale_before, "Conv"),
+    (product_and_sum, "Add"),
+    (transpose_before, "Gemm MatMul"),
+)
