@@ -25,14 +25,13 @@ def padded(x: Array, pairs: Sequence[Sequence[int]], value: Result = 0) -> Array
 
 
 def padded_or_cropped(x: Array, pairs: Sequence[Sequence[int]], value: Result = 0) -> Array:
-    """`padded`, where a negative size cuts elements off."""
+    """`padded`, where a negative size cuts elements off. It may cut into the border on the other side."""
+    grown = [(max(before, 0), max(after, 0)) for before, after in pairs]
+    result = padded(x, grown, value) if any(map(any, grown)) else x
     kept = [
-        slice(max(-before, 0), max(size + min(after, 0), 0))
-        for size, (before, after) in zip(x.shape, pairs, strict=True)
+        slice(max(-before, 0), size + min(after, 0)) for size, (before, after) in zip(result.shape, pairs, strict=True)
     ]
-    return padded(
-        np.asarray(x[tuple(kept)], x.dtype), [(max(before, 0), max(after, 0)) for before, after in pairs], value
-    )
+    return np.array(result[tuple(kept)], x.dtype)
 
 
 def mirrored(x: Array, pairs: Sequence[Sequence[int]], *, repeat_edge: bool) -> Array:

@@ -12,11 +12,15 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from workbench.graph import Array
+from workbench.kernels.indexing import element_strides
 from workbench.kernels.padding import padded
 from workbench.kernels.windows import Windows
 
 _PATCH_ELEMENTS = 1 << 18
 """Patches are copied out about so many elements at a time, which then stay in the cache."""
+_DEPTHWISE_ELEMENTS = 1 << 17
+_MOST_PRODUCTS = 1 << 22
+"""Multiplying before shifting holds a product for each tap, filter and place of an image."""
 _FEWEST_COLUMNS = 512
 """A product with fewer columns than this spends too much of its time on reading the filters."""
 
@@ -49,9 +53,11 @@ def convolve_planes(geometry: Windows, x: Array, filters: Array) -> Array:
     is_dense = max(geometry.sliding.strides) == 1
     if is_dense and matrices.shape[2] == depth and not geometry.is_padded:
         return _weigh(matrices, x.reshape(len(x), groups, depth, -1)).reshape(shape)
-    if is_dense and count == groups == x.shape[1]:
-        return _depthwise(geometry, x, filters)
-    if is_dense and groups == 1 and 2 * count <= depth and math.prod(geometry.counts) >= _FEWEST_COLUMNS:
+    if is_dense and count == groups == x.shape[1] > 1:
+        return _depthwise(geometry, x, matrices)
+    places = math.prod(geometry.counts)
+    has_few_filters = groups == 1 and 2 * count <= depth
+    if is_dense and has_few_filters and _FEWEST_COLUMNS <= places <= _MOST_PRODUCTS // (filters.size // depth):
         return _by_shifting(geometry, x, filters)
     return _by_patches(geometry, x, matrices).reshape(shape)
 
@@ -82,16 +88,22 @@ def _by_patches(geometry: Windows, x: Array, matrices: Array) -> Array:
     return result
 
 
-def _depthwise(geometry: Windows, x: Array, filters: Array) -> Array:
-    """One filter for each channel, with strides of 1. A whole padded plane is one row, so the inner loop is long."""
+def _depthwise(geometry: Windows, x: Array, matrices: Array) -> Array:
+    """One filter for each channel, with strides of 1. Each tap's part of the patches is one run of a padded plane."""
     x = np.ascontiguousarray(_with_border(geometry, x))
-    steps = x.strides[2:]
-    within = [step * dilation for step, dilation in zip(steps, geometry.sliding.dilations, strict=True)]
-    length = 1 + sum((count - 1) * step for count, step in zip(geometry.counts, steps, strict=True)) // x.itemsize
-    lines = as_strided(x, (*x.shape[:2], *geometry.window, length), (*x.strides[:2], *within, x.itemsize))
-    taps = range(3, x.ndim + 1)
-    sums = np.einsum(lines, [0, 1, *taps, 2], filters[:, 0], [1, *taps], [0, 1, 2], order="C")
-    return as_strided(sums, (*x.shape[:2], *geometry.counts), (*sums.strides[:2], *steps)).copy()
+    batch, channels, _, *others = x.shape
+    steps, taps = element_strides(x.shape[2:]), matrices.shape[2]
+    length = 1 + int(np.subtract(geometry.counts, 1) @ steps)
+    within = steps * geometry.sliding.dilations * x.itemsize
+    runs = as_strided(x, (batch, channels, *geometry.window, length), (*x.strides[:2], *within, x.itemsize))
+    sums = np.empty((batch, channels, geometry.counts[0], *others), x.dtype)
+    rows = sums.reshape(batch, channels, 1, -1)[..., :length]
+    at_once = max(_DEPTHWISE_ELEMENTS // (batch * taps * length), 1)
+    for first in range(0, channels, at_once):
+        some = slice(first, first + at_once)
+        patches = np.ascontiguousarray(runs[:, some]).reshape(batch, -1, taps, length)
+        np.matmul(matrices[some], patches, out=rows[:, some])
+    return np.ascontiguousarray(sums[:, :, *map(slice, geometry.counts)])
 
 
 def _by_shifting(geometry: Windows, x: Array, filters: Array) -> Array:

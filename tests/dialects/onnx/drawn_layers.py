@@ -80,7 +80,7 @@ def conv(draw):
 @layer
 def conv_transpose(draw):
     rank = draw.int(1, 3)
-    x, (count, depth, *window), attributes = convolution_shapes(draw, rank)
+    x, (count, _, *window), attributes = convolution_shapes(draw, rank)
     strides, dilations = (attributes.get(name) or [1] * rank for name in ("strides", "dilations"))
     x = (*x[:2], *(size + 3 for size in x[2:]))
     attributes["output_padding"] = draw.maybe([draw.int(0, stride - 1) for stride in strides])
@@ -136,7 +136,8 @@ def deform_conv(draw):
 
 @layer
 def col2im(draw):
-    sizes, attributes = sliding(draw, draw.int(1, 3), auto_pads=["NOTSET"])
+    rank = draw.int(1, 3)
+    sizes, attributes = sliding(draw, rank, dilated=rank == 2, auto_pads=["NOTSET"])  # ONNX Runtime errs otherwise
     window = attributes.pop("kernel_shape")
     columns = draw.floats(
         draw.int(1, 2), draw.int(1, 3) * np.prod(window), window_counts(sizes, window, attributes).prod()
@@ -148,6 +149,8 @@ def pooling(draw, opset, ceil_since, dilated_since):
     sizes, attributes = sliding(draw, draw.int(1, 3), dilated=opset >= dilated_since)
     if opset >= ceil_since:
         attributes["ceil_mode"] = draw.int(0, 1)
+    if attributes["strides"] and "auto_pad" in attributes:  # ONNX Runtime's pools refuse some negative padding
+        attributes["strides"] = list(map(min, attributes["strides"], attributes["kernel_shape"]))
     if attributes.get("dilations"):  # so that no window is all padding
         sizes = [size + 1 for size in sizes]
     return draw.floats(draw.int(1, 2), draw.int(1, 3), *sizes), attributes
@@ -157,8 +160,6 @@ def pooling(draw, opset, ceil_since, dilated_since):
 def max_pool(draw):
     opset = draw.one(7, 8, 10, 11, 12, 22)
     x, attributes = pooling(draw, opset, 10, 10)
-    if attributes["strides"] and "auto_pad" in attributes:  # ONNX Runtime refuses some negative padding here
-        attributes["strides"] = list(map(min, attributes["strides"], attributes["kernel_shape"]))
     if opset >= 12:
         x = draw.one(x, (x * 3).astype(np.int8), x.round())
     if opset >= 8:

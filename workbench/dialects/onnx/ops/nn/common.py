@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -55,6 +55,9 @@ class Windowed(OnnxOp):
     allocates = True
     in_float32 = True
 
+    slack: ClassVar[int] = 0
+    """How much of a negative padding is not shared out between the two ends. This follows ONNX Runtime."""
+
     auto_pad: str = "NOTSET"
     dilations: Ints = ()
     kernel_shape: Ints = ()
@@ -96,6 +99,18 @@ class Windowed(OnnxOp):
             return geometry
         swapped = tuple((after, before) for before, after in geometry.pads[1:-1])
         return windows(geometry.sliding._replace(pads=swapped), sizes, window)
+
+    def from_first_window(self, x: Array, window: Ints) -> Array:
+        """The input from where its first window starts. With long strides, even padding is negative and skips some."""
+        if not self.pads_evenly:
+            return x
+        strides, dilations, _ = self.sliding(len(window))
+        parts = []
+        for size, taps, stride, dilation in zip(x.shape[2:], window, strides, dilations, strict=True):
+            spare = (size - 1) % stride - (taps - 1) * dilation - self.slack
+            skipped = spare // 2 if self.auto_pad == "SAME_UPPER" else (spare - 1) // 2
+            parts.append(slice(max(skipped, 0), None))
+        return x[:, :, *parts]
 
     def explicit_pads(self, rank: int) -> Pairs:
         """The padding that the attributes state, which is none where it is left to `auto_pad`."""

@@ -18,11 +18,11 @@ from workbench.dialects.onnx.ops.nn.common import (
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array, Size
-from workbench.graph.dim import at_least, maximum
+from workbench.graph.dim import at_least, minimum
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.padding import padded_or_cropped
 from workbench.kernels.planes import convolve_planes, convolve_planes_transposed
-from workbench.kernels.windows import Ints, Windows, windows
+from workbench.kernels.windows import Ints, windows
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import non_negative, same, same_dims
@@ -31,6 +31,8 @@ from workbench.ops.rules import non_negative, same, same_dims
 class Convolves(Windowed):
     """An op with filters, whose shape gives the window."""
 
+    slack = 1
+
     group: int = 1
 
     def setup(self) -> None:
@@ -38,7 +40,7 @@ class Convolves(Windowed):
         check_least("group", self.group, 1)
         if any(self.pads) and (self.pads_evenly or self.auto_pad == "VALID"):
             raise ValueError("it has both pads and auto_pad, and may have only one")
-        self._checked_geometry = lru_cache(maxsize=64)(self._geometry_of)
+        self._check_once = lru_cache(maxsize=64)(self._check)
 
     def window(self, filters: Dims) -> Dims:
         window = same_dims(filters[2:], self.kernel_shape or None, what="filters' window and kernel_shape") or ()
@@ -60,12 +62,13 @@ class Convolves(Windowed):
             raise ShapeError(f"its window does not fit in an input with the sizes {sizes}")
         return (batch, count, *counts)
 
-    def _geometry_of(self, x: Ints, filters: Ints, bias: Ints | None) -> Windows:
+    def _check(self, x: Ints, filters: Ints, bias: Ints | None) -> None:
         self.convolved_dims(Fact(None, x), Fact(None, filters), Fact(None, bias))
-        return self.geometry(x[2:], filters[2:])
 
     def convolved(self, x: Array, filters: Array, bias: Array | None = None) -> Array:
-        geometry = self._checked_geometry(x.shape, filters.shape, None if bias is None else bias.shape)
+        self._check_once(x.shape, filters.shape, None if bias is None else bias.shape)
+        x = self.from_first_window(x, filters.shape[2:])
+        geometry = self.geometry(x.shape[2:], filters.shape[2:])
         return with_bias(convolve_planes(geometry, x, filters), bias)
 
     def products(self, x: Array, filters: Array) -> int:
@@ -123,8 +126,7 @@ class ConvTranspose(Convolves):
             return self.per_axis("output_shape", self.output_shape, rank, 0)
         strides, _, pads = self.sliding(rank)
         if pads is None:
-            axes = zip(uncut, sizes, strides, strict=True)
-            return [whole - maximum(whole - size * stride, 0) for whole, size, stride in axes]
+            return [minimum(whole, size * stride) for whole, size, stride in zip(uncut, sizes, strides, strict=True)]
         return [
             non_negative(whole - sum(pair), "a size of its result") for whole, pair in zip(uncut, pads, strict=True)
         ]
@@ -159,7 +161,7 @@ class ConvTranspose(Convolves):
         borders = [(-cut, cut + size - whole) for cut, whole, size in axes]
         if any(map(any, borders)):
             result = padded_or_cropped(result, [(0, 0), (0, 0), *borders])
-        return with_bias(result[:, :, *map(slice, wanted)], bias)
+        return with_bias(result, bias)
 
     def cost(self, x: Array, filters: Array, *_: Array) -> int:
         return x.size * math.prod(filters.shape[1:])

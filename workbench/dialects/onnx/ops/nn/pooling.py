@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -64,21 +64,11 @@ class Pools(Windowed):
         """The windows, and the planes as the images over which they lie."""
         if x.ndim != self.rank + 2:
             raise ValueError(f"its kernel_shape {list(self.kernel_shape)} needs an input of rank {self.rank + 2}")
-        images = as_images(x)
-        if self.pads_evenly:
-            images = images[:, *self._covered_parts(x.shape[2:])]
+        images = as_images(self.from_first_window(x, self.kernel_shape))
         geometry = self.geometry(images.shape[1:-1], self.kernel_shape)
         if x.size and 0 in geometry.counts:
             raise ValueError(f"its window {list(self.kernel_shape)} is larger than its padded input")
         return geometry, images
-
-    def _covered_parts(self, sizes: Ints) -> Iterator[slice]:
-        """With strides longer than the window, even padding may be negative. The windows then start further in."""
-        strides, dilations, _ = self._sliding
-        for size, taps, stride, dilation in zip(sizes, self.kernel_shape, strides, dilations, strict=True):
-            spare = (size - 1) % stride - (taps - 1) * dilation
-            skipped = spare // 2 if self.auto_pad == "SAME_UPPER" else (spare - 1) // 2
-            yield slice(max(skipped, 0), None)
 
     def cost(self, x: Array) -> int:
         return x.size * sum(self.kernel_shape)
