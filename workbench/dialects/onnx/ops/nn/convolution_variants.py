@@ -11,10 +11,11 @@ from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, che
 from workbench.dialects.onnx.ops.nn.convolution import Convolves, with_bias
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import Array
+from workbench.graph import Array, DType
 from workbench.kernels.activations import sigmoid
-from workbench.kernels.arrays import along_axis, highest, lowest
+from workbench.kernels.arrays import along_axis
 from workbench.kernels.planes import convolve_planes
+from workbench.kernels.quantization import quantized
 from workbench.kernels.resizing import TRIANGLE
 from workbench.kernels.sampling import Sampler, taps_at
 from workbench.kernels.windows import Sliding, Windows, windows
@@ -83,9 +84,7 @@ class QLinearConv(ConvolvesBytes):
         result = with_bias(self.sums(x, x_zero, filters, filter_zero), bias).astype(np.float32)
         scale = _single("x_scale", x_scale) * _by_filter("w_scale", filter_scale, filters) / _single("y_scale", y_scale)
         result *= along_axis(scale, 1, result.ndim)
-        np.rint(result, out=result)
-        result += _single("y_zero_point", y_zero)
-        return result.clip(lowest(y_zero.dtype), highest(y_zero.dtype), out=result).astype(y_zero.dtype)
+        return quantized(result, _single("y_zero_point", y_zero), DType.of(y_zero.dtype))
 
     def cost(self, x: Array, x_scale: Array, x_zero: Array, filters: Array, *_: Array) -> int:
         return self.products(x, filters)
