@@ -183,7 +183,8 @@ def test_each_row_meets_the_matrices_that_it_chose(draw):
 
 def test_a_tiny_loss_keeps_its_digits():
     [loss] = run("SoftmaxCrossEntropyLoss", [np.float32([[20, 0]]), np.array([0])], 13)
-    np.testing.assert_allclose(loss, np.exp(-20), 1e-5)
+    [logarithms] = run("LogSoftmax", [np.float32([20, 0])], 13)
+    np.testing.assert_allclose([loss, -logarithms[0]], np.exp(-20), 1e-5)
 
 
 def encoded(pixels, kind):

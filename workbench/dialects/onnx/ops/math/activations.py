@@ -148,5 +148,5 @@ def _hardmax(x: Array) -> Value:
 
 
 register_variant(AlongAnAxis, "Softmax", function=activations.softmax)
-register_variant(AlongAnAxis, "LogSoftmax", function=activations.log_softmax)
+register_variant(AlongAnAxis, "LogSoftmax", function=activations.precise_log_softmax)
 register_variant(AlongAnAxis, "Hardmax", function=_hardmax)
