@@ -13,6 +13,7 @@ import numpy as np
 from workbench.analysis.evaluator import Evaluator
 from workbench.analysis.operands import Operand, output_shapes, with_symbols, with_values
 from workbench.analysis.symbols import NONE, Equalities, Origin, Symbols, extended, input_symbol, joined, restated
+from workbench.analysis.twins import computation
 from workbench.analysis.wrapping import Wrapping
 from workbench.construct.body import Body, function_body
 from workbench.construct.calls import call_mismatch
@@ -93,6 +94,7 @@ class Refiner:
             self._given_nodes.setdefault(node_name(tensor), []).append(tensor)
         self._loop_variables: dict[str, tuple[Fact, LoopVariable]] = {}
         self._restarts: Counter[str] = Counter()
+        self._twins: dict[Hashable, Outcome] = {}
 
     def new_evaluator(self, **options: int) -> Evaluator:
         return Evaluator(self.graph, self.facts, self._fed, **options)
@@ -111,6 +113,13 @@ class Refiner:
 
     def fact(self, tensor: str) -> Fact:
         return self.facts.get(tensor, _NOTHING)
+
+    @cached_property
+    def _has_plain_values(self) -> bool:
+        """Whether a tensor is what its node computes for all who read it: no feed or variable changes it."""
+        return not self._fed and not any(
+            dtype and dtype.is_ref for node in self.order for dtype in self.bind(node).output_dtypes
+        )
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -216,6 +225,8 @@ class Refiner:
             INFERENCE.reset(token)
         outputs = op.unknown_outputs() if outputs is None else outputs
         outcome = Outcome([self.shared.intern(fact) for fact in outputs], asked, tuple(visit.demands))
+        if visit.symbols < len(self.shared.symbols.origins) and op.role is None and self._has_plain_values:
+            outcome = self._twins.setdefault((key, computation(self.graph, self.facts, node)), outcome)
         shareable = op.has_rule and op.role not in _NOT_SHARED and node.name not in self.problems
         if shareable and not visit.unique and visit.symbols == len(self.shared.symbols.origins):
             self.shared.outcomes[key] = outcome

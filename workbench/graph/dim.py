@@ -6,6 +6,7 @@ sizes. Whatever reduces to a number is a plain `int`, so `isinstance(size, int)`
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
@@ -177,7 +178,21 @@ UNKNOWN = Dim.symbol("?")
 
 def total(sizes: Iterable[Size]) -> Size:
     """The sum."""
-    return reduce(operator.add, sizes, 0)
+    result: Size = reduce(operator.add, sizes, 0)
+    return result if isinstance(result, int) or result is UNKNOWN else _without_complements(result)
+
+
+def _without_complements(size: Size) -> Size:
+    """`max(n - 2, 0) + min(n, 2)` is `n`: the two parts of an axis that was cut are together as long as it."""
+    atoms = [monomial[0] for monomial, count in terms_of(size).items() if len(monomial) == 1 and count == 1]
+    pairs = [atom for atom in atoms if atom.kind in ("min", "max") and len(atom.args) == 2]
+    for larger, smaller in itertools.permutations(pairs, 2):
+        if (larger.kind, smaller.kind) == ("max", "min"):
+            (a, b), (c, d) = larger.args, smaller.args
+            if a - b in (c - d, d - c):
+                both = a + d if a - b == c - d else a + c
+                return size - Dim({(larger,): 1}) - Dim({(smaller,): 1}) + both
+    return size
 
 
 def product(sizes: Iterable[Size]) -> Size:

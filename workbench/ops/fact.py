@@ -40,7 +40,7 @@ class Fact:
     `dims` is a tuple of `int` and `Dim`, or None for an unknown rank. `held` describes what a handle refers to.
     """
 
-    __slots__ = ("constant", "dims", "dtype", "held", "known", "partial", "signed")
+    __slots__ = ("constant", "dims", "dtype", "held", "known", "partial", "ratios", "signed")
 
     def __init__(
         self,
@@ -50,6 +50,7 @@ class Fact:
         held: Contents | None = None,
         known: Array | None = None,
         partial: Array | None = None,
+        ratios: Array | None = None,
         constant: bool = False,
         signed: bool = False,
     ) -> None:
@@ -58,6 +59,7 @@ class Fact:
         self.held = held
         self.known = known  # the value, where it is at hand
         self.partial = partial  # else an object array of int and Dim, where some elements are known
+        self.ratios = ratios  # for a small tensor of floats that are scaled sizes, an object array of Ratio and None
         self.constant = constant or known is not None  # whether asking the constant evaluator may be worth it
         self.signed = signed  # whether a formula in `partial` may be negative
 
@@ -157,13 +159,16 @@ class Fact:
         """The symbols in the shape and the value."""
         sizes = (*(self.dims or ()), *(() if self.partial is None else self.partial.flat))
         sizes += self.held.sizes() if self.held else ()
+        if self.ratios is not None:
+            sizes += tuple(ratio.numerator for ratio in self.ratios.flat if ratio is not None)
         return frozenset[str]().union(*(s.symbols for s in sizes if isinstance(s, Dim) and s is not UNKNOWN))
 
     def key(self) -> Hashable:
         """Equal for facts that say the same."""
         value = fingerprint(self.known) if self.known is not None else None
         partial = None if self.partial is None else tuple(self.partial.flat)
-        return self.dtype, self.dims, self.held, value, partial, self.constant, self.signed
+        ratios = None if self.ratios is None else tuple(self.ratios.flat)
+        return self.dtype, self.dims, self.held, value, partial, ratios, self.constant, self.signed
 
     def __repr__(self) -> str:
         return f"{self.dtype or 'unknown'}{format_dims(self.dims)}"

@@ -15,7 +15,7 @@ from workbench.ops.roles import constant_value
 from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
 
 FOLD_LIMIT = 10 << 20
-SIZE_OF_A_NODE = 128
+SIZE_OF_A_NODE = 96
 """Roughly the bytes that a node takes in a file, and that are won back when it goes."""
 
 Pass: TypeAlias = Callable[["Editor"], None]

@@ -148,7 +148,7 @@ class _Folding:
             return f"it would unpack a weight that is stored small, and take {format_bytes(size)}"
         allowance = self.editor.allowance
         is_free = allowance.left is None or size <= SIZE_OF_A_NODE
-        if not is_free and not allowance.grants(name, size - self._replaced_bytes(name)):
+        if not is_free and not allowance.grants(name, size - self._replaced_bytes(name, SIZE_OF_A_NODE)):
             return f"it would take {format_bytes(size)}, and so make the file larger; give limit= to allow that"
         if size <= self.editor.limit:
             return ""
@@ -177,8 +177,8 @@ class _Folding:
             node = self.graph.nodes[node_name(node.inputs[0])]
         return shared and not node.inputs
 
-    def _replaced_bytes(self, name: str) -> int:
-        """The bytes of the constant nodes that only this node needs."""
+    def _replaced_bytes(self, name: str, per_node: int = 0) -> int:
+        """The bytes of the constant nodes that only this node needs. One that holds no value counts as `per_node`."""
 
         def constant_sources(user: str) -> set[str]:
             return self.constants.intersection(self.graph.nodes[user].data_sources()) - self.editor.kept
@@ -188,7 +188,7 @@ class _Folding:
             if source != name and own.issuperset(self.topology.users(source)):
                 own.add(source)
                 value = self.editor.constant(f"{source}:0")
-                total += 0 if value is None else stored_bytes(value)
+                total += per_node if value is None else stored_bytes(value)
         return total
 
     def _target(self, node: Node) -> Array | None:

@@ -94,7 +94,7 @@ def optimize(
     "common" (by default all of them; "all" stands for that), and functions of your own from a graph to a graph.
     They are then applied to the body of each function that is still called.
 
-    Without a `limit`, that of `fold_constants` holds, and the weights of an ONNX model grow by at most 1% and 4 KiB.
+    Without a `limit`, that of `fold_constants` holds, and the weights of an ONNX model grow by at most 1.5% and 4 KiB.
     """
     return _rewrite(graph, outputs, _Pins(input_shapes, input_values, pin_defaults), limit, chosen(passes), once=False)
 
@@ -252,7 +252,7 @@ def _allowance(graph: Graph) -> Allowance:
     if not rewrites_of(graph.context).stays_as_small:
         return Allowance()
     parts = [graph.nodes, *(function.nodes for function in graph.functions.values())]
-    return Allowance(_FREE_GROWTH + sum(constant_bytes(nodes.values()) for nodes in parts) // 100)
+    return Allowance(_FREE_GROWTH + sum(constant_bytes(nodes.values()) for nodes in parts) * 3 // 200)
 
 
 def _run_inside(passes: Sequence[Pass], editor: Editor, is_given_variables: bool) -> None:

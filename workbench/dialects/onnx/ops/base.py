@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from workbench.dialects.onnx.scaled_sizes import WIDE_FLOATS, ratios_after, ratios_moved
 from workbench.dialects.onnx.schemas import ports_of, schema_of
 from workbench.graph import Array, Context, DType, Node, Signature
 from workbench.graph.arrays import read_only
 from workbench.kernels.arrays import is_half
 from workbench.ops.base import Inferred, Kernel, Op, Value
-from workbench.ops.fact import Fact
+from workbench.ops.fact import SMALL, Fact
 
 
 class OnnxOp(Op):
@@ -100,7 +102,15 @@ class OnnxOp(Op):
         return operands
 
     def infer(self, *inputs: Fact) -> Inferred:
-        return self._for_the_node(self.shapes(*self.operands(inputs, Fact.of)))
+        operands = self.operands(inputs, Fact.of)
+        result = self._for_the_node(self.shapes(*operands))
+        if self.output_dtypes[0] not in WIDE_FLOATS or self._has_several_results or not _is_small(result):
+            return result
+        if self.moves is None:
+            ratios = ratios_after(self.node.op, operands)
+        else:
+            ratios = ratios_moved(self.compute, self.moves, operands)
+        return result if ratios is None else Fact(self.output_dtypes[0], result, ratios=ratios)
 
     def symbolic(self, *inputs: Fact) -> Value:
         results = self.compute_sizes(*self.operands(inputs, Fact.of))
@@ -132,6 +142,11 @@ def ints_of(operand: Fact | Array | None) -> tuple[int, ...] | None:
     if operand is None:
         return None
     return operand.ints if isinstance(operand, Fact) else tuple(operand.ravel().tolist())
+
+
+def _is_small(dims: Inferred) -> bool:
+    is_static = isinstance(dims, tuple | list) and all(isinstance(size, int) for size in dims)
+    return is_static and math.prod(dims) <= SMALL
 
 
 def _as_operand(attribute: Any) -> Array:

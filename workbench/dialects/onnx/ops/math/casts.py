@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
+from workbench.dialects.onnx.scaled_sizes import truncated
 from workbench.dialects.onnx.types import required_dtype
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import equal
@@ -38,6 +39,8 @@ class Converting(OnnxOp):
         target = self.output_dtypes[0]
         if x.value is not None and target is not None:
             return self.converted(x.value, target).astype(object)
+        if x.ratios is not None:
+            return truncated(x) if target in _HOLD_ANY_SIZE else None
         return each_element(self._converted_size, x.elements)
 
     def _converted_size(self, size: Size) -> Size:

@@ -1,0 +1,78 @@
+"""Floats that are sizes, scaled: what a graph computes when it casts a shape to float, to halve it and round it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from workbench.graph import UNKNOWN, Dim, Size
+from workbench.graph.dim import at_least
+
+_FINEST = 64
+_LARGEST_FACTOR = 256
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """`numerator / denominator`, with a denominator above 0. Its operators give None where floats would round.
+
+    What is worked out holds in float32 while each numerator is below 2**24. A quotient that is not `is_exact` was
+    rounded, but never across a whole number, so it can still be rounded up or down.
+    """
+
+    numerator: Size
+    denominator: int = 1
+
+    @staticmethod
+    def of(number: object) -> Ratio | None:
+        """A size, or a float that is a small multiple of 1/64."""
+        if isinstance(number, Dim):
+            return None if number is UNKNOWN else Ratio(number)
+        if not isinstance(number, int | float) or not math.isfinite(number) or abs(number) >= 1 << 24:
+            return None
+        numerator, denominator = number.as_integer_ratio() if isinstance(number, float) else (int(number), 1)
+        return Ratio(numerator, denominator) if denominator <= _FINEST else None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.denominator <= _FINEST**2 and self.denominator.bit_count() == 1
+
+    def plus(self, other: Ratio) -> Ratio | None:
+        if not (self.is_exact and other.is_exact):
+            return None
+        common = max(self.denominator, other.denominator)
+        return _ratio(sum((each.numerator * (common // each.denominator) for each in (self, other)), start=0), common)
+
+    def minus(self, other: Ratio) -> Ratio | None:
+        return self.plus(Ratio(-other.numerator, other.denominator))
+
+    def times(self, other: Ratio) -> Ratio | None:
+        factor, size = (self, other) if isinstance(self.numerator, int) else (other, self)
+        if not (self.is_exact and other.is_exact and isinstance(factor.numerator, int)):
+            return None
+        if isinstance(size.numerator, Dim) and abs(factor.numerator) > _LARGEST_FACTOR:
+            return None
+        return _ratio(self.numerator * other.numerator, self.denominator * other.denominator)
+
+    def over(self, other: Ratio) -> Ratio | None:
+        if not (self.is_exact and other.is_exact and isinstance(other.numerator, int) and other.numerator > 0):
+            return None
+        return _ratio(self.numerator * other.denominator, self.denominator * other.numerator)
+
+    def floor(self) -> Ratio | None:
+        return _ratio(self.numerator // self.denominator, 1)
+
+    def ceil(self) -> Ratio | None:
+        return _ratio(-(-self.numerator // self.denominator), 1)
+
+    def truncated(self) -> Size:
+        """The integer that a cast makes of it."""
+        if self.denominator == 1 or at_least(self.numerator, 0):
+            return self.numerator // self.denominator
+        return UNKNOWN
+
+
+def _ratio(numerator: Size, denominator: int) -> Ratio | None:
+    if numerator is UNKNOWN or (isinstance(numerator, int) and abs(numerator) >= 1 << 24):
+        return None
+    return Ratio(numerator, denominator)
