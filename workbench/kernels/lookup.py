@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -63,15 +63,16 @@ class RowIndex:
 
 
 class Grams:
-    """N-grams of one length, as rows of token numbers, each with the column in which it is counted."""
+    """N-grams of one length, as rows of token numbers, each with a weight and the column in which it is counted."""
 
-    def __init__(self, tokens: Array, columns: Array) -> None:
+    def __init__(self, tokens: Array, columns: Array, weights: Array) -> None:
         self.length = tokens.shape[1]
         self._index = RowIndex(tokens)
         self._columns = columns
+        self._weights = weights
 
-    def count(self, texts: Array, most_skipped: int, counts: Array) -> None:
-        """Adds to a row of `counts` for each row of `texts`. An n-gram skips equally many tokens at each step."""
+    def found_in(self, texts: Array, most_skipped: int) -> Iterator[tuple[Array, Array, Array]]:
+        """The rows, columns and weights of all finds, a batch at a time. An n-gram's gaps are all equally long."""
         strides = range(1, 2 if self.length == 1 else most_skipped + 2)
         for stride in strides:
             starts = texts.shape[1] - stride * (self.length - 1)
@@ -80,4 +81,5 @@ class Grams:
             offsets = range(0, stride * self.length, stride)
             found = self._index.positions([texts[:, offset : offset + starts] for offset in offsets])
             rows, places = np.nonzero(found != ABSENT)
-            np.add.at(counts, (rows, self._columns[found[rows, places]]), 1)
+            grams = found[rows, places]
+            yield rows, self._columns[grams], self._weights[grams]

@@ -10,7 +10,7 @@ import workbench as wb
 from tests.dialects.onnx.oracle import agrees, one_node, runtime
 
 COUNT = int(os.environ.get("WORKBENCH_NODES", "8"))
-NEWEST_IN_THE_RUNTIME = 25
+NEWEST_IN_THE_RUNTIME = 28
 FLOATS = ("float32", "float32", "float64", "float16")
 INTEGERS = ("int32", "int64", "int64", "int8", "uint8", "int16", "uint16", "uint32", "uint64")
 NUMBERS = (*FLOATS, *FLOATS, *INTEGERS)

@@ -105,7 +105,7 @@ def test_long_sums_are_exact():
 
 
 def test_a_quantized_weight_stays_small():
-    model, _ = one_node("DequantizeLinear", [np.ones((64, 64), np.int8), np.float32(2)], 13, constant=(0, 1))
+    model, _ = one_node("DequantizeLinear", [np.ones((512, 512), np.int8), np.float32(2)], 13, constant=(0, 1))
     model.graph.input.add(name="x").type.tensor_type.elem_type = TensorProto.FLOAT
     model.graph.node.add(op_type="MatMul", input=["x", "y0"], output=["z"])
     model.graph.output[0].name = "z"

@@ -129,6 +129,8 @@ class SequenceLength(ContainerOp):
 
 @op("SplitToSequence")
 class SplitToSequence(ContainerOp):
+    """Without `keepdims` the axis goes, unless the sizes are a vector. PyTorch's `unbind` gives the size as a scalar 1."""
+
     axis: int
     keepdims: int
 
@@ -142,6 +144,10 @@ class SplitToSequence(ContainerOp):
         size = x.dims[axis]
         if split is None:
             return sequence_of(size, replaced(x.dims, axis, [1] if self.keepdims else []))
+        if not self.keepdims and split.rank is None:
+            return sequence_of(UNKNOWN, None)
+        if not self.keepdims and split.rank == 0:
+            return sequence_of(size, replaced(x.dims, axis, ()))
         if split.rank == 0 and isinstance(split.scalar, int) and split.scalar > 0:
             piece = split.scalar if size % split.scalar == 0 else UNKNOWN
             return sequence_of(ceil_divide(size, split.scalar), replaced(x.dims, axis, [piece]))
@@ -163,7 +169,11 @@ class SplitToSequence(ContainerOp):
                 raise ValueError(f"the sizes {split.tolist()} do not add up to {size}")
             ends = np.cumsum(split)
         pieces = np.split(x, ends, axis)[:-1]
-        return pieces if split is not None or self.keepdims else [piece.squeeze(axis) for piece in pieces]
+        if self.keepdims or (split is not None and split.ndim):
+            return pieces
+        if len(pieces) != size:
+            raise ValueError("without keepdims its pieces must have the size 1")
+        return [piece.squeeze(axis) for piece in pieces]
 
 
 @op("ConcatFromSequence")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.registry import op, register_variant
+from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
@@ -141,9 +141,11 @@ class Table(OnnxOp):
 
 
 class CosineWindow(Table):
-    weights: ClassVar[tuple[float, ...]]
-    """Of the cosines that have 0, 1 and 2 periods in the window."""
     periodic: int
+
+    def weights(self) -> tuple[float, ...]:
+        """Of the cosines that have 0, 1 and 2 periods in the window."""
+        raise NotImplementedError
 
     def shapes(self, size: Fact) -> Inferred:
         return [non_negative(size.scalar, "its size")]
@@ -151,13 +153,31 @@ class CosineWindow(Table):
     def compute(self, size: Array) -> Value:
         (count,) = self.shapes(Fact.of(size))
         angles = 2 * np.pi * np.arange(count) / (count if self.periodic else count - 1)
-        terms = [weight * np.cos(periods * angles) for periods, weight in enumerate(self.weights)]
+        terms = [weight * np.cos(periods * angles) for periods, weight in enumerate(self.weights())]
         return np.sum(terms, 0).astype(self.target.numpy)
 
 
-register_variant(CosineWindow, "HannWindow", weights=(0.5, -0.5))
-register_variant(CosineWindow, "HammingWindow", weights=(25 / 46, -21 / 46))
-register_variant(CosineWindow, "BlackmanWindow", weights=(0.42, -0.5, 0.08))
+@op("HannWindow")
+class HannWindow(CosineWindow):
+    def weights(self) -> tuple[float, ...]:
+        return 0.5, -0.5
+
+
+@op("HammingWindow")
+class HammingWindow(CosineWindow):
+    """Opset 29 made the weights attributes, whose defaults are not the earlier ones."""
+
+    alpha: float = 25 / 46
+    beta: float = 21 / 46
+
+    def weights(self) -> tuple[float, ...]:
+        return self.alpha, -self.beta
+
+
+@op("BlackmanWindow")
+class BlackmanWindow(CosineWindow):
+    def weights(self) -> tuple[float, ...]:
+        return 0.42, -0.5, 0.08
 
 
 @op("MelWeightMatrix")

@@ -137,7 +137,7 @@ class StringNormalizer(TextOp):
 
 @op("TfIdfVectorizer")
 class TfIdfVectorizer(TextOp):
-    """Counts n-grams in each row. As in ONNX Runtime, the weights go by the result's columns and not by the pool."""
+    """Counts n-grams in each row. The mode TF has no weights, and IDF counts each n-gram at most once."""
 
     mode: str
     min_gram_length: int
@@ -159,22 +159,22 @@ class TfIdfVectorizer(TextOp):
         if min(self.ngram_indexes, default=-1) < 0:
             raise ValueError("it needs ngram_indexes, of which none may be negative")
         self.width = max(self.ngram_indexes) + 1
-        if self.weights and len(self.weights) < self.width:
-            raise ValueError(f"it has {len(self.weights)} weights for {self.width} columns")
-        self.factors = np.array(self.weights[: self.width] or 1, np.float32)
+        if self.weights and len(self.weights) != len(self.ngram_indexes):
+            raise ValueError(f"it has {len(self.weights)} weights for {len(self.ngram_indexes)} n-grams")
         pool = np.array(self.pool_strings, object) if self.pool_strings else np.array(self.pool_int64s, np.int64)
         self.vocabulary = Index(pool)
         self.grams = self._counted_grams(self.vocabulary.positions(pool))
 
     def _counted_grams(self, pool: Array) -> list[Grams]:
         grams, columns = [], np.array(self.ngram_indexes)
+        weights = np.array(self.weights if self.weights and self.mode != "TF" else np.ones(len(columns)), np.float32)
         for length, (start, end) in enumerate(pairwise([*self.ngram_counts, len(pool)]), 1):
             count, spare = divmod(end - start, length)
             if not 0 <= start <= end <= len(pool) or spare or count > len(columns):
                 raise ValueError(f"its ngram_counts, ngram_indexes and pool disagree about the {length}-grams")
             if count and self.min_gram_length <= length <= self.max_gram_length:
-                grams.append(Grams(pool[start:end].reshape(count, length), columns[:count]))
-            columns = columns[count:]
+                grams.append(Grams(pool[start:end].reshape(count, length), columns[:count], weights[:count]))
+            columns, weights = columns[count:], weights[count:]
         return grams
 
     def shapes(self, x: Fact) -> Inferred:
@@ -189,9 +189,9 @@ class TfIdfVectorizer(TextOp):
         texts = self.vocabulary.positions(np.atleast_2d(x))
         counts = np.zeros((len(texts), self.width), np.float32)
         for grams in self.grams:
-            grams.count(texts, self.max_skip_count, counts)
-        if self.mode == "IDF":
-            np.minimum(counts, 1, out=counts)
-        if self.mode != "TF":
-            counts *= self.factors
+            for rows, columns, weights in grams.found_in(texts, self.max_skip_count):
+                if self.mode == "IDF":
+                    counts[rows, columns] = weights
+                else:
+                    np.add.at(counts, (rows, columns), weights)
         return counts.reshape(shape)

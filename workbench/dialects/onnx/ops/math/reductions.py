@@ -92,6 +92,11 @@ def _log_sum_exp(x: Array, axes: Axes, keep_dims: bool) -> Value:
     return result if keep_dims else result.squeeze(axes)
 
 
+def _mean(x: Array, axes: Axes, keep_dims: bool) -> Value:
+    """The mean of nothing is 0, as in ONNX Runtime."""
+    return (reductions.mean_over if x.size else summed)(x, axes, keep_dims)
+
+
 def _max(x: Array, axes: Axes, keep_dims: bool) -> Value:
     return (reductions.any_over if x.dtype == bool else reductions.max_over)(x, axes, keep_dims)
 
@@ -104,7 +109,7 @@ register_variant(Reduction, "ReduceSum", function=summed, on_sizes=total, keeps_
 register_variant(Reduction, "ReduceProd", function=reductions.product_over, on_sizes=product, keeps_sign=True)
 register_variant(Reduction, "ReduceMax", function=_max, on_sizes=lambda all: reduce(maximum, all), keeps_sign=True)
 register_variant(Reduction, "ReduceMin", function=_min, on_sizes=lambda all: reduce(minimum, all), keeps_sign=True)
-register_variant(Reduction, "ReduceMean", function=reductions.mean_over)
+register_variant(Reduction, "ReduceMean", function=_mean)
 register_variant(Reduction, "ReduceL1", function=_summing(np.abs))
 register_variant(Reduction, "ReduceSumSquare", function=_summing(np.square))
 register_variant(Reduction, "ReduceL2", function=_in_floats(reductions.norm_over))
@@ -128,6 +133,8 @@ class ArgExtreme(OnnxOp):
 
     def compute(self, x: Array) -> Value:
         axis, find = axis_of(self.axis, x.ndim), type(self).function
+        if not x.size and 0 in replaced(x.shape, axis, ()):  # there is nothing to search, even if the axis is empty
+            return np.zeros(self.shapes(Fact.of(x)), np.int64)
         if not self.select_last_index:
             return find(x, axis, keepdims=bool(self.keepdims))
         return x.shape[axis] - 1 - find(np.flip(x, axis), axis, keepdims=bool(self.keepdims))

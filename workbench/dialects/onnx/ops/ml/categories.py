@@ -80,6 +80,8 @@ class LabelEncoder(Translating):
         values = self.required("values_strings", "values_int64s", "values_floats", "values_tensor")
         kind = one_of(values.dtype.kind, _DEFAULTS, "kind of values")
         default = self.sized(1, "default_tensor") if "default_tensor" in self.attrs else self.attrs[_DEFAULTS[kind]]
+        if self.version < 4 and keys.dtype.kind == "f" and len(keys) == len(values):  # NaN matched nothing then
+            keys, values = keys[~np.isnan(keys)], values[~np.isnan(keys)]
         self.translates(Translation(keys[::-1], values[::-1], default))
 
 

@@ -18,7 +18,8 @@ from workbench.ops.rules import same
 
 T = TypeVar("T")
 
-TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
+TRANSFORMS = ("NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT")
+"""In the order in which ONNX Runtime numbers them. The specification's text has LOGISTIC and SOFTMAX the other way."""
 _HELD_AS: dict[str, Any] = {"list(int)": np.int64, "list(string)": object, "floats": np.float32}
 _ALL_BUT_ZERO = 1e-7
 

@@ -40,9 +40,14 @@ class Ensemble(Model):
     def features(self, x: Array) -> Array:
         return self.rows(x, np.float64 if x.dtype == np.float64 else np.float32)
 
-    def aggregated(self, forest: Forest, aggregate: str, x: Array) -> Array:
-        scores, _ = forest.scores(self.features(x), _AGGREGATES[aggregate])
-        return scores / len(forest.roots) if aggregate == "AVERAGE" else scores
+    def aggregated(self, forest: Forest, aggregate: str, x: Array, bases: Array | None = None) -> Array:
+        """As in ONNX Runtime, a target for which no leaf votes is 0, without its base value."""
+        scores, has_votes = forest.scores(self.features(x), _AGGREGATES[aggregate])
+        if aggregate == "AVERAGE":
+            scores /= len(forest.roots)
+        if bases is not None and bases.size:
+            np.add(scores, bases, out=scores, where=has_votes)
+        return scores
 
     def cost(self, x: Array) -> int:
         return len(np.atleast_2d(x)) * len(self.attrs["nodes_featureids"])
@@ -157,9 +162,7 @@ class TreeEnsembleRegressor(ListedEnsemble):
         return self.row_count(x), self.n_targets
 
     def compute(self, x: Array) -> Value:
-        scores = self.aggregated(self.forest, self.aggregate_function, x)
-        if self.bases.size:
-            scores += self.bases
+        scores = self.aggregated(self.forest, self.aggregate_function, x, self.bases)
         return self.transformed(scores).astype(np.float32, copy=False)
 
 
