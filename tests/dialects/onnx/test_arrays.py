@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from tests.dialects.onnx.drawn import ANY, check_drawn, node
+from tests.dialects.onnx.drawn import ANY, check_drawn, computed, node
 
 FAR = (2**31 - 1, 2**63 - 1, -(2**31), -(2**63))
 
@@ -38,7 +38,9 @@ def shape_of(draw):
 def reshape(draw):
     x, opset = anything(draw), draw.opset("Reshape")
     target = draw.pick(list(x.shape), list(x.shape[::-1]), [x.size], [*x.shape[:1], 1, math.prod(x.shape[1:])])
-    target = [0 if x.shape[axis : axis + 1] == (size,) and draw.chance(0.3) else size for axis, size in enumerate(target)]
+    target = [
+        0 if x.shape[axis : axis + 1] == (size,) and draw.chance(0.3) else size for axis, size in enumerate(target)
+    ]
     if target and draw.chance():
         target[draw.axis(len(target))] = -1
     may_allow_zero = opset >= 14 and not {0, -1} <= set(target)
@@ -64,7 +66,9 @@ def unsqueeze(draw):
 
 def transpose(draw):
     x = anything(draw)
-    return node("Transpose", [x], draw.opset("Transpose"), perm=draw.maybe(draw.rng.permutation(x.ndim).tolist() or None))
+    return node(
+        "Transpose", [x], draw.opset("Transpose"), perm=draw.maybe(draw.rng.permutation(x.ndim).tolist() or None)
+    )
 
 
 def blocks(draw):
@@ -218,7 +222,8 @@ def split_to_sequence(draw):
     axis = draw.axis(x.ndim)
     first = draw.int(0, x.shape[axis])
     sizes = draw.pick(None, np.int64(draw.int(1, 5)), np.int32([first, x.shape[axis] - first]))
-    return node("SplitToSequence", [x, sizes], draw.opset("SplitToSequence"), axis=axis, keepdims=draw.maybe(0))
+    keepdims = draw.maybe(0) if x.size or sizes is None else None
+    return node("SplitToSequence", [x, sizes], draw.opset("SplitToSequence"), axis=axis, keepdims=keepdims)
 
 
 @pytest.mark.parametrize(
@@ -231,3 +236,8 @@ def split_to_sequence(draw):
 )
 def test_drawn(draw_node):
     check_drawn(draw_node)
+
+
+def test_a_scattered_mean_of_integers_is_rounded_down():
+    (means,) = computed("ScatterElements", [np.int32([-2, 2]), [0, 1], np.int32([-3, 3])], 29, reduction="mean")
+    assert means.tolist() == [-3, 2]

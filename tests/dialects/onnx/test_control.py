@@ -38,7 +38,9 @@ def test_branches_of_different_shapes(opset, flag):
 
 @pytest.mark.parametrize("opset", [9, 11, 21])
 @pytest.mark.parametrize("given", ["most, go", 'most, ""', '"", go'])
-@pytest.mark.parametrize(("most", "go", "until"), [(3, True, 9), (5, True, 1), (0, True, 2), (-1, True, 0), (3, False, 9)])
+@pytest.mark.parametrize(
+    ("most", "go", "until"), [(3, True, 9), (5, True, 1), (0, True, 2), (-1, True, 0), (3, False, 9)]
+)
 def test_a_loop_ends_by_count_or_condition(opset, given, most, go, until):
     text = f"""g (int64[] most, bool[] go, int64[] until, float[] x) => (float[] y, float[] rows, int64[] trips) {{
         y, rows, trips = Loop({given}, x) <
@@ -93,7 +95,9 @@ SUMS = "body = b (float[2] t, float[2] u) => (float[2] n, float[2] o) { n = Add(
 
 
 def test_a_scan_of_no_steps():
-    text = f"g (float[] s, float[] a) => (float[] last, float[] p) {{ last, p = Scan(s, a) <num_scan_inputs=1, {SUMS}> }}"
+    text = (
+        f"g (float[] s, float[] a) => (float[] last, float[] p) {{ last, p = Scan(s, a) <num_scan_inputs=1, {SUMS}> }}"
+    )
     feeds = {"s": numbers(2), "a": numbers(0, 2)}
     assert_same(wb.Session(wb.load(parsed(text))).run(["last", "p"], feeds), [feeds["s"], feeds["a"]])
 

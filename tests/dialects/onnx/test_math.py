@@ -3,6 +3,7 @@ import pytest
 from onnx import helper
 
 from tests.dialects.onnx.drawn import ANY, FLOATS, INTEGERS, NUMBERS, check_drawn, node
+from tests.dialects.onnx.oracle import agrees
 
 UNARY = (
     "Neg Abs Sign Ceil Floor Round Reciprocal Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh "
@@ -193,3 +194,13 @@ def test_families(draw_node, op):
 @pytest.mark.parametrize("draw_node", [where, clip, cast, top_k, unique, matmul, gemm, einsum, det])
 def test_drawn(draw_node):
     check_drawn(draw_node)
+
+
+@pytest.mark.parametrize("bounds", [[], [np.float32(0)], [None, np.float32(0)]])
+def test_a_bound_that_is_left_out_is_finite(bounds):
+    agrees("Clip", [np.float32([-np.inf, 1, np.inf]), *bounds], 13)
+
+
+def test_empty_axes():
+    agrees("ReduceMean", [np.zeros((2, 0), np.float32)], 13, axes=[1])
+    agrees("ArgMax", [np.zeros((0, 0, 2), np.float32)], 13)

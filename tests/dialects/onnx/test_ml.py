@@ -253,7 +253,9 @@ def test_two_classes_that_both_have_votes_give_their_own_labels():
 
 
 def test_probit():
-    (scores,) = computed(ML + "LinearRegressor", [np.float32([[0.975]])], 1, coefficients=[1.0], post_transform="PROBIT")
+    (scores,) = computed(
+        ML + "LinearRegressor", [np.float32([[0.975]])], 1, coefficients=[1.0], post_transform="PROBIT"
+    )
     assert scores.item() == pytest.approx(1.959964, 1e-6)
 
 

@@ -1,6 +1,5 @@
 """Drawn programs that compute with an input's sizes. Each formula that is inferred must hold in ONNX Runtime's runs."""
 
-import numpy as np
 import pytest
 
 import workbench as wb
@@ -61,6 +60,8 @@ def test_formulas_hold(first_seed):
         theirs, graph = runtime(model), wb.load(model)
         for rows, columns in [(1, 1), *draw.ints(0, 6, (5, 2)).tolist()]:
             feeds = {"x": draw.array([rows, columns])}
+            if "Reshape" in text and not rows * columns:  # then its -1 could be anything
+                continue
             try:
                 wanted = theirs.run(None, feeds)
             except Exception:  # these sizes do not suit the program

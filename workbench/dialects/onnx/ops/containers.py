@@ -129,7 +129,7 @@ class SequenceLength(ContainerOp):
 
 @op("SplitToSequence")
 class SplitToSequence(ContainerOp):
-    """Without `keepdims` the axis goes, unless the sizes are a vector. PyTorch's `unbind` gives the size as a scalar 1."""
+    """Without `keepdims` the axis goes, unless the sizes are a vector: PyTorch's `unbind` gives a scalar 1."""
 
     axis: int
     keepdims: int

@@ -309,13 +309,15 @@ class Scan(Repeating):
         if not self.is_batched:
             return self.as_result(self._scan(body, states, scanned, captured))
         batch, longest = scanned[0].shape[:2]
+        _check_batch([*states, *scanned], lengths, longest)
         entries = []
         for entry in range(batch):
             length = longest if lengths is None else int(lengths[entry])
-            results = self._scan(body, [x[entry] for x in states], [x[entry, :length] for x in scanned], captured)
+            results = self._scan(body, [x[entry, ...] for x in states], [x[entry, :length] for x in scanned], captured)
             for position in range(self.state_count, len(results)):
                 stack = results[position]
-                results[position] = np.concatenate([stack, np.zeros((longest - length, *stack.shape[1:]), stack.dtype)])
+                rest = np.full((longest - length, *stack.shape[1:]), "" if stack.dtype == object else 0, stack.dtype)
+                results[position] = np.concatenate([stack, rest])
             entries.append(results)
         return self.as_result([np.stack(column) for column in zip(*entries, strict=True)])
 
@@ -335,6 +337,16 @@ class Scan(Repeating):
         stacks = self.stacked(rows, self.state_count, first_arguments)
         placed = zip(stacks, self.output_directions, self.output_axes, strict=True)
         return [*states, *(np.moveaxis(x[::-1] if backwards else x, 0, axis) for x, backwards, axis in placed)]
+
+
+def _check_batch(tensors: Sequence[Array], lengths: Array | None, longest: int) -> None:
+    sizes = {x.shape[:1] for x in tensors}
+    if lengths is not None:
+        sizes.add(lengths.shape)
+        if ((lengths < 0) | (lengths > longest)).any():
+            raise ValueError(f"its lengths must be 0 to {longest}, but are {lengths.tolist()}")
+    if len(sizes) > 1:
+        raise ValueError(f"its inputs have different batch sizes: {sorted(map(list, sizes))}")
 
 
 @op("SequenceMap")

@@ -8,7 +8,6 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels.elementwise import truncated_quotient
 from workbench.kernels.indexing import gather_at, reverse_sequences, scatter_at
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
@@ -106,9 +105,9 @@ class Scattering(OnnxOp):
         scatter_at(result, points, np.asarray(updates), _COMBINED_BY[self.reduction])
         if self.reduction != "mean":
             return result
-        counts = np.ones(x.shape, np.int64)
-        scatter_at(counts, points, np.ones(updates.shape, np.int64), np.add)
-        means: Array = truncated_quotient(result, counts) if x.dtype.kind in "iu" else result / counts
+        counts = np.ones(x.shape, np.uint64 if x.dtype.kind == "u" else np.int64)
+        scatter_at(counts, points, np.ones(updates.shape, counts.dtype), np.add)
+        means: Array = result // counts if x.dtype.kind in "iu" else result / counts
         return means.astype(x.dtype)
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op, register_variant
-from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum
+from workbench.kernels.arrays import highest, lowest
 from workbench.kernels.elementwise import floored_remainder, truncated_quotient, truncated_remainder
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.elements import answer, chosen_size, decided_by, each_element, is_a_size, size_mod, size_power
@@ -227,7 +228,7 @@ class IsInf(Elementwise):
 
 @op("Clip")
 class Clip(Elementwise):
-    """If the bounds cross, every element becomes the upper one."""
+    """If the bounds cross, every element becomes the upper one. A bound that is left out is the last finite value."""
 
     became_inputs: ClassVar = {"min": 1, "max": 2}
 
@@ -243,6 +244,7 @@ class Clip(Elementwise):
         return elements
 
     def compute(self, x: Array, low: Array | None = None, high: Array | None = None) -> Value:
-        if low is None and high is None:
-            return x.copy()
-        return x.clip(None if low is None else low.reshape(()), None if high is None else high.reshape(()))
+        dtype = (self.input_dtypes[0] or DType.of(x.dtype)).numpy  # `x` may have been widened
+        least = np.asarray(lowest(dtype), x.dtype) if low is None else low.reshape(())
+        most = np.asarray(highest(dtype), x.dtype) if high is None else high.reshape(())
+        return x.clip(least, most)
