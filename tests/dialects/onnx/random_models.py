@@ -51,17 +51,20 @@ class RandomModel:
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * len(self.shapes[name][0]))
 
     def try_a_pattern(self, x):
-        nodes, weights = len(self.nodes), len(self.weights)
+        nodes, weights, shapes = len(self.nodes), len(self.weights), dict(self.shapes)
         try:
             y = self.chance.choice(PATTERNS)(self, x, self.shapes[x][0])
+            assert y not in self.shapes
             session = runtime(self.model([y]))
             results = [session.run(None, feeds)[0] for feeds in FEEDS]
-            assert len({result.ndim for result in results}) == 1 and y not in self.shapes
+            self.shapes[y] = [result.shape for result in results]
+            runtime(self.model([name for node in self.nodes for name in node.output]))  # its own inference must agree
+            assert len({result.ndim for result in results}) == 1
             assert all(0 < r.size < 3000 and r.ndim < 6 and np.abs(r).max() < 1e4 for r in results)
         except Exception:
             del self.nodes[nodes:], self.weights[weights:]
+            self.shapes = shapes
             return x
-        self.shapes[y] = [result.shape for result in results]
         return y
 
     def add(self, op, *inputs, outputs=1, **attributes):
@@ -255,7 +258,7 @@ def through_a_sequence(m, x, shape):
     if m.chance.random() < 0.5:
         sequence = m.add("SequenceInsert", m.add("SequenceConstruct", x), m.add("Neg", x))
     else:
-        sizes = m.chance.choice([[], [np.int64(2)], [[1, shape[-1] - 1]]])
+        sizes = m.chance.choice([[], [np.int64(2)], [[1, max(shape[-1] - 1, 1)]]])
         sequence = m.add("SplitToSequence", x, *sizes, axis=-1, keepdims=m.chance.randrange(2))
     if m.chance.random() < 0.3:
         return m.add("ConcatFromSequence", sequence, axis=0, new_axis=m.chance.randrange(2))

@@ -186,7 +186,7 @@ class ScopeWriter:
         elif isinstance(value, AttrRef):
             attribute = AttributeProto(ref_attr_name=value.name, type=remainder.type)
         elif isinstance(value, FunctionRef):
-            attribute = AttributeProto(type=AttributeProto.GRAPH, g=self._subgraph(value, captured))
+            attribute = AttributeProto(type=AttributeProto.GRAPH, g=self._subgraph(node, value, captured))
         elif isinstance(value, np.ndarray):
             chunks = self.model.tensor(value, remainder.t.SerializeToString())
             attribute = AttributeProto(type=AttributeProto.TENSOR, t=TensorProto.FromString(b"".join(chunks)))
@@ -213,7 +213,7 @@ class ScopeWriter:
                 f"the attribute {name!r} of the node {node.name!r} is {value!r}, which ONNX cannot hold"
             ) from None
 
-    def _subgraph(self, called: FunctionRef, captured: Sequence[str]) -> GraphProto:
+    def _subgraph(self, node: Node, called: FunctionRef, captured: Sequence[str]) -> GraphProto:
         function = self.model.context.functions[called.name]
         graph = GraphProto.FromString(function.extra)
         nodes = [substituted(node, called.attrs) for node in in_order(function, self.model.context)]
@@ -238,7 +238,8 @@ class ScopeWriter:
         graph.node.extend(inner.messages)
         graph.MergeFromString(b"".join(inner.encoded_weights()))
         if not self.model.keeps_sizes:
-            for value in (*graph.input, *graph.output):
+            counters = 2 if node.op == "Loop" else 0  # a runtime must be told the shapes of the count and the condition
+            for value in (*graph.input[counters:], *graph.output):
                 forget_shape(value)
         return graph
 

@@ -107,7 +107,8 @@ def _bounds(matcher: Matcher, node: Node) -> tuple[float, float] | None:
         return None
     first, second = (None if fact is None else float(fact.known) for fact in facts)
     low, high = (second, first) if node.op == "Min" else (first, second)
-    return -np.inf if low is None else low, np.inf if high is None else high
+    most = float(np.finfo(np.float32).max) if node.op == "Clip" else np.inf  # a Clip never lets infinity through
+    return -most if low is None else low, most if high is None else high
 
 
 def clips_in_a_row(matcher: Matcher, node: Node) -> Simpler | None:

@@ -35,7 +35,12 @@ def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
     if split is None:
         index = np.array([position] if attrs["keepdims"] else position, np.int64)
         return instead(matcher, node, reason, [inner], "Gather", inner.inputs[0], index, axis=attrs["axis"])
-    if split.ints is None or position < 0 or (split.rank and position >= len(split.ints)):
+    if (
+        split.ints is None
+        or position < 0
+        or not (split.rank or attrs["keepdims"])
+        or (split.rank and position >= len(split.ints))
+    ):
         return None
     start = sum(split.ints[:position]) if split.rank else split.ints[0] * position
     end = start + split.ints[position if split.rank else 0]

@@ -165,6 +165,8 @@ def _cuts(matcher: Matcher, node: Node) -> Cuts | None:
         size: Size = UNKNOWN if x.dims is None else x.dims[axis]
         if step > 0 and (end == 2**31 - 1 or (at_least(end, size) and (at_least(end, 0) or end == size))):
             end = _END
+        elif step < 0 and end in (2**31 - 1, _END):  # ONNX Runtime takes it so, but onnx's inference does not
+            end = -_END
         if not isinstance(end, int):
             return None
         if (start, end, step) != (0, _END, 1):
@@ -182,8 +184,9 @@ def slices(matcher: Matcher, node: Node) -> Same | Simpler | None:
     earlier = None if inner is None else _cuts(matcher, inner)
     if inner is not None and earlier is not None and earlier.keys().isdisjoint(cuts):
         return _one_slice(matcher, node, inner.inputs[0], earlier | cuts, f"and {inner.name} are one slice", [inner])
-    if operand_facts(matcher, node, 3)[2].known is None:
-        return _one_slice(matcher, node, node.inputs[0], cuts, "needs no computed end", [])
+    ends, goes_back = operand_facts(matcher, node, 3)[2].ints, any(step < 0 for _, _, step in cuts.values())
+    if ends is None or (goes_back and ends != tuple(end for _, end, _ in cuts.values())):
+        return _one_slice(matcher, node, node.inputs[0], cuts, "has plainer bounds", [])
     return None
 
 
