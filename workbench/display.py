@@ -1,4 +1,4 @@
-"""The one hook through which an object of any layer shows itself in a notebook."""
+"""How an object of any layer shows itself: the one hook for notebooks, and text that is safe to print."""
 
 from __future__ import annotations
 
@@ -14,3 +14,10 @@ class Displayable:
         from workbench.views.still.notebook import mime_bundle
 
         return mime_bundle(self)
+
+
+def printable(text: str) -> str:
+    """The text with each control character, and whatever else XML cannot hold, spelt as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

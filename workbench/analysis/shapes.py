@@ -20,7 +20,9 @@ from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Dims, Fact
 from workbench.ops.dialect import typed
+from workbench.ops.fact import format_dims
 from workbench.ops.roles import LoopOp, constant_value
+from workbench.table import Table
 
 InputShapes: TypeAlias = Mapping[str, Sequence[int | str | Dim | None] | None]
 
@@ -108,6 +110,15 @@ class Shapes(Displayable, Mapping[str, Fact]):
         else:
             refiner, node = self._find(node)[0], node_name(inner.tensor)
         return {name: Shapes(body) for name, body in refiner.calls.get(node, {}).items()}
+
+    def table(self) -> Table:
+        """A row for each tensor, in running order."""
+        rows = []
+        for tensor, fact in self.facts.items():
+            op = self.graph.nodes[node_name(tensor)].op
+            dtype = fact.dtype.name if fact.dtype else None
+            rows.append((self.graph.label(tensor), op, dtype, format_dims(fact.dims), tensor in self._refiner.hinted))
+        return Table(["name", "op", "dtype", "shape", "hint"], rows)
 
     # The rest is for the other layers.
 

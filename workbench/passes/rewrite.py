@@ -18,6 +18,7 @@ from workbench.errors import ArgumentError, UnknownNameError, listing
 from workbench.graph import Array, Context, FunctionRef, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes, stored_bytes
 from workbench.ops import Binder, Role
+from workbench.table import Table
 
 
 def constant_bytes(nodes: Iterable[Node]) -> int:
@@ -146,6 +147,14 @@ class Rewrite(Displayable):
                 functions[name]
             )
         return self.graph.with_nodes(nodes, functions=functions)
+
+    def table(self) -> Table:
+        """A row for each step, with what it saved and why it was taken."""
+        rows = [
+            (number, step.rule, step.function, step.nodes_saved, step.bytes_saved, step.reason)
+            for number, step in enumerate(self.steps, 1)
+        ]
+        return Table(["step", "rule", "function", "nodes_saved", "bytes_saved", "reason"], rows)
 
     @cached_property
     def _shapes(self) -> Shapes:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import unicodedata
 from functools import cache
 
+from workbench.display import printable as printable
+
 _WIDTHS = {  # in ems, for Arial and the fonts that share its metrics
     **dict.fromkeys("ijl'|", 0.24),
     **dict.fromkeys(" ftI.,:;!/\\[]·", 0.29),
@@ -13,13 +15,6 @@ _WIDTHS = {  # in ems, for Arial and the fonts that share its metrics
     **dict.fromkeys("mwMW%@", 0.88),
     **dict.fromkeys("…→", 1.0),
 }
-
-
-def printable(text: str) -> str:
-    """The text with each control character, and whatever else XML cannot hold, spelt as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def clipped(text: str, most: int) -> str:
