@@ -31,12 +31,32 @@ def _repeated(parser: argparse.ArgumentParser, flag: str, metavar: str, text: st
     parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
 
 
+def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    text = "run two models on the same feeds, and find where they part"
+    parser = commands.add_parser("compare", help=text, description=f"{text.capitalize()}.")
+    parser.add_argument("file", metavar="FILE_A", help="a model")
+    parser.add_argument("second", metavar="FILE_B", help="another version of it, in any format")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--table", action="store_true", help="also list every pair of tensors")
+    parser.add_argument("--tolerance", type=float, default=1e-4, help="the largest error that passes; by default 1e-4")
+    _repeated(parser, "--pair", "NAME_IN_A=NAME_IN_B", "two inputs or two outputs that belong together")
+    _repeated(parser, "--fetch", "TENSOR", "an output to compare, in place of all")
+    _repeated(parser, "--feed", "[NAME=]PATH", "a picture, .wav or .npy file for one input, or an .npz file")
+    _repeated(parser, "--value", "NAME=VALUE", "feed a text, a number or a list")
+    _repeated(parser, "--shape", "NAME=SIZES", "the shape of a feed that is made up, such as x=1,224,224,3")
+    for start, model in (("--", "FILE_A"), ("--second-", "FILE_B")):
+        parser.add_argument(f"{start}signature", metavar="KEY", help=f"the signature of {model}")
+        parser.add_argument(f"{start}tags", metavar="TAGS", type=_comma_separated, help=f"the tags of {model}: a,b")
+        parser.add_argument(f"{start}checkpoint", metavar="PATH", help=f"a checkpoint for the variables of {model}")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow and ONNX models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
     fold = _command(commands, "fold", "fold a model's constants, and save it")
     run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
+    _add_compare(commands)
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
     lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
     for command in (inspect, report):
@@ -68,12 +88,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from workbench.cli import commands, lab  # only now, so that --help is quick
+    from workbench.cli import commands, comparing, lab  # only now, so that --help is quick
 
     functions = {
         "inspect": commands.inspect,
         "fold": commands.fold,
         "run": commands.run,
+        "compare": comparing.compare,
         "report": commands.report,
         "lab": lab.lab,
     }

@@ -31,6 +31,7 @@ from workbench.runtime.compare import Comparison, compare_for
 from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
+from workbench.runtime.trace import Trace
 from workbench.views.summary import summary_json, summary_text
 from workbench.views.text import printable
 
@@ -91,7 +92,7 @@ def fold(args: Namespace) -> int:
             failure = f"the graphs part at {check.first_difference}: {check.detail}. Nothing was saved. {check.note}"
             print(f"workbench: {failure.rstrip()}", file=sys.stderr)
             return 1
-        lines.append(f"Checked:   the same on all {len(check.errors):,} tensors that both compute")
+        lines.append(f"Checked:   {check.headline}")
 
     if args.output:
         save(shrunk.result, args.output, format=args.format, shapes=args.write_shapes)
@@ -108,7 +109,9 @@ def _with_other_signatures(check: Comparison, original: Graph, result: Graph) ->
         if check and key != result.context.signature:
             first, second = (graph.with_nodes(graph.nodes.values(), signature=key) for graph in (original, result))
             further = compare_for(_FLAGS, first, second)
-            check = dataclasses.replace(further, errors={**check.errors, **further.errors})
+            check = dataclasses.replace(
+                further, errors={**check.errors, **further.errors}, outputs=check.outputs + further.outputs
+            )
     return check
 
 
@@ -201,7 +204,12 @@ def _missing_feeds(graph: Graph, fetches: list[str], feeds: Iterable[str], shape
 
 def _outputs(session: Session, fetches: list[str], feeds: dict[str, Array], trace_path: str | None) -> dict[str, Any]:
     if trace_path is None:
-        return dict(zip(fetches, session.run(fetches, feeds), strict=True))
+        outputs = dict(zip(fetches, session.run(fetches, feeds), strict=True))
+        if spoilt := [repr(name) for name, value in outputs.items() if summarized(value).nonfinite]:
+            print(
+                f"workbench: there is a NaN or Inf in {listing(spoilt)}; --trace PATH finds its origin", file=sys.stderr
+            )
+        return outputs
     try:
         trace = session.trace(fetches, feeds, value_budget=0)
     except ExecutionError as error:
@@ -209,9 +217,14 @@ def _outputs(session: Session, fetches: list[str], feeds: dict[str, Array], trac
             error.trace.save_chrome(trace_path)
         raise
     trace.save_chrome(trace_path)
-    if event := trace.first_nonfinite():
-        print(f"workbench: the first NaN or Inf appears at {event.node!r}", file=sys.stderr)
+    _report_nonfinite(trace)
     return dict(zip(fetches, trace.outputs, strict=True))
+
+
+def _report_nonfinite(trace: Trace) -> None:
+    for name in trace.fetches:
+        if event := trace.first_nonfinite(reaching=name):
+            print(printable(f"workbench: the NaN or Inf in {name!r} first appears at {event.place}"), file=sys.stderr)
 
 
 def _array_json(array: Array) -> dict[str, Any]:

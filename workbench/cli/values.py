@@ -24,7 +24,7 @@ def load_options(args: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def open_model(args: Namespace, *, any_signature: bool = False) -> Graph:
+def open_model(args: Namespace, *, any_signature: bool = False, flag: str = "--signature") -> Graph:
     """The model in FILE, or else the bundled one. `any_signature` takes the first if there is no default."""
     if args.file is None:
         return example()
@@ -34,7 +34,7 @@ def open_model(args: Namespace, *, any_signature: bool = False) -> Graph:
     except SeveralSignaturesError as error:
         if any_signature:
             return load(args.file, signature=error.keys[0], **options)
-        raise SeveralSignaturesError.of(args.file, error.keys, "--signature") from None
+        raise SeveralSignaturesError.of(args.file, error.keys, flag) from None
 
 
 def likely_outputs(graph: Graph, args: Namespace) -> list[str]:
@@ -53,6 +53,11 @@ def _pairs(flag: str, sample: str, texts: Iterable[str]) -> Iterable[tuple[str, 
 def shapes(texts: Iterable[str]) -> dict[str, tuple[int | str | None, ...]]:
     """Each --shape, by input."""
     return {name: parse_shape(text) for name, text in _pairs("--shape", "x=batch,224,224,3", texts)}
+
+
+def name_pairs(texts: Iterable[str]) -> dict[str, str]:
+    """Each --pair: a name in the second model, by that in the first."""
+    return dict(_pairs("--pair", "logits=output_0", texts))
 
 
 def value_texts(texts: Iterable[str]) -> dict[str, str]:

@@ -49,13 +49,13 @@ class Plan:
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)
             graph = _without_size_names(Graph(nodes.values(), runtime.context_for(options)))
-            self._arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
-            self._results = [fed.get(tensor, tensor) for tensor in ends.fetches]
+            self.arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
+            self.results = [fed.get(tensor, tensor) for tensor in ends.fetches]
             self._targets = [target for target in ends.targets if target in nodes]
             self.parameters = [
-                _parameter(whole, graph, tensor, name) for tensor, name in zip(ends.feeds, self._arguments, strict=True)
+                _parameter(whole, graph, tensor, name) for tensor, name in zip(ends.feeds, self.arguments, strict=True)
             ]
-            self._part = _with_defaults(whole, graph, set(self._arguments), as_written=not options.optimize)
+            self._part = _with_defaults(whole, graph, set(self.arguments), as_written=not options.optimize)
             self._compile(trusting=True)
 
     @property
@@ -81,10 +81,10 @@ class Plan:
             variables = []
         trusted = [(runtime.resources.get(op.key, op.create), op.dims or ()) for op in variables]
         graph, shapes, weights = optimized(
-            graph, self._results, [*self._arguments, *self._targets], options, runtime.weights
+            graph, self.results, [*self.arguments, *self._targets], options, runtime.weights
         )
         graph = place(graph, runtime.device or Device())
-        executor = executor_for(graph, self._arguments, self._results, shapes, options)
+        executor = executor_for(graph, self.arguments, self.results, shapes, options)
         if _passes_shared_memory(graph):  # optimizing a body would blur which results are copies
             options = dataclasses.replace(options, optimize=False)
         self.callees: dict[FunctionRef, int] = {}

@@ -6,7 +6,7 @@ import itertools
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from time import perf_counter
 from typing import Any
@@ -19,6 +19,7 @@ from workbench.graph import Array, DType, Graph
 from workbench.graph.arrays import compact, memory_owner, read_only_copy
 from workbench.ops import Role, Value
 from workbench.ops.values import Variable
+from workbench.runtime.origins import OriginEvent, Origins
 from workbench.runtime.statistics import outlined, summarized, with_value
 from workbench.runtime.trace import Event, Summary, Trace
 
@@ -47,13 +48,21 @@ class Recorder:
 
     It also follows the memory that the run's arrays take, and notes where a NaN or Inf may have come from.
     `memo` lasts from run to run, and holds each constant with its summary, by the constant's id.
+    `fetches` has the tensor for each name that the run was asked for.
     """
 
     reads_values = True
     _summarized = staticmethod(summarized)
 
-    def __init__(self, memo: dict[int, tuple[Array, Summary]], value_budget: int, max_events: int) -> None:
+    def __init__(
+        self,
+        memo: dict[int, tuple[Array, Summary]],
+        value_budget: int,
+        max_events: int,
+        fetches: Mapping[str, str] | None = None,
+    ) -> None:
         self.memo = memo
+        self.fetches = fetches or {}
         self.budget = value_budget
         self.began = perf_counter()
         self.indices = itertools.count()
@@ -65,6 +74,9 @@ class Recorder:
         self.freed: deque[int] = deque()  # written by the collector, at any moment and from any thread
         self.alive: dict[int, tuple[weakref.ref[Array], Summary | None]] = {}  # by the array's id
         self.suspects: dict[Suspicion, Event] = {}  # the first event of each kind
+        self.origins = Origins()
+        self.fetched = set(self.fetches.values())
+        self.reaching: dict[str, OriginEvent] = {}  # by fetched tensor
 
     def _begin(self, task: Task, place: Place) -> Event:
         name, thread = task.node.name, threading.current_thread().name
@@ -99,6 +111,23 @@ class Recorder:
             for summary in summaries:
                 if summary.nonfinite and Suspicion.MADE_FROM_FINITE_INPUTS not in self.suspects:
                     self._suspect(event, task, inputs, outputs)
+            if self.suspects or any(summary.nonfinite for summary in summaries):
+                outputs = self._follow(event, task, place, inputs, outputs)
+        return outputs
+
+    def _follow(
+        self, event: Event, task: Task, place: Place, inputs: Sequence[Value], outputs: Sequence[Value]
+    ) -> Sequence[Value]:
+        """Notes the origin of each NaN or Inf among a node's outputs, and gives the outputs to go on with."""
+        outputs = self.origins.follow(task, place, event, inputs, outputs, self.snapshot)
+        found = []
+        for tensor, value, summary in zip(task.outputs, outputs, event.outputs, strict=False):
+            is_fetched = tensor in self.fetched and not place.stack
+            origin = self.origins.origin_of(value) if summary.nonfinite or is_fetched else None
+            found.append(origin.event if origin else None)
+            if origin and is_fetched:
+                self.reaching[tensor] = origin
+        event.origins = tuple(found) if any(found) else ()
         return outputs
 
     def snapshot(self, values: Sequence[Value]) -> tuple[Summary, ...]:
@@ -169,9 +198,15 @@ class Recorder:
 
     def trace(self, graph: Graph, outputs: Any, error: ExecutionError | None = None) -> Trace:
         culprit = self.suspects[min(self.suspects)] if self.suspects else None
-        events = sorted({*self.first, *self.last, *filter(None, [culprit])}, key=lambda event: event.index)
+        for origin in self.reaching.values():
+            origin.event.inputs = _with_own_values(origin.inputs)
+        reaching = {name: self.reaching[t].event if t in self.reaching else None for name, t in self.fetches.items()}
+        blamed = filter(None, [culprit, *reaching.values()])
+        events = sorted({*self.first, *self.last, *blamed}, key=lambda event: event.index)
         self.alive.clear()
-        return Trace(graph, events, outputs, error, next(self.indices) - len(events), culprit, self.reads_values)
+        self.origins.trails.clear()
+        dropped = next(self.indices) - len(events)
+        return Trace(graph, events, outputs, error, dropped, culprit, self.reads_values, reaching)
 
 
 class Timer(Recorder):
@@ -180,5 +215,5 @@ class Timer(Recorder):
     reads_values = False
     _summarized = staticmethod(outlined)
 
-    def __init__(self, max_events: int) -> None:
-        super().__init__({}, 0, max_events)
+    def __init__(self, max_events: int, fetches: Mapping[str, str]) -> None:
+        super().__init__({}, 0, max_events, fetches)

@@ -98,7 +98,8 @@ class Session:
         """
         feeds = _checked(feeds)
         plan = self.plan(fetches, feeds, targets, as_written=not optimized)
-        recorder = Recorder(plan.memo, value_budget, max_events) if values else Timer(max_events)
+        fetched = dict(zip(_names_in(fetches), plan.results, strict=True))
+        recorder = Recorder(plan.memo, value_budget, max_events, fetched) if values else Timer(max_events, fetched)
         try:
             return recorder.trace(plan.graph, _structured(fetches, plan.run(list(feeds.values()), recorder)))
         except ExecutionError as error:
@@ -123,7 +124,7 @@ class Session:
     def plan(
         self, fetches: Fetches, feeds: Names, targets: Names, *, as_written: bool = False, executor: str = ""
     ) -> Plan:
-        names = list(fetches.values()) if isinstance(fetches, Mapping) else as_list(fetches)
+        names = _names_in(fetches)
         feeds, targets = as_list(feeds), as_list(targets)
         key = tuple(names), tuple(feeds), tuple(targets), as_written, executor, revision()
         try:
@@ -218,6 +219,10 @@ def _checked(feeds: Feeds) -> Mapping[str, Any]:
     if feeds is not None and not isinstance(feeds, Mapping):
         raise ArgumentError(f"feeds must map names to arrays, as in {{'x': array}}, but is a {type(feeds).__name__}.")
     return {} if feeds is None else feeds
+
+
+def _names_in(fetches: Fetches) -> list[str]:
+    return list(fetches.values()) if isinstance(fetches, Mapping) else as_list(fetches)
 
 
 def _own_structure(fetches: Fetches) -> Fetches:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from workbench.construct.extract import Names, as_list
+from workbench.construct.paths import find_inside, misspelt
 from workbench.display import Displayable
-from workbench.errors import ArgumentError, ExecutionError
+from workbench.errors import ArgumentError, ExecutionError, UnknownNameError
 from workbench.formats.writing import write_file
-from workbench.graph import Array, DType, Graph
+from workbench.graph import Array, DType, Graph, split_tensor
 from workbench.graph.arrays import format_array
 from workbench.ops.fact import format_dims
+from workbench.table import Table
 
 CHROME_FORMAT_VERSION = 1
 
@@ -50,7 +53,8 @@ class Event:
     `stack` names the calls that led to it, `frame` the loops around it and `iteration` their counts, outermost first.
     `functions` names the function that each call in `stack` ran.
     `start` and `duration` are in seconds, and `memory` is the bytes of computed values alive just after it.
-    `inputs` is filled in where they matter: at the first NaN or Inf, at a failure, and in a stepper.
+    `inputs` is filled in where they matter: at the origin of a NaN or Inf, at a failure, and in a stepper.
+    If an output holds a NaN or Inf, `origins` has for each output the event that this came from, or None.
     """
 
     index: int
@@ -68,6 +72,18 @@ class Event:
     failed: bool = False
     outputs: tuple[Summary, ...] = ()
     inputs: tuple[Summary, ...] = ()
+    origins: tuple[Event | None, ...] = ()
+
+    @property
+    def path(self) -> str:
+        """The node's name, after those of the calls around it."""
+        return "/".join([*self.stack, self.node])
+
+    @property
+    def place(self) -> str:
+        """Where and when it ran, for a message."""
+        when = f" in iteration {' > '.join(map(str, self.iteration))}" if self.iteration else ""
+        return f"{self.path!r} ({self.op}){when}"
 
     def __repr__(self) -> str:
         where = f" in iteration {' > '.join(map(str, self.iteration))}" if self.iteration else ""
@@ -78,7 +94,7 @@ class Event:
 class Trace(Displayable):
     """The `events` of a run of `graph`, in the order in which they began, and its `outputs` or its `error`.
 
-    `dropped` counts the events that were left out of the middle of a long run.
+    `dropped` counts the events that were left out of the middle of a long run. `fetches` names the outputs.
     """
 
     def __init__(
@@ -90,6 +106,7 @@ class Trace(Displayable):
         dropped: int,
         nonfinite: Event | None,
         has_statistics: bool = True,
+        reaching: Mapping[str, Event | None] | None = None,
     ) -> None:
         self.graph = graph
         self.events = tuple(events)
@@ -98,15 +115,87 @@ class Trace(Displayable):
         self.dropped = dropped
         self.has_statistics = has_statistics
         self._nonfinite = nonfinite
+        self._reaching = reaching or {}
+        self.fetches = tuple(self._reaching)
 
-    def first_nonfinite(self) -> Event | None:
-        """The node that first made a NaN or an Inf from finite inputs, with those as its `.inputs`; or None.
+    def first_nonfinite(self, reaching: Names | None = None) -> Event | None:
+        """The event that made the NaN or Inf which the tensor `reaching` holds; None if that is finite.
 
+        One that is masked or dropped on the way is not to blame. Of several names, the earliest origin counts.
+        Without `reaching`, it is the first event that made one from finite inputs, whatever became of it.
         A feed or a weight that holds one counts too. A constant Inf, as in a mask, counts only if nothing else does.
         """
+        self._check_statistics()
+        if reaching is None:
+            return self._nonfinite
+        origins = filter(None, map(self._origin, as_list(reaching)))
+        return min(origins, key=lambda event: event.index, default=None)
+
+    @property
+    def culprit(self) -> Event | None:
+        """The origin of a NaN or Inf in the outputs. In a run that failed, and so has none, the first one made."""
+        if not self.has_statistics:
+            return None
+        return self.first_nonfinite(None if self.error else self.fetches)
+
+    def _check_statistics(self) -> None:
         if not self.has_statistics:
             raise ArgumentError("This trace read no values, so it cannot tell. Trace again without values=False.")
-        return self._nonfinite
+
+    def _origin(self, name: str) -> Event | None:
+        """For a tensor inside a loop, that in the first iteration in which it is not finite."""
+        if isinstance(name, str) and name in self._reaching and not self.error:
+            return self._reaching[name]
+        tensor = self.graph.find_tensor(name, fetched=True)
+        inner = None if tensor else find_inside(self.graph, name)
+        hops, tensor = inner or ((), tensor)
+        if tensor is None:
+            raise UnknownNameError(f"This run has no tensor {misspelt(self.graph, name)}. Fetch it in the trace.")
+        node, port = split_tensor(tensor)
+        way = tuple(hop.caller for hop in hops), tuple(hop.function.name for hop in hops)
+        events = [event for event in self.events if event.node == node and (event.stack, event.functions) == way]
+        if not any(port < len(event.outputs) for event in events):
+            why = "was dropped from the trace, or never computed" if self.dropped else "was never computed"
+            raise ArgumentError(f"{name!r} {why} in this run. first_nonfinite() gives the first NaN or Inf of all.")
+        return next(filter(None, (event.origins[port] for event in events if event.origins)), None)
+
+    def out_of_range(self, dtype: Any) -> list[Event]:
+        """The events that gave a finite number which would overflow in this type, in running order.
+
+        For a type of floats only floats are looked at, since a conversion to it leaves the rest as they are.
+        """
+        self._check_statistics()
+        wanted = DType.of(dtype)
+        below, above = _just_outside(wanted)
+
+        def overflows(output: Summary) -> bool:
+            if output.minimum is None or output.maximum is None or output.dtype is None:
+                return False
+            is_converted = output.dtype.is_float or not wanted.is_float
+            return is_converted and (output.minimum <= below or output.maximum >= above)
+
+        return [event for event in self.events if any(map(overflows, event.outputs))]
+
+    def table(self) -> Table:
+        """A row for each output of each event, or one for an event that has none, in running order."""
+        columns = ["name", "op", "iteration", "output", "dtype", "shape", "minimum", "maximum", "mean", "nonfinite"]
+        columns += ["seconds", "memory", "state"]
+        return Table(columns, (row for event in self.events for row in self._rows(event)))
+
+    def _rows(self, event: Event) -> list[tuple[object, ...]]:
+        """The time is in the first row alone, so that no event counts twice in a sum."""
+        state = "dead" if event.dead else "failed" if event.failed else "done"
+        start = event.path, event.op, " > ".join(map(str, event.iteration))
+        if not event.outputs:
+            return [(*start, *[None] * 7, event.duration, event.memory, state)]
+        rows: list[tuple[object, ...]] = []
+        for port, output in enumerate(event.outputs):
+            dtype = None if output.dtype is None else output.dtype.name
+            shape = None if output.shape is None else format_dims(output.shape)
+            numbers = output.minimum, output.maximum, output.mean, output.nonfinite if self.has_statistics else None
+            seconds = None if port else event.duration
+            rows.append((*start, port, dtype, shape, *numbers, seconds, event.memory, "dead" if output.dead else state))
+        return rows
 
     def time_by_op(self) -> dict[str, float]:
         """The seconds spent in each kind of op, most first. A call's time goes to the nodes inside it."""
@@ -152,8 +241,22 @@ class Trace(Displayable):
             parts.append(f"{dead:,} dead")
         if self.dropped:
             parts.append(f"{self.dropped:,} more dropped")
-        if self._nonfinite:
-            parts.append(f"first NaN or Inf at {self._nonfinite.node}")
+        if self.culprit:
+            parts.append(f"first NaN or Inf at {self.culprit.node}")
         if self.error:
             parts.append(f"failed at {self.error.node}")
         return f"Trace: {', '.join(parts)}"
+
+
+def _just_outside(dtype: DType) -> tuple[float, float]:
+    """The nearest numbers on either side that no longer round to one of this type."""
+    import ml_dtypes  # which knows numpy's types too
+
+    if dtype.is_integer:
+        whole = ml_dtypes.iinfo(dtype.numpy)
+        return int(whole.min) - 1, int(whole.max) + 1
+    if not dtype.is_float:
+        raise ArgumentError(f"{dtype} has no range of numbers. Name a type such as 'float16', 'bfloat16' or 'int32'.")
+    floats = ml_dtypes.finfo(dtype.numpy)
+    half_a_step = 2.0 ** (floats.maxexp - 2) * float(floats.eps)
+    return float(floats.min) - half_a_step, float(floats.max) + half_a_step

@@ -159,7 +159,7 @@ def test_compare_looks_into_sequences():
         )
 
     assert wb.compare(graph("Abs"), graph("Relu"))
-    assert wb.compare(graph("Abs"), graph("Neg")).first_difference == "y"
+    assert wb.compare(graph("Abs"), graph("Neg")).first_difference == "Abs_"
 
 
 def test_scopes_come_from_names_and_from_namespaces():

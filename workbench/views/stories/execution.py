@@ -48,7 +48,7 @@ class ExecutionStory(Story):
         self.headline = trace.headline
         self._runs: defaultdict[str, dict[int, list[_NodeRun]]] = defaultdict(dict)  # by diagram, then by node
         self._diagram_of_calls: dict[tuple[tuple[str, ...], tuple[str, ...]], Diagram | None] = {}
-        self._first_nonfinite = trace.first_nonfinite() if trace.has_statistics else None
+        self._first_nonfinite = trace.culprit
         self._failure = next((event for event in reversed(trace.events) if event.failed), None)
 
         opening = "A node is ready once all of its inputs are done."
@@ -123,7 +123,7 @@ class ExecutionStory(Story):
             return f"{event.op} failed."
         text = f"{event.op} → {'; '.join(map(str, event.outputs[:_MOST_VALUES])) or 'done'}."
         if event is self._first_nonfinite:
-            text += f" This is the first NaN or Inf. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
+            text += f" The NaN or Inf begins here. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
         return text
 
     def _finish(self, played: list[_NodeRun]) -> None:
@@ -153,7 +153,7 @@ class ExecutionStory(Story):
         wrong = next((run for run in runs if run.event.failed or run.event is self._first_nonfinite), None)
         if wrong is None:
             return marks
-        note = "failed" if wrong.event.failed else "first NaN or Inf"
+        note = "failed" if wrong.event.failed else "origin of NaN or Inf"
         return [*(mark for mark in marks if mark.step < wrong.end), Mark(wrong.end, "error", note)]
 
     def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:

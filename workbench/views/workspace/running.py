@@ -64,8 +64,8 @@ def missing_feeds(shapes: Shapes, given: Mapping[str, Any], input_shapes: InputS
 class _LimitedRecorder(Recorder):
     """A recorder that reports progress, and makes a node fail once the run has gone on for too long."""
 
-    def __init__(self, memo: dict[Any, Any], nodes: int, progress: Progress) -> None:
-        super().__init__(memo, VALUE_BUDGET, _KEPT_EVENTS + 2 * nodes)
+    def __init__(self, memo: dict[Any, Any], nodes: int, progress: Progress, fetches: Mapping[str, str]) -> None:
+        super().__init__(memo, VALUE_BUDGET, _KEPT_EVENTS + 2 * nodes, fetches)
         self.progress = progress
         self.count = 0
         self.most = _MOST_EVENTS + nodes
@@ -85,7 +85,7 @@ class _LimitedRecorder(Recorder):
 def trace_run(graph: Graph, fetches: list[str], feeds: Mapping[str, Any], executor: str, progress: Progress) -> Trace:
     """The trace of one run in a session of its own, even if a node fails."""
     plan = Session(graph, executor=executor).plan(fetches, list(feeds), (), as_written=True)
-    recorder = _LimitedRecorder(plan.memo, len(graph.nodes), progress)
+    recorder = _LimitedRecorder(plan.memo, len(graph.nodes), progress, dict(zip(fetches, plan.results, strict=True)))
     try:
         return recorder.trace(plan.graph, plan.run(list(feeds.values()), recorder))
     except ExecutionError as error:

@@ -1,0 +1,221 @@
+"""Matches the inputs and the outputs of two graphs: as the user says, else by name, else by type and shape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from workbench.analysis import infer_shapes
+from workbench.analysis.ends import ranked_ends
+from workbench.construct.opening import opened
+from workbench.construct.paths import misspelt
+from workbench.errors import ArgumentError, UnknownNameError, listing
+from workbench.graph import Graph, node_name
+from workbench.ops import Binder, Dims, Fact, Role
+from workbench.ops.fact import format_dims
+
+
+class OutputNames(NamedTuple):
+    """The outputs to compare, as each graph names them, and those that have no counterpart."""
+
+    pairs: list[tuple[str, str]]
+    left_out: list[str]
+
+
+def name_in(graph: Graph, other: Graph, name: str, *, fetched: bool = False) -> str:
+    """What a graph calls a tensor. A file without signatures knows those of its source by the tensors' own names."""
+    if graph.is_signature_name(name) or not other.is_signature_name(name):
+        return name
+    tensor = other.label(other.find_tensor(name, fetched=fetched) or name)
+    return tensor if graph.find_tensor(tensor) else name
+
+
+def channel_orders(rank: int) -> list[tuple[int, ...]]:
+    """The orders of axes that bring the channels from last to first, and from first to last."""
+    return [(0, rank - 1, *range(1, rank - 1)), (0, *range(2, rank), 1)] if rank > 2 else []
+
+
+def could_be_equal(a: Dims | None, b: Dims | None) -> bool:
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=True) if type(x) is type(y) is int)
+
+
+def _has(graph: Graph, name: str) -> bool:
+    """Whether a name stands for one tensor that can be fetched, be it inside a call."""
+    try:
+        return opened(graph, [name]).find_tensor(name) is not None
+    except ArgumentError:
+        return False
+
+
+@dataclass(frozen=True)
+class EndMatcher:
+    """`given` has the user's own pairs, and `option` is how that user would give more."""
+
+    first: Graph
+    second: Graph
+    given: Mapping[str, str]
+    option: str
+
+    def __post_init__(self) -> None:
+        for which, graph, names in (("first", self.first, self.given), ("second", self.second, self.given.values())):
+            for name in names:
+                if not _has(graph, name):
+                    raise UnknownNameError(f"The {which} graph has no tensor {misspelt(graph, name)}.")
+
+    def _given(self, *, inputs: bool, fed: Iterable[str] = ()) -> list[tuple[str, str]]:
+        def is_input(a: str, b: str) -> bool:
+            return a in fed or b in fed or self.first.is_input(node_name(self.first.find_tensor(a) or ""))
+
+        return [(a, b) for a, b in self.given.items() if is_input(a, b) == inputs]
+
+    def _namesakes(self, name: str, *, fetched: bool = False) -> tuple[str, str]:
+        first, second = self.first, self.second
+        return name_in(first, second, name, fetched=fetched), name_in(second, first, name, fetched=fetched)
+
+    def outputs(self, wanted: Sequence[str] | None, fed: Iterable[str]) -> OutputNames:
+        """The pairs for these names, which may be either graph's; by default for all outputs."""
+        if wanted is None:
+            return self._all_outputs(fed)
+        return OutputNames([self._output(name, fed) for name in wanted], [])
+
+    def _output(self, name: str, fed: Iterable[str]) -> tuple[str, str]:
+        for pair in self._given(inputs=False, fed=fed):
+            if name in pair:
+                return pair
+        a, b = self._namesakes(name, fetched=True)
+        in_first, in_second = (opened(g, [n]).find_tensor(n) for g, n in ((self.first, a), (self.second, b)))
+        if in_first and in_second:
+            return a, b
+        if not in_first and not in_second:
+            raise UnknownNameError(f"Neither graph has the tensor {misspelt(self.first, name)}.")
+        for pair in self._all_outputs(fed).pairs:
+            if name in pair:
+                return pair
+        which = "second" if in_first else "first"
+        raise UnknownNameError(f"The {which} graph has no tensor {name!r}. Name its counterpart with {self.option}.")
+
+    def _all_outputs(self, fed: Iterable[str]) -> OutputNames:
+        pairs = self._given(inputs=False, fed=fed)
+        taken = self._tensors(pairs, fetched=True)
+        for a, b in (self._namesakes(name, fetched=True) for name in self._shared_outputs()):
+            if not any(x & y for x, y in zip(taken, self._tensors([(a, b)], fetched=True), strict=True)):
+                pairs.append((a, b))
+        ours, theirs = self._other_outputs(pairs)
+        if not pairs and len(ours) == len(theirs) == 1:
+            return OutputNames([(ours[0], theirs[0])], [])
+        pairs += self._by_type("outputs", ours, theirs)
+        if not pairs:
+            raise ArgumentError(
+                f"No output of the first graph ({self._described(self.first, ours)}) has the name, or the type and "
+                f"shape, of one of the second ({self._described(self.second, theirs)}). Pair them with {self.option}."
+            )
+        ours, theirs = self._other_outputs(pairs)
+        return OutputNames(pairs, [*ours, *theirs])
+
+    def _tensors(self, pairs: Sequence[tuple[str, str]], *, fetched: bool = False) -> tuple[set[str], set[str]]:
+        ours = {self.first.find_tensor(a, fetched=fetched) or a for a, _ in pairs}
+        return ours, {self.second.find_tensor(b, fetched=fetched) or b for _, b in pairs}
+
+    def _other_outputs(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[str], list[str]]:
+        ours, theirs = (
+            [name for name in ranked_ends(graph).likely if graph.find_tensor(name, fetched=True) not in taken]
+            for graph, taken in zip((self.first, self.second), self._tensors(pairs, fetched=True), strict=True)
+        )
+        return ours, theirs
+
+    def _shared_outputs(self) -> list[str]:
+        """The second's outputs that the first has too. If only the first has a signature, that one's come first."""
+        first, second = self.first, self.second
+        names = [name for name in second.outputs if _has(first, name_in(first, second, name, fetched=True))]
+        if first.context.signature is None or second.context.signature is not None:
+            return names
+        served = {name: tensor for name, tensor in first.outputs.items() if second.find_tensor(tensor)}
+        if not served:
+            return names
+        ends = {*first.topology.sinks(), *map(node_name, served.values())}  # a saver, say, or another signature
+        return [*served, *(name for name in names if name not in ends)]
+
+    def inputs(self, outputs: Sequence[tuple[str, str]], fed: Iterable[str]) -> list[tuple[str, str]]:
+        """The pairs among the inputs that these outputs need, and among the tensors that are fed."""
+        first, second = self.first, self.second
+        ours, theirs = _needed_inputs(first, [a for a, _ in outputs]), _needed_inputs(second, [b for _, b in outputs])
+        pairs = self._given(inputs=True, fed=fed)
+        for a, b in map(self._namesakes, [*fed, *ours, *theirs]):
+            in_first, in_second = self._tensors(pairs)
+            x, y = first.find_tensor(a), second.find_tensor(b)
+            if x and y and x not in in_first and y not in in_second:
+                pairs.append((a, b))
+        in_first, in_second = self._tensors(pairs)
+        ours = [name for name in ours if first.tensor(name) not in in_first]
+        theirs = [name for name in theirs if second.tensor(name) not in in_second]
+        return [*pairs, *self._by_type("inputs", ours, theirs)]
+
+    def _by_type(self, what: str, ours: Sequence[str], theirs: Sequence[str]) -> list[tuple[str, str]]:
+        """Pairs those that fit only each other: first exactly, and then ever more loosely."""
+        if not ours or not theirs:
+            return []
+        own, other = _facts(self.first, ours), _facts(self.second, theirs)
+        tests: list[Callable[[Fact, Fact], bool]] = [_fit_exactly, _fit, _fit_in_kind]
+        if self.first.context.dialect != self.second.context.dialect:
+            tests.append(_fit_across_layouts)
+        pairs = []
+        for test in tests:
+            fitting = [(a, b) for a in own for b in other if test(own[a], other[b])]
+            for a, b in fitting:
+                if sum(x == a or y == b for x, y in fitting) == 1:
+                    pairs.append((a, b))
+                    del own[a], other[b]
+        if fitting := [(a, b) for a in own for b in other if any(test(own[a], other[b]) for test in tests)]:
+            ours, theirs = (list(dict.fromkeys(names)) for names in zip(*fitting, strict=True))
+            raise ArgumentError(
+                f"Names, types and shapes do not tell which {what} belong together. The first graph has "
+                f"{self._described(self.first, ours)}, and the second has {self._described(self.second, theirs)}. "
+                f"Pair them with {self.option}."
+            )
+        return pairs
+
+    @staticmethod
+    def _described(graph: Graph, names: Sequence[str]) -> str:
+        facts = _facts(graph, names)
+        return listing((f"{name!r} {fact.dtype}{format_dims(fact.dims)}" for name, fact in facts.items()), 20) or "none"
+
+
+def _needed_inputs(graph: Graph, outputs: Iterable[str]) -> list[str]:
+    """The inputs that have no default, and that these outputs need."""
+    tensors = filter(None, (graph.find_tensor(name, fetched=True) for name in outputs))
+    needed, bind = graph.topology.ancestors(list(map(node_name, tensors))), Binder.of(graph)
+    nodes = {name: graph.nodes[node_name(t)] for name, t in graph.inputs.items() if node_name(t) in needed}
+    return [name for name, node in nodes.items() if bind(node).role is not Role.DEFAULT]
+
+
+def _facts(graph: Graph, names: Iterable[str]) -> dict[str, Fact]:
+    facts = infer_shapes(graph).facts
+    return {name: facts.get(graph.tensor(name), Fact(None, None)) for name in names}
+
+
+def _fit(a: Fact, b: Fact) -> bool:
+    return a.dtype is b.dtype and could_be_equal(a.dims, b.dims)
+
+
+def _fit_exactly(a: Fact, b: Fact) -> bool:
+    known = [fact.dims and [size if isinstance(size, int) else None for size in fact.dims] for fact in (a, b)]
+    return a.dtype is b.dtype and known[0] == known[1]
+
+
+def _are_of_one_kind(a: Fact, b: Fact) -> bool:
+    if a.dtype is None or b.dtype is None or a.dtype is b.dtype:
+        return True
+    return (a.dtype.is_float and b.dtype.is_float) or (a.dtype.is_integer and b.dtype.is_integer)
+
+
+def _fit_in_kind(a: Fact, b: Fact) -> bool:
+    return _are_of_one_kind(a, b) and could_be_equal(a.dims, b.dims)
+
+
+def _fit_across_layouts(a: Fact, b: Fact) -> bool:
+    dims = a.dims or ()
+    moved = (tuple(dims[axis] for axis in order) for order in channel_orders(len(dims)))
+    return _are_of_one_kind(a, b) and any(could_be_equal(each, b.dims) for each in moved)

@@ -1,0 +1,125 @@
+"""What a comparison found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from workbench.display import Displayable
+from workbench.errors import counted, listing
+from workbench.ops import Value
+from workbench.table import Table
+
+CauseKind: TypeAlias = Literal["weight", "attribute", "op", "input", "random", "state", "rounding"]
+
+
+class TensorPair(NamedTuple):
+    """A tensor of the first graph, its counterpart in the second, and the error between them.
+
+    `depth` counts the nodes on the longest way to it from an input of the first graph. `layout` is the order of the
+    second's axes in which it was compared, or None if that is their own.
+    """
+
+    first: str
+    second: str
+    first_op: str
+    second_op: str
+    first_type: str
+    second_type: str
+    depth: int
+    error: float
+    layout: tuple[int, ...] | None = None
+
+
+class Cause(NamedTuple):
+    """Why two results differ although their inputs agree: a kind, and what each graph has there.
+
+    `subject` is the name of the attribute, if it is one that both have.
+    """
+
+    kind: CauseKind
+    first: str = ""
+    second: str = ""
+    subject: str = ""
+
+    def __str__(self) -> str:
+        sides = f"{self.first} in the first, {self.second} in the second"
+        match self.kind:
+            case "weight" if self.first == self.second:
+                return f"the weight {self.first} differs"
+            case "weight":
+                return f"a weight differs: {sides}"
+            case "attribute" if self.subject:
+                return f"the attribute {self.subject} differs: {sides}"
+            case "attribute":
+                return f"an attribute differs: {sides}"
+            case "op":
+                return f"the op differs: {sides}"
+            case "input":
+                return f"it takes other tensors: {sides}"
+            case "random":
+                return f"{self.first} draws random numbers, which the two cannot share"
+            case "state":
+                return f"{self.first} gives something else, because of a table, other state or a later iteration"
+        return "no op, attribute or weight differs there, so it comes from rounding"
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """The first `pair` that differs although its inputs agree, and its `cause`.
+
+    `values` has the two tensors, the second in the layout of the first. `first_nodes` and `second_nodes` name the
+    tensors that each graph computes on the way there from those that agree.
+    """
+
+    pair: TensorPair
+    cause: Cause
+    first_nodes: tuple[str, ...]
+    second_nodes: tuple[str, ...]
+    values: tuple[Value, Value] = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Displayable):
+    """The verdict on two graphs, which is true if their `outputs` agree.
+
+    `first_difference` names the tensor of the first graph at which they part, or is None. `detail` says why, and
+    `difference` has that as data. `pairs` has every tensor that has a counterpart, in running order, and `errors` has
+    their errors by name. `note` says which feeds were made up, and `left_out` names the outputs with no counterpart.
+    """
+
+    first_difference: str | None
+    errors: Mapping[str, float]
+    detail: str = ""
+    note: str = ""
+    difference: Difference | None = None
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    outputs: tuple[TensorPair, ...] = ()
+    pairs: tuple[TensorPair, ...] = ()
+    left_out: tuple[str, ...] = ()
+    tolerance: float = 0.0
+
+    def __bool__(self) -> bool:
+        return self.first_difference is None
+
+    @property
+    def headline(self) -> str:
+        """The verdict, as a clause."""
+        if self.first_difference is not None:
+            return f"the graphs first part at {self.first_difference}: {self.detail}"
+        verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}"
+        return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
+
+    def table(self) -> Table:
+        """A row for each pair of tensors, in running order."""
+        columns = ["name", "op", "type", "second_name", "second_op", "second_type", "depth", "error", "agrees"]
+        return Table(columns, map(self._row, self.pairs))
+
+    def _row(self, pair: TensorPair) -> tuple[object, ...]:
+        first = pair.first, pair.first_op, pair.first_type
+        second = pair.second, pair.second_op, pair.second_type
+        return *first, *second, pair.depth, pair.error, pair.error <= self.tolerance
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.headline}>"
