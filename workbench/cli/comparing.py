@@ -43,10 +43,17 @@ def compare(args: Namespace) -> int:
 
 def _feeds(first: Graph, second: Graph, args: Namespace) -> dict[str, Array]:
     """The feeds, which go by the names of either model."""
-    try:
-        return feeding.feeds(first, args) | feeding.literals(first, args)
-    except UnknownNameError:
-        return feeding.feeds(second, args) | feeding.literals(second, args)
+    found: dict[str, Array] = {}
+    flags = [{"feed": [text], "value": []} for text in args.feed] + [
+        {"feed": [], "value": [text]} for text in args.value
+    ]
+    for flag in flags:
+        one = Namespace(**(vars(args) | flag))
+        try:
+            found |= feeding.feeds(first, one) | feeding.literals(first, one)
+        except UnknownNameError:
+            found |= feeding.feeds(second, one) | feeding.literals(second, one)
+    return found
 
 
 def _lines(comparison: Comparison, *, with_table: bool) -> list[str]:

@@ -253,10 +253,10 @@ def _just_outside(dtype: DType) -> tuple[float, float]:
     import ml_dtypes  # which knows numpy's types too
 
     if dtype.is_integer:
-        whole = ml_dtypes.iinfo(dtype.numpy)
+        whole = ml_dtypes.iinfo(dtype.numpy)  # type: ignore[no-untyped-call]
         return int(whole.min) - 1, int(whole.max) + 1
     if not dtype.is_float:
         raise ArgumentError(f"{dtype} has no range of numbers. Name a type such as 'float16', 'bfloat16' or 'int32'.")
-    floats = ml_dtypes.finfo(dtype.numpy)
+    floats = ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
     half_a_step = 2.0 ** (floats.maxexp - 2) * float(floats.eps)
     return float(floats.min) - half_a_step, float(floats.max) + half_a_step

@@ -14,7 +14,14 @@ from workbench.graph.attributes import attr_key, format_attr
 from workbench.ops import Role, Value, dialect_of
 from workbench.ops.base import Category
 from workbench.runtime.compare.flow import Computed, Flow
-from workbench.runtime.compare.measuring import differs_by_channel, error_between, is_array, is_inexact, is_rescaled
+from workbench.runtime.compare.measuring import (
+    differs_by_channel,
+    error_between,
+    is_array,
+    is_inexact,
+    is_rescaled,
+    measured,
+)
 from workbench.runtime.compare.pairing import resemble
 from workbench.runtime.compare.result import Cause
 
@@ -193,9 +200,12 @@ def _weights(stretch: Stretch, values: Values) -> list[Computed]:
 def _without_equals(
     ours: Sequence[Computed], theirs: Sequence[Computed], values: Values
 ) -> tuple[list[Computed], list[Computed]]:
-    """Each side's weights whose elements the other side does not have in any order."""
-    ordered = {each: np.sort(values[each], axis=None) for each in (*ours, *theirs)}
-    equal = {each for x in ours for y in theirs if not _differ(ordered[x], ordered[y]) for each in (x, y)}
+    """Each side's weights that the other side does not have in any layout."""
+
+    def are_equal(a: Value, b: Value) -> bool:
+        return a.size == b.size and any(measured(x, y, _SAME_WEIGHT).error <= _SAME_WEIGHT for x, y in ((a, b), (b, a)))
+
+    equal = {each for x in ours for y in theirs if are_equal(values[x], values[y]) for each in (x, y)}
     return [each for each in ours if each not in equal], [each for each in theirs if each not in equal]
 
 

@@ -44,6 +44,7 @@ class Computed:
     nbytes: int
     depth: int
     sketch: Sketch | None = None
+    is_move: bool = False  # it has just the elements of its one source, in another shape or order
     is_random: bool = False
     repeats_a_draw: bool = False
 
@@ -51,14 +52,6 @@ class Computed:
     def sources(self) -> list[Computed]:
         """The parents that vary."""
         return [parent for parent in self.parents if parent.varies]
-
-    @property
-    def is_move(self) -> bool:
-        """Whether it has just the elements of its first parent, in another shape or order."""
-        if not (self.op.view or self.op.moves) or len(self.sources) != 1:
-            return False
-        before = self.sources[0].sketch
-        return before is not None and self.sketch is not None and before.size == self.sketch.size
 
 
 class Flow:
@@ -82,6 +75,9 @@ class Flow:
 
     def _record(self, tensor: Computed, value: Value) -> None:
         tensor.sketch = sketch_of(value) if tensor.varies else None
+        if (tensor.op.view or tensor.op.moves) and tensor.sketch and len(tensor.sources) == 1:
+            before = tensor.sources[0].sketch
+            tensor.is_move = before is not None and before.has_same_elements(tensor.sketch)
         self.tensors.append(tensor)
 
     def _run(self, see: Callable[[Computed, Value], None], replaced: Mapping[int, Value]) -> list[Value]:

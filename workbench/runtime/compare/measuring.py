@@ -101,7 +101,8 @@ def measured(a: Value, b: Value, tolerance: float) -> Measurement:
     if best is None:
         return Measurement(plain)
     moved = error_between(a, arranged(b, best, a))
-    is_nearer = distances[best] < sample_distance(wanted, sampled(b)) / 2
+    margin = 2 if np.squeeze(a).shape == np.squeeze(b).shape else 1
+    is_nearer = margin * distances[best] < sample_distance(wanted, sampled(b))
     return Measurement(moved, best) if moved <= tolerance or is_nearer else Measurement(plain)
 
 
