@@ -1,4 +1,4 @@
-"""Open a TensorFlow graph without TensorFlow, and see what a runtime makes of it and why."""
+"""Open a TensorFlow or ONNX model with no framework installed, and see what a runtime makes of it and why."""
 
 from __future__ import annotations
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from workbench.graph import Dim, Function, Graph, Node
     from workbench.ops.custom import register_op
     from workbench.passes import Rewrite, fold_constants, freeze, optimize
+    from workbench.passes.surgery.joining import join
+    from workbench.passes.surgery.renaming import rename
+    from workbench.passes.surgery.replacing import replace
     from workbench.runtime.compare import compare
     from workbench.runtime.devices import Device
     from workbench.runtime.functions import FunctionRuntime, ProcessRuntime
@@ -38,6 +41,9 @@ _MODULES = {  # each is imported when one of its names is first used
     "graph": ("Dim", "Function", "Graph", "Node"),
     "ops.custom": ("register_op",),
     "passes": ("Rewrite", "fold_constants", "freeze", "optimize"),
+    "passes.surgery.joining": ("join",),
+    "passes.surgery.renaming": ("rename",),
+    "passes.surgery.replacing": ("replace",),
     "runtime.compare": ("compare",),
     "runtime.devices": ("Device",),
     "runtime.functions": ("FunctionRuntime", "ProcessRuntime"),
@@ -52,8 +58,8 @@ __all__ = [
     "Builder", "Constant", "Device", "Dim", "ExecutionError", "Explanation", "Function", "FunctionRuntime", "Graph",
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "draw", "evaluate_constant", "example", "example_feeds",
-    "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "load", "op", "optimize",
-    "register_op", "save", "while_loop",
+    "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op", "optimize",
+    "register_op", "rename", "replace", "save", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from workbench.errors import ArgumentError
 from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape, Signature
 from workbench.graph.dialects import DEFAULT_DIALECT, dialect_part
 from workbench.ops.base import Op, Role
@@ -51,6 +52,22 @@ class Dialect(ABC):
     def typed(self, graph: Graph) -> Graph:
         """The graph with each node's `ports` brought up to date, as a user's edit needs. Itself if they all are."""
         return graph
+
+    def allows_name(self, name: str) -> bool:
+        """Whether a file can have a node or a value of this name."""
+        return bool(name)
+
+    def traced(self, function: Callable[..., Any], dtypes: Sequence[DType | None]) -> Graph:
+        """The graph that a Python function builds from inputs of these types."""
+        raise ArgumentError("wb.op builds only TensorFlow's ops, so give a graph here: wb.load takes a ModelProto.")
+
+    def with_state_apart_from(self, host: Graph) -> Callable[[Node], Node]:
+        """What to do to each node that joins a graph, so that the two share no variable, table or loop by name."""
+        return lambda node: node
+
+    def for_both(self, host: Graph, guest: Graph) -> Context:
+        """The host's context, with versions in which the guest's ops too keep their meaning."""
+        return host.context
 
     def path_of(self, node: Node) -> str:
         """A node's name after the scopes by which a picture groups it, with `/` between them."""

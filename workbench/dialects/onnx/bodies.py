@@ -78,4 +78,4 @@ def redefined(function: Function, body: FunctionGraph) -> Function:
     ends = {*body.arguments, *body.returns}
     nodes = {name: node for name, node in body.graph.nodes.items() if name not in ends}
     returns = {name: body.graph.nodes[name].inputs[0] for name in body.returns}
-    return dataclasses.replace(function, nodes=nodes, returns=returns)
+    return dataclasses.replace(function, nodes=nodes, returns=returns, value_names=body.graph.context.value_names)

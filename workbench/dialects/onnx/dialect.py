@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from workbench.analysis.shapes import infer_shapes
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.bodies import build_body, redefined
 from workbench.dialects.onnx.declarations import HINTS, as_declared
+from workbench.dialects.onnx.opsets import common_opsets
 from workbench.dialects.onnx.paths import path_of
 from workbench.dialects.onnx.ports import shared, with_types
 from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape
@@ -38,6 +40,12 @@ class OnnxDialect(Dialect):
     def shapes_at_a_cut(self, graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
         shapes = infer_shapes(graph)
         return {tensor: as_declared(shapes, tensor) for tensor in tensors}
+
+    def for_both(self, host: Graph, guest: Graph) -> Context:
+        ours, theirs = host.context, guest.context
+        extra = ours.extra._replace(had_external_data=ours.extra.had_external_data or theirs.extra.had_external_data)
+        producer = max(ours.producer, theirs.producer)
+        return dataclasses.replace(ours, opsets=common_opsets(host, guest), producer=producer, extra=extra)
 
     def path_of(self, node: Node) -> str:
         return path_of(node)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from workbench.construct.names import Namer
 from workbench.dialects.tensorflow.bodies import BodyBuilder
 from workbench.dialects.tensorflow.define import redefined
-from workbench.dialects.tensorflow.registry import REGISTRY
-from workbench.graph import Context, DType, Function, FunctionRef, Node, Shape
+from workbench.dialects.tensorflow.registry import NO_SHARED_NAME, REGISTRY
+from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape
 from workbench.graph.arrays import read_only
 from workbench.ops import Dialect, Role
 from workbench.ops.dialect import FunctionGraph
@@ -19,6 +22,7 @@ GRAPH_VERSION = 2474
 """The GraphDef version of the TensorFlow whose semantics we follow."""
 
 _HINTS = "_output_shapes"
+_NAMES_OF_STATE = ("shared_name", "frame_name")
 _RUN_FOR_THEIR_EFFECT = frozenset(
     {"NoOp", "Assert", "ControlTrigger", "AssignVariableOp", "Save", "SaveV2", "SaveSlices"}
 )
@@ -46,6 +50,28 @@ class TensorFlowDialect(Dialect):
         if not name and node.attrs.get("use_node_name_sharing"):
             name = node.name
         return (str(node.attrs.get("container", "")), name) if isinstance(name, str | bytes) and name else None
+
+    def allows_name(self, name: str) -> bool:
+        return re.fullmatch(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*", name) is not None
+
+    def traced(self, function: Callable[..., Any], dtypes: Sequence[DType | None]) -> Graph:
+        from workbench.dialects.tensorflow.builder.tracing import graph_of
+
+        return graph_of(function, dtypes)
+
+    def with_state_apart_from(self, host: Graph) -> Callable[[Node], Node]:
+        parts = [host.nodes, *(function.nodes for function in host.functions.values())]
+        taken = {str(node.attrs.get(name)) for nodes in parts for node in nodes.values() for name in _NAMES_OF_STATE}
+        renamed = cache(Namer(taken))
+
+        def set_apart(node: Node) -> Node:
+            attrs = dict(node.attrs)
+            if attrs.get("use_node_name_sharing") and not attrs.get("shared_name"):
+                attrs["shared_name"] = node.name
+            named = [name for name in _NAMES_OF_STATE if attrs.get(name) and attrs[name] != NO_SHARED_NAME]
+            return node._replace(attrs=attrs | {name: renamed(attrs[name]) for name in named}) if named else node
+
+        return set_apart
 
     def can_be_output(self, node: Node) -> bool:
         return node.op not in _RUN_FOR_THEIR_EFFECT

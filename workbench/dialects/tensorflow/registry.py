@@ -15,3 +15,6 @@ builtin_name = REGISTRY.builtin_name
 def standalone(name: str, **attrs: object) -> Op:
     """A registered op outside any graph, for an op that is built on another."""
     return REGISTRY.classes[name](Node(name, name, attrs=attrs), REGISTRY.signature(name) or Signature(name), Context())
+
+
+NO_SHARED_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's shared name for a variable that has none

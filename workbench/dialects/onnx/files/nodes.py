@@ -158,7 +158,7 @@ class ScopeWriter:
 
     def _set_op(self, message: NodeProto, op: str) -> None:
         function = registry.local_function(op, self.model.context)
-        defined = FunctionProto.FromString(function.extra if function else b"")
+        defined = definition(function) if function else FunctionProto()
         domain, message.op_type = (defined.domain, defined.name) if function else domain_and_type(op)
         for field, text in (("domain", domain), ("overload", defined.overload)):
             message.ClearField(field)
@@ -277,6 +277,15 @@ class ScopeWriter:
                 sparse.values.name = name
                 chunks.append(GraphProto(sparse_initializer=[sparse]).SerializeToString())
         return chunks
+
+
+def definition(function: Function) -> FunctionProto:
+    """A local function's message without its nodes, under the name that it has now."""
+    message = FunctionProto.FromString(function.extra)
+    if op_name(message) != function.name:  # it was numbered, to tell it from another
+        field = "overload" if message.overload else "name"
+        setattr(message, field, getattr(message, field) + function.name.removeprefix(op_name(message)))
+    return message
 
 
 def in_order(function: Function, context: Context) -> Sequence[Node]:

@@ -13,7 +13,7 @@ from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.declarations import as_declared
 from workbench.dialects.onnx.files.external import NewDataFile
 from workbench.dialects.onnx.files.names import domain_name
-from workbench.dialects.onnx.files.nodes import ModelWriter, ScopeWriter, in_order, renamed, replace
+from workbench.dialects.onnx.files.nodes import ModelWriter, ScopeWriter, definition, in_order, renamed, replace
 from workbench.dialects.onnx.files.reading import FIRST_IR_WITH_DEFAULTS, ModelRemainder
 from workbench.dialects.onnx.types import read_dtype, read_shape, write_type
 from workbench.formats.wire import Chunks, nested
@@ -33,11 +33,15 @@ def encode_model(graph: Graph, data: NewDataFile | None) -> Chunks:
     encoded = _encode_graph(graph, ends, writer)
     model = ModelProto.FromString(remainder.model)
     local = [function for function in graph.functions.values() if registry.SUBGRAPH not in function.attrs]
+    model.functions.extend(_function(writer, function) for function in local)
+    if not graph.is_as_loaded:
+        model.ir_version = graph.context.producer
+        for each in model.opset_import:
+            each.version = graph.context.opsets[domain_name(each.domain)]
     imported = {domain_name(each.domain) for each in model.opset_import}
     for domain in sorted(set(map(domain_name, writer.domains)) - imported):
         if domain in graph.context.opsets and not graph.is_as_loaded:  # a function that was inlined imported it
             model.opset_import.append(helper.make_opsetid(domain, graph.context.opsets[domain]))
-    model.functions.extend(_function(writer, function) for function in local)
     later = ModelProto(opset_import=model.opset_import)
     model.ClearField("opset_import")
     return [model.SerializeToString(), *nested(_GRAPH, encoded), later.SerializeToString()]
@@ -64,7 +68,10 @@ def _encode_graph(graph: Graph, ends: _Ends, writer: ModelWriter) -> Chunks:
         replace(message.value_info, [value for value in declared if ends.holds(value, tensors[value.name])])
     if graph.context.extra.declares_all_shapes:
         ends.declare_all(scope.names, {*inputs, *scope.weights})
-    replace(message.input, sorted(inputs.values(), key=lambda value: order.get(value.name, len(order))))
+    keeps_order = inputs.keys() <= order.keys()
+    replace(
+        message.input, [inputs[name] for name in (sorted(inputs, key=order.__getitem__) if keeps_order else inputs)]
+    )
     message.node.extend(scope.messages)
     return [message.SerializeToString(), *scope.encoded_weights()]
 
@@ -88,7 +95,7 @@ def _as_initializer(graph: Graph, node: Node) -> Node:
 
 
 def _function(writer: ModelWriter, function: Function) -> FunctionProto:
-    message = FunctionProto.FromString(function.extra)
+    message = definition(function)
     scope = ScopeWriter(writer, in_order(function, writer.context), function.value_names, {})
     for arg, name in zip(function.signature.inputs, message.input, strict=True):
         scope.add_input(f"{arg.name}:0", name)

@@ -13,8 +13,8 @@ from workbench.dialects.tensorflow.builder.builder import Builder, builder_for
 from workbench.dialects.tensorflow.builder.tensor import Tensor
 from workbench.dialects.tensorflow.define import define_function
 from workbench.dialects.tensorflow.lowering import Lowerer
-from workbench.errors import ArgumentError
-from workbench.graph import Context, DType, Function, FunctionRef
+from workbench.errors import ArgumentError, counted
+from workbench.graph import Context, DType, Function, FunctionRef, Graph
 from workbench.ops import Binder
 
 
@@ -160,3 +160,17 @@ def _lower(builder: Builder, how: Callable[..., Any], *parts: _Traced) -> None:
     _, node = builder.nodes.popitem()
     lowerer = Lowerer(node, Context(dict(builder.functions)), builder.namer, scalar_predicate=True)
     builder.nodes.update((new.name, new) for new in how(lowerer, *(FunctionRef(part.name) for part in parts)))
+
+
+def graph_of(python: Callable[..., Any], dtypes: Sequence[DType | None]) -> Graph:
+    """The graph that a function builds from placeholders of these types, with its results as the outputs."""
+    with Builder() as builder:
+        inputs = [builder.placeholder(f"input_{index}", dtype and dtype.base) for index, dtype in enumerate(dtypes)]
+        try:
+            results = python(*inputs)
+        except TypeError as error:
+            raise ArgumentError(
+                f"The function must take the node's {counted(len(inputs), 'input')}: {error}."
+            ) from error
+        listed = results if isinstance(results, list | tuple) else [results]
+        return builder.graph(**{f"output_{index}": builder.tensor(result) for index, result in enumerate(listed)})

@@ -9,15 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op, standalone
+from workbench.dialects.tensorflow.registry import NO_SHARED_NAME, op, standalone
 from workbench.graph import UNKNOWN, Array, DType, Node, Shape
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
 from workbench.ops.roles import HandleOp, VariableOp
 from workbench.ops.rules import same_dims
 from workbench.ops.values import Variable, own_copy
-
-_NO_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's shared name for a variable that has none
 
 
 def variable_dims(handle: Fact) -> Dims | None:
@@ -44,7 +42,7 @@ class _NamedVariable(VariableOp):
 
     @property
     def owns_state(self) -> bool:
-        return self.attrs.get("shared_name", "") in ("", _NO_NAME)
+        return self.attrs.get("shared_name", "") in ("", NO_SHARED_NAME)
 
     @property
     def name(self) -> str:

@@ -1,0 +1,1 @@
+"""Changes that a user asks for by name: `rename`, `replace` and `join`."""
