@@ -163,3 +163,27 @@ def test_a_variable_with_an_open_size_may_have_another_at_each_read(b):
     session = wb.Session(b.graph(y=op.Size(old) - op.Size(new)))
     session.run([], targets="init")
     assert session.run("y") == 1
+
+
+@pytest.mark.parametrize(
+    "drop",
+    [
+        lambda x, keep, draws: x / keep * op.Floor(keep + draws),
+        lambda x, keep, draws: op.SelectV2(draws >= 1.0 - keep, x / keep, 0.0),
+    ],
+)
+def test_dropout_goes_once_it_drops_nothing(b, work, drop):
+    x, keep = b.placeholder("x", shape=(None, 3)), b.placeholder("keep", shape=())
+    graph = b.graph(y=drop(x, keep, op.RandomUniform(op.Shape(x), dtype="float32")))
+    assert work(wb.optimize(graph, input_values={"keep": 1.0}).graph) == []
+    assert "RandomUniform" in work(wb.optimize(graph, input_values={"keep": 0.99}).graph)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16"])
+def test_weights_that_are_stored_small_stay_small(b, dtype):
+    weight = b.constant((50 * weights(64, 64)).astype(dtype), name="w")
+    unpacked = op.Mul(weight.astype("float32"), 0.5, name="scaled")
+    packed = wb.fold_constants(b.graph(y=b.placeholder("x", shape=(1, 64)) @ unpacked))
+    stored = [node.attrs["value"] for node in packed.graph.nodes.values() if node.op == "Const"]
+    assert max(stored, key=np.size).dtype == dtype
+    assert "unpack" in str(packed.why("scaled"))
