@@ -21,11 +21,12 @@ lint: $(VENV)/.has-lint node_modules/.package-lock.json  ## Check style, types a
 protocol: $(BIN)/python  ## Write the JavaScript's types again, after a change to views/protocol.py
 	$(BIN)/python assets/make_protocol_types.py
 
-models: $(VENV)/.has-oracle  ## Build the benchmark models that are not there yet
+models: $(VENV)/.has-oracle $(VENV)/.has-peers  ## Build or fetch the benchmark models that are not there yet
 	$(BIN)/python benchmarks/models.py $(MODELS)
+	$(BIN)/python benchmarks/onnx_models.py $(MODELS)
 
-bench: models  ## Time us against TensorFlow, and against ourselves
-	$(BIN)/python benchmarks/race.py $(MODELS); raced=$$?; $(BIN)/python benchmarks/costs.py $(MODELS) && exit $$raced
+bench: models  ## Measure us against TensorFlow, ONNX's tools and ourselves
+	status=0; for script in race simplifiers costs; do $(BIN)/python benchmarks/$$script.py $(MODELS) || status=1; done; exit $$status
 
 bench-explorer: models $(VENV)/.has-browser $(VENV)/.has-netron  ## Time the explorer, and Netron; needs Chromium
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks.explorer $(MODELS)
