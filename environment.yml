@@ -11,6 +11,7 @@ dependencies:
   - ml_dtypes>=0.5
   - networkx>=3.2
   - numpy>=2.0
+  - onnx>=1.24
   - pillow>=11.1
   - protobuf>=5.26
   - python-graphviz>=0.20

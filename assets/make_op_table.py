@@ -19,7 +19,11 @@ def updated(page: str) -> str:
             refused[cls.refusal].append(name)
         else:
             (running if cls.run is not Op.run or cls.role else ruled)[category].append(name)
-    sections = [("Ops that run", "sort", running), ("Shape rule only", "sort", ruled), ("Refused", "why", refused)]
+    sections = [
+        ("TensorFlow's ops that run", "sort", running),
+        ("Shape rule only", "sort", ruled),
+        ("Refused", "why", refused),
+    ]
     return page.partition(MARK)[0] + MARK + "".join(_section(*section) for section in sections)
 
 
