@@ -79,6 +79,13 @@ def test_a_failure_is_one_message(capsys, words, message):
     assert message in capsys.readouterr().err
 
 
+def test_the_value_of_an_option_for_jupyterlab_is_not_taken_for_the_file(monkeypatch):
+    seen = []
+    monkeypatch.setattr("workbench.cli.lab.lab", seen.append)
+    main(["lab", "--port", "8931", "--no-browser", "model.pb", "--ServerApp.ip", "localhost"])
+    assert (seen[0].file, seen[0].rest) == ("model.pb", ["--port=8931", "--no-browser", "--ServerApp.ip=localhost"])
+
+
 def test_lab_overwrites_no_notebook(folder):
     tour = copy_tutorials(folder / "course")
     tour.write_text("my notes")

@@ -5,8 +5,10 @@ import pytest
 
 import workbench as wb
 from workbench import op
-from workbench.dialects.tensorflow.rewrites.algebra import RULES, rules_by_class
+from workbench.dialects.tensorflow.registry import REGISTRY
+from workbench.dialects.tensorflow.rewrites.algebra import RULES
 from workbench.ops import registered_ops
+from workbench.passes.algebra import rules_by_class
 
 EMPTY = np.zeros((0, 1, 3), np.float32)
 
@@ -56,8 +58,9 @@ def test_every_rule_has_a_case():
 
 
 def test_no_op_gets_a_rule_by_sharing_a_class():
+    by_class = rules_by_class(REGISTRY, RULES)
     for name, cls in registered_ops().items():
-        assert list(rules_by_class().get(cls, ())) == [rule for rule, names in RULES if name in names.split()], name
+        assert list(by_class.get(cls, ())) == [rule for rule, names in RULES if name in names.split()], name
 
 
 def test_an_op_that_a_user_has_replaced_has_no_rules(b, own_ops):

@@ -92,3 +92,41 @@ def broadcasting():
     """`sum` has as many elements as whichever of its inputs has not just one."""
     b = wb.Builder()
     return b.graph(y=wb.op.AddV2(b.placeholder("a", shape=[None]), b.placeholder("b", shape=[None]), name="sum"))
+
+
+def summing(lowered=False):
+    """Adds up the squares of x's elements, one in each iteration."""
+    b = wb.Builder()
+    x = b.placeholder("x", shape=[None])
+
+    def body(i, total, x):
+        square = wb.op.Square(wb.op.GatherV2(x, i, 0, name="element"), name="square")
+        return i + 1, wb.op.AddV2(total, square, name="sum"), x
+
+    _, total, _ = wb.while_loop(lambda i, total, x: i < wb.op.Size(x), body, 0, 0.0, x, name="loop", lowered=lowered)
+    return b.graph(y=total)
+
+
+def endless():
+    b = wb.Builder()
+    (count,) = wb.while_loop(lambda i: i >= 0.0, lambda i: (i + 1.0,), b.placeholder("x", shape=[]))
+    return b.graph(y=count)
+
+
+def with_variables(folder):
+    """A SavedModel as TensorFlow 2 has it: one call, which is handed the variables of a dense layer and its scale."""
+
+    @wb.function(name="__inference_serve_17")
+    def serve(x, kernel, scale):
+        weights = wb.op.ReadVariableOp(kernel, dtype="float32", name="dense/kernel")
+        hidden = wb.op.Relu(wb.op.MatMul(x, weights, name="dense/MatMul"), name="dense/Relu")
+        return wb.op.Mul(
+            hidden, wb.op.Exp(wb.op.ReadVariableOp(scale, dtype="float32"), name="head/exp"), name="head/mul"
+        )
+
+    values = {"kernel": np.arange(12, dtype="f").reshape(3, 4) - 5, "scale": np.float32([0, 1, 2, 3])}
+    with wb.Builder() as b:
+        handles = [wb.op.VarHandleOp(dtype="float32", shape=v.shape, name=k, shared_name=k) for k, v in values.items()]
+        graph = b.graph(scores=serve(b.placeholder("x", shape=[None, 3]), *handles, name="call"))
+    wb.save(graph.with_nodes(graph.nodes.values(), variables=values), folder, format="saved_model")
+    return wb.load(folder)

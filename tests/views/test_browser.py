@@ -3,74 +3,11 @@
 import re
 from pathlib import Path
 
-import pytest
-
 import workbench as wb
 from tests.views import graphs
-from tests.views.browser import Lab, Panel, Watched, jupyter_lab
-from workbench.views.explorer.report import write_report
 
 DIGITS = "wb.example()"
 GOING_WRONG = "graphs.going_wrong()", "{'x': [0.0, 2.0, 3.0], 'index': 9}"
-
-
-@pytest.fixture(scope="module")
-def lab_folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("lab")
-
-
-@pytest.fixture(scope="module")
-def running_lab(browser, lab_folder):
-    pytest.importorskip("jupyterlab", reason="needs JupyterLab: pip install -e '.[browser]'")
-    with jupyter_lab(lab_folder) as address:
-        lab = Lab(browser, address)
-        lab.python(f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})")
-        lab.python("import workbench as wb; from tests.views import graphs")
-        yield lab
-        lab.page.close()
-
-
-@pytest.fixture
-def lab(running_lab):
-    yield running_lab
-    complaints, running_lab.complaints[:] = list(running_lab.complaints), []
-    assert not complaints
-
-
-@pytest.fixture(scope="module")
-def reports(tmp_path_factory):
-    folder, paths = tmp_path_factory.mktemp("reports"), {}
-
-    def report(graph, feeds):
-        if (graph, feeds) not in paths:
-            paths[graph, feeds] = path = folder / f"{len(paths)}.html"
-            write_report(eval(graph, {"wb": wb, "graphs": graphs}), path, feeds=eval(feeds))
-        return paths[graph, feeds]
-
-    return report
-
-
-@pytest.fixture
-def report(browser, reports):
-    watched = Watched(browser, offline=True)
-
-    def show(graph, feeds="None"):
-        watched.page.goto(reports(graph, feeds).as_uri())
-        return Panel(watched.page)
-
-    yield show
-    watched.page.close()
-    assert not watched.complaints
-
-
-@pytest.fixture(params=["lab", "report"])
-def show(request):
-    host = request.getfixturevalue(request.param)
-    return (
-        host
-        if request.param == "report"
-        else lambda graph, feeds="None": host.show(f"wb.explore({graph}, feeds={feeds})")
-    )
 
 
 def flags(locator):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from queue import SimpleQueue
 
 import pytest
 
@@ -16,19 +17,20 @@ def test_the_javascript_is_checked_against_the_present_protocol():
 @pytest.fixture
 def ask(monkeypatch):
     """Sends an explorer a request as the browser does, and gives the outcome."""
-    explorer, sent = wb.explore(wb.example()), []
-    monkeypatch.setattr(explorer, "send", lambda message, buffers=(): sent.extend(buffers))
+    explorer, sent = wb.explore(wb.example()), SimpleQueue()
+    monkeypatch.setattr(explorer, "send", lambda message, buffers=(): list(map(sent.put, buffers)))
 
     def ask(**request):
         explorer._receive(None, {"id": "1", "request": request}, [])
-        return json.loads(gzip.decompress(sent.pop()))
+        return json.loads(gzip.decompress(sent.get(timeout=60)))
 
     return ask
 
 
 def test_an_edit_changes_what_later_requests_see(ask):
-    assert "probabilities" in ask(method="diagram", key="graph")["reply"]["names"]
-    assert ask(method="cut", node="conv1/Relu", side="output") == {"reply": None}
+    names = ask(method="diagram", key="graph")["reply"]["names"]
+    assert "probabilities" in names
+    assert ask(method="cut", diagram="graph", node=names.index("conv1/Relu"), side="output") == {"reply": None}
     assert "probabilities" not in ask(method="diagram", key="graph")["reply"]["names"]
 
 

@@ -17,14 +17,20 @@ def service(tmp_path, monkeypatch):
     return Service(Workspace.of(wb.load("model.pb")))
 
 
+def cut(service, name, side):
+    """Cuts at a node of any body."""
+    (diagram,) = [each for each in service.bodies("graph") if name in each["names"][: each["root"]]]
+    service.cut(diagram["key"], diagram["names"].index(name), side)
+
+
 def test_the_python_that_is_offered_makes_the_graph_that_is_saved(service, tmp_path):
-    service.cut("dense/logits", "output")
-    service.cut("conv1/Relu", "input")
+    cut(service, "dense/logits", "output")
+    cut(service, "conv1/Relu", "input")
     service.fix("conv1/Relu", shape="[2, 8, 8, 16]")
     service.choose(passes="optimize")
     assert service.check()["good"]
     service.save("saved.pb")
-    exec(service.state("graph")["choices"]["code"], {})
+    exec(service.code("edited.pb"), {})
     assert (tmp_path / "edited.pb").read_bytes() == (tmp_path / "saved.pb").read_bytes()
     saved = wb.load("saved.pb")
     assert (list(saved.inputs), list(saved.outputs)) == (["conv1/Relu"], ["dense/logits"])
@@ -58,20 +64,20 @@ def test_a_bad_edit_changes_nothing(service, edit):
 
 def test_saving_asks_before_it_replaces_a_file(service, tmp_path):
     before = (tmp_path / "model.pb").read_bytes()
-    service.cut("conv1/Relu", "output")
-    assert service.save("model.pb")["exists"]
+    cut(service, "conv1/Relu", "output")
+    assert service.save("model.pb")["way_on"] == "Replace model.pb"
     assert (tmp_path / "model.pb").read_bytes() == before
-    assert service.save("model.pb", overwrite=True)["good"]
+    assert service.save("model.pb", insists=True)["good"]
     assert list(wb.load("model.pb").outputs) == ["conv1/Relu"]
 
 
 def test_feeds_come_from_an_npz_file_that_may_hold_no_pickles(service):
     np.savez("feeds.npz", image=np.zeros((5, 8, 8, 1), np.float32))
-    service.choose(feeds="feeds.npz")
+    service.feed("", path="feeds.npz")
     assert "float32[5, 10]" in service.story("execution")["steps"][-2]["text"]
     np.savez("pickled.npz", image=np.array([{}], object))
     with pytest.raises(wb.WorkbenchError, match="plain arrays"):
-        service.choose(feeds="pickled.npz")
+        service.feed("", path="pickled.npz")
 
 
 def test_weights_are_never_sent_whole():

@@ -47,17 +47,9 @@ class Budget:
         return op.each(op.run(CallContext(Run(self._function, observer=self)), *inputs))
 
     def _charge(self, op: Op, inputs: Sequence[Value], result_bytes: int | None) -> None:
-        if op.forwards or op.reads_shapes or op.role is not None:
+        if _is_free(op):
             return
-        arrays = [value for value in inputs if isinstance(value, np.ndarray)]
-        touched = max(
-            [_predicted_bytes(op, inputs) if result_bytes is None else result_bytes, *(a.nbytes for a in arrays)]
-        )
-        if touched > LARGEST_RESULT and touched > 2 * sum(map(stored_bytes, arrays)):
-            raise OverBudget(
-                f"it would work on {format_bytes(touched)}, past the limit of {format_bytes(LARGEST_RESULT)}"
-            )
-        work = max(touched, op.cost(*inputs) // 16)
+        work = max(check_size(op, inputs, result_bytes), op.cost(*inputs) // 16)
         if work > _NEGLIGIBLE:
             if work > self._work_left:
                 raise OverBudget("it would take more work than an analysis may do")
@@ -80,6 +72,23 @@ class Budget:
         self._nodes_left -= 1
         if self._nodes_left < 0:
             raise OverBudget(f"its functions had not ended after {MOST_NODES_IN_CALLS:,} nodes")
+
+
+def _is_free(op: Op) -> bool:
+    return op.forwards or op.reads_shapes or op.role is not None
+
+
+def check_size(op: Op, inputs: Sequence[Value], result_bytes: int | None = None) -> int:
+    """The bytes of the largest thing that an op would work on. Raises OverBudget if that is too large."""
+    if _is_free(op):
+        return 0
+    arrays = [value for value in inputs if isinstance(value, np.ndarray)]
+    if result_bytes is None:
+        result_bytes = _predicted_bytes(op, inputs)
+    touched = max([result_bytes, *(array.nbytes for array in arrays)])
+    if touched > LARGEST_RESULT and touched > 2 * sum(map(stored_bytes, arrays)):
+        raise OverBudget(f"it would work on {format_bytes(touched)}, past the limit of {format_bytes(LARGEST_RESULT)}")
+    return touched
 
 
 def _predicted_bytes(op: Op, inputs: Sequence[Value]) -> int:

@@ -110,6 +110,8 @@ class _ForwardPart:
         """A score for each node at which the forward part ends, or meets the labels."""
         labels = ~(self.features or 1) if self.trains else 0
         deepest = max(self.layers.values(), default=0) or 1
+        predictions = self._predictions(labels, deepest)
+        loss_terms = self._loss_terms(predictions, labels)
         scores = {}
         for name, reached in self.reached.items():
             node = self.graph.nodes[name]
@@ -118,7 +120,8 @@ class _ForwardPart:
             is_named = bool(_GOOD_NAME.search(name.rpartition("/")[2].replace("dropout", "")))
             meets_labels = not reached & labels and any(self.reached[user] & labels for user in users)
             stands_out = self.trains and is_named and (node.op in self.habits.final_ops or "/" not in name)
-            if (users and not meets_labels and not stands_out) or not node.inputs or self.graph.is_input(name):
+            is_candidate = not users or meets_labels or stands_out or name in predictions
+            if not is_candidate or not node.inputs or self.graph.is_input(name):
                 continue
             op = self.bind(node)
             if (not op.output_dtypes and op.has_rule) or op.role is Role.NEXT:
@@ -130,9 +133,45 @@ class _ForwardPart:
                 (is_named, 2),
                 (node.op in self.habits.final_ops, 1),
                 (not consumers, 1),
+                (name in predictions and not is_named, 1),
+                (name in loss_terms and not is_named, -2),
                 (bool(_BAD_NAME.search(name)), -4),
                 (bool(reached & labels), -3),
                 (is_aside, -3),
             ]
             scores[name] = 4 * self.layers[name] / deepest + sum(points for holds, points in signs if holds)
         return scores
+
+    def _users(self, name: str) -> list[str]:
+        """Those in the forward part that take a node's values."""
+        users = (user for user in self.graph.topology.users(name) if user in self.reached)
+        return [user for user in users if not self.bind(self.graph.nodes[user]).reads_shapes]
+
+    def _predictions(self, labels: int, deepest: int) -> set[str]:
+        """What feeds a loss: from the last layer on, the node at which the way forks or the loss begins."""
+        found: set[str] = set()
+        for name, depth in self.layers.items() if labels else ():
+            is_last_layer = depth == deepest and kind_of(self.bind(self.graph.nodes[name])) == "layer"
+            if not is_last_layer or self.reached[name] & labels:
+                continue
+            while self.graph.nodes[name].op not in self.habits.final_ops:
+                users = self._users(name)
+                if len(users) != 1 or self.reached[users[0]] & labels or _BAD_NAME.search(users[0]):
+                    break
+                if self.bind(self.graph.nodes[users[0]]).role is not None:
+                    break
+                name = users[0]
+            if any(self.reached.get(later, 0) & labels for later in self.graph.topology.descendants([name])):
+                found.add(name)
+        return found
+
+    def _loss_terms(self, predictions: set[str], labels: int) -> set[str]:
+        """What is computed from the predictions without the labels, but then meets them."""
+        later = self.graph.topology.descendants(predictions) - predictions
+        candidates = (name for name in later if name in self.reached and not self.reached[name] & labels)
+        return {
+            name
+            for name in candidates
+            if self.graph.nodes[name].op not in self.habits.final_ops
+            and any(self.reached[user] & labels for user in self._users(name))
+        }

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 
 from workbench.errors import WorkbenchError
+
+_LAB_OPTION_WITH_A_VALUE = re.compile(
+    r"--(\w+\.\w+|ip|port|port-retries|sock|sock-mode|transport|browser|config|log-level|keyfile|certfile|client-ca"
+    r"|notebook-dir|preferred-dir|app-dir)"
+)
 
 
 def _comma_separated(text: str) -> list[str]:
@@ -101,10 +107,21 @@ def _run(args: argparse.Namespace) -> int:
     return functions[args.command](args)
 
 
+def _with_lab_values_joined(words: Sequence[str]) -> list[str]:
+    """Writes `--port 8931` as `--port=8931`, so that the value of one of JupyterLab's options is not taken for FILE."""
+    joined: list[str] = []
+    for word in words:
+        if joined[:1] == ["lab"] and _LAB_OPTION_WITH_A_VALUE.fullmatch(joined[-1]):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
     parser = _parser()
-    args, rest = parser.parse_known_args(argv)
+    args, rest = parser.parse_known_args(_with_lab_values_joined(sys.argv[1:] if argv is None else argv))
     args.rest = rest
     if args.rest and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(args.rest)}")

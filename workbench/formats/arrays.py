@@ -9,35 +9,32 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.errors import ArgumentError, FileError, MissingFileError, listing
+from workbench.errors import ArgumentError, FileError, listing
 from workbench.formats.writing import write_file
 from workbench.graph import Array, Graph
 
 _UNNAMED = ("", "arr_0")  # the array of an .npy file, and the first that numpy.savez is given without a name
 
 
-def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array]:
+def _read_arrays(path: str, contents: bytes) -> dict[str, Array]:
     """The arrays of an .npz file by name; that of an .npy file has the name "". Nothing is unpickled."""
     try:
-        with open(os.path.expanduser(path), "rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except FileNotFoundError:
-        raise MissingFileError(f"There is no file {path}.") from None
-    except Exception as error:  # numpy and zipfile refuse a file in many ways
-        cause = getattr(error, "strerror", None) or "it is no .npy or .npz file of plain arrays"
-        raise FileError(f"Cannot read {path}: {cause}. Write feeds with numpy.save or numpy.savez.") from None
+        loaded = np.load(io.BytesIO(contents), allow_pickle=False)
+        return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except Exception:  # numpy and zipfile refuse a file in many ways
+        raise FileError(
+            f"Cannot read {path}: it is no .npy or .npz file of plain arrays. "
+            "Write feeds with numpy.save or numpy.savez."
+        ) from None
 
 
-def read_feeds(
-    graph: Graph, path: str | os.PathLike[str], name: str = "", *, naming: str = "numpy.savez(path, NAME=array)"
-) -> dict[str, Array]:
-    """The feeds in an .npz or .npy file, by input.
+def read_feeds(graph: Graph, path: str, name: str, *, naming: str, contents: bytes) -> dict[str, Array]:
+    """The feeds in the contents of an .npz or .npy file, by input.
 
     A file of one array is for the input `name`, or if the array has no name either, for the graph's only input.
     `naming` shows the user how to name an input, for when the graph has several.
     """
-    arrays = read_arrays(path)
+    arrays = _read_arrays(path, contents)
     if len(arrays) != 1:
         if name:
             raise ArgumentError(

@@ -89,6 +89,10 @@ class Dialect(ABC):
     def is_implied(self, attribute: str) -> bool:
         """Whether an attribute says nothing that a reader could not tell from the node's inputs."""
 
+    def function_title(self, name: str) -> str:
+        """A function's name without what its exporter puts before every such name."""
+        return name
+
     @abstractmethod
     def word_for(self, role: Role) -> str:
         """What users of this format call the usual op with a role, for messages."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -42,7 +43,7 @@ from workbench.passes.identities import remove_identities
 from workbench.passes.inline import inline_calls
 from workbench.passes.inputs import pin_shapes, pin_to_defaults, pin_values
 from workbench.passes.prune import drop_all_but, prune
-from workbench.passes.rewrite import Rewrite, Step, constant_bytes
+from workbench.passes.rewrite import Request, Rewrite, Step, constant_bytes
 
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
 
@@ -75,7 +76,9 @@ def fold_constants(
     placeholders, and `input_values` pins some to constants. `pin_defaults` pins each input that has a default, such
     as an initializer, to that. No result grows past `limit` bytes, unless it is no larger than what it replaces.
     """
-    return _rewrite(graph, outputs, _Pins(input_shapes, input_values, pin_defaults), limit, [fold, prune], once=True)
+    options: dict[str, Any] = {} if limit == FOLD_LIMIT else {"limit": limit}
+    pins = _Pins(input_shapes, input_values, pin_defaults)
+    return _rewrite(graph, outputs, pins, limit, [fold, prune], options, once=True)
 
 
 def optimize(
@@ -96,7 +99,11 @@ def optimize(
 
     Without a `limit`, that of `fold_constants` holds, and the weights of an ONNX model grow by at most 1.5% and 4 KiB.
     """
-    return _rewrite(graph, outputs, _Pins(input_shapes, input_values, pin_defaults), limit, chosen(passes), once=False)
+    options: dict[str, Any] = {} if limit is None else {"limit": limit}
+    if passes is not None:
+        options["passes"] = passes = [passes] if isinstance(passes, str) else list(passes)
+    pins = _Pins(input_shapes, input_values, pin_defaults)
+    return _rewrite(graph, outputs, pins, limit, chosen(passes), options, once=False)
 
 
 def chosen(passes: PassChoice | None) -> list[Pass]:
@@ -183,10 +190,14 @@ def _rewrite(
     pins: _Pins,
     limit: int | None,
     passes: Sequence[Pass],
+    options: Mapping[str, Any],
     *,
     once: bool,
 ) -> Rewrite:
-    """With `once`, each pass runs one time, on the graph alone; else until nothing changes, and in functions too."""
+    """With `once`, each pass runs one time, on the graph alone; else until nothing changes, and in functions too.
+
+    `options` is only for the record.
+    """
     check_whole(graph)
     input_shapes, input_values = pins.shapes, pins.values
     original = graph = typed(graph)
@@ -235,7 +246,11 @@ def _rewrite(
         source = editor.graph.with_nodes(nodes.values(), initializers=initializers)
         source = source.with_nodes(nodes.values(), functions=functions_in_use(source))
         result = with_ends(source, nodes, inputs, output_names(graph, names, fetches))
-    return Rewrite(original, result, [*first, *(editor.steps or ())], editor.stayed, library, editor.remarks)
+    if pins.defaults:
+        options = {**options, "pin_defaults": True}
+    request = Request(once, outputs, dict(input_shapes or {}), deepcopy(dict(input_values or {})), options)
+    steps = [*first, *(editor.steps or ())]
+    return Rewrite(original, request, result, steps, editor.stayed, library, editor.remarks)
 
 
 def _run_in_bodies(editor: Editor, passes: Sequence[Pass]) -> None:

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.analysis import Explanation, Shapes, evaluate_constant
-from workbench.analysis.shapes import refine
+from workbench.analysis.shapes import InputShapes, refine
 from workbench.construct.body import function_body
 from workbench.construct.paths import find_inlined, find_inside, misspelt
 from workbench.display import Displayable
@@ -111,12 +112,23 @@ def _replayed(graph: Graph, steps: Iterable[Step]) -> list[Node]:
     return [without_repeated_waits(wiring.applied(node)) for node in nodes.values()]
 
 
+class Request(NamedTuple):
+    """The call that made a rewrite. `options` has its other keyword arguments, unless they were left as they are."""
+
+    only_folds: bool
+    outputs: Sequence[str] | None
+    input_shapes: InputShapes
+    input_values: Mapping[str, Any]
+    options: Mapping[str, Any]
+
+
 class Rewrite(Displayable):
     """What `fold_constants` or `optimize` made of `original`: the new `graph`, and the `steps` that lead to it."""
 
     def __init__(
         self,
         original: Graph,
+        request: Request,
         graph: Graph,
         steps: Sequence[Step],
         stayed: Mapping[str, str],
@@ -124,6 +136,7 @@ class Rewrite(Displayable):
         remarks: Mapping[str, str],
     ) -> None:
         self.original = original
+        self.request = request
         self.graph = graph
         self.steps = tuple(steps)
         self._stayed = stayed

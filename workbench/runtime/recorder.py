@@ -1,4 +1,4 @@
-"""Observes a run, and keeps its events within bounds."""
+"""Observes a run, and makes its trace."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ import numpy as np
 
 from workbench.errors import ExecutionError
 from workbench.execution import Place, Task
-from workbench.graph import Array, DType, Graph
+from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, memory_owner, read_only_copy
 from workbench.ops import Role, Value
-from workbench.ops.values import Variable
+from workbench.ops.values import Variable, own_copy
+from workbench.runtime.log import EventLog
 from workbench.runtime.origins import OriginEvent, Origins
+from workbench.runtime.plans import Plan
 from workbench.runtime.statistics import outlined, summarized, with_value
-from workbench.runtime.trace import Event, Summary, Trace
+from workbench.runtime.trace import Event, RunEnds, Summary, Totals, Trace
 
 VALUE_BUDGET = 256 << 20
 MOST_EVENTS = 200_000
@@ -66,9 +68,7 @@ class Recorder:
         self.budget = value_budget
         self.began = perf_counter()
         self.indices = itertools.count()
-        self.first: list[Event] = []
-        self.last: deque[Event] = deque(maxlen=max_events // 2)
-        self.room = max_events - max_events // 2
+        self.log = EventLog(max_events)
         self.lock = threading.Lock()
         self.live = 0
         self.freed: deque[int] = deque()  # written by the collector, at any moment and from any thread
@@ -81,8 +81,7 @@ class Recorder:
     def _begin(self, task: Task, place: Place) -> Event:
         name, thread = task.node.name, threading.current_thread().name
         event = Event(next(self.indices), name, task.node.op, *place, thread, perf_counter() - self.began)
-        kept = self.first if event.index < self.room else self.last
-        kept.append(event)
+        self.log.add(event)
         return event
 
     def skip(self, task: Task, place: Place) -> None:
@@ -96,10 +95,12 @@ class Recorder:
         try:
             outputs = compute()
         except Exception:
-            event.failed, event.inputs = True, _with_own_values(self.snapshot(inputs))
-            raise
-        finally:
             event.duration = perf_counter() - self.began - event.start
+            event.failed, event.inputs = True, _with_own_values(self.snapshot(inputs))
+            with self.lock:
+                self.log.count(event)
+            raise
+        event.duration = perf_counter() - self.began - event.start
         with self.lock:
             summaries = []
             for value, dtype in zip(outputs, task.op.output_dtypes, strict=False):
@@ -108,6 +109,7 @@ class Recorder:
             while self.freed:
                 self.live -= self.freed.popleft()
             event.memory = self.live
+            self.log.count(event)
             for summary in summaries:
                 if summary.nonfinite and Suspicion.MADE_FROM_FINITE_INPUTS not in self.suspects:
                     self._suspect(event, task, inputs, outputs)
@@ -128,6 +130,8 @@ class Recorder:
             if origin and is_fetched:
                 self.reaching[tensor] = origin
         event.origins = tuple(found) if any(found) else ()
+        if event in found:
+            self.log.keep_around(event)
         return outputs
 
     def snapshot(self, values: Sequence[Value]) -> tuple[Summary, ...]:
@@ -196,17 +200,18 @@ class Recorder:
             event.inputs = _with_own_values(seen)
             self.suspects[suspicion] = event
 
-    def trace(self, graph: Graph, outputs: Any, error: ExecutionError | None = None) -> Trace:
+    def trace(self, plan: Plan, feeds: Sequence[Any], outputs: Any, error: ExecutionError | None = None) -> Trace:
         culprit = self.suspects[min(self.suspects)] if self.suspects else None
         for origin in self.reaching.values():
             origin.event.inputs = _with_own_values(origin.inputs)
         reaching = {name: self.reaching[t].event if t in self.reaching else None for name, t in self.fetches.items()}
-        blamed = filter(None, [culprit, *reaching.values()])
-        events = sorted({*self.first, *self.last, *blamed}, key=lambda event: event.index)
+        events = self.log.events(also=filter(None, [culprit, *reaching.values()]))
         self.alive.clear()
         self.origins.trails.clear()
-        dropped = next(self.indices) - len(events)
-        return Trace(graph, events, outputs, error, dropped, culprit, self.reads_values, reaching)
+        totals = Totals(next(self.indices), self.log.tallies, self.log.peak_memory)
+        fed = {f"{name}:0": own_copy(value) for name, value in zip(plan.arguments, feeds, strict=True)}
+        ends = RunEnds(fed, self.fetches)
+        return Trace(plan.graph, ends, events, totals, outputs, error, culprit, self.reads_values, reaching)
 
 
 class Timer(Recorder):

@@ -93,17 +93,19 @@ class Session:
         """Runs like `run` and records every node. It shows the graph as written, unless `optimized`.
 
         Values are kept until they fill `value_budget` bytes. With `values=False` they are not even read, so there are
-        no statistics, and the times are truer. Past `max_events`, events from the middle of the run are dropped.
+        no statistics, and the times are truer. Past `max_events`, events from the middle of the run are dropped,
+        except around the origin of a NaN or Inf.
         If a node fails, the error is raised as usual and has the trace so far as its `.trace`.
         """
         feeds = _checked(feeds)
         plan = self.plan(fetches, feeds, targets, as_written=not optimized)
         fetched = dict(zip(_names_in(fetches), plan.results, strict=True))
         recorder = Recorder(plan.memo, value_budget, max_events, fetched) if values else Timer(max_events, fetched)
+        fed = list(feeds.values())
         try:
-            return recorder.trace(plan.graph, _structured(fetches, plan.run(list(feeds.values()), recorder)))
+            return recorder.trace(plan, fed, _structured(fetches, plan.run(fed, recorder)))
         except ExecutionError as error:
-            error.trace = recorder.trace(plan.graph, None, error)
+            error.trace = recorder.trace(plan, fed, None, error)
             raise
 
     def stepper(self, fetches: Fetches, feeds: Feeds = None, targets: Names = ()) -> Stepper:

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from workbench.construct.extract import Names, as_list
 from workbench.construct.paths import find_inside, misspelt
@@ -91,6 +91,34 @@ class Event:
         return f"<Event {' > '.join([*self.stack, self.node])} ({self.op}){where}: {outcome}>"
 
 
+NodeInCalls: TypeAlias = tuple[tuple[str, ...], tuple[str, ...], str]
+"""The `stack`, `functions` and `node` that the events of one node share."""
+
+
+@dataclass(slots=True)
+class Tally:
+    """How often a node ran, and for how long in all."""
+
+    op: str
+    runs: int = 0
+    seconds: float = 0.0
+
+
+class Totals(NamedTuple):
+    """Figures of a whole run, in which the dropped events count too."""
+
+    events: int
+    by_node: Mapping[NodeInCalls, Tally]
+    peak_memory: int
+
+
+class RunEnds(NamedTuple):
+    """What a run was asked: a copy of each feed by its tensor, and the tensor for each name that was fetched."""
+
+    feeds: Mapping[str, Any]
+    fetches: Mapping[str, str]
+
+
 class Trace(Displayable):
     """The `events` of a run of `graph`, in the order in which they began, and its `outputs` or its `error`.
 
@@ -100,19 +128,22 @@ class Trace(Displayable):
     def __init__(
         self,
         graph: Graph,
+        ends: RunEnds,
         events: Sequence[Event],
+        totals: Totals,
         outputs: Any,
         error: ExecutionError | None,
-        dropped: int,
         nonfinite: Event | None,
         has_statistics: bool = True,
         reaching: Mapping[str, Event | None] | None = None,
     ) -> None:
         self.graph = graph
+        self.ends = ends
         self.events = tuple(events)
+        self.totals = totals
         self.outputs = outputs
         self.error = error
-        self.dropped = dropped
+        self.dropped = totals.events - len(events)
         self.has_statistics = has_statistics
         self._nonfinite = nonfinite
         self._reaching = reaching or {}
@@ -199,11 +230,11 @@ class Trace(Displayable):
 
     def time_by_op(self) -> dict[str, float]:
         """The seconds spent in each kind of op, most first. A call's time goes to the nodes inside it."""
-        callers = {(event.stack[:-1], event.stack[-1]) for event in self.events if event.stack}
+        callers = {(stack[:-1], stack[-1]) for stack, _, _ in self.totals.by_node if stack}
         seconds: dict[str, float] = {}
-        for event in self.events:
-            if not event.dead and (event.stack, event.node) not in callers:
-                seconds[event.op] = seconds.get(event.op, 0.0) + event.duration
+        for (stack, _, node), tally in self.totals.by_node.items():
+            if (stack, node) not in callers:
+                seconds[tally.op] = seconds.get(tally.op, 0.0) + tally.seconds
         return dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
     def to_chrome(self) -> dict[str, Any]:

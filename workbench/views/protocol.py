@@ -7,7 +7,7 @@ An *item* is the number of a node or a group within a diagram, and a diagram goe
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NotRequired, TypeAlias, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict, final
 
 Mode: TypeAlias = Literal["graph", "shapes", "folding", "execution", "functions"]
 Side: TypeAlias = Literal["before", "difference", "after", "result"]
@@ -88,13 +88,15 @@ class DiagramData(TypedDict):
     title: str
     trail: list[CallerData]
     """The calls that lead here, outermost first."""
+    can_cut: bool
+    """Whether its nodes have one value in a run of the model, and so can be outputs or inputs."""
     root: int
     """The outermost group. The items below it are nodes."""
     names: list[str]
     parent: list[int]
     ops: list[str]
     values: list[list[str]]
-    """For each node, the names of its values. Empty in a format that names only nodes."""
+    """For each node, the other names of its tensors: as values, inputs or outputs. Empty if no node has any."""
     sources: list[list[int]]
 
 
@@ -129,6 +131,9 @@ class RowData(TypedDict):
     key: str
     weight: int | None
     callee: int | None
+    born: int
+    died: int | None
+    """The steps at which the node starts and stops taking the weight."""
 
 
 class BoxData(FrameData):
@@ -393,13 +398,31 @@ class Choices(TypedDict):
     passes: str
     pipeline: str
     """The passes that the folding mode shows, also when none are chosen."""
+    has_given_passes: bool
     executor: str
-    feeds: list[str]
     has_given_trace: bool
     code: str
     edit_count: int
     file_name: str
     """Where the result is saved unless the user says otherwise."""
+    can_save_a_folder: bool
+
+
+class FeedData(TypedDict):
+    name: str
+    type: str
+    """What the tensor takes."""
+    origin: str
+    is_given: bool
+    text: str
+    """What the user typed for it, if anything."""
+    value: Preview | None
+
+
+class FeedList(TypedDict):
+    feeds: list[FeedData]
+    total: int
+    problem: str
 
 
 class Opening(TypedDict):
@@ -446,7 +469,18 @@ class InspectRequest(TypedDict):
     step: int
 
 
-Query: TypeAlias = StoryRequest | DiagramRequest | PictureRequest | InspectRequest
+class BodiesRequest(TypedDict):
+    """A diagram with the bodies of the functions that it calls, directly or not, to search in."""
+
+    method: Literal["bodies"]
+    key: str
+
+
+class FeedsRequest(TypedDict):
+    method: Literal["feeds"]
+
+
+Query: TypeAlias = StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | InspectRequest | FeedsRequest
 
 
 # Requests that need a kernel
@@ -459,7 +493,15 @@ class CheckRequest(TypedDict):
 class SaveRequest(TypedDict):
     method: Literal["save"]
     path: str
-    overwrite: bool
+    insists: bool
+    """Whether to save in spite of an old file, or of what is wrong with the graph."""
+
+
+class CodeRequest(TypedDict):
+    """The Python that saves the result under this path."""
+
+    method: Literal["code"]
+    path: str
 
 
 class ExportRequest(TypedDict):
@@ -470,7 +512,8 @@ class ExportRequest(TypedDict):
 
 class CutRequest(TypedDict):
     method: Literal["cut"]
-    node: str
+    diagram: str
+    node: int
     side: Literal["output", "input"]
 
 
@@ -485,23 +528,37 @@ class ChooseRequest(TypedDict):
     method: Literal["choose"]
     passes: NotRequired[str]
     executor: NotRequired[str]
-    feeds: NotRequired[str]
+
+
+class Upload(TypedDict):
+    name: str
+    base64: str
+
+
+class FeedRequest(TypedDict):
+    """Feeds the tensor `name`, or with an empty one those that a file has. With nothing to feed, it is generated."""
+
+    method: Literal["feed"]
+    name: str
+    text: NotRequired[str]
+    path: NotRequired[str]
+    upload: NotRequired[Upload]
 
 
 class UndoRequest(TypedDict):
     method: Literal["undo"]
 
 
-EditRequest: TypeAlias = CutRequest | FixRequest | ChooseRequest | UndoRequest
-KernelRequest: TypeAlias = Query | CheckRequest | SaveRequest | ExportRequest | EditRequest
+EditRequest: TypeAlias = CutRequest | FixRequest | ChooseRequest | FeedRequest | UndoRequest
+KernelRequest: TypeAlias = Query | CheckRequest | SaveRequest | CodeRequest | ExportRequest | EditRequest
 
 
 class Verdict(TypedDict):
-    """How a check or a save went. `exists` says that saving would replace a file."""
+    """How a check or a save went. If nothing was saved but could be, `way_on` is the label of the button for that."""
 
     good: bool
     text: str
-    exists: NotRequired[bool]
+    way_on: NotRequired[str]
 
 
 class ExportedFile(TypedDict):
@@ -513,26 +570,49 @@ class Replies(TypedDict):
 
     story: StoryData
     diagram: DiagramData
+    bodies: list[DiagramData]
     picture: MarkedPicture
     inspect: Description
+    feeds: FeedList
+    code: str
     check: Verdict
     save: Verdict
     export: ExportedFile
     cut: None
     fix: None
     choose: None
+    feed: None
     undo: None
 
 
-AnyReply: TypeAlias = StoryData | DiagramData | MarkedPicture | Description | Verdict | ExportedFile | None
+AnyReply: TypeAlias = (
+    StoryData
+    | DiagramData
+    | list[DiagramData]
+    | MarkedPicture
+    | Description
+    | FeedList
+    | str
+    | Verdict
+    | ExportedFile
+    | None
+)
 
 
 # The widget's messages and traits
 
 
+@final
 class RequestMessage(TypedDict):
     id: str
     request: KernelRequest
+
+
+@final
+class NoticeMessage(TypedDict):
+    """What does not wait for its turn: to cancel all work, or that a view has come or the last one gone."""
+
+    notice: Literal["cancel", "shown", "gone"]
 
 
 class ReplyMessage(TypedDict):
@@ -601,5 +681,6 @@ class Report(TypedDict):
     symbols: list[str]
     """The sizes of the inputs, for which a reader can give numbers."""
     formulas: list[Formula]
+    feeds: FeedList
     stories: dict[Mode, StoryData]
     diagrams: dict[str, StoredDiagram]

@@ -51,6 +51,9 @@ class TensorFlowDialect(Dialect):
             name = node.name
         return (str(node.attrs.get("container", "")), name) if isinstance(name, str | bytes) and name else None
 
+    def function_title(self, name: str) -> str:
+        return re.sub(r"^__inference_+(?=.)", "", name)
+
     def allows_name(self, name: str) -> bool:
         return re.fullmatch(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*", name) is not None
 

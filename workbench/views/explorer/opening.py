@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from workbench.analysis.shapes import InputShapes
     from workbench.construct.extract import Names
     from workbench.views.explorer.widget import Explorer
-    from workbench.views.workspace.running import FeedSource
+    from workbench.views.workspace.feeding import FeedSource
 
 
 def explore(
@@ -25,13 +25,14 @@ def explore(
     outputs: Names | None = None,
     mode: str | None = None,
     step: int | None = None,
-    height: int = 640,
+    height: int | None = None,
 ) -> Explorer:
     """Opens a graph, its shapes, a constant, a rewrite, a trace or a function's instantiation in the explorer.
 
-    `feeds` are arrays by name, or the path of an .npz or .npy file; what they leave out is generated. `outputs` cuts
+    `feeds` are arrays by name, or the path of an .npz or .npy file, a picture or a sound; the rest is generated.
+    `outputs` cuts
     the graph to what those need. `mode` is "graph", "shapes", "folding", "execution" or "functions"; by default it
-    suits `thing`.
+    suits `thing`. `height` is in pixels; by default it is 640, or less if the window is low.
     """
     ENGINE.start()  # first, so that Graphviz loads while the widgets do
     with contextlib.nullcontext() if mode == "execution" else bulk_work():  # a long run needs the collector

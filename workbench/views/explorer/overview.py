@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from workbench.analysis.summary import ModelEnd, summarize
-from workbench.formats.saving import usual_file_name
+from workbench.formats.format import format_of
 from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Trace
@@ -11,6 +11,7 @@ from workbench.views.explorer.formulas import Worder
 from workbench.views.model.formulas import shape_text
 from workbench.views.protocol import Choices, EndData, EndList, OpCount, Overview, Refusal
 from workbench.views.summary import example_call
+from workbench.views.workspace.saving import python_for
 from workbench.views.workspace.workspace import Workspace
 
 _MOST_ENDS = 40
@@ -56,14 +57,15 @@ def _ends(workspace: Workspace, ends: list[ModelEnd], word: Worder) -> EndList:
     return EndList(first=first, total=len(ends))
 
 
-def choices(workspace: Workspace, edit_count: int) -> Choices:
+def choices(workspace: Workspace, edit_count: int, path: str) -> Choices:
     return Choices(
         passes=workspace.edits.passes,
         pipeline=workspace.edits.pipeline(workspace.source),
+        has_given_passes="passes" in workspace.edits.options,
         executor=workspace.executor,
-        feeds=list(workspace.feeds),
         has_given_trace=isinstance(workspace.given, Trace),
-        code=workspace.code,
+        code=python_for(workspace, path),
         edit_count=edit_count,
-        file_name=usual_file_name(workspace.source, "edited"),
+        file_name=path,
+        can_save_a_folder=format_of(workspace.source.context.dialect).folder_format is not None,
     )

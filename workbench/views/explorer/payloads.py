@@ -6,10 +6,12 @@ import gzip
 import json
 
 from workbench.graph import node_name
+from workbench.ops.roles import CallOp
 from workbench.views import protocol
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.boxes import HEADER, LONGEST_SHAPE, PADDING, ROW, Box, Row
 from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import MODEL
 from workbench.views.model.picture import Edge, GroupFrame, Picture, View
 from workbench.views.stories.base import Heat, Mark, PictureMarks, Quantity, StepTable, Story, StoryStep
 from workbench.views.text import clipped
@@ -40,6 +42,7 @@ def diagram_data(diagram: Diagram) -> protocol.DiagramData:
             {"diagram": call.diagram.key, "title": clipped(call.diagram.title, _LONGEST_TITLE), "node": call.node}
             for call in diagram.trail()
         ],
+        "can_cut": _can_cut(diagram),
         "root": outline.root,
         "names": [node.name for node in outline.nodes] + [group.name for group in outline.groups],
         "parent": outline.parent,
@@ -49,12 +52,23 @@ def diagram_data(diagram: Diagram) -> protocol.DiagramData:
     }
 
 
+def _can_cut(diagram: Diagram) -> bool:
+    calls = diagram.trail()
+    outermost = calls[0].diagram if calls else diagram
+    return outermost.key == MODEL and all(isinstance(call.diagram.op(call.node), CallOp) for call in calls)
+
+
 def _value_names(diagram: Diagram) -> list[list[str]]:
-    if not diagram.graph.values:
+    graph, index = diagram.graph, diagram.outline.index
+    tensors = dict(graph.values)
+    if diagram.is_model and graph.context.signature is not None:
+        tensors |= {**graph.inputs, **graph.outputs}
+    if not tensors:
         return []
     names: list[list[str]] = [[] for _ in diagram.outline.nodes]
-    for name, tensor in diagram.graph.values.items():
-        names[diagram.outline.index[node_name(tensor)]].append(name)
+    for name, tensor in tensors.items():
+        if node_name(tensor) in index:
+            names[index[node_name(tensor)]].append(name)
     return names
 
 
@@ -100,7 +114,15 @@ def _box_data(box: Box, word: Worder) -> protocol.BoxData:
 
 
 def _row_data(row: Row, word: Worder) -> protocol.RowData:
-    return {"kind": row.kind, "text": word(row.text), "key": row.key, "weight": row.weight, "callee": row.callee}
+    return {
+        "kind": row.kind,
+        "text": word(row.text),
+        "key": row.key,
+        "weight": row.weight,
+        "callee": row.callee,
+        "born": row.lifetime.born,
+        "died": row.lifetime.died,
+    }
 
 
 def _edge_data(edge: Edge) -> protocol.EdgeData:

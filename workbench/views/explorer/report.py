@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Iterator
@@ -11,10 +10,10 @@ from html import escape
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names
-from workbench.errors import WorkbenchError
 from workbench.formats.writing import check_apart, check_destination, write_file
 from workbench.graph import Graph
 from workbench.views.explorer import assets, payloads
+from workbench.views.explorer.feed_list import feed_list
 from workbench.views.explorer.formulas import FormulaTable, Worder
 from workbench.views.explorer.inspector import Inspector, story_details
 from workbench.views.explorer.overview import overview
@@ -24,10 +23,9 @@ from workbench.views.model.picture import View, build_picture, closing, first_vi
 from workbench.views.protocol import Description, Mode, Report, StoredDiagram, StoredPicture, StoryDetails
 from workbench.views.stories.base import Story
 from workbench.views.text import printable
-from workbench.views.workspace.running import FeedSource
+from workbench.views.workspace.feeding import FeedSource
 from workbench.views.workspace.workspace import MODES, Workspace
 
-_MOST_FUNCTION_DIAGRAMS = 200
 _MOST_OPENED_IN_PLACE = 400  # groups in a diagram; with more, an open scope is shown alone, so the page stays linear
 _MOST_EXPLAINED = 3000  # nodes in a diagram; with more, only contradictions and the model's ends get their reasons
 
@@ -98,6 +96,7 @@ def _contents(workspace: Workspace) -> Report:
         look=payloads.LOOK,
         overview=overview(workspace, formulas.word),
         symbols=sorted({symbol for fact in inputs for symbol in fact.symbols}),
+        feeds=feed_list(workspace),
         stories={mode: payloads.story_data(story, formulas.word) for mode, story in stories.items()},
         diagrams=diagrams,
         formulas=formulas.trees(),  # last, when all text has been worded
@@ -107,25 +106,13 @@ def _contents(workspace: Workspace) -> Report:
 def _stories_by_diagram(workspace: Workspace, stories: dict[Mode, Story]) -> dict[Diagram, dict[Mode, Story]]:
     """Each diagram that a reader can reach, with the stories that have something to say in it."""
     told: dict[Diagram, dict[Mode, Story]] = {}
-    for diagram in _model_and_bodies(workspace):
+    for diagram in workspace.diagrams.with_bodies(workspace.diagrams.top):
         told[diagram] = {"graph": stories["graph"]}
     for mode, story in stories.items():
         keys = dict.fromkeys(step.diagram for step in story.steps)
         for diagram in (story.home, story.result or story.home, *(workspace.diagrams[key] for key in keys)):
             told.setdefault(diagram, {})[mode] = story
     return told
-
-
-def _model_and_bodies(workspace: Workspace) -> list[Diagram]:
-    found = [workspace.diagrams.top]
-    for diagram in found:
-        for number in range(diagram.outline.root):
-            if len(found) >= _MOST_FUNCTION_DIAGRAMS:
-                return found
-            for position in range(len(diagram.callees(number))):
-                with contextlib.suppress(WorkbenchError):  # a malformed function; the call can still be shown
-                    found.append(workspace.diagrams.enter(diagram, number, position))
-    return found
 
 
 def _stored_diagram(

@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
+import base64
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 
-from workbench.errors import ArgumentError, counted
-from workbench.formats import save
-from workbench.formats.writing import check_destination
+from workbench.errors import ArgumentError
 from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
-from workbench.passes import Rewrite, freeze
+from workbench.passes.rewrite import node_count
 from workbench.runtime.compare import compare
 from workbench.views.explorer import payloads
+from workbench.views.explorer.feed_list import feed_list
 from workbench.views.explorer.inspector import Inspector, story_details
 from workbench.views.explorer.overview import choices, overview
+from workbench.views.feeds import FeedFile, FeedText
 from workbench.views.layout.placing import lay_out
+from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import build_picture, closing, first_view, focusing, revealing
 from workbench.views.parsing import one_of, parse_shape, parse_value
 from workbench.views.protocol import (
     Description,
     DiagramData,
+    FeedList,
     MarkedPicture,
     Mode,
     Opening,
     StoryData,
+    Upload,
     Verdict,
     ViewData,
     WidgetState,
 )
 from workbench.views.still.drawing import default_view
 from workbench.views.workspace.edits import PASSES, Edits
-from workbench.views.workspace.running import given_feeds, plain_sizes
+from workbench.views.workspace.feeding import NAMING, plain_sizes
+from workbench.views.workspace.saving import check_path, flaws, python_for, save_result, usual_path
 from workbench.views.workspace.workspace import Workspace
 
 
@@ -43,6 +49,7 @@ class Service:
 
     def __init__(self, workspace: Workspace) -> None:
         self.history = [workspace]
+        self._path = usual_path(workspace.source)
 
     @property
     def workspace(self) -> Workspace:
@@ -64,7 +71,11 @@ class Service:
                 diagram=self.diagram(diagram.key),
                 picture=self.picture(mode, diagram.key, payloads.view_data(view)),
             )
-            return WidgetState(opening=opening, choices=choices(self.workspace, edit_count=len(self.history) - 1))
+            return WidgetState(opening=opening, choices=choices(self.workspace, len(self.history) - 1, self._path))
+
+    def forget_results(self) -> None:
+        """Frees the traces and rewrites, which are worked out again when they are asked for."""
+        self.history[-1] = replace(self.workspace)
 
     # Queries
 
@@ -109,63 +120,81 @@ class Service:
             description["values"] = details["values"] + description["values"]
         return description
 
+    def bodies(self, key: str) -> list[DiagramData]:
+        diagrams = self.workspace.diagrams
+        with bulk_work():
+            return list(map(payloads.diagram_data, diagrams.with_bodies(diagrams[key])))
+
+    def feeds(self) -> FeedList:
+        return feed_list(self.workspace)
+
+    def code(self, path: str) -> str:
+        self._path = path
+        return python_for(self.workspace, path)
+
     def check(self) -> Verdict:
         """Compares the edited graph with the original."""
         workspace = self.workspace
         if workspace.result is workspace.source:
             raise ArgumentError("Nothing is changed yet. Cut the graph, fix an input, or choose passes.")
+        feeds, made_up = workspace.all_feeds()
+        if made_up.feeds and workspace.trace.error is not None:  # that run is held to a budget, and a comparison is not
+            return {"good": False, "text": f"Nothing could be checked. {workspace.trace.error}"}
         workspace.progress("Running both graphs")
-        if isinstance(workspace.given, Rewrite):  # it has outputs and input shapes of its own
-            outcome = compare(workspace.source, workspace.result, workspace.feeds or None)
-        else:
-            outputs = workspace.edits.fetches(workspace.source)
-            feeds, made_up = workspace.all_feeds()
-            with made_up.explaining():
-                outcome = compare(workspace.source, workspace.result, feeds, outputs=outputs)
-        sizes = f"{len(workspace.source.nodes):,} → {counted(len(workspace.result.nodes), 'node')}"
+        named = {workspace.name_in_source(name): value for name, value in feeds.items()}
+        outputs = workspace.edits.fetches(workspace.source)
+        with made_up.explaining():
+            outcome = compare(workspace.source, workspace.result, named, outputs=outputs)
+        sizes = f"{node_count(workspace.source)} → {node_count(workspace.result)} nodes"
         verdict = outcome.headline[0].upper() + outcome.headline[1:]
-        return {"good": bool(outcome), "text": f"{verdict} ({sizes})."}
+        return {"good": bool(outcome), "text": f"{verdict}. {sizes}, run on what the Feeds page shows."}
 
-    def save(self, path: str, overwrite: bool = False) -> Verdict:
-        """Saves the edited graph. It replaces a file only with `overwrite`."""
-        check_destination(path, is_graph=True, dialect=self.workspace.source.context.dialect)
-        if os.path.lexists(os.path.expanduser(path)) and not overwrite:
-            return {"good": False, "exists": True, "text": f"{path} exists already."}
-        graph = self.workspace.result
-        save(freeze(graph) if graph.context.variables else graph, path)
-        return {"good": True, "text": f"Saved {os.path.abspath(os.path.expanduser(path))}."}
+    def save(self, path: str, insists: bool = False) -> Verdict:
+        """Saves the edited graph. Unless the user insists, it replaces nothing, and saves nothing that cannot work."""
+        check_path(self.workspace.source, path)
+        self._path = path
+        faults = flaws(self.workspace.result)
+        exists = os.path.lexists(os.path.expanduser(path))
+        if (exists or faults) and not insists:
+            objections = [*faults, f"{path} exists already."] if exists else faults
+            way_on = f"Replace {os.path.basename(os.path.normpath(path))}" if exists else "Save it anyway"
+            return {"good": False, "text": "\n".join(["Nothing was saved.", *objections]), "way_on": way_on}
+        save_result(self.workspace, path)
+        saved = f"Saved {os.path.abspath(os.path.expanduser(path))}"
+        if faults:
+            return {"good": False, "text": "\n".join([f"{saved}, which will not run.", *faults])}
+        return {"good": True, "text": f"{saved}."}
 
     # Edits
 
-    def cut(self, node: str, side: str) -> None:
-        """Makes a node the only output, or makes what it gives an input."""
+    def cut(self, key: str, node: int, side: str) -> None:
+        """Makes a node of a diagram the only output, or makes what it gives an input."""
+        diagram = self.workspace.diagrams[key]
         if one_of("side", side, ("output", "input")) == "output":
-            self._cut_after(node)
+            name = self._name_of(diagram, f"{diagram.node(node).name}:0")
+            self._apply(replace(self.workspace.edits, outputs=(name,)))
         else:
-            self._cut_before(node)
+            self._cut_before(diagram, node)
 
-    def _cut_after(self, node: str) -> None:
-        tensor = f"{node}:0"
-        name = node if self.workspace.graph.tensor(node) == tensor else tensor  # a signature may use the name too
-        name = self.workspace.graph.context.value_names.get(tensor, name)
-        self._apply(replace(self.workspace.edits, outputs=(name,)))
+    def _name_of(self, diagram: Diagram, tensor: str) -> str:
+        """The shortest name for a tensor. A signature may use its node's name for another."""
+        name = diagram.path_of(tensor)
+        short = name.removesuffix(":0") if name.endswith(tensor) else name
+        return short if diagram.caller or self.workspace.graph.find_tensor(short) == tensor else name
 
-    def _cut_before(self, node: str) -> None:
+    def _cut_before(self, diagram: Diagram, number: int) -> None:
         """Each of the node's outputs that is in use becomes an input, with the shape that it had."""
-        graph, edits = self.workspace.graph, self.workspace.edits
-        facts = self.workspace.diagrams.top.facts
-        users = [graph.nodes[name] for name in graph.topology.users(graph.nodes[node].name)]
+        edits, node = self.workspace.edits, diagram.node(number).name
+        users = map(diagram.node, diagram.outline.users(number))
         in_use = {tensor for user in users for tensor in user.inputs if node_name(tensor) == node}
-        tensors = sorted(in_use) or [f"{node}:0"]
         feeds = list(edits.feeds)
         shapes = dict(edits.input_shapes)
-        for tensor in tensors:
-            name = tensor.removesuffix(":0") if len(tensors) == 1 else tensor
-            name = graph.context.value_names.get(tensor, name)
+        for tensor in sorted(in_use) or [f"{node}:0"]:
+            name = self._name_of(diagram, tensor)
             if name not in feeds:
                 feeds.append(name)
-            if tensor in facts:
-                shapes[name] = plain_sizes(facts[tensor].dims)
+            if tensor in diagram.facts:
+                shapes[name] = plain_sizes(diagram.facts[tensor].dims)
         self._apply(replace(edits, feeds=tuple(feeds), input_shapes=shapes))
 
     def fix(self, name: str, shape: str | None = None, value: str | None = None) -> None:
@@ -184,14 +213,28 @@ class Service:
             edits = replace(edits, input_values=values)
         self._apply(edits)
 
-    def choose(self, passes: str | None = None, executor: str | None = None, feeds: str | None = None) -> None:
-        """Chooses the passes, the executor, or the file of feeds; with an empty path, feeds are generated."""
+    def choose(self, passes: str | None = None, executor: str | None = None) -> None:
+        """Chooses the passes or the executor."""
         workspace = self.workspace
         if passes is not None:
-            self._apply(replace(workspace.edits, passes=one_of("passes", passes, ("none", *PASSES))))
-            return
-        chosen = workspace.feeds if feeds is None else given_feeds(workspace.graph, feeds.strip() or None)
-        self._push(replace(workspace, executor=executor or workspace.executor, feeds=chosen, given=None))
+            passes = one_of("passes", passes, ("none", *PASSES))
+            self._apply(replace(workspace.edits, passes=passes, freezes=passes != "given"))
+        else:
+            self._push(workspace.with_run(workspace.feeds, executor or workspace.executor))
+
+    def feed(self, name: str, text: str = "", path: str = "", upload: Upload | None = None) -> None:
+        """Feeds a tensor what was typed or is in a file. With none of these it is generated again, or all are."""
+        workspace, graph = self.workspace, self.workspace.graph
+        new: Mapping[str, object] = {}
+        if upload is not None:
+            new = FeedFile(upload["name"], base64.b64decode(upload["base64"])).feeds(graph, name, NAMING)
+        elif path.strip():
+            new = FeedFile.read(path.strip()).feeds(graph, name, NAMING)
+        elif text.strip():
+            new = {name: FeedText(text)}
+        replaced = set(filter(None, map(graph.find_tensor, [name, *new])))
+        kept = {key: feed for key, feed in workspace.feeds.items() if graph.find_tensor(key) not in replaced}
+        self._push(workspace.with_run({**kept, **new} if name or new else {}, workspace.executor))
 
     def undo(self) -> None:
         if len(self.history) > 1:
@@ -201,6 +244,5 @@ class Service:
         self._push(self.workspace.edited(edits))
 
     def _push(self, workspace: Workspace) -> None:
-        """What is kept for undoing is a copy without its traces and rewrites, which can be large."""
-        self.history[-1] = replace(self.workspace)
+        self.forget_results()
         self.history.append(workspace)

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import threading
+import uuid
+from functools import partial
 from typing import Any, assert_never
 
-import anywidget
 import traitlets
 
 from workbench.errors import UnknownNameError, WorkbenchError
 from workbench.graph import Graph, node_name
 from workbench.views.explorer import assets, payloads
+from workbench.views.explorer.lifetime import CollectableWidget
 from workbench.views.explorer.service import Service
+from workbench.views.explorer.stand_in import stand_in
+from workbench.views.explorer.worker import Worker
 from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import View, build_picture, first_view, revealing
@@ -24,6 +29,7 @@ from workbench.views.protocol import (
     Failure,
     KernelRequest,
     Mode,
+    NoticeMessage,
     ProgressMessage,
     ReplyMessage,
     RequestMessage,
@@ -37,7 +43,7 @@ from workbench.views.stories.base import Story
 from workbench.views.workspace.workspace import MODES, Workspace
 
 
-class Explorer(anywidget.AnyWidget):
+class Explorer(CollectableWidget):
     """An interactive view of a graph. `selection`, `mode` and `step` are traits: read, set, link and observe them."""
 
     _esm = assets.script("widget.js")
@@ -46,17 +52,20 @@ class Explorer(anywidget.AnyWidget):
     selection = traitlets.Unicode("", help="The selected node or scope; empty for none.").tag(sync=True)
     mode = traitlets.Unicode("graph", help="graph, shapes, folding, execution or functions.").tag(sync=True)
     step = traitlets.Int(0, help="The number of steps taken in the present mode.").tag(sync=True)
-    _height = traitlets.Int(640).tag(sync=True)
+    _height = traitlets.Int(None, allow_none=True).tag(sync=True)
+    _key = traitlets.Unicode().tag(sync=True)  # by which its stand-in knows it on the page
     _state = traitlets.Bytes().tag(sync=True)  # a packed `protocol.WidgetState`
     _shown: Any = traitlets.Any(None).tag(sync=True)  # a `protocol.Shown`, once a browser has said
 
-    def __init__(self, workspace: Workspace, mode: str, step: int | None, height: int) -> None:
+    def __init__(self, workspace: Workspace, mode: str, step: int | None, height: int | None) -> None:
+        self._worker = Worker[bytes]()
+        self._traits_lock = threading.RLock()  # the worker and the kernel both set traits
         self._service = Service(workspace)
         mode = one_of("mode", mode, MODES)
         story = workspace.story(mode)
         step = story.opening if step is None else story.checked(step)
         state = payloads.packed(self._service.state(mode, step))
-        super().__init__(mode=mode, step=step, _height=height, _state=state)
+        super().__init__(mode=mode, step=step, _height=height, _key=uuid.uuid4().hex, _state=state)
         workspace.progress = self._report_progress
         self.observe(self._restart, "mode")
         self.on_msg(self._receive)
@@ -143,13 +152,29 @@ class Explorer(anywidget.AnyWidget):
 
     # Messages
 
-    def _receive(self, _: Any, message: RequestMessage, buffers: Any) -> None:
-        try:
-            outcome = payloads.packed(Success(reply=self._answer(message["request"])))
-        except (Exception, KeyboardInterrupt) as error:  # whatever goes wrong is shown in the widget
-            text = str(error) if isinstance(error, WorkbenchError) else f"{type(error).__name__}: {error}"
-            outcome = payloads.packed(Failure(error=text))
-        self.send(ReplyMessage(id=message["id"]), [outcome])
+    def set_state(self, sync_data: Any) -> None:
+        with self._traits_lock:
+            super().set_state(sync_data)
+
+    def _receive(self, _: Any, message: RequestMessage | NoticeMessage, buffers: Any) -> None:
+        if "request" in message:
+            self._worker.submit(partial(self._packed_answer, message["request"]), partial(self._reply, message["id"]))
+        elif message["notice"] == "shown":
+            self._hold()
+        else:
+            self._worker.cancel()
+            if message["notice"] == "gone":
+                self._service.forget_results()
+                self._let_go()
+
+    def _packed_answer(self, request: KernelRequest) -> bytes:
+        return payloads.packed(Success(reply=self._answer(request)))
+
+    def _reply(self, request_id: str, outcome: bytes | BaseException) -> None:
+        """Whatever went wrong is shown in the widget."""
+        if isinstance(outcome, BaseException):
+            outcome = payloads.packed(Failure(error=_in_words(outcome)))
+        self.send(ReplyMessage(id=request_id), [outcome])
 
     def _answer(self, request: KernelRequest) -> AnyReply:
         service = self._service
@@ -158,6 +183,12 @@ class Explorer(anywidget.AnyWidget):
                 return service.story(request["mode"])
             case "diagram":
                 return service.diagram(request["key"])
+            case "bodies":
+                return service.bodies(request["key"])
+            case "feeds":
+                return service.feeds()
+            case "code":
+                return service.code(request["path"])
             case "picture":
                 return service.picture(
                     request["mode"],
@@ -172,7 +203,7 @@ class Explorer(anywidget.AnyWidget):
             case "check":
                 return service.check()
             case "save":
-                return service.save(request["path"], request["overwrite"])
+                return service.save(request["path"], request["insists"])
             case "export":
                 data = self.picture(request["theme"]).encoded(request["format"])
                 return ExportedFile(base64=base64.b64encode(data).decode())
@@ -187,11 +218,15 @@ class Explorer(anywidget.AnyWidget):
         try:
             match request["method"]:
                 case "cut":
-                    service.cut(request["node"], request["side"])
+                    service.cut(request["diagram"], request["node"], request["side"])
                 case "fix":
                     service.fix(request["name"], request.get("shape"), request.get("value"))
                 case "choose":
-                    service.choose(request.get("passes"), request.get("executor"), request.get("feeds"))
+                    service.choose(request.get("passes"), request.get("executor"))
+                case "feed":
+                    service.feed(
+                        request["name"], request.get("text", ""), request.get("path", ""), request.get("upload")
+                    )
                 case "undo":
                     service.undo()
                 case _:
@@ -203,7 +238,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _send_state(self) -> None:
         state = payloads.packed(self._service.state(self._mode))
-        with self.hold_sync():
+        with self._traits_lock, self.hold_sync():
             self._shown = None
             self._state = state
             self.step = self._story.opening
@@ -216,10 +251,24 @@ class Explorer(anywidget.AnyWidget):
     # Display
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
+        self._hold()
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        with contextlib.suppress(WorkbenchError):  # readers with no widgets, such as GitHub, show this instead
-            data["image/png"] = self.picture().notebook_png()
         return {**data, "text/plain": repr(self)}, metadata
+
+    def _ipython_display_(self) -> None:
+        """Two outputs, since JupyterLab falls back to no picture when a saved widget has lost its kernel."""
+        from IPython.display import display
+
+        data, metadata = self._repr_mimebundle_()
+        display(data, metadata=metadata, raw=True)
+        with contextlib.suppress(WorkbenchError):
+            display(stand_in(self._key, self.picture().notebook_png()), raw=True)
 
     def __repr__(self) -> str:
         return f"<Explorer of {self._service.workspace.diagrams.top.title}>"
+
+
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Cancelled."
+    return str(error) if isinstance(error, WorkbenchError) else f"{type(error).__name__}: {error}"

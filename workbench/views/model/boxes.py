@@ -12,7 +12,7 @@ from workbench.analysis.kinds import kind_of
 from workbench.errors import counted
 from workbench.ops import Role
 from workbench.ops.roles import LoopOp
-from workbench.views.model.diagram import Diagram, InputName
+from workbench.views.model.diagram import Diagram, InputName, Lifetime
 from workbench.views.model.formulas import clipped_with_formulas, describe_fact, is_unknown
 from workbench.views.model.values import brief_value
 from workbench.views.protocol import RowKind
@@ -32,6 +32,7 @@ LONGEST_SHAPE = 60
 _LONGEST_NAME = 38
 _LONGEST_TOOLTIP = 400
 
+_ALWAYS = Lifetime()
 _MOST_WEIGHTS = 5
 _MOST_CALLEES = 5
 _MOST_SHAPES = 8
@@ -51,6 +52,8 @@ class Row(NamedTuple):
     """The position, among the node's callees, of the function that the row leads to."""
     is_repeated: bool = False
     """Whether that function is a loop's body."""
+    lifetime: Lifetime = _ALWAYS
+    """When the node takes the weight, in a diagram that overlays several versions of a graph."""
 
     @property
     def width(self) -> float:
@@ -108,7 +111,7 @@ def node_box(diagram: Diagram, number: int, frame: int) -> Box:
         rows.append(
             Row(
                 "function",
-                f"{clipped(function.name, 30)} →",
+                f"{clipped(diagram.function_title(function.name), 30)} →",
                 clipped(label, 14),
                 callee=position,
                 is_repeated=is_repeated,
@@ -141,13 +144,17 @@ def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
     if not weights:
         return []
     names = diagram.input_names(number)
-    shown = list(weights) if len(weights) <= _MOST_WEIGHTS else list(weights)[: _MOST_WEIGHTS - 1]
+    shows_all = len(weights) <= _MOST_WEIGHTS * (4 if diagram.is_overlay else 1)  # there few show at any one step
+    shown = list(weights) if shows_all else list(weights)[: _MOST_WEIGHTS - 1]
     rows = []
     for position in shown:
         weight = weights[position]
         key = _weight_key(diagram, weight, position, names.get(position))
-        text = _weight_text(diagram, weight, diagram.outline.nodes[number].inputs[position])
-        rows.append(Row("weight", text, clipped(key, 22), weight=weight))
+        node = diagram.outline.nodes[number]
+        tensor = node.inputs[position]
+        lifetime = diagram.overlay.lifetimes[node.name].get(tensor, _ALWAYS) if diagram.overlay else _ALWAYS
+        text = _weight_text(diagram, weight, tensor)
+        rows.append(Row("weight", text, clipped(key, 22), weight=weight, lifetime=lifetime))
     if len(shown) < len(weights):
         rows.append(Row("name", f"and {len(weights) - len(shown):,} more"))
     return rows

@@ -13,8 +13,8 @@ from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Fact, Op, dialect_of
-from workbench.ops.roles import constant_value
+from workbench.ops import Binder, Fact, Op, Role, dialect_of
+from workbench.ops.roles import CallerOp, LoopOp, constant_value
 from workbench.views.model.outline import Outline
 from workbench.views.model.values import preview
 from workbench.views.protocol import Preview
@@ -48,11 +48,25 @@ class EndName(NamedTuple):
     name: str
 
 
+class Lifetime(NamedTuple):
+    """The steps at which an edge comes and goes. `died` is None for one that stays."""
+
+    born: int = 0
+    died: int | None = None
+
+
+class Overlay(NamedTuple):
+    """The nodes with every edge that they ever have, and the lifetimes of those: by node, then by tensor."""
+
+    wiring: Graph
+    lifetimes: Mapping[str, Mapping[str, Lifetime]]
+
+
 class Diagram:
     """One graph to draw, with its shapes and its outline: the model, a function's body, or a stage of either.
 
     `key` tells it from the other diagrams of an explorer, and its methods take nodes by their numbers in the outline.
-    `wiring` is the same nodes with other edges, for a diagram that overlays several versions of a graph.
+    `overlay` is for a diagram that shows several versions of a graph in one.
     """
 
     def __init__(
@@ -63,7 +77,7 @@ class Diagram:
         *,
         is_model: bool = False,
         caller: Caller | None = None,
-        wiring: Graph | None = None,
+        overlay: Overlay | None = None,
     ) -> None:
         self.key = key
         self.title = title
@@ -73,8 +87,9 @@ class Diagram:
         self.caller = caller
         self.facts: Mapping[str, Fact] = shapes.facts
         self.nodes: Mapping[str, Node] = self.graph.nodes
-        self.is_overlay = wiring is not None
-        self._wiring = wiring or self.graph
+        self.overlay = overlay
+        self.is_overlay = overlay is not None
+        self._wiring = overlay.wiring if overlay else self.graph
         self._bind = Binder.of(self.graph)
 
     @cached_property
@@ -116,11 +131,39 @@ class Diagram:
         return found
 
     def stored_value(self, number: int) -> Array | None:
-        """The value of a constant, or the restored value of a variable."""
+        """The value of a constant, or the restored value of a variable, also where a call passes it in."""
+        if self.caller is not None and self.op(number).role is Role.ARGUMENT:
+            weight = self._passed_weights.get(self.node(number).name)
+            return None if weight is None else self.caller.diagram.stored_value(weight)
         value = constant_value(self.op(number))
         if value is None:
             value = self.graph.context.variables.get(self.node(number).name)
         return value if isinstance(value, np.ndarray) else None
+
+    @cached_property
+    def _passed_weights(self) -> dict[str, int]:
+        """For the arguments of a body, the caller's node that holds the value. A loop may change all but a variable."""
+        assert self.caller is not None
+        outer, number = self.caller
+        op = outer.op(number)
+        if not isinstance(op, CallerOp):
+            return {}
+        arguments = [name for name, node in self.nodes.items() if self._bind(node).role is Role.ARGUMENT]
+        found = {}
+        for name, tensor in zip(arguments, op.passed(outer.node(number)), strict=False):
+            source = outer.outline.index.get(node_name(tensor)) if tensor else None
+            may_change = isinstance(op, LoopOp) and self._bind(self.nodes[name]).output_dtypes != ["resource"]
+            if source is not None and not may_change:
+                found[name] = outer.outline.origin(source) if outer.outline.is_weight[source] else source
+        return found
+
+    def function_title(self, name: str) -> str:
+        return dialect_of(self.graph.context).function_title(name)
+
+    def path_of(self, tensor: str) -> str:
+        """The name by which the model knows one of this diagram's tensors."""
+        calls = [caller.diagram.node(caller.node).name for caller in self.trail()]
+        return "/".join([*calls, self.graph.context.value_names.get(tensor, tensor)])
 
     def previews(self, values: Mapping[str, Array]) -> list[Preview]:
         """How to show these values, which are given by title."""

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from workbench.analysis import Shapes
-from workbench.errors import UnknownNameError
+from workbench.errors import UnknownNameError, WorkbenchError
 from workbench.ops import Op, Role
 from workbench.ops.roles import CallOp
 from workbench.views.model.diagram import Caller, Diagram
 
+MODEL = "graph"
+"""The key of the model's own diagram."""
 _ENDS = (Role.INPUT, Role.DEFAULT, Role.ARGUMENT, Role.RETURN)
 _MOST_WRAPPERS = 8
+_MOST_BODIES = 200
 
 
 class Diagrams:
@@ -19,7 +24,7 @@ class Diagrams:
     """
 
     def __init__(self, shapes: Shapes) -> None:
-        self.top = Diagram("graph", shapes.graph.context.source or "graph", shapes, is_model=True)
+        self.top = Diagram(MODEL, shapes.graph.context.source or "graph", shapes, is_model=True)
         self._diagrams = {self.top.key: self.top}
 
     def add(self, diagram: Diagram) -> Diagram:
@@ -42,12 +47,24 @@ class Diagrams:
         if key not in self._diagrams:
             function = diagram.callees(node)[position].function
             shapes = diagram.callee_shapes(node, function)
-            self.add(Diagram(key, function.name, shapes, caller=Caller(diagram, node)))
+            self.add(Diagram(key, diagram.function_title(function.name), shapes, caller=Caller(diagram, node)))
         return self._diagrams[key]
 
-    def opening(self) -> Diagram:
+    def with_bodies(self, root: Diagram) -> list[Diagram]:
+        """A diagram, and the bodies of the functions that it calls, directly or not; the nearest ones, if many."""
+        found = [root]
+        for diagram in found:
+            for number in range(diagram.outline.root) if diagram.graph.functions else ():
+                if len(found) >= _MOST_BODIES:
+                    return found
+                for position in range(len(diagram.callees(number))):
+                    with contextlib.suppress(WorkbenchError):  # a malformed function; the call can still be shown
+                        found.append(self.enter(diagram, number, position))
+        return found
+
+    def opening(self, root: Diagram | None = None) -> Diagram:
         """Where there is something to see: a SavedModel's signature is often one call, which only makes another."""
-        diagram = self.top
+        diagram = root or self.top
         if diagram.graph.context.signature is None:
             return diagram
         for _ in range(_MOST_WRAPPERS):

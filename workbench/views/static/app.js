@@ -4,13 +4,14 @@
 // mode. An *item* is a node or a group of a diagram. They all come from the *host*: the kernel, or a report.
 
 /** @import { Child } from "./dom.js" */
-/** @import { CallerData, DiagramData, DiagramRequest, MarkedPicture, Mode, Opening } from "./protocol.js" */
+/** @import { BodiesRequest, CallerData, DiagramData, DiagramRequest, FeedData, FeedsRequest } from "./protocol.js" */
+/** @import { MarkedPicture, Mode, Opening } from "./protocol.js" */
 /** @import { PictureRequest, Query, Reason, Replies, Shown, Side, StepData } from "./protocol.js" */
 /** @import { StoryRequest, ViewData, Wording } from "./protocol.js" */
 import { Canvas } from "./canvas.js";
 import { MODEL, REACH, bodyKey, isInModel, nodesAround, seenFrom, withGroups } from "./diagram.js";
 import { html } from "./dom.js";
-import { onKey } from "./keys.js";
+import { onClick, onKey } from "./keys.js";
 import { SidePanel } from "./panel.js";
 import { Status } from "./status.js";
 import { Stepper } from "./stepper.js";
@@ -27,6 +28,8 @@ import { clamp } from "./util.js";
  * @property {() => Child} settings Its own controls for the present mode.
  * @property {(node: number) => Child} [nodeActions] Its own controls for a selected node.
  * @property {() => Child} [editPage]
+ * @property {(feed: FeedData | null) => Child} [feedControls] Its own controls for one feed, or for all.
+ * @property {() => void} [cancel] Stops the work that is under way.
  * @property {(step: number, shown: Shown) => void} [publish] Hears of each change to what is shown.
  */
 
@@ -74,7 +77,7 @@ export class App {
   heat = false;
 
   /**
-   * Replies, by the JSON of their requests.
+   * Replies or their promises, by the JSON of their requests.
    * @type {Map<string, unknown>}
    */
   #replies = new Map();
@@ -111,7 +114,7 @@ export class App {
     this.diagram = opening.diagram;
     this.picture = opening.picture;
 
-    this.status = new Status(element, () => this.stepper.pause());
+    this.status = new Status(element, () => this.stepper.pause(), host.cancel?.bind(host) ?? null);
     this.canvas = new Canvas(this);
     this.panel = new SidePanel(this);
     this.stepper = new Stepper(this);
@@ -123,7 +126,8 @@ export class App {
     element.addEventListener("focusin", ({ target }) => {
       if (target instanceof HTMLElement) target.dataset.lmSuppressShortcuts = "true";
     });
-    this.canvas.element.addEventListener("keydown", (event) => onKey(this, event));
+    element.addEventListener("keydown", (event) => onKey(this, event));
+    element.addEventListener("click", (event) => onClick(this, event));
     this.#resizes.observe(stage);
   }
 
@@ -169,19 +173,32 @@ export class App {
   // Asking the host
 
   /**
-   * @template {StoryRequest | DiagramRequest | PictureRequest} Q
+   * @template {StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | FeedsRequest} Q
    * @param {Q} query
    */
   async #remembered(query) {
     const replies = this.#replies; // an edit may replace them before the reply comes
     const key = JSON.stringify(query);
-    const reply = replies.get(key) ?? (await this.host.request(query));
+    const reply = replies.get(key) ?? this.host.request(query);
     replies.set(key, reply);
+    Promise.resolve(reply).catch(() => replies.delete(key));
     if (replies.size > MOST_REMEMBERED) {
       const [oldest] = replies.keys();
       replies.delete(oldest);
     }
-    return /** @type {Replies[Q["method"]]} */ (reply);
+    return /** @type {Replies[Q["method"]]} */ (await reply);
+  }
+
+  feeds() {
+    return this.#remembered({ method: "feeds" });
+  }
+
+  /** The diagrams to search in: the one in view, and then all that lie inside or around it. */
+  async searchable() {
+    const { diagram } = this;
+    if (this.overview.functions === 0) return [diagram];
+    const bodies = await this.#remembered({ method: "bodies", key: diagram.trail.at(0)?.diagram ?? diagram.key });
+    return [diagram, ...bodies.filter(({ key }) => key !== diagram.key)];
   }
 
   /** @param {DiagramData} diagram */
@@ -334,47 +351,54 @@ export class App {
     return this.selected === null ? "" : this.diagram.names[this.selected];
   }
 
-  /** @param {number | null} item */
-  select(item) {
+  /**
+   * @param {number | null} item
+   * @param {boolean} turnsThePage false for a selection that is only being restored
+   */
+  select(item, turnsThePage = true) {
     this.selected = item;
     this.reason = null;
     this.restyle();
-    return this.inspect({ bringForward: item !== null });
+    if (item !== null && turnsThePage) this.panel.turnToNode();
+    return this.inspect();
   }
 
   /**
    * Reveals an item, centres it and selects it.
    * @param {number} item
    */
-  async goTo(item, key = this.diagram.key) {
+  async goTo(item, key = this.diagram.key, turnsThePage = true) {
     const isThere = key === this.diagram.key && this.canvas.shows(item);
     if (!isThere && !(await this.show(key, { reveal: [item] }))) return;
     const area = this.canvas.areaOf(item);
     if (area) this.canvas.camera.centreToRead(area);
-    await this.select(item);
+    await this.select(item, turnsThePage);
   }
 
-  /** @param {string} name */
-  async selectByName(name) {
+  /**
+   * @param {string} name
+   * @param {boolean} turnsThePage
+   */
+  async selectByName(name, turnsThePage) {
     if (name === this.selection) return;
     if (name === "") return this.select(null);
     for (const key of [this.diagram.key, this.story.home, MODEL]) {
       const diagram = await this.#remembered({ method: "diagram", key });
       const item = diagram.names.indexOf(name);
-      if (item >= 0) return this.goTo(item, key);
+      if (item >= 0) return this.goTo(item, key, turnsThePage);
     }
     return this.select(null);
   }
 
   /** Fetches the description of the selected item for the side panel. */
-  inspect({ bringForward = false } = {}) {
+  inspect() {
     const isLatest = this.#begin("inspect");
     const { mode, step, selected: item } = this;
     const diagram = this.diagram.key;
     return this.status.attempt(async () => {
       const description =
         item === null ? null : await this.host.request({ method: "inspect", mode, diagram, item, step });
-      if (isLatest()) this.panel.describe(description, bringForward);
+      if (isLatest()) this.panel.describe(description);
     });
   }
 
@@ -428,7 +452,6 @@ export class App {
       this.step = clamp(step ?? story.opening, 0, this.lastStep);
       this.side = "difference";
       this.reason = null;
-      this.status.dismiss();
       this.stepper.rebuild();
       this.#openModePage();
       const staysHere = isInModel(this.diagram.key) && isInModel(story.home);
@@ -438,6 +461,7 @@ export class App {
   }
 
   #openModePage() {
+    if (this.panel.holdsAForm) return this.panel.open();
     this.panel.open(this.mode === "graph" ? "overview" : "steps");
   }
 

@@ -1,7 +1,7 @@
 // Draws a picture once. A step then only restyles its figures, so nothing moves.
 
 /** @import { App } from "./app.js" */
-/** @import { DiagramData, MarkData, MarkedPicture, Side, State } from "./protocol.js" */
+/** @import { DiagramData, MarkData, MarkedPicture, RowData, Side, State } from "./protocol.js" */
 import { Camera } from "./camera.js";
 import { html, refill, svg } from "./dom.js";
 import { BoxFigure, EdgeFigure, FrameFigure } from "./figures.js";
@@ -30,12 +30,28 @@ const WITHOUT_DIFFERENCE = { removed: "absent", added: "plain", changed: "plain"
  * @param {Styling} styling
  * @returns {MarkData}
  */
-function markOf(marks, { step, side }) {
+function markOf(marks, styling) {
   if (!marks) return PLAIN;
-  if (side === "before") step = Math.max(step - 1, 0);
-  const count = countUpTo(marks, step, (mark) => mark.step);
+  const count = countUpTo(marks, markedStep(styling), (mark) => mark.step);
   const mark = count > 0 ? marks[count - 1] : PLAIN;
-  return side === "difference" ? mark : { ...mark, state: WITHOUT_DIFFERENCE[mark.state] ?? mark.state };
+  return styling.side === "difference" ? mark : { ...mark, state: WITHOUT_DIFFERENCE[mark.state] ?? mark.state };
+}
+
+/** @type {(styling: Styling) => number} */
+const markedStep = ({ step, side }) => (side === "before" ? Math.max(step - 1, 0) : step);
+
+/**
+ * The state of a row's weight, for as long as the node takes it.
+ * @param {RowData} row
+ * @param {MarkData[] | undefined} marks the weight's
+ * @param {Styling} styling
+ * @returns {State}
+ */
+function rowState({ born, died }, marks, styling) {
+  const step = markedStep(styling);
+  if (step < born) return "absent";
+  if (died !== null && died <= step) return styling.side === "difference" && born < died ? "removed" : "absent";
+  return markOf(marks, styling).state;
 }
 
 /** @type {(mark: MarkData) => MarkData} */
@@ -213,7 +229,7 @@ export class Canvas {
     for (const [item, box] of this.#boxes) {
       const mark = markOf(items[item], styling);
       box.restyle(isFaded(item) ? faded(mark) : mark, flagsOf(item), styling.heat ? heat[item] : undefined);
-      box.restyleWeights((weight) => markOf(items[weight], styling).state, litWeights);
+      box.restyleWeights((row, weight) => rowState(row, items[weight], styling), litWeights);
     }
     for (const [item, frame] of this.#frames) frame.restyle(flagsOf(item));
 

@@ -19,10 +19,16 @@ export const REACH = {
 export const bodyKey = (diagram, node, callee) => `${diagram.key}/${node}.${callee}`;
 
 /**
+ * Whether a key is that of some diagram, or of a function's body in it.
+ * @type {(key: string, outer: string) => boolean}
+ */
+export const isWithin = (key, outer) => key === outer || key.startsWith(`${outer}/`);
+
+/**
  * Whether a key is that of the model, or of a function's body in it.
  * @type {(key: string) => boolean}
  */
-export const isInModel = (key) => key === MODEL || key.startsWith(`${MODEL}/`);
+export const isInModel = (key) => isWithin(key, MODEL);
 
 /**
  * A step's nodes as they are seen in some diagram. From outside a function, the call stands for all inside.

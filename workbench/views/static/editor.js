@@ -1,17 +1,20 @@
-// The controls that need a kernel: cutting, fixing inputs, choosing passes and feeds, checking, saving and exporting.
+// The controls that need a kernel: cutting, fixing inputs, choosing passes, checking, saving and exporting.
 
 /** @import { CheckRequest, CutRequest, EndData, SaveRequest } from "./protocol.js" */
 /** @import { KernelHost } from "./widget.js" */
-import { button, choice, codeBlock, hint, labelled, section, textField } from "./controls.js";
-import { MODEL } from "./diagram.js";
+import { button, choice, codeBlock, hint, labelled, problem, section, textField } from "./controls.js";
 import { html, refill } from "./dom.js";
 import { fromBase64 } from "./util.js";
 
 const PIPELINES = { fold: "Fold constants", optimize: "All optimizer passes" };
-const PASSES = { none: "No passes", ...PIPELINES };
 const EXECUTORS = { compiled: "Compiled: one thread", dataflow: "Dataflow: a thread pool" };
 const FORMATS = { "": "Export", svg: "SVG", png: "PNG", dot: "DOT" };
 const FEWEST_INPUTS = 4;
+
+/** @param {KernelHost} host */
+function pipelines(host) {
+  return host.choices.has_given_passes ? { given: "The passes that you gave", ...PIPELINES } : PIPELINES;
+}
 
 /**
  * A field for the shape of each input that matters, and perhaps one for its value.
@@ -47,22 +50,14 @@ function passesField(host, options, chosen) {
 
 /** @param {KernelHost} host */
 function executionSettings(host) {
-  const { executor, feeds, has_given_trace: hasGivenTrace } = host.choices;
+  const { executor, has_given_trace: hasGivenTrace } = host.choices;
   const { story, overview } = host.app;
-  /** @param {string} path */
-  const chooseFeeds = (path) => host.edit({ method: "choose", feeds: path });
   /** @param {string} name */
   const chooseExecutor = (name) => host.edit({ method: "choose", executor: name });
-
-  let origin = "The feeds are generated from the input shapes.";
-  if (hasGivenTrace) origin = "This is the trace that you gave. A change here runs the graph anew.";
-  else if (feeds.length > 0) origin = `Given: ${feeds.join(", ")}. Other inputs are generated.`;
   const lacksAShape = overview.inputs.first.some((input) => input.likely && input.shape === null);
   return [
-    labelled("feeds", textField("Feeds from a file", "", chooseFeeds, "path of an .npz or .npy file")),
     labelled("runs on", choice("Executor", EXECUTORS, executor, chooseExecutor)),
-    hint(origin),
-    feeds.length > 0 && button("Generate all feeds", () => chooseFeeds("")),
+    hasGivenTrace && hint("This is the trace that you gave. A change runs the graph anew, on the same feeds."),
     (story.problem || lacksAShape) && inputFields(host),
   ];
 }
@@ -73,7 +68,7 @@ export function modeSettings(host) {
     case "shapes":
       return inputFields(host, { withValues: false });
     case "folding":
-      return passesField(host, PIPELINES, host.choices.pipeline);
+      return passesField(host, pipelines(host), host.choices.pipeline);
     case "execution":
       return executionSettings(host);
     default:
@@ -87,10 +82,10 @@ export function modeSettings(host) {
  */
 export function cutActions(host, node) {
   const { diagram, panel } = host.app;
-  if (diagram.key !== MODEL) return null;
+  if (!diagram.can_cut) return null;
   /** @param {CutRequest["side"]} side */
   const cut = async (side) => {
-    await host.edit({ method: "cut", node: diagram.names[node], side });
+    await host.edit({ method: "cut", diagram: diagram.key, node, side });
     panel.open("edit");
   };
   return html(
@@ -102,43 +97,83 @@ export function cutActions(host, node) {
   );
 }
 
-/**
- * Checks or saves the graph, and shows how that went.
- * @param {KernelHost} host
- * @param {CheckRequest | SaveRequest} request
- * @param {HTMLElement} outcome
- */
-function showVerdict(host, request, outcome) {
-  return host.app.status.attempt(async () => {
-    refill(outcome);
-    const { good, text, exists } = await host.request(request);
-    refill(outcome, html("p", { class: good ? "wb-good" : "wb-problem" }, text));
-    if (exists && request.method === "save") {
-      outcome.append(button("Replace it", () => showVerdict(host, { ...request, overwrite: true }, outcome)));
-    }
-  });
-}
+/** The page on which the result is checked and saved. The path and the verdict outlast its being built anew. */
+export class EditPage {
+  #outcome = html("div", { role: "status" });
+  #code = html("div");
+  #path;
+  #host;
 
-/** @param {KernelHost} host */
-export function editPage(host) {
-  const { passes, code, edit_count: editCount, file_name: fileName } = host.choices;
-  const outcome = html("div", { role: "status" });
-  const path = textField("File to save", fileName, () => {});
-  const save = button("Save", () => showVerdict(host, { method: "save", path: path.value, overwrite: false }, outcome));
-  const check = button("Check against the original", () => showVerdict(host, { method: "check" }, outcome));
-  const undo = button("Undo", () => host.edit({ method: "undo" }), { disabled: editCount === 0 });
-  return [
-    hint("To cut the graph, select a node. Nothing is written until you save."),
-    inputFields(host),
-    section(
-      "Result",
-      passesField(host, PASSES, passes),
-      html("div", { class: "wb-field" }, html("small", {}, "file"), path, save),
-      html("div", { class: "wb-actions" }, check, undo),
-      outcome,
-    ),
-    section("The same in Python", codeBlock(code)),
-  ];
+  /** @param {KernelHost} host */
+  constructor(host) {
+    this.#host = host;
+    this.#path = textField("File to save", host.choices.file_name, () => {});
+    this.#path.addEventListener("input", () => this.#onOtherPath());
+    this.onEdit();
+  }
+
+  /** What was said of the graph before no longer holds. */
+  onEdit() {
+    refill(this.#outcome);
+    refill(this.#code, codeBlock(this.#host.choices.code));
+  }
+
+  #onOtherPath() {
+    const path = this.#path.value;
+    refill(this.#outcome);
+    this.#host.app.status.attempt(async () => {
+      const code = await this.#host.request({ method: "code", path });
+      if (path === this.#path.value) refill(this.#code, codeBlock(code));
+    });
+  }
+
+  contents() {
+    const host = this.#host;
+    const { passes, edit_count: editCount, can_save_a_folder: canSaveAFolder } = host.choices;
+    const save = button("Save", () => this.#showVerdict({ method: "save", path: this.#path.value, insists: false }));
+    const check = button("Check against the original", () => this.#showVerdict({ method: "check" }));
+    const undo = button("Undo", () => host.edit({ method: "undo" }), { disabled: editCount === 0 });
+    return [
+      this.#cutSection(),
+      inputFields(host),
+      section(
+        "Result",
+        passesField(host, { none: "No passes", ...pipelines(host) }, passes),
+        html("div", { class: "wb-field" }, html("small", {}, "file"), this.#path, save),
+        canSaveAFolder && hint("A name without a suffix makes a SavedModel."),
+        html("div", { class: "wb-actions" }, check, undo),
+        this.#outcome,
+      ),
+      section("The same in Python", this.#code),
+    ];
+  }
+
+  #cutSection() {
+    const { selected, selection, diagram } = this.#host.app;
+    const actions = selected !== null && selected < diagram.root && cutActions(this.#host, selected);
+    if (!actions) return hint("To cut the graph, select a node. Nothing is written until you save.");
+    return [html("div", { class: "wb-name", title: selection }, html("bdi", {}, selection)), actions];
+  }
+
+  /**
+   * Checks or saves the graph as the edits under way will leave it, and shows how that went.
+   * @param {CheckRequest | SaveRequest} request
+   */
+  #showVerdict(request) {
+    return this.#host.app.status.attempt(async () => {
+      refill(this.#outcome);
+      const failure = await this.#host.failureOfLastEdit();
+      if (failure) {
+        refill(this.#outcome, problem(`Nothing was done, since the last edit failed. ${failure}`));
+        return;
+      }
+      const { good, text, way_on: wayOn } = await this.#host.request(request);
+      refill(this.#outcome, html("p", { class: good ? "wb-good" : "wb-problem" }, text));
+      if (wayOn && request.method === "save" && request.path === this.#path.value) {
+        this.#outcome.append(button(wayOn, () => this.#showVerdict({ ...request, insists: true })));
+      }
+    });
+  }
 }
 
 /** @param {KernelHost} host */

@@ -101,7 +101,7 @@ export class FrameFigure {
 export class BoxFigure {
   data;
   element;
-  /** @type {{ weight: number, element: SVGElement }[]} */
+  /** @type {{ row: RowData, weight: number, element: SVGElement }[]} */
   #weightRows = [];
   #heatShare = 0;
   #title;
@@ -170,7 +170,8 @@ export class BoxFigure {
    * @param {number} position
    * @param {Look} look
    */
-  #drawRow({ kind, key, weight, callee }, text, position, look) {
+  #drawRow(row, text, position, look) {
+    const { kind, key, weight, callee } = row;
     const { width } = this.data;
     const y = look.header + look.row * position + 13;
     const isClickable = weight !== null || callee !== null;
@@ -183,7 +184,7 @@ export class BoxFigure {
       svg("text", { x: look.padding, y }, key || text),
       key && svg("text", { x: width - look.padding, y, "text-anchor": "end" }, text),
     );
-    if (weight !== null) this.#weightRows.push({ weight, element });
+    if (weight !== null) this.#weightRows.push({ row, weight, element });
     return element;
   }
 
@@ -207,12 +208,12 @@ export class BoxFigure {
   }
 
   /**
-   * @param {(weight: number) => State} stateOf
+   * @param {(row: RowData, weight: number) => State} stateOf
    * @param {Set<number | null>} lit
    */
   restyleWeights(stateOf, lit) {
-    for (const { weight, element } of this.#weightRows) {
-      setClasses(element, ["wb-row", "row-weight", `is-${stateOf(weight)}`, lit.has(weight) ? "lit" : ""]);
+    for (const { row, weight, element } of this.#weightRows) {
+      setClasses(element, ["wb-row", "row-weight", `is-${stateOf(row, weight)}`, lit.has(weight) ? "lit" : ""]);
     }
   }
 }

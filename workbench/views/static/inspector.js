@@ -13,7 +13,8 @@ import { previewSection } from "./values.js";
  */
 export function inspectorPage(app, about) {
   const item = app.selected;
-  if (!about || item === null) return hint("Click a node to see its attributes, its value, and why it has its shape.");
+  if (item === null) return hint("Click a node to see its attributes, its value, and why it has its shape.");
+  if (!about) return null; // it is on its way
   const isGroup = about.kind === "group";
   const ops = about.ops.map(({ op, count }) => ({ label: op, text: formatCount(count) }));
   return [

@@ -1,4 +1,4 @@
-// The keys that work while the canvas has the focus.
+// The keys that work while the focus is in the explorer, and not in a field.
 
 /** @import { App } from "./app.js" */
 
@@ -38,13 +38,33 @@ const ACTIONS = {
   },
 };
 
+/** @param {KeyboardEvent} event */
+function isForItsTarget({ key, target }) {
+  if (!(target instanceof Element)) return false;
+  if (target.matches('select, input:is([type="text"], [type="search"])')) return true;
+  if (target.matches('[type="range"]')) return key.startsWith("Arrow");
+  return (key === "Enter" || key === " ") && target.matches("button, input, summary, tr");
+}
+
+/**
+ * After a click on a button, gives the keys back to the canvas. The button may be gone by then, and its focus with it.
+ * @param {App} app
+ * @param {MouseEvent} event
+ */
+export function onClick(app, { target, detail }) {
+  const control = target instanceof Element ? target.closest('button, tr, [type="checkbox"]') : null;
+  const focused = document.activeElement;
+  const wasClicked = detail > 0 && focused === control;
+  if (control && (wasClicked || focused === document.body)) app.canvas.element.focus({ preventScroll: true });
+}
+
 /**
  * @param {App} app
  * @param {KeyboardEvent} event
  */
 export function onKey(app, event) {
   const action = ACTIONS[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!action || event.ctrlKey || event.metaKey || event.altKey || isForItsTarget(event)) return;
   event.preventDefault();
   event.stopPropagation();
   action(app);

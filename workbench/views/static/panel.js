@@ -4,11 +4,12 @@
 /** @import { Description } from "./protocol.js" */
 import { tabs } from "./controls.js";
 import { html, refill } from "./dom.js";
+import { feedsPage } from "./feeds.js";
 import { inspectorPage } from "./inspector.js";
 import { overviewPage } from "./overview.js";
 import { stepsPage } from "./tables.js";
 
-/** @typedef {"overview" | "node" | "steps" | "edit"} Page */
+/** @typedef {"overview" | "node" | "steps" | "feeds" | "edit"} Page */
 
 export class SidePanel {
   /** @type {Page} */
@@ -18,18 +19,50 @@ export class SidePanel {
   element = html("aside", { class: "wb-side" }, this.#tabs, this.#body);
   /** @type {Description | null} */
   #description = null;
+  #isPressed = false;
+  #isOutOfDate = false;
   #app;
 
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    this.#body.addEventListener("pointerdown", (event) => this.#waitForRelease(event));
+  }
+
+  /** Whether the page is one that the user fills in, and so stays until they turn it. */
+  get holdsAForm() {
+    return this.page === "feeds" || this.page === "edit";
+  }
+
+  /**
+   * A press on a button takes the focus from a field, whose edit then builds the page anew. The click would be lost.
+   * @param {PointerEvent} event
+   */
+  #waitForRelease({ target }) {
+    if (!(target instanceof Element && target.closest("button"))) return;
+    this.#isPressed = true;
+    const release = () => {
+      this.#isPressed = false;
+      if (this.#isOutOfDate) this.open();
+    };
+    const released = new AbortController();
+    for (const kind of ["pointerup", "pointercancel"]) {
+      const soon = () => {
+        released.abort();
+        setTimeout(release); // after the click
+      };
+      window.addEventListener(kind, soon, { capture: true, signal: released.signal });
+    }
   }
 
   /** Builds a page. The present one is built anew, and keeps its scroll position and the field with the focus. */
   open(page = this.page) {
+    this.#isOutOfDate = this.#isPressed && page === this.page;
+    if (this.#isOutOfDate) return;
     /** @type {Partial<Record<Page, string>>} */
     const titles = { overview: "Overview", node: "Node" };
     if (this.#app.mode !== "graph") titles.steps = "Steps";
+    titles.feeds = "Feeds";
     if (this.#app.host.editPage) titles.edit = "Edit";
     const scroll = page === this.page ? this.#body.scrollTop : 0;
     const focusedLabel = this.#fields().find((field) => field === document.activeElement)?.ariaLabel;
@@ -56,19 +89,27 @@ export class SidePanel {
         return inspectorPage(this.#app, this.#description);
       case "steps":
         return stepsPage(this.#app);
+      case "feeds":
+        return feedsPage(this.#app);
       case "edit":
         return this.#app.host.editPage?.();
     }
   }
 
-  /**
-   * @param {Description | null} description of the selected item
-   * @param {boolean} bringForward whether to turn to its page
-   */
-  describe(description, bringForward) {
+  /** For a node that the user has just selected. */
+  turnToNode() {
+    if (this.holdsAForm) return;
+    this.#body.scrollTop = 0;
+    if (this.page === "node") return;
+    this.#description = null;
+    this.open("node");
+  }
+
+  /** @param {Description | null} description of the selected item */
+  describe(description) {
+    const isAnother = description?.name !== this.#description?.name;
     this.#description = description;
-    if (bringForward) this.#body.scrollTop = 0;
-    if (bringForward || this.page === "node") this.open("node");
+    if (this.page === "node" || (this.page === "edit" && isAnother)) this.open();
   }
 
   /** Highlights the rows of the present step. */

@@ -68,12 +68,14 @@ export interface DiagramData {
   title: string;
   /** The calls that lead here, outermost first. */
   trail: Array<CallerData>;
+  /** Whether its nodes have one value in a run of the model, and so can be outputs or inputs. */
+  can_cut: boolean;
   /** The outermost group. The items below it are nodes. */
   root: number;
   names: Array<string>;
   parent: Array<number>;
   ops: Array<string>;
-  /** For each node, the names of its values. Empty in a format that names only nodes. */
+  /** For each node, the other names of its tensors: as values, inputs or outputs. Empty if no node has any. */
   values: Array<Array<string>>;
   sources: Array<Array<number>>;
 }
@@ -108,6 +110,9 @@ export interface RowData {
   key: string;
   weight: number | null;
   callee: number | null;
+  born: number;
+  /** The steps at which the node starts and stops taking the weight. */
+  died: number | null;
 }
 
 export interface BoxData extends FrameData {
@@ -356,13 +361,31 @@ export interface Choices {
   passes: string;
   /** The passes that the folding mode shows, also when none are chosen. */
   pipeline: string;
+  has_given_passes: boolean;
   executor: string;
-  feeds: Array<string>;
   has_given_trace: boolean;
   code: string;
   edit_count: number;
   /** Where the result is saved unless the user says otherwise. */
   file_name: string;
+  can_save_a_folder: boolean;
+}
+
+export interface FeedData {
+  name: string;
+  /** What the tensor takes. */
+  type: string;
+  origin: string;
+  is_given: boolean;
+  /** What the user typed for it, if anything. */
+  text: string;
+  value: Preview | null;
+}
+
+export interface FeedList {
+  feeds: Array<FeedData>;
+  total: number;
+  problem: string;
 }
 
 /** All that the first picture needs. */
@@ -404,7 +427,17 @@ export interface InspectRequest {
   step: number;
 }
 
-export type Query = StoryRequest | DiagramRequest | PictureRequest | InspectRequest;
+/** A diagram with the bodies of the functions that it calls, directly or not, to search in. */
+export interface BodiesRequest {
+  method: "bodies";
+  key: string;
+}
+
+export interface FeedsRequest {
+  method: "feeds";
+}
+
+export type Query = StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | InspectRequest | FeedsRequest;
 
 export interface CheckRequest {
   method: "check";
@@ -413,7 +446,14 @@ export interface CheckRequest {
 export interface SaveRequest {
   method: "save";
   path: string;
-  overwrite: boolean;
+  /** Whether to save in spite of an old file, or of what is wrong with the graph. */
+  insists: boolean;
+}
+
+/** The Python that saves the result under this path. */
+export interface CodeRequest {
+  method: "code";
+  path: string;
 }
 
 export interface ExportRequest {
@@ -424,7 +464,8 @@ export interface ExportRequest {
 
 export interface CutRequest {
   method: "cut";
-  node: string;
+  diagram: string;
+  node: number;
   side: "output" | "input";
 }
 
@@ -439,22 +480,35 @@ export interface ChooseRequest {
   method: "choose";
   passes?: string;
   executor?: string;
-  feeds?: string;
+}
+
+export interface Upload {
+  name: string;
+  base64: string;
+}
+
+/** Feeds the tensor `name`, or with an empty one those that a file has. With nothing to feed, it is generated. */
+export interface FeedRequest {
+  method: "feed";
+  name: string;
+  text?: string;
+  path?: string;
+  upload?: Upload;
 }
 
 export interface UndoRequest {
   method: "undo";
 }
 
-export type EditRequest = CutRequest | FixRequest | ChooseRequest | UndoRequest;
+export type EditRequest = CutRequest | FixRequest | ChooseRequest | FeedRequest | UndoRequest;
 
-export type KernelRequest = Query | CheckRequest | SaveRequest | ExportRequest | EditRequest;
+export type KernelRequest = Query | CheckRequest | SaveRequest | CodeRequest | ExportRequest | EditRequest;
 
-/** How a check or a save went. `exists` says that saving would replace a file. */
+/** How a check or a save went. If nothing was saved but could be, `way_on` is the label of the button for that. */
 export interface Verdict {
   good: boolean;
   text: string;
-  exists?: boolean;
+  way_on?: string;
 }
 
 export interface ExportedFile {
@@ -465,22 +519,31 @@ export interface ExportedFile {
 export interface Replies {
   story: StoryData;
   diagram: DiagramData;
+  bodies: Array<DiagramData>;
   picture: MarkedPicture;
   inspect: Description;
+  feeds: FeedList;
+  code: string;
   check: Verdict;
   save: Verdict;
   export: ExportedFile;
   cut: null;
   fix: null;
   choose: null;
+  feed: null;
   undo: null;
 }
 
-export type AnyReply = StoryData | DiagramData | MarkedPicture | Description | Verdict | ExportedFile | null;
+export type AnyReply = StoryData | DiagramData | Array<DiagramData> | MarkedPicture | Description | FeedList | string | Verdict | ExportedFile | null;
 
 export interface RequestMessage {
   id: string;
   request: KernelRequest;
+}
+
+/** What does not wait for its turn: to cancel all work, or that a view has come or the last one gone. */
+export interface NoticeMessage {
+  notice: "cancel" | "shown" | "gone";
 }
 
 /** Its buffer is a `Success` or a `Failure`, gzipped. */
@@ -541,6 +604,7 @@ export interface Report {
   /** The sizes of the inputs, for which a reader can give numbers. */
   symbols: Array<string>;
   formulas: Array<Formula>;
+  feeds: FeedList;
   stories: Record<Mode, StoryData>;
   diagrams: Record<string, StoredDiagram>;
 }

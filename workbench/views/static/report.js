@@ -6,6 +6,7 @@
 /** @import { Replies, Report, StoredDiagram, Wording } from "./protocol.js" */
 import { App } from "./app.js";
 import { hint, iconButton, labelled, section, textField } from "./controls.js";
+import { isWithin } from "./diagram.js";
 import { html } from "./dom.js";
 import { formulaText } from "./formulas.js";
 import { fromBase64, unpack } from "./util.js";
@@ -70,6 +71,10 @@ class ReportHost {
         return this.#report.stories[query.mode];
       case "diagram":
         return this.#diagram(query.key);
+      case "bodies":
+        return Object.values(this.#report.diagrams).filter(({ key }) => isWithin(key, query.key));
+      case "feeds":
+        return this.#report.feeds;
       case "picture":
         return this.#picture(query);
       case "inspect":

@@ -22,26 +22,41 @@ function patternOf(query) {
   }
 }
 
+/** @typedef {{ diagram: DiagramData, item: number }} Hit */
+
 /**
- * The items whose name, value or op matches: the very name first, then the very op or last part of a name, then the rest.
+ * The names of the calls that lead to a diagram, each followed by a slash.
  * @param {DiagramData} diagram
+ * @param {DiagramData[]} diagrams
+ */
+function callPath({ trail }, diagrams) {
+  return trail.map((call) => `${diagrams.find(({ key }) => key === call.diagram)?.names[call.node]}/`).join("");
+}
+
+/**
+ * The items whose name, path, tensor or op matches: the very name first, then the very op or last part of a name.
+ * @param {DiagramData[]} diagrams
  * @param {string} query
  */
-function findItems({ names, ops, values, root }, query) {
+function findHits(diagrams, query) {
   const lower = query.toLowerCase();
   const pattern = patternOf(query);
   /** @param {string} text */
   const matches = (text) => text.toLowerCase().includes(lower) || pattern?.test(text);
-  const exact = [];
-  const near = [];
-  const others = [];
-  for (const [item, name] of names.entries()) {
-    const op = ops[item] ?? "";
-    const ownNames = [name, ...(values[item] ?? [])];
-    if (item === root || !(ownNames.some(matches) || matches(op))) continue;
-    if (ownNames.includes(query)) exact.push(item);
-    else if (op.toLowerCase() === lower || name.toLowerCase().endsWith(`/${lower}`)) near.push(item);
-    else others.push(item);
+  const node = query.replaceAll(" > ", "/").replace(/:\d+$/, "");
+  /** @type {Hit[][]} */
+  const [exact, near, others] = [[], [], []];
+  for (const diagram of diagrams) {
+    const { names, ops, values, root } = diagram;
+    const calls = callPath(diagram, diagrams);
+    for (const [item, name] of names.entries()) {
+      if (item === root) continue;
+      const op = ops[item] ?? "";
+      const ownNames = [name, ...(values[item] ?? [])];
+      if (ownNames.includes(query) || name === node || calls + name === node) exact.push({ diagram, item });
+      else if (op.toLowerCase() === lower || name.toLowerCase().endsWith(`/${lower}`)) near.push({ diagram, item });
+      else if (ownNames.some(matches) || matches(op)) others.push({ diagram, item });
+    }
   }
   return [...exact, ...near, ...others];
 }
@@ -49,16 +64,18 @@ function findItems({ names, ops, values, root }, query) {
 export class Search {
   field = html("input", {
     type: "search",
-    placeholder: "Search name, op or /regex/",
+    placeholder: "Search name, tensor, op or /regex/",
     "aria-label": "Search",
     spellcheck: "false",
   });
   #list = html("div", { class: "wb-hits", hidden: true });
   element = html("div", { class: "wb-search" }, this.field, this.#list);
-  /** @type {number[]} */
+  /** @type {Hit[]} */
   #hits = [];
   /** The position of the hit that was last gone to, or -1. */
   #position = -1;
+  /** The latest search, which may wait for the functions' bodies. */
+  #finding = Promise.resolve();
   #app;
 
   /** @param {App} app */
@@ -82,18 +99,29 @@ export class Search {
   }
 
   #find() {
-    const { diagram } = this.#app;
     const query = this.field.value.trim();
-    this.#hits = query ? findItems(diagram, query) : [];
+    this.#finding = this.#app.status.attempt(async () => {
+      const diagrams = query ? await this.#app.searchable() : [];
+      if (query === this.field.value.trim()) this.#showHits(query, findHits(diagrams, query));
+    });
+  }
+
+  /**
+   * @param {string} query
+   * @param {Hit[]} hits
+   */
+  #showHits(query, hits) {
+    this.#hits = hits;
     this.#position = -1;
-    const rows = this.#hits.slice(0, MOST_HITS).map((item, position) => {
+    const rows = hits.slice(0, MOST_HITS).map(({ diagram, item }, position) => {
       const name = html("span", {}, html("bdi", {}, diagram.names[item]));
-      return button([name, html("small", {}, diagram.ops[item] ?? "scope")], () => this.#choose(position));
+      const place = diagram.key === this.#app.diagram.key ? "" : ` in ${diagram.title}`;
+      return button([name, html("small", {}, diagram.ops[item] ?? "scope", place)], () => this.#choose(position));
     });
     const count = this.#hits.length;
-    const heading = count > 0 ? `${formatCount(count)} found. Enter goes to the next.` : "Nothing found in this graph.";
+    const heading = count > 0 ? `${formatCount(count)} found. Enter goes to the next.` : "Nothing found.";
     refill(this.#list, html("p", {}, heading), rows);
-    this.#list.hidden = !query;
+    this.#list.hidden = !query || document.activeElement !== this.field;
   }
 
   /** @param {number} position */
@@ -103,16 +131,19 @@ export class Search {
     rows.forEach((row, other) => (row.ariaSelected = String(other === position)));
     rows.at(position)?.scrollIntoView({ block: "nearest" });
     this.#list.hidden = !keepList;
-    this.#app.goTo(this.#hits[position]);
+    const { diagram, item } = this.#hits[position];
+    this.#app.goTo(item, diagram.key);
   }
 
   /** @param {KeyboardEvent} event */
-  #onKey(event) {
+  async #onKey(event) {
     const { key, shiftKey } = event;
     if (key === "Escape") this.#app.canvas.element.focus();
-    const count = this.#hits.length;
-    if (count === 0 || !["Enter", "ArrowDown", "ArrowUp"].includes(key)) return;
+    if (!["Enter", "ArrowDown", "ArrowUp"].includes(key)) return;
     event.preventDefault();
+    await this.#finding;
+    const count = this.#hits.length;
+    if (count === 0) return;
     const goesBack = key === "ArrowUp" || (key === "Enter" && shiftKey);
     const previous = this.#position > 0 ? this.#position - 1 : count - 1;
     const next = (this.#position + 1) % count;

@@ -1,10 +1,11 @@
 // Says that work is under way, and what went wrong.
 
-import { iconButton } from "./controls.js";
+import { button, iconButton } from "./controls.js";
 import { html, refill } from "./dom.js";
 
 export class Status {
-  #progress = html("div", { class: "wb-progress", role: "status", hidden: true });
+  #progressText = new Text();
+  #progress = html("div", { class: "wb-progress", role: "status", hidden: true }, this.#progressText);
   #banner = html("div", { class: "wb-banner", role: "alert", hidden: true });
   #pending = 0;
   #root;
@@ -14,10 +15,26 @@ export class Status {
   /**
    * @param {HTMLElement} root the element that is marked as busy
    * @param {() => void} onError
+   * @param {(() => void) | null} cancel stops all work, where that can be done
    */
-  constructor(root, onError) {
+  constructor(root, onError, cancel) {
     this.#root = root;
     this.#onError = onError;
+    if (cancel) this.#progress.append(button("Cancel", cancel, { class: "wb-small" }));
+    // An error is about what the user did last, so it goes with the next thing that they do.
+    for (const kind of ["click", "change", "keydown"]) {
+      root.addEventListener(kind, (event) => this.#onAction(event), { capture: true });
+    }
+  }
+
+  /** @param {Event} event */
+  #onAction(event) {
+    const isTyping =
+      event instanceof KeyboardEvent && event.key !== "Enter" && event.target instanceof HTMLInputElement;
+    const isCopying = event instanceof KeyboardEvent && (event.ctrlKey || event.metaKey);
+    const isInBanner = event.target instanceof Node && this.#banner.contains(event.target);
+    const entersAField = event.type === "click" && event.target instanceof HTMLInputElement;
+    if (!isTyping && !isCopying && !isInBanner && !entersAField) this.dismiss();
   }
 
   /**
@@ -32,7 +49,7 @@ export class Status {
     try {
       return await action();
     } catch (error) {
-      this.#showError(error instanceof Error ? error.message : String(error));
+      this.showError(error instanceof Error ? error.message : String(error));
     } finally {
       this.#setPending(this.#pending - 1);
     }
@@ -40,7 +57,7 @@ export class Status {
 
   /** @param {string} text what the sign of progress says while it shows */
   showProgress(text) {
-    this.#progress.textContent = text;
+    this.#progressText.data = text;
   }
 
   dismiss() {
@@ -55,7 +72,7 @@ export class Status {
   }
 
   /** @param {string} message */
-  #showError(message) {
+  showError(message) {
     const close = iconButton("close", "Dismiss", () => this.dismiss());
     refill(this.#banner, html("p", {}, message), close);
     this.#banner.hidden = false;

@@ -18,6 +18,8 @@ const JUMPS = {
   dead: "Next dead",
   function: "Next function",
 };
+/** @type {JumpKind[]} */
+const FAULTS = ["contradiction", "failure", "NaN"];
 /** @type {Record<Side, string>} */
 const SIDES = { before: "Before", difference: "Difference", after: "After", result: "Result" };
 const SPEEDS = { 600: "1×", 150: "4×", 30: "20×" }; // by the milliseconds that a step takes
@@ -32,6 +34,7 @@ export class Stepper {
   #title = new Text();
   #status = new Text();
   #text = new Text();
+  #paragraph = html("p", {}, this.#text);
   #slider = html("input", { type: "range", min: 0, "aria-label": "Step" });
   #playButton = iconButton("play", "Play", () => this.togglePlay());
   #interval = 600;
@@ -57,7 +60,7 @@ export class Stepper {
       return;
     }
     const heading = html("div", {}, html("b", {}, this.#title), html("span", { class: "wb-status" }, this.#status));
-    const caption = html("div", { class: "wb-caption" }, heading, html("p", {}, this.#text));
+    const caption = html("div", { class: "wb-caption" }, heading, this.#paragraph);
     refill(this.element, this.#controls(), caption, this.timeline?.element);
     this.timeline?.draw();
     this.showStep();
@@ -105,6 +108,8 @@ export class Stepper {
     this.#title.data = title;
     this.#status.data = status;
     this.#text.data = host.spell(text);
+    const tellsOfAFault = story.jumps.some(({ kind, steps }) => FAULTS.includes(kind) && steps.includes(step));
+    this.#paragraph.classList.toggle("wb-whole", tellsOfAFault);
     this.timeline?.showStep(step);
   }
 

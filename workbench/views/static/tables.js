@@ -7,6 +7,7 @@ import { html, refill } from "./dom.js";
 import { formatCount } from "./util.js";
 
 const MOST_ROWS = 150;
+const MOST_WORDS_ON_ONE_LINE = 3;
 /** @type {Partial<Record<Mode, string>>} */
 const WITHOUT_TABLES = { shapes: "Every size is known.", folding: "The passes found nothing to change." };
 
@@ -35,7 +36,8 @@ function compareCells(a, b) {
 
 /** @param {CellData} cell */
 function cellElement({ text, value }) {
-  if (value === null) return html("td", { title: text }, html("bdi", {}, text));
+  const isSentence = text.split(" ").length > MOST_WORDS_ON_ONE_LINE;
+  if (value === null) return html("td", { title: text, class: isSentence && "wb-sentence" }, html("bdi", {}, text));
   return html("td", { class: "wb-number" }, text);
 }
 

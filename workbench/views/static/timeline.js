@@ -44,6 +44,7 @@ export class Timeline {
   }
 
   draw() {
+    if (this.element.clientWidth === 0) return; // it is not on the page, or hidden
     const context = sharpContext(this.#canvas, this.element.clientWidth, this.#height);
     context.font = `10px ${themeValue(this.#canvas, "font")}`;
     const scale = this.#width / this.#end;

@@ -32,6 +32,19 @@ export function fromBase64(text) {
 }
 
 /**
+ * @param {Blob} blob
+ * @returns {Promise<string>}
+ */
+export function toBase64(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).replace(/^[^,]*,?/, ""));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+}
+
+/**
  * Reads gzipped JSON.
  * @param {BlobPart} bytes
  */

@@ -1,16 +1,25 @@
 // The explorer in a notebook: its host is the kernel.
 
 /** @import { Host } from "./app.js" */
-/** @import { EditRequest, Failure, KernelRequest, Mode, ProgressMessage, Replies } from "./protocol.js" */
+/** @import { EditRequest, Failure, FeedData, KernelRequest, Mode, NoticeMessage } from "./protocol.js" */
+/** @import { ProgressMessage, Replies } from "./protocol.js" */
 /** @import { ReplyMessage, RequestMessage, Shown, Success, WidgetState, Wording } from "./protocol.js" */
 import { App } from "./app.js";
 import { html } from "./dom.js";
-import { cutActions, editPage, exportMenu, modeSettings } from "./editor.js";
+import { EditPage, cutActions, exportMenu, modeSettings } from "./editor.js";
+import { feedControls } from "./feeding.js";
 import { unpack } from "./util.js";
 
 /**
  * The widget's traits in Python.
- * @typedef {{ mode: Mode, step: number, selection: string, _height: number, _state: BlobPart, _shown: Shown }} Traits
+ * @typedef {object} Traits
+ * @property {Mode} mode
+ * @property {number} step
+ * @property {string} selection
+ * @property {number | null} _height
+ * @property {string} _key
+ * @property {BlobPart} _state
+ * @property {Shown} _shown
  */
 
 /**
@@ -19,7 +28,7 @@ import { unpack } from "./util.js";
  * @property {<Name extends keyof Traits>(name: Name) => Traits[Name]} get
  * @property {<Name extends keyof Traits>(name: Name, value: Traits[Name]) => void} set
  * @property {() => void} save_changes
- * @property {(message: RequestMessage) => void} send
+ * @property {(message: RequestMessage | NoticeMessage) => void} send
  * @property {(event: string, listener: Function) => void} on
  * @property {(event: string, listener: Function) => void} off
  */
@@ -28,6 +37,10 @@ import { unpack } from "./util.js";
 const PATIENCE = 4000; // without a word from the kernel, after which the user is told why that may be
 const SEND_DELAY = 100;
 const LONGEST_SEND_DELAY = 1000;
+const GRACE = 2000; // in which a view that was removed may come back, as when its cell is moved
+
+const KERNEL_IS_GONE = "This explorer's kernel is gone. Run the cell to explore the graph.";
+const USUAL_HEIGHT = "clamp(460px, 100vh - 170px, 640px)"; // the notebook's own bars take the rest of a low window
 
 /** @implements {Host} */
 export class KernelHost {
@@ -35,6 +48,9 @@ export class KernelHost {
   /** @type {App} */
   app;
   choices;
+  #editPage;
+  /** Why the latest edit fails; empty if it succeeds. */
+  #editFailure = Promise.resolve("");
 
   /**
    * What to do with the outcome of each request that is under way, by its id.
@@ -45,6 +61,7 @@ export class KernelHost {
   #idPrefix = Math.random().toString(36);
   #requestCount = 0;
   #patienceTimer = 0;
+  #isKernelGone = false;
 
   /** The latest of the changes from Python, which are taken over one after another. */
   #catchingUp = Promise.resolve();
@@ -58,6 +75,7 @@ export class KernelHost {
 
   #listeners = {
     "msg:custom": this.#receive.bind(this),
+    "comm:close": () => this.#onKernelGone(),
     "change:_state": () => this.#catchUp(() => this.#reopen()),
     "change:mode": () => this.#onTraitChange(),
     "change:step": () => this.#onTraitChange(),
@@ -73,11 +91,12 @@ export class KernelHost {
   constructor(model, element, { opening, choices }) {
     this.#model = model;
     this.choices = choices;
+    this.#editPage = new EditPage(this);
     this.app = new App(this, element, opening);
     for (const [event, listener] of Object.entries(this.#listeners)) model.on(event, listener);
     this.#catchUp(async () => {
       this.app.start();
-      await this.#adoptTraits();
+      await this.#adoptTraits(true);
     });
   }
 
@@ -107,7 +126,12 @@ export class KernelHost {
   }
 
   editPage() {
-    return editPage(this);
+    return this.#editPage.contents();
+  }
+
+  /** @param {FeedData | null} feed */
+  feedControls(feed) {
+    return feedControls(this, feed);
   }
 
   // Requests
@@ -126,10 +150,31 @@ export class KernelHost {
     /** @type {Success | Failure} */
     const outcome = await new Promise((resolve) => {
       this.#waiting.set(id, resolve);
-      this.#model.send({ id, request });
+      if (!this.#reachesKernel(() => this.#model.send({ id, request }))) this.#onKernelGone();
     });
     if ("error" in outcome) throw new Error(outcome.error);
     return /** @type {Replies[R["method"]]} */ (outcome.reply);
+  }
+
+  cancel() {
+    this.#reachesKernel(() => this.#model.send({ notice: "cancel" }));
+  }
+
+  /** @param {() => void} send */
+  #reachesKernel(send) {
+    try {
+      if (!this.#isKernelGone) send();
+    } catch {
+      this.#isKernelGone = true; // a closed comm says only "Cannot send"
+    }
+    return !this.#isKernelGone;
+  }
+
+  #onKernelGone() {
+    this.#isKernelGone = true;
+    clearTimeout(this.#patienceTimer);
+    for (const resolve of this.#waiting.values()) resolve({ error: KERNEL_IS_GONE });
+    this.#waiting.clear();
   }
 
   /**
@@ -152,11 +197,20 @@ export class KernelHost {
    * @param {EditRequest} request
    */
   edit(request) {
-    this.app.status.dismiss();
-    return this.app.status.attempt(async () => {
-      await this.request(request);
-      await this.#catchingUp;
-    });
+    const editing = this.request(request).then(() => this.#catchingUp);
+    this.#editFailure = editing.then(
+      () => "",
+      (error) => String(error.message),
+    );
+    return this.app.status.attempt(() => editing);
+  }
+
+  /** Waits for the latest edit, and gives its error, if it has one that has not been asked for yet. */
+  async failureOfLastEdit() {
+    const failure = this.#editFailure;
+    const text = await failure;
+    if (this.#editFailure === failure) this.#editFailure = Promise.resolve("");
+    return text;
   }
 
   // From Python
@@ -182,23 +236,25 @@ export class KernelHost {
   }
 
   #onTraitChange() {
-    if (!this.#isSending) this.#catchUp(() => this.#adoptTraits());
+    if (!this.#isSending) this.#catchUp(() => this.#adoptTraits(true));
   }
 
   async #reopen() {
     /** @type {WidgetState} */
     const { opening, choices } = await unpack(this.#model.get("_state"));
     this.choices = choices;
+    this.#editPage.onEdit();
     await this.app.reopen(opening);
-    await this.#adoptTraits();
+    await this.#adoptTraits(false);
   }
 
-  async #adoptTraits() {
+  /** @param {boolean} turnsThePage whether another selection brings its page forward */
+  async #adoptTraits(turnsThePage) {
     const { app } = this;
     const model = this.#model;
     if (model.get("mode") !== app.mode) await app.setMode(model.get("mode"), model.get("step"));
     if (model.get("step") !== app.step) await app.setStep(model.get("step"));
-    await app.selectByName(model.get("selection"));
+    await app.selectByName(model.get("selection"), turnsThePage);
   }
 
   // To Python
@@ -228,7 +284,7 @@ export class KernelHost {
     this.#model.set("step", step);
     this.#model.set("selection", shown.selection);
     this.#model.set("_shown", shown);
-    this.#model.save_changes();
+    this.#reachesKernel(() => this.#model.save_changes());
     this.#isSending = false;
   }
 }
@@ -248,10 +304,12 @@ function notebookTheme() {
  * @param {{ model: Model, el: HTMLElement }} view
  */
 async function render({ model, el }) {
+  const height = model.get("_height");
   const element = html("div", {
     class: "wb",
+    "data-key": model.get("_key"),
     "data-theme": notebookTheme(),
-    style: `height: ${model.get("_height")}px`,
+    style: `height: ${height === null ? USUAL_HEIGHT : `${height}px`}`,
   });
   el.classList.add("wb-holder");
   el.append(element);
@@ -262,10 +320,29 @@ async function render({ model, el }) {
     host.app.repaint();
   });
   themes.observe(document.body, { attributeFilter: ["data-jp-theme-light", "class"] });
+  viewCount += 1;
+  notify(model, "shown");
   return () => {
     themes.disconnect();
     host.dispose();
+    viewCount -= 1;
+    setTimeout(() => viewCount === 0 && notify(model, "gone"), GRACE);
   };
+}
+
+/** Each widget loads these modules for itself, so this counts the views of one. */
+let viewCount = 0;
+
+/**
+ * @param {Model} model
+ * @param {NoticeMessage["notice"]} notice
+ */
+function notify(model, notice) {
+  try {
+    model.send({ notice });
+  } catch {
+    // a kernel that is gone need not know
+  }
 }
 
 /**

@@ -209,7 +209,7 @@ class _Painter:
 
     def _rows(self, box: Box, mark: Mark, strength: float) -> None:
         for position, row in enumerate(box.rows):
-            state = "plain" if row.weight is None else self.snapshot.mark(row.weight).state
+            state = self.snapshot.row_state(row)
             is_not_known_yet = row.kind in ("shape", "unknown") and mark.state in ("waiting", "active")
             if state == "absent" or is_not_known_yet:
                 continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from workbench.views.model.boxes import Row
 from workbench.views.model.picture import Picture
 from workbench.views.protocol import Side, State
 from workbench.views.stories.base import Heat, Mark, Story, mark_at
@@ -26,9 +27,20 @@ class Snapshot:
     current: frozenset[int]
     """The boxes at work, and the selected one."""
     lit: frozenset[int]
+    marked_step: int
+    side: Side
 
     def mark(self, item: int) -> Mark:
         return self.marks.get(item, _PLAIN)
+
+    def row_state(self, row: Row) -> State:
+        """That of the row's weight, for as long as the node takes it."""
+        born, died = row.lifetime
+        if self.marked_step < born:
+            return "absent"
+        if died is not None and died <= self.marked_step:
+            return "removed" if self.side == "difference" and born < died else "absent"
+        return "plain" if row.weight is None else self.mark(row.weight).state
 
     def edge_mark(self, position: int) -> Mark:
         return self.edge_marks.get(position, _PLAIN)
@@ -70,6 +82,8 @@ def take_snapshot(
         heat=marks.heat if heat else {},
         current=_boxes_of(picture, current),
         lit=_boxes_of(picture, lit),
+        marked_step=marked_step,
+        side=side,
     )
 
 

@@ -4,39 +4,26 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
 
+import numpy as np
+
+from workbench.analysis import infer_shapes
 from workbench.errors import counted
-from workbench.graph import split_tensor
+from workbench.graph import node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Role
-from workbench.runtime.trace import Event, Summary, Trace
+from workbench.runtime.trace import Event, Summary, Tally, Trace
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge, Picture
 from workbench.views.model.values import brief_value
 from workbench.views.protocol import TimelineData
 from workbench.views.stories.base import MOST_ROWS, Details, Heat, Mark, Quantity, StepTable, Story, StoryStep, TableRow
+from workbench.views.stories.runs import Iterations, NodeRun
 from workbench.views.text import format_seconds
 
 _DEEPEST_CALL = 12  # events deeper in a recursion are shown at the call that leads there
 _MOST_VALUES = 4  # of a node's inputs, and of its outputs
-
-
-@dataclass(slots=True)
-class _NodeRun:
-    """One event of a node, and the steps at which it is ready, starts and ends. Only a call spans several."""
-
-    event: Event
-    ready: int
-    start: int
-    end: int
-    is_step: bool = True
-
-    @property
-    def is_timed(self) -> bool:
-        """A call's time belongs to the nodes inside it."""
-        return self.is_step and self.start == self.end
 
 
 class ExecutionStory(Story):
@@ -46,18 +33,34 @@ class ExecutionStory(Story):
         super().__init__(diagrams)
         self.trace = trace
         self.headline = trace.headline
-        self._runs: defaultdict[str, dict[int, list[_NodeRun]]] = defaultdict(dict)  # by diagram, then by node
+        self._root = _diagram_of_the_run(diagrams, trace)
+        self.home = diagrams.opening(self._root)
+        self._fed = set(map(node_name, trace.ends.feeds))
+        self._iterations = Iterations()
+        self._gaps: list[int] = []
+        self._runs: defaultdict[str, dict[int, list[NodeRun]]] = defaultdict(dict)  # by diagram, then by node
         self._diagram_of_calls: dict[tuple[tuple[str, ...], tuple[str, ...]], Diagram | None] = {}
         self._first_nonfinite = trace.culprit
         self._failure = next((event for event in reversed(trace.events) if event.failed), None)
 
         opening = "A node is ready once all of its inputs are done."
         self.steps = [StoryStep(self.home.key, "Nothing has run yet", opening)]
-        played = []
+        played: list[NodeRun] = []
+        expected = 0
         for event in trace.events:
+            if event.index > expected and played:
+                self._add_gap(event.index - expected)
+                played.append(NodeRun(played[-1].event, 0, 0, 0, is_step=False))  # its place on the timeline
+            expected = event.index + 1
             if run := self._add(event):
                 played.append(run)
         self._finish(played)
+
+    def _add_gap(self, count: int) -> None:
+        self._iterations.lose_track(len(self.steps))
+        self._gaps.append(len(self.steps))
+        text = "Of a long run, the trace keeps the start, the end, and the iterations around a NaN."
+        self.steps.append(StoryStep(self.steps[-1].diagram, f"{counted(count, 'event')} left out", text))
 
     def _diagram_of(self, event: Event) -> Diagram | None:
         key = event.stack[:_DEEPEST_CALL], event.functions[:_DEEPEST_CALL]
@@ -67,7 +70,7 @@ class ExecutionStory(Story):
 
     def _follow_calls(self, callers: tuple[str, ...], functions: tuple[str, ...]) -> Diagram | None:
         """The diagram that these calls lead to, or None if one of them is not in the graph as written."""
-        diagram = self.diagrams.top
+        diagram = self._root
         for caller, function in zip(callers, functions, strict=True):
             number = diagram.outline.index.get(caller)
             if number is None:
@@ -78,7 +81,7 @@ class ExecutionStory(Story):
             diagram = self.diagrams.enter(diagram, number, names.index(function))
         return diagram
 
-    def _add(self, event: Event) -> _NodeRun | None:
+    def _add(self, event: Event) -> NodeRun | None:
         """Notes an event at its node. Gives its run if it became a step."""
         diagram = self._diagram_of(event)
         if diagram is None:
@@ -95,24 +98,35 @@ class ExecutionStory(Story):
             if outline.is_weight[number]:
                 return None
             if 0 < len(event.stack) <= _DEEPEST_CALL and diagram.op(number).role in (Role.ARGUMENT, Role.RETURN):
-                runs.setdefault(number, []).append(_NodeRun(event, step - 1, step - 1, step - 1, is_step=False))
+                passing = NodeRun(event, step, step, step, is_step=False)
+                runs.setdefault(number, []).append(passing)
+                self._iterations.add(passing)
                 return None
 
         calls = self._calls_under_way(diagram)
         before = [number, *outline.sources[number], *outline.awaited(number)]
-        waited_for = [runs[node][-1].end for node in before if node in runs] + [call.start for call in calls]
+        waited_for = [runs[node][-1].done for node in before if node in runs] + [call.start for call in calls]
         ready = max(waited_for, default=-1) + 1
-        run = _NodeRun(event, min(ready, step), step, step)
+        run = NodeRun(event, min(ready, step), step, step)
         runs.setdefault(number, []).append(run)
+        self._iterations.reach(event, step)
+        self._iterations.add(run)
         for call in calls:
             call.end = step
         self.steps.append(StoryStep(diagram.key, event.node, self._text(event), (number,), status=_status(event)))
         return run
 
-    def _calls_under_way(self, diagram: Diagram) -> list[_NodeRun]:
+    def _calls_under_way(self, diagram: Diagram) -> list[NodeRun]:
         """The latest run of each call that leads to a diagram."""
         calls = [self._runs[call.diagram.key].get(call.node) for call in diagram.trail()]
         return [runs[-1] for runs in calls if runs]
+
+    def _is_fed(self, event: Event) -> bool:
+        return not event.stack and event.node in self._fed
+
+    def _tally(self, event: Event) -> Tally:
+        """Of all the node's events, also those that were dropped."""
+        return self.trace.totals.by_node.get((event.stack, event.functions, event.node), Tally(event.op))
 
     def _text(self, event: Event) -> str:
         if event.dead:
@@ -121,27 +135,30 @@ class ExecutionStory(Story):
             return str(self.trace.error)
         if event.failed:
             return f"{event.op} failed."
-        text = f"{event.op} → {'; '.join(map(str, event.outputs[:_MOST_VALUES])) or 'done'}."
+        outputs = "; ".join(map(str, event.outputs[:_MOST_VALUES])) or "done"
+        text = f"It is fed {outputs}." if self._is_fed(event) else f"{event.op} → {outputs}."
         if event is self._first_nonfinite:
             text += f" The NaN or Inf begins here. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
         return text
 
-    def _finish(self, played: list[_NodeRun]) -> None:
-        failure = [run.start for run in played if run.event is self._failure]
-        nonfinite = [run.start for run in played if run.event is self._first_nonfinite]
-        self.jumps = {"failure": failure, "NaN": nonfinite, "dead": [run.start for run in played if run.event.dead]}
+    def _finish(self, played: list[NodeRun]) -> None:
+        steps = [run for run in played if run.is_step]
+        failure = [run.start for run in steps if run.event is self._failure]
+        nonfinite = [run.start for run in steps if run.event is self._first_nonfinite]
+        self.jumps = {"failure": failure, "NaN": nonfinite, "dead": [run.start for run in steps if run.event.dead]}
         self.notable = next(iter(failure or nonfinite), None)
 
-        timed = [runs for nodes in self._runs.values() for runs in nodes.values() if runs[0].is_timed]
-        timed.sort(key=_seconds, reverse=True)
-        self.tables = [StepTable("Nodes, by time", ("Node", "Op", "Runs", "Time"), list(map(_row, timed[:MOST_ROWS])))]
+        timed = [runs[0] for nodes in self._runs.values() for runs in nodes.values() if runs[0].is_timed]
+        timed.sort(key=lambda run: self._tally(run.event).seconds, reverse=True)
+        rows = [_row(run, self._tally(run.event)) for run in timed[:MOST_ROWS]]
+        self.tables = [StepTable("Nodes, by time", ("Node", "Op", "Runs", "Time"), rows)]
 
         self.timeline = _timeline(self.trace, played)
         title = "Stopped" if self.trace.error else "Done"
         status = f"{self.timeline['total']} traced · peak {self.timeline['peak']}"
         self.steps.append(StoryStep(self.home.key, title, f"{self.headline}.", status=status))
 
-    def _runs_in(self, diagram: Diagram, item: int) -> list[_NodeRun]:
+    def _runs_in(self, diagram: Diagram, item: int) -> list[NodeRun]:
         runs = self._runs[diagram.key]
         return [run for number in diagram.outline.members(item) for run in runs.get(number, ())]
 
@@ -150,6 +167,8 @@ class ExecutionStory(Story):
         if not runs:
             return [Mark(0, "faded", "" if self.trace.dropped else "not run")]
         marks = _group_marks(runs) if diagram.outline.is_group(item) else _node_marks(runs)
+        if len(runs) == 1 and self._is_fed(runs[0].event) and not diagram.outline.is_group(item):
+            marks = [mark._replace(note="fed") for mark in marks]
         wrong = next((run for run in runs if run.event.failed or run.event is self._first_nonfinite), None)
         if wrong is None:
             return marks
@@ -161,22 +180,29 @@ class ExecutionStory(Story):
         _, output = split_tensor(link.tensor)
         marks = [Mark(0, "waiting")]
         for run in self._runs[diagram.key].get(link.source, ()):
-            event = run.event
+            event, step = run.event, run.end
             if event.failed:
                 continue
-            step = max(run.end, marks[-1].step)
+            while marks[-1].step > step:  # a later run of this iteration comes before an earlier one is outdated
+                marks.pop()
             summary = event.outputs[output] if link.tensor and output < len(event.outputs) else None
             if event.dead or (summary is not None and summary.dead):
                 marks.append(Mark(step, "dead"))
             else:
                 marks.append(Mark(step, note="" if summary is None else _brief(summary)))
+            if run.outdated is not None:
+                marks.append(Mark(max(run.outdated, step), "waiting"))
         return marks
 
     def heat(self, picture: Picture) -> dict[int, Heat]:
         items = [box.item for box in picture.boxes if box.kind != "outside"]
-        seconds = {item: _seconds(self._runs_in(picture.diagram, item)) for item in items}
+        seconds = {item: self._seconds_in(picture.diagram, item) for item in items}
         most = max(seconds.values(), default=0)
         return {item: Heat(round(time / most, 3), format_seconds(time)) for item, time in seconds.items() if time}
+
+    def _seconds_in(self, diagram: Diagram, item: int) -> float:
+        runs = self._runs[diagram.key]
+        return sum(self._tally(runs[node][0].event).seconds for node in diagram.outline.members(item) if node in runs)
 
     def details(self, diagram: Diagram, node: int, step: int) -> Details:
         runs = self._runs[diagram.key].get(node)
@@ -186,21 +212,38 @@ class ExecutionStory(Story):
         if not past:
             return Details({"In this run": "It has not run yet."})
 
-        latest = past[-1].event
-        event = next((run.event for run in reversed(past) if not run.event.dead), latest)
-        lines = [] if event is latest else ["It is dead now. When it last ran:"]
-        lines += [self._text(event), _status(event)]
-        lines.append(f"{counted(len(runs), 'event')}, {format_seconds(_seconds(runs))} in all.")
+        run = next((run for run in reversed(past) if not run.event.dead), past[-1])
+        event, tally = run.event, self._tally(run.event)
+        total = f"{counted(tally.runs, 'run')}, {format_seconds(tally.seconds)} in all."
+        is_outdated = run.outdated is not None and run.outdated <= step
+        if is_outdated and any(run.start < gap <= step for gap in self._gaps):
+            return Details({"In this run": f"Its latest run is among the events that were left out.\n{total}"})
 
-        tensors = {f"Output {n}": summary for n, summary in enumerate(event.outputs[:_MOST_VALUES])}
-        tensors |= {f"Input {n}": summary for n, summary in enumerate(event.inputs[:_MOST_VALUES])}
+        lines = [self._text(event), _status(event), total]
+        when = ""
+        if run is not past[-1] or is_outdated:
+            lines.insert(0, f"It {'has not run in this iteration' if run is past[-1] else 'is dead now'}. Earlier:")
+            when = f", in iteration {' > '.join(map(str, event.iteration))}" if event.iteration else ", earlier"
+        word = "Fed value" if self._is_fed(event) else "Output {}"
+        tensors = {word.format(n) + when: summary for n, summary in enumerate(event.outputs[:_MOST_VALUES])}
+        tensors |= {f"Input {n}{when}": summary for n, summary in enumerate(event.inputs[:_MOST_VALUES])}
         if any(summary.value is None and summary.shape is not None for summary in tensors.values()):
             lines.append("The trace kept only statistics here, since its budget for values was spent.")
         values = {title: summary.value for title, summary in tensors.items() if summary.value is not None}
         return Details({"In this run": "\n".join(lines)}, values)
 
 
-def _node_marks(runs: list[_NodeRun]) -> list[Mark]:
+def _diagram_of_the_run(diagrams: Diagrams, trace: Trace) -> Diagram:
+    """The model's own, unless a weight or an inner tensor was fed: in the graph that ran, that is an input."""
+    top, feeds = diagrams.top, trace.ends.feeds
+    fed = [top.outline.index.get(node_name(tensor)) for tensor in feeds]
+    if trace.graph is top.graph or all(node is not None and top.op(node).role is Role.INPUT for node in fed):
+        return top
+    shapes = {tensor: value.shape for tensor, value in feeds.items() if isinstance(value, np.ndarray)}
+    return diagrams.add(Diagram("run", top.title, infer_shapes(trace.graph, shapes), is_model=True))
+
+
+def _node_marks(runs: list[NodeRun]) -> list[Mark]:
     marks = [Mark(0, "waiting")]
     for run in runs:
         ready = max(run.ready, marks[-1].step)
@@ -217,7 +260,7 @@ def _node_marks(runs: list[_NodeRun]) -> list[Mark]:
     return marks
 
 
-def _group_marks(runs: list[_NodeRun]) -> list[Mark]:
+def _group_marks(runs: list[NodeRun]) -> list[Mark]:
     ready = min(run.ready for run in runs)
     end = max(run.end for run in runs) + 1
     dead = sum(run.event.dead for run in runs)
@@ -227,11 +270,11 @@ def _group_marks(runs: list[_NodeRun]) -> list[Mark]:
     return [*marks, Mark(end, note=f"{dead:,} dead" if dead else "")]
 
 
-def _timeline(trace: Trace, played: list[_NodeRun]) -> TimelineData:
+def _timeline(trace: Trace, played: list[NodeRun]) -> TimelineData:
     threads = list(dict.fromkeys(run.event.thread for run in played))
     lanes = {thread: lane for lane, thread in enumerate(threads)}
     return TimelineData(
-        peak=format_bytes(max((event.memory for event in trace.events), default=0)),
+        peak=format_bytes(trace.totals.peak_memory),
         total=format_seconds(max((event.start + event.duration for event in trace.events), default=0)),
         threads=threads,
         lane=[lanes[run.event.thread] for run in played],
@@ -241,15 +284,9 @@ def _timeline(trace: Trace, played: list[_NodeRun]) -> TimelineData:
     )
 
 
-def _row(runs: list[_NodeRun]) -> TableRow:
-    first = runs[0]
-    count = Quantity.of_count(sum(not run.event.dead for run in runs))
-    seconds = _seconds(runs)
-    return TableRow(first.start, [first.event.node, first.event.op, count, Quantity(format_seconds(seconds), seconds)])
-
-
-def _seconds(runs: list[_NodeRun]) -> float:
-    return sum(run.event.duration for run in runs)
+def _row(first: NodeRun, tally: Tally) -> TableRow:
+    time = Quantity(format_seconds(tally.seconds), tally.seconds)
+    return TableRow(first.start, [first.event.node, first.event.op, Quantity.of_count(tally.runs), time])
 
 
 def _status(event: Event) -> str:

@@ -15,12 +15,12 @@ from workbench.ops import Binder, Role
 from workbench.ops.roles import constant_value
 from workbench.passes import Rewrite, Step
 from workbench.passes.rewrite import constant_bytes
-from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagram import Diagram, Lifetime, Overlay
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge
 from workbench.views.model.values import brief_statistics, brief_value
 from workbench.views.stories.base import MOST_ROWS, Details, Mark, Quantity, StepTable, Story, StoryStep, TableRow
-from workbench.views.stories.history import NEVER, Lifetime, RewriteHistory, control_edge
+from workbench.views.stories.history import RewriteHistory, control_edge
 
 _MOST_LIT = 200
 
@@ -50,7 +50,8 @@ class FoldingStory(Story):
         union = original.with_nodes(nodes, functions={**original.functions, **self.rewrite.graph.functions})
         wiring = Graph(map(self._history.wired, nodes), union.context)
         given = {name: shape for name, shape in input_shapes.items() if union.find_tensor(name)}
-        return Diagram("folding", self.diagrams.top.title, infer_shapes(union, given), is_model=True, wiring=wiring)
+        overlay = Overlay(wiring, self._history.lifetimes)
+        return Diagram("folding", self.diagrams.top.title, infer_shapes(union, given), is_model=True, overlay=overlay)
 
     def _add_steps(self) -> None:
         key, index = self.home.key, self.home.outline.index
@@ -72,7 +73,7 @@ class FoldingStory(Story):
 
     def _step_inside(self, step: Step) -> StoryStep:
         """A body is not drawn here, so the nodes that call its function stand for it."""
-        status = f"in {step.function}: {-step.nodes_saved:+,} nodes"
+        status = f"in {self.home.function_title(step.function)}: {-step.nodes_saved:+,} nodes"
         callers = self._callers.get(step.function, [])
         return StoryStep(self.home.key, f"{step.title}: {_subject(step)}", _text(step), callers[:1], callers, status)
 
@@ -158,10 +159,11 @@ class FoldingStory(Story):
             tensor = link.tensor or control_edge(diagram.outline.name(link.source))
             lifetimes.append(self._history.lifetimes[diagram.outline.name(link.target)].get(tensor, Lifetime()))
         born = min(lifetime.born for lifetime in lifetimes)
-        died = max(lifetime.died for lifetime in lifetimes)
+        deaths = [lifetime.died for lifetime in lifetimes if lifetime.died is not None]
         marks = [Mark(0, "absent"), Mark(born, "added"), *self._settling(born)] if born else []
-        if died == NEVER:
+        if len(deaths) < len(lifetimes):
             return marks
+        died = max(deaths)
         marks = [mark for mark in marks if mark.step < died]
         return [*marks, Mark(died, "removed" if born < died else "absent")]
 

@@ -74,9 +74,9 @@ class FunctionsStory(Story):
             self._add_stages(instantiation, shapes)
             function = instantiation.function
             counts = [Quantity.of_count(instantiation.references), Quantity.of_count(instantiation.hits)]
-            cache.append(TableRow(start, [function.label, *counts]))
+            cache.append(TableRow(start, [diagrams.top.function_title(function.label), *counts]))
             for name, kind in instantiation.argument_kinds.items():
-                arguments.append(TableRow(start, [name, function.name, kind]))
+                arguments.append(TableRow(start, [name, diagrams.top.function_title(function.name), kind]))
         if not self.steps:
             self.steps = [StoryStep(self.home.key, "")]
             self.problem = "This graph calls no function."
@@ -95,7 +95,7 @@ class FunctionsStory(Story):
         return 0
 
     def _add_stages(self, instantiation: Instantiation, shapes: Arguments) -> None:
-        name = instantiation.function.name
+        name = self.diagrams.top.function_title(instantiation.function.name)
         kinds = listing(f"{count} {kind}" for kind, count in Counter(instantiation.argument_kinds.values()).items())
         status = f"arguments: {kinds or 'none'} · {counted(instantiation.hits, 'cache hit')}"
         try:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from workbench.graph import Node, node_name
 from workbench.passes import Rewrite, Step
+from workbench.views.model.diagram import Lifetime
 
-NEVER = 1 << 60
 _CONTROL = ":^"
 
 
@@ -18,13 +18,6 @@ class NodeVersion(NamedTuple):
 
     step: int
     node: Node | None
-
-
-class Lifetime(NamedTuple):
-    """The steps at which an edge comes and goes."""
-
-    born: int = 0
-    died: int = NEVER
 
 
 def control_edge(source: str) -> str:
@@ -74,7 +67,7 @@ class RewriteHistory:
 
     def _disconnect(self, edge: str, user: str, number: int) -> None:
         born, died = self.lifetimes[user][edge]
-        self.lifetimes[user][edge] = Lifetime(born, min(died, number))
+        self.lifetimes[user][edge] = Lifetime(born, number if died is None else died)
         self._users[edge].discard(user)
 
     def wired(self, node: Node) -> Node:

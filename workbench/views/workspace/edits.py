@@ -1,4 +1,4 @@
-"""What a user has asked for in the explorer: cuts, fixed inputs and passes. It gives a graph, and the Python for it."""
+"""What a user has asked for in the explorer: cuts, fixed inputs and passes."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from typing import Any
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import extract
-from workbench.formats.saving import usual_file_name
 from workbench.graph import Graph
 from workbench.passes import Rewrite, fold_constants, optimize
-from workbench.views.summary import opening_line
 
-PASSES: dict[str, Callable[..., Rewrite]] = {"fold": fold_constants, "optimize": optimize}
+PASSES: dict[str, Callable[..., Rewrite]] = {"fold": fold_constants, "optimize": optimize, "given": optimize}
+"""`given` stands for the list of passes with which the user made a rewrite."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,12 @@ class Edits:
     input_shapes: InputShapes = field(default_factory=dict)
     input_values: Mapping[str, Any] = field(default_factory=dict)
     passes: str = "none"
+    asked_for: tuple[str, ...] = ()
+    """The outputs of a rewrite or a trace that the user gave. They stand in for the likely ones, and cut nothing."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The other arguments of a rewrite that the user gave."""
+    freezes: bool = True
+    """Whether variables become constants before the passes."""
 
     @property
     def rewrites(self) -> bool:
@@ -43,7 +48,7 @@ class Edits:
 
     def fetches(self, graph: Graph) -> list[str]:
         """The outputs that the user chose, or else the likely ones."""
-        return list(self.outputs or ranked_ends(graph).likely)
+        return list(self.outputs or self.asked_for or ranked_ends(graph).likely)
 
     def cut(self, graph: Graph) -> Graph:
         return extract(graph, self.fetches(graph), self.feeds) if self.outputs or self.feeds else graph
@@ -56,29 +61,8 @@ class Edits:
         """The fixed values of the inputs that the cut has left."""
         return {name: value for name, value in self.input_values.items() if part.find_tensor(name)}
 
-    def rewrite(self, graph: Graph, part: Graph) -> Rewrite:
-        """Runs the passes on `part`, which is `graph` once it is cut."""
-        passes = PASSES[self.pipeline(graph)]
-        outputs = self.fetches(graph) or None
-        return passes(part, outputs, input_shapes=self.shapes_in(part), input_values=self.values_in(part))
-
-    def code(self, graph: Graph, part: Graph) -> str:
-        """The Python that makes these edits, and saves the result."""
-        fetches = self.fetches(graph)
-        lines = ["import workbench as wb", "", opening_line(graph)]
-        if part is not graph:
-            lines.append(_call_line("extract", fetches, feeds=list(self.feeds)))
-        if self.rewrites:
-            passes = PASSES[self.pipeline(graph)].__name__
-            shapes, values = self.shapes_in(part), self.values_in(part)
-            lines.append(_call_line(passes, fetches or None, input_shapes=shapes, input_values=values) + ".graph")
-        if part.context.variables:
-            lines.append("g = wb.freeze(g)")
-        lines.append(f"wb.save(g, {usual_file_name(graph, 'edited')!r})")
-        return "\n".join(lines)
-
-
-def _call_line(function: str, outputs: list[str] | None, **options: object) -> str:
-    """Python that passes `g` through a function. Empty options are left out."""
-    given = [f"{name}={value!r}" for name, value in options.items() if value]
-    return f"g = wb.{function}({', '.join(['g', repr(outputs), *given])})"
+    def arguments(self, part: Graph) -> dict[str, Any]:
+        """The keyword arguments for the passes."""
+        fixed = {"input_shapes": self.shapes_in(part), "input_values": self.values_in(part)}
+        options = {name: value for name, value in self.options.items() if name != "passes" or self.passes == "given"}
+        return {**{name: value for name, value in fixed.items() if value}, **options}

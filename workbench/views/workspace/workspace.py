@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,10 +14,10 @@ from workbench.analysis.shapes import InputShapes, given_dims
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
-from workbench.formats.saving import usual_file_name
 from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.graph.bulk import bulk_work
-from workbench.passes import Rewrite
+from workbench.ops import Fact
+from workbench.passes import Rewrite, freeze
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.samples import MadeUp
 from workbench.runtime.trace import Trace
@@ -28,8 +29,10 @@ from workbench.views.stories.execution import ExecutionStory
 from workbench.views.stories.folding import FoldingStory
 from workbench.views.stories.functions import FunctionsStory, instantiate_calls
 from workbench.views.stories.shapes import ShapesStory
-from workbench.views.workspace.edits import Edits
-from workbench.views.workspace.running import FeedSource, Progress, given_feeds, missing_feeds, trace_run
+from workbench.views.summary import opening_line
+from workbench.views.workspace.edits import PASSES, Edits
+from workbench.views.workspace.feeding import Feed, FeedSource, given_feeds, missing_feeds, prepared
+from workbench.views.workspace.running import Progress, trace_run
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 _MODE_OF: dict[type, Mode] = {Shapes: "shapes", Rewrite: "folding", Trace: "execution", Instantiation: "functions"}
@@ -47,6 +50,8 @@ class Workspace:
     """
 
     source: Graph
+    opening_line: str
+    """The Python that makes `g` the source."""
     edits: Edits = field(default_factory=Edits)
     feeds: Mapping[str, Any] = field(default_factory=dict)
     executor: str = "compiled"
@@ -59,16 +64,15 @@ class Workspace:
         thing: object, input_shapes: InputShapes | None = None, feeds: FeedSource = None, outputs: Names | None = None
     ) -> Workspace:
         """The workspace for anything that `explore` takes."""
-        graph = _graph_of(thing)
-        if isinstance(thing, Shapes) and input_shapes is None:
-            input_shapes = thing.input_shapes
-        fed = given_feeds(graph, feeds)
-        graph = opened(graph, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
-        edits = Edits(outputs=tuple(as_list(outputs or ())), input_shapes=_as_written(graph, input_shapes))
-        if isinstance(thing, Rewrite):
-            only_folds = {step.rule for step in thing.steps} <= {"fold", "prune"}
-            edits = replace(edits, passes="fold" if only_folds else "optimize")
-        return Workspace(graph, edits, fed, given=thing)
+        own, edits = _graph_of(thing), _edits_behind(thing)
+        fed = given_feeds(own, feeds)
+        if isinstance(thing, Trace):
+            fed = {tensor: value for tensor, value in thing.ends.feeds.items() if own.find_tensor(tensor)} | fed
+        if input_shapes is None:
+            input_shapes = edits.input_shapes
+        graph = opened(own, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
+        edits = replace(edits, outputs=tuple(as_list(outputs or ())), input_shapes=_as_written(graph, input_shapes))
+        return Workspace(graph, opening_line(own), edits, fed, given=thing)
 
     @property
     def mode(self) -> Mode:
@@ -94,11 +98,20 @@ class Workspace:
         return Diagrams(infer_shapes(self.graph, self.input_shapes))
 
     @cached_property
+    def frozen(self) -> Graph:
+        """What the passes start from. Variables do not fold, so they are frozen unless a run writes to them."""
+        if self.edits.freezes and self.graph.context.variables:
+            with contextlib.suppress(WorkbenchError):
+                return freeze(self.graph, self.edits.fetches(self.source))
+        return self.graph
+
+    @cached_property
     def rewrite(self) -> Rewrite:
         if isinstance(self.given, Rewrite) and self.graph is self.source:
             return self.given
         self.progress("Rewriting the graph")
-        return self.edits.rewrite(self.source, self.graph)
+        passes = PASSES[self.edits.pipeline(self.source)]
+        return passes(self.frozen, self.edits.fetches(self.source) or None, **self.edits.arguments(self.frozen))
 
     def edited(self, edits: Edits) -> Workspace:
         """The workspace after an edit. It raises, and so changes nothing, if the edit does not fit the graph."""
@@ -113,21 +126,39 @@ class Workspace:
         """The graph with every edit made."""
         return self.rewrite.graph if self.edits.rewrites else self.graph
 
-    @property
-    def code(self) -> str:
-        """The Python that saves `result`. How a rewrite that was given came about is not known here."""
-        if isinstance(self.given, Rewrite) and self.graph is self.source:
-            graph = "wb.freeze(rewrite.graph)" if self.given.graph.context.variables else "rewrite.graph"
-            return f"wb.save({graph}, {usual_file_name(self.source, 'edited')!r})"
-        return self.edits.code(self.source, self.graph)
+    def with_run(self, feeds: Mapping[str, Any], executor: str) -> Workspace:
+        """The workspace with other feeds or another executor. It raises if a feed cannot be used."""
+        source = opened(self.source, [name for name in feeds if not self.graph.find_tensor(name)])
+        given = None if isinstance(self.given, Trace) or source is not self.source else self.given
+        workspace = replace(self, source=source, feeds=feeds, executor=executor, given=given)
+        workspace.own_feeds  # noqa: B018
+        return workspace
+
+    @cached_property
+    def own_feeds(self) -> dict[str, Feed]:
+        """By tensor: the user's feeds that the cut has left, and the fixed values."""
+        graph, facts = self.graph, self.diagrams.top.facts
+        fixed = set(map(graph.tensor, self.input_shapes))
+        found = {}
+        for name, given in self.feeds.items():
+            if not self._is_cut_off(name):
+                tensor = graph.tensor(name)
+                wanted = facts.get(tensor, Fact(None, None))
+                found[tensor] = prepared(name, given, wanted, is_shape_fixed=tensor in fixed)
+        for name, value in self.edits.values_in(graph).items():
+            found[graph.tensor(name)] = Feed(value, "Fixed on the Edit page.")
+        return found
 
     def all_feeds(self) -> tuple[dict[str, Any], MadeUp]:
-        """The user's feeds and fixed values with generated feeds for the rest, and which of them were generated."""
-        kept = {name: value for name, value in self.feeds.items() if not self._is_cut_off(name)}
-        fixed = self.edits.values_in(self.graph)
-        given = {self.graph.tensor(name): value for name, value in (*kept.items(), *fixed.items())}
+        """The user's feeds with generated ones for the rest, and which of them were generated."""
+        given = {tensor: feed.value for tensor, feed in self.own_feeds.items() if feed.value is not None}
         made_up = missing_feeds(self.diagrams.top.shapes, given, self.input_shapes, self.edits.fetches(self.source))
         return {**made_up.feeds, **given}, made_up
+
+    def name_in_source(self, name: str) -> str:
+        """For a tensor of the graph: the name of the input that it is, which a cut has left as the user gave it."""
+        tensor = self.graph.tensor(name)
+        return next((key for key, each in self.graph.inputs.items() if each == tensor), name)
 
     def _is_cut_off(self, name: str) -> bool:
         return self.graph.find_tensor(name) is None and self.source.find_tensor(name) is not None
@@ -146,7 +177,7 @@ class Workspace:
     def _tell(self, mode: Mode) -> Story:
         diagrams, given = self.diagrams, self.given
         if mode == "execution":
-            trace = given if isinstance(given, Trace) else self._run()  # with the collector on, for true memory figures
+            trace = self.trace  # with the collector on, for true memory figures
             with bulk_work():
                 return ExecutionStory(diagrams, trace)
         with bulk_work():
@@ -162,14 +193,39 @@ class Workspace:
                 return ConstantStory(diagrams, given)
             return Story(diagrams)
 
-    def _run(self) -> Trace:
+    @cached_property
+    def trace(self) -> Trace:
+        """One run of the graph as written."""
+        if isinstance(self.given, Trace):
+            return self.given
         self.progress("Running the graph")
         feeds, made_up = self.all_feeds()
+        fetches, is_made_up = self.edits.fetches(self.source), bool(made_up.feeds)
         with made_up.explaining():
-            trace = trace_run(self.graph, self.edits.fetches(self.source), feeds, self.executor, self.progress)
+            trace = trace_run(self.graph, fetches, feeds, self.executor, self.progress, is_made_up=is_made_up)
         if trace.error is not None:
             made_up.explain(trace.error)
         return trace
+
+
+def _edits_behind(thing: object) -> Edits:
+    """The choices that led to a result of the user's, so that they outlast an edit."""
+    if isinstance(thing, Shapes):
+        return Edits(input_shapes=thing.input_shapes or {})
+    if isinstance(thing, Trace):
+        return Edits(asked_for=tuple(dict.fromkeys(thing.ends.fetches.values())))
+    if not isinstance(thing, Rewrite):
+        return Edits()
+    request = thing.request
+    passes = "given" if "passes" in request.options else "optimize"
+    return Edits(
+        input_shapes=request.input_shapes,
+        input_values=request.input_values,
+        passes="fold" if request.only_folds else passes,
+        asked_for=tuple(request.outputs or thing.graph.outputs),
+        options=request.options,
+        freezes=False,
+    )
 
 
 def _graph_of(thing: object) -> Graph:

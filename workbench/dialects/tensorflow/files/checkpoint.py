@@ -105,14 +105,17 @@ class _Bundle(Checkpoint):
             if dtype.hasobject:  # lengths, a checksum of those, and the strings
                 data = span.read()
                 lengths, at = tensors.read_lengths(data, math.prod(shape))
-                values = tensors.cut_strings(data, at + 4, lengths)
-                found = checksum(b"".join(n.to_bytes(8 if n >> 32 else 4, "little") for n in lengths), data[at:])
-            else:
-                content = span.read_array()
-                values, found = tensors.from_bytes(content, dtype), checksum(content)
-            if found != entry.crc32c:
-                raise DamagedError(f"the tensor {key!r} fails its checksum")
-            return tensors.shaped(values, shape)
+                packed_lengths = b"".join(n.to_bytes(8 if n >> 32 else 4, "little") for n in lengths)
+                _verify(key, entry, checksum(packed_lengths, data[at:]))
+                return tensors.shaped(tensors.cut_strings(data, at + 4, lengths), shape)
+            content = span.read_array()
+            _verify(key, entry, checksum(content))
+            return tensors.shaped(tensors.from_bytes(content, dtype), shape)
+
+
+def _verify(key: str, entry: Any, found: int) -> None:
+    if found != entry.crc32c:
+        raise DamagedError(f"the tensor {key!r} fails its checksum")
 
 
 class _Tables(Checkpoint):

@@ -1,0 +1,162 @@
+"""The explorer in everyday use in JupyterLab: edits that must not get lost, and a notebook that outlives its kernel."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import workbench as wb
+from tests.views.browser import Lab, Panel, jupyter_lab
+
+DIGITS = "wb.explore(wb.example(), feeds=wb.example_feeds())"
+
+
+def page_of(panel):
+    return panel.text('.wb-tabs [aria-selected="true"]')
+
+
+def type_into(panel, label, text):
+    """Without Enter."""
+    panel.root.get_by_label(label, exact=True).fill(text)
+
+
+def press_slowly(panel, name):
+    """The edit that the press sets off comes back while the button is still down."""
+    return panel.click(panel.root.get_by_role("button", name=name, exact=True), delay=700)
+
+
+def test_a_shape_that_was_only_typed_is_checked_and_saved(lab, lab_folder):
+    panel = lab.show(DIGITS).tab("Edit")
+    type_into(panel, "File to save", "mine.pb")
+    type_into(panel, "Shape of image", "1, 8, 8, 1")
+    assert "agree" in press_slowly(panel, "Check against the original").text(".wb-good")
+    type_into(panel, "Shape of image", "3, 8, 8, 1")
+    assert "mine.pb" in panel.press("Save").text(".wb-good")
+    assert wb.infer_shapes(wb.load(lab_folder / "mine.pb"))["image"].dims[0] == 3
+    assert "'mine.pb'" in panel.text(".wb-code")
+
+    type_into(panel, "Shape of image", "8.0, 8, 8, 1")
+    assert "'8.0' is not a size" in panel.press("Save").text(".wb-page .wb-problem")
+    panel.enter("Shape of image", "4, 8, 8, 1")
+    assert not panel.find(".wb-banner").is_visible()
+
+    replace = panel.press("Save").root.get_by_role("button", name="Replace mine.pb")
+    assert replace.count() == 1
+    type_into(panel, "File to save", "other.pb")
+    assert replace.count() == 0
+
+
+def test_saving_a_contradiction_is_not_green(lab):
+    panel = lab.show(DIGITS).tab("Edit").enter("File to save", "odd.pb").enter("Shape of image", "1, 9, 9, 1")
+    assert "cannot run" in panel.press("Save").text(".wb-page .wb-problem")
+    assert "will not run" in panel.press("Save it anyway").text(".wb-page .wb-problem")
+
+
+def test_pages_stay_and_keys_work_after_a_click(lab):
+    panel = lab.show(DIGITS).enter("Search", "conv2/Relu")
+    assert page_of(panel) == "Node"
+    panel.tab("Edit").enter("Search", "conv1/Relu").press("as an input")
+    assert (page_of(panel), page_of(panel.tab("Shapes"))) == ("Edit", "Edit")
+    panel.tab("Steps").enter("Shape of conv1/Relu", "2, 8, 8, 16")
+    assert page_of(panel) == "Steps"
+    for click in (lambda: panel.press("First step"), lambda: panel.tab("Overview")):
+        click()
+        before = int(panel.text(".wb-counter").split()[0])
+        lab.page.keyboard.press(".")
+        assert int(panel.text(".wb-counter").split()[0]) == before + 1
+
+
+def test_the_feeds_page_takes_a_picture_and_a_number(lab, tmp_path):
+    Image.fromarray(np.eye(16, dtype=np.uint8) * 255).save(tmp_path / "slash.png")
+    panel = lab.show("wb.explore(wb.example(), mode='execution')").tab("Feeds")
+    assert "Generated" in panel.text(".wb-feed")
+    panel.root.get_by_label("Upload for image").set_input_files(tmp_path / "slash.png")
+    panel.find(".wb-feed").filter(has_text="From slash.png").wait_for()
+    assert "float32[1, 8, 8, 1]" in panel.settle().text(".wb-feed")
+    assert "all 0.5" in panel.enter("Feed for image", "0.5").find(".wb-value").all_text_contents()
+
+
+def test_a_report_shows_its_feeds(report):
+    assert "Given" in report("wb.example()", "wb.example_feeds()").tab("Feeds").text(".wb-feed")
+
+
+def test_a_fed_weight_is_marked(lab):
+    feeds = "{'conv2/norm/variance': [-1.0] * 32}"
+    panel = lab.show(f"wb.explore(wb.example(), feeds={feeds}, mode='execution')")
+    panel.enter("Search", "conv2/norm/variance:0")
+    assert panel.box("conv2/norm/variance").locator(".wb-note").text_content() == "fed"
+    assert "It is fed float32[32] from -1 to -1" in panel.text(".wb-page")
+
+
+def test_a_rewrite_starts_with_the_graph_as_written(lab):
+    panel = lab.show("wb.explore(wb.optimize(wb.example()), step=0)").enter("Search", "conv1/Conv2D").slide(0)
+    assert panel.box("conv1/Conv2D").locator(".row-weight:visible").count() == 1
+    assert panel.root.get_by_text("new input").locator("visible=true").count() == 0
+
+
+def test_search_goes_into_functions(show):
+    panel = show("graphs.looping()").enter("Search", "root:0")
+    assert (panel.text(".wb-subject h2"), panel.find(".wb-crumbs button").count()) == ("root", 2)
+    assert panel.enter("Search", "total").find(".wb-crumbs button").count() == 1
+
+
+def test_a_saved_model_is_cut_inside_its_call(lab, lab_folder):
+    panel = lab.show("wb.explore(graphs.with_variables('served'))")
+    assert panel.find(".wb-crumbs button").last.inner_text() == "serve_17"
+    panel.enter("Search", "dense/Relu").press("as the output").press("Save")
+    assert wb.Session(wb.load(lab_folder / "edited_model")).run("call/dense/Relu", {"x": [[0, 0, 1.0]]}).max() == 6
+
+
+def test_long_work_can_be_cancelled(lab):
+    panel = lab.show("wb.explore(graphs.endless(), feeds={'x': 0.0})").tab("Edit").choose("Passes", "fold")
+    panel.root.get_by_role("button", name="Check against the original").click()
+    assert panel.press("Cancel").text(".wb-banner") == "Cancelled."
+    assert panel.tab("Shapes").find(".wb-counter").is_visible()
+
+
+def test_a_contradiction_can_be_read_whole(lab):
+    panel = lab.show("wb.explore(wb.example(), input_shapes={'image': (1, 9, 9, 1)}, mode='shapes')")
+    is_whole = "(element) => element.scrollHeight <= element.clientHeight && element.scrollWidth <= element.clientWidth"
+    assert panel.find(".wb-caption p").evaluate(is_whole)
+    assert panel.find("td").filter(has_text="must be equal").evaluate(is_whole)
+
+
+def test_the_timeline_outlasts_a_change_of_theme(lab):
+    panel = lab.show("wb.explore(wb.example(), mode='execution')")
+    has_ink = "(c) => c.width > 0 && c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
+    for theme in ("dark", "light"):
+        lab.set_theme(theme)
+        assert panel.settle().find(".wb-timeline canvas").evaluate(has_ink)
+
+
+def test_an_explorer_lives_as_long_as_its_output(lab):
+    lab.python("import gc, weakref")
+    panel = lab.show("g = wb.example(); alive = weakref.ref(g); display(wb.explore(g)); del g")
+    lab.python("gc.collect()")
+    assert panel.tab("Shapes").find(".wb-counter").is_visible()
+    lab.start_cell("pass")
+    for _ in range(100):
+        if lab.python("gc.collect()", "alive() is None") == "True":
+            return
+        lab.page.wait_for_timeout(200)
+    pytest.fail("the graph is still held")
+
+
+def test_a_notebook_outlives_its_kernel_in_a_low_window(browser, tmp_path):
+    pytest.importorskip("jupyterlab", reason="needs JupyterLab: pip install -e '.[browser]'")
+    with jupyter_lab(tmp_path) as address:
+        lab = Lab(browser, address, viewport={"width": 1280, "height": 720})
+        panel = lab.show("import workbench as wb; wb.explore(wb.example(), mode='execution')")
+        room = lab.page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
+        assert panel.root.bounding_box()["height"] <= room
+        assert not lab.page.locator(".wb-still").is_visible()
+
+        lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+        lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        assert "Run the cell" in Panel(lab.page).tab("Shapes").text(".wb-banner")
+        lab.page.close()
+
+        reopened = Lab(browser, address).page
+        reopened.locator(".wb-still img").wait_for()
+        shown = reopened.locator(".jp-Cell").first.inner_text()
+        assert "Run the cell" in shown and "widget" not in shown
+        reopened.close()

@@ -1,0 +1,89 @@
+"""Saves a workspace's result, and writes the Python that does the same."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from workbench.analysis import infer_shapes
+from workbench.construct.references import variables_of
+from workbench.errors import listing
+from workbench.formats import save
+from workbench.formats.format import format_of
+from workbench.formats.saving import check_saving, usual_file_name
+from workbench.graph import Graph
+from workbench.passes import freeze
+from workbench.views.workspace.edits import PASSES
+from workbench.views.workspace.workspace import Workspace
+
+
+def usual_path(graph: Graph) -> str:
+    """Where to save, in the form that the graph came in."""
+    has_a_folder_format = format_of(graph.context.dialect).folder_format is not None
+    if has_a_folder_format and graph.context.signature is not None:
+        return "edited_model"
+    return usual_file_name(graph, "edited")
+
+
+def folder_format(graph: Graph, path: str) -> str | None:
+    """The `format` for `save`. A path with no suffix stands for a folder, if the dialect has such a format."""
+    is_a_folder = os.path.isdir(os.path.expanduser(path)) or not os.path.splitext(path)[1]
+    return format_of(graph.context.dialect).folder_format if is_a_folder else None
+
+
+def check_path(graph: Graph, path: str) -> None:
+    check_saving(path, folder_format(graph, path), graph.context.dialect)
+
+
+def flaws(graph: Graph) -> list[str]:
+    """Why a saved file would not work, a sentence each."""
+    found = [*graph.context.problems[:1], *(str(error).splitlines()[0] for error in infer_shapes(graph).errors[:1])]
+    empty = [repr(name) for name in variables_of(graph) if name not in graph.context.variables]
+    if empty and not graph.context.initializers:
+        found.append(f"It has no weights for {listing(empty, 3)}. Load the model with its checkpoint.")
+    return found
+
+
+def save_result(workspace: Workspace, path: str) -> None:
+    """One file has no place for variables, so for one they are frozen."""
+    graph, format = workspace.result, folder_format(workspace.source, path)
+    save(freeze(graph) if graph.context.variables and format is None else graph, path, format=format)
+
+
+def python_for(workspace: Workspace, path: str) -> str:
+    """A program that makes the edits, and saves the result."""
+    source, edits, format = workspace.source, workspace.edits, folder_format(workspace.source, path)
+    fetches = edits.fetches(source)
+    lines = ["import workbench as wb", "", workspace.opening_line]
+    if workspace.graph is not source:
+        lines.append(_call("extract", fetches, {"feeds": list(edits.feeds)} if edits.feeds else {}))
+    start = workspace.frozen if edits.rewrites else workspace.graph
+    if start is not workspace.graph:
+        lines.append(_call("freeze", fetches, {}))
+    if edits.rewrites:
+        lines.append(_call(PASSES[edits.pipeline(source)].__name__, fetches or None, edits.arguments(start)) + ".graph")
+    if start.context.variables and format is None:
+        lines.append("g = wb.freeze(g)")
+    lines.append(f"wb.save(g, {path!r}, format={format!r})" if format else f"wb.save(g, {path!r})")
+    return "\n".join(lines)
+
+
+def _call(function: str, outputs: list[str] | None, options: Mapping[str, Any]) -> str:
+    """Python that passes `g` through a function."""
+    given = [f"{name}={_literal(value)}" for name, value in options.items()]
+    return f"g = wb.{function}({', '.join(['g', repr(outputs), *given])})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{name!r}: {_literal(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, np.ndarray | np.generic):
+        return _literal(value.tolist())
+    if isinstance(value, float) and not np.isfinite(value):
+        return f"float('{value}')"
+    return getattr(value, "__name__", repr(value)) if callable(value) else repr(value)
