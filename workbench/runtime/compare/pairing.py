@@ -153,8 +153,13 @@ class Pairing:
             return 0
         if a.is_move != b.is_move:
             return None
-        if _distance(a, b) < _NEAR:
-            return 1
-        if is_adjacent and all(self._unmoved[source] in self._equal for source in a.sources):
-            return 2 if _size(a) == _size(b) else 4
-        return 3 if is_alike and _size(a) == _size(b) else None
+        distance, is_one_size = _distance(a, b), _size(a) == _size(b)
+        has_equal_inputs = is_adjacent and all(self._unmoved[source] in self._equal for source in a.sources)
+        reasons = [
+            distance < _VERY_NEAR,
+            has_equal_inputs and is_one_size,
+            distance < _NEAR,
+            is_alike and is_one_size,
+            has_equal_inputs,
+        ]
+        return next((rank for rank, holds in enumerate(reasons, 1) if holds), None)

@@ -13,6 +13,7 @@ from workbench.runtime.compare.measuring import compressed, is_array, sample_dis
 
 _RANKS = 33
 _SAME = 1e-4
+_FEW = 8  # elements. So few are often near by chance, and must be nearer to count
 
 
 class Sketch(NamedTuple):
@@ -40,7 +41,8 @@ class Sketch(NamedTuple):
         """From 0 for the same values in one of the usual layouts, to 1."""
         if self.size != other.size:
             return 1.0
-        return min(sample_distance(self.samples[0], sample) for sample in other.samples)
+        nearest = min(sample_distance(self.samples[0], sample) for sample in other.samples)
+        return nearest if self.size >= _FEW else min(nearest * _FEW, 1.0)
 
 
 @np.errstate(all="ignore")

@@ -16,7 +16,7 @@ const STATES = {
     running: "running",
     plain: "done",
     dead: "dead",
-    error: "failed, or first NaN",
+    error: "failed, or origin of a NaN",
   },
   functions: { added: "new in this stage", leaving: "gone in the next" },
 };
