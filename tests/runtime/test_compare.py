@@ -228,6 +228,23 @@ def test_renamed_graphs_get_the_same_random_draws():
     assert found(wb.compare(graph("noise", 2.0), graph("other", 3.0), {"x": ROWS})) == ("scale:0", "weight")
 
 
+def test_every_run_starts_from_the_same_state():
+    def counting(scale):
+        def whole(x):
+            count = op.VarHandleOp(dtype="float32", shape=(), shared_name="count", name="count")
+            return op.Mul(x + wb.function(step, name="step")(count), scale, name="scale")
+
+        graph = of_x(whole)
+        return graph.with_nodes(graph.nodes.values(), variables={"count": np.float32(0)})
+
+    def step(count):
+        op.AssignAddVariableOp(count, np.float32(1))
+        return op.ReadVariableOp(count, dtype="float32")
+
+    comparison = wb.compare(counting(2.0), counting(3.0), {"x": 1.0})
+    assert found(comparison) == ("scale:0", "weight") and comparison.difference.values == (4, 6)
+
+
 def two_inputs(first, second, shape=(4,)):
     b = wb.Builder()
     return b.graph(y=b.placeholder(first, shape=(4,)) - b.placeholder(second, shape=shape))

@@ -38,8 +38,9 @@ def error_plot(comparison: Comparison) -> DisplayList:
     figures.append(Rectangle(_LEFT, limit - 0.5, _WIDTH - _LEFT - _RIGHT, 1, 0, _COLOURS["lit"]))
     figures.append(Label(_WIDTH - _RIGHT, limit - 4, "tolerance", _COLOURS["unknown"], 10, anchor="end"))
     by_spot = {(round(axes.x(pair.depth) / 3), round(axes.y(pair.error) / 3)): pair for pair in comparison.pairs}
+    differing = "border" if comparison else "error"  # a difference that heals is no fault
     for pair in by_spot.values():
-        colour = _COLOURS["accent" if pair.error <= comparison.tolerance else "error"]
+        colour = _COLOURS["accent" if pair.error <= comparison.tolerance else differing]
         figures.append(axes.dot(pair, 2.5, colour, None))
     if comparison.difference is not None:
         figures += _marked(axes, comparison.difference.pair)
