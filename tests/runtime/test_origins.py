@@ -140,3 +140,11 @@ def test_a_trace_makes_a_table():
     rows = {row["name"]: row for row in traced(root).table()}
     assert [rows["root"][key] for key in ("op", "dtype", "shape", "nonfinite")] == ["Sqrt", "float32", "[3]", 1]
     assert rows["x"]["maximum"] == 9
+
+
+def test_a_stray_inf_in_a_weight_is_no_mask():
+    def centred(x):
+        h = x * op.Const(value=np.float32([1, np.inf, 3, 4, 5]), dtype="float32", name="weight")
+        return h - op.Mean(h, 0)
+
+    assert origin(centred, np.ones(5, "f")) == "weight"

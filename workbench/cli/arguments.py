@@ -50,6 +50,17 @@ def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         parser.add_argument(f"{start}checkpoint", metavar="PATH", help=f"a checkpoint for the variables of {model}")
 
 
+def _add_overflow(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = _command(commands, "overflow", "run a model, and list the results that a smaller type cannot hold")
+    parser.add_argument("--type", default="float16", help="a type of floats or integers; by default float16")
+    parser.add_argument("--random", action="store_true", help="make up the feeds that are not given")
+    _repeated(parser, "--fetch", "TENSOR", "an output, in place of the model's own")
+    _repeated(parser, "--feed", "[NAME=]PATH", "a picture, .wav or .npy file for one input, or an .npz file")
+    _repeated(parser, "--value", "NAME=VALUE", "feed a text, a number or a list")
+    _repeated(parser, "--shape", "NAME=SIZES", "an input's shape, such as x=1,224,224,3")
+    _repeated(parser, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow and ONNX models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -57,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     fold = _command(commands, "fold", "fold a model's constants, and save it")
     run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
     _add_compare(commands)
+    _add_overflow(commands)
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
     lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
     for command in (inspect, report):
@@ -88,13 +100,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from workbench.cli import commands, comparing, lab  # only now, so that --help is quick
+    from workbench.cli import commands, comparing, lab, overflow  # only now, so that --help is quick
 
     functions = {
         "inspect": commands.inspect,
         "fold": commands.fold,
         "run": commands.run,
         "compare": comparing.compare,
+        "overflow": overflow.overflow,
         "report": commands.report,
         "lab": lab.lab,
     }

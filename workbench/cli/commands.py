@@ -8,6 +8,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -155,6 +156,20 @@ def _single_file_lines(graph: Graph) -> list[str]:
 
 def run(args: Namespace) -> int:
     values.check_outputs(args, {"-o": args.output, "--trace": args.trace})
+    with prepared_run(args) as (session, fetches, feeds):
+        outputs = _outputs(session, fetches, feeds, args.trace)
+    arrays = dict(pair for name, value in outputs.items() for pair in _arrays_in(name, value))
+    if args.output:
+        write_arrays(args.output, arrays)
+    with np.printoptions(precision=4, suppress=True, threshold=200, linewidth=120):
+        lines = [f"{name}: {summarized(array)}\n{array}" for name, array in arrays.items()]
+    _show(args, {name: _array_json(array) for name, array in arrays.items()}, lines)
+    return 0
+
+
+@contextmanager
+def prepared_run(args: Namespace) -> Iterator[tuple[Session, list[str], dict[str, Array]]]:
+    """The session, fetches and feeds that the options ask for. An error in the run then names those options."""
     graph = values.open_model(args)
     fetches = values.likely_outputs(graph, args)
     feeds = feeding.feeds(graph, args) | feeding.literals(graph, args)
@@ -169,16 +184,9 @@ def run(args: Namespace) -> int:
         for name in args.init:
             session.run([], targets=name)
         with made_up.explaining():
-            outputs = _outputs(session, fetches, feeds, args.trace)
+            yield session, fetches, feeds
     except MissingFeedError as error:
         raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH, --value NAME=VALUE or --random.") from None
-    arrays = dict(pair for name, value in outputs.items() for pair in _arrays_in(name, value))
-    if args.output:
-        write_arrays(args.output, arrays)
-    with np.printoptions(precision=4, suppress=True, threshold=200, linewidth=120):
-        lines = [f"{name}: {summarized(array)}\n{array}" for name, array in arrays.items()]
-    _show(args, {name: _array_json(array) for name, array in arrays.items()}, lines)
-    return 0
 
 
 def _arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:

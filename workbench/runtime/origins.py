@@ -22,6 +22,7 @@ from workbench.runtime.trace import Event, Summary
 
 _HARMLESS = 0.618  # stands in for a NaN or an Inf. It lies in the domain of most functions, and cancels with nothing
 _MOST_TRIALS = 8
+_SHARE_OF_A_MASK = 0.25
 _CONTAINERS = (list, tuple, TensorList)
 
 
@@ -52,6 +53,14 @@ def _is_spoilt(value: Value) -> bool:
     if not isinstance(value, np.ndarray | np.generic) or value.dtype.kind in "OSUbiu":
         return False
     return not np.isfinite(compact(np.asarray(value))).all()
+
+
+def _looks_like_a_mask(constant: Array) -> bool:
+    """A mask or a threshold has many Infs, or only one other number. A weight that went wrong has a few among many."""
+    if np.isnan(constant).any():
+        return False
+    is_inf = np.isinf(constant)
+    return bool(is_inf.mean() >= _SHARE_OF_A_MASK) or np.unique(constant[~is_inf]).size <= 1
 
 
 def _arrays_in(value: Value) -> Iterator[Array]:
@@ -104,7 +113,7 @@ class Origins:
                 array = np.asarray(value.value if isinstance(value, Variable) else value)
                 outputs[port] = value if isinstance(value, Variable) else array
                 if id(array) not in self.trails:
-                    is_mask = task.role is Role.CONSTANT and not np.isnan(compact(array)).any()
+                    is_mask = task.role is Role.CONSTANT and _looks_like_a_mask(compact(array))
                     here = OriginEvent(event, snapshot(inputs), is_mask)
                     self._keep(array, self._new_trail(task, place, port, array, [*inputs], here))
             elif isinstance(value, _CONTAINERS) and not any(isinstance(each, _CONTAINERS) for each in inputs):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -173,6 +174,10 @@ def _between_forms(own: Stretch, other: Stretch, values: Values, *, is_one_forma
             return Cause("weight", _stored_name(x), _stored_name(y))
         if is_only_folded:
             ours, theirs = [each for each in ours if each is not x], [each for each in theirs if each is not y]
+    if is_layer and not sized_alike:
+        for x, y in itertools.product(ours, theirs):
+            if _is_changed_part(values[x], values[y]) or _is_changed_part(values[y], values[x]):
+                return Cause("weight", _stored_name(x), _stored_name(y))
     results = values[own.last], values[other.last]
     have_one_shape = all(map(is_array, results)) and results[0].shape == results[1].shape
     if is_layer and (ours or theirs) and have_one_shape and differs_by_channel(*results):
@@ -181,6 +186,12 @@ def _between_forms(own: Stretch, other: Stretch, values: Values, *, is_one_forma
     if is_one_format or not (has_same_steps or is_layer):
         return other_ops
     return Cause("attribute", _spelt_out(a, values), _spelt_out(b, values))
+
+
+def _is_changed_part(part: Value, whole: Value) -> bool:
+    """Whether a weight has the size of one of several that were joined, but elements that none of them has."""
+    has_the_size = part.ndim == whole.ndim > 1 and 0 < part.size < whole.size and whole.size % part.size == 0
+    return bool(has_the_size and part.dtype == whole.dtype and not np.isin(part, whole).all())
 
 
 def _are_layers(a: Computed, b: Computed, values: Values) -> bool:

@@ -16,13 +16,15 @@ from workbench.graph import Graph
 from workbench.ops import Value
 from workbench.ops.dialect import typed
 from workbench.ops.tensor_list import TensorList
+from workbench.ops.values import own_copy
 from workbench.runtime.compare.blame import DifferenceFinder, Match, as_pair, measure_all
 from workbench.runtime.compare.draws import Draws
 from workbench.runtime.compare.ends import EndMatcher, OutputNames, channel_orders
-from workbench.runtime.compare.feeds import Feeder
+from workbench.runtime.compare.feeds import Feeder, SharedFeeds
 from workbench.runtime.compare.flow import Flow
 from workbench.runtime.compare.measuring import Measurement, error_between, is_array, is_inexact
 from workbench.runtime.compare.pairing import Pairing
+from workbench.runtime.compare.reruns import Reruns
 from workbench.runtime.compare.result import Comparison, Difference, TensorPair
 from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp
 
@@ -44,8 +46,8 @@ def compare(
 
     The graphs may have other names, layouts and formats. Their inputs and outputs are matched by `pairs`, which maps
     names of the first to those of the second; else by name; else by type and shape. Without `feeds`, they are made up
-    from the input shapes. Floats agree if they differ by at most `tolerance` times the tensor's largest magnitude, in
-    which a mask such as -1e9 does not count.
+    from the input shapes. Floats agree if they differ by at most `tolerance` times the tensor's scale, which a few
+    huge elements, such as a mask's -1e9, do not set.
     """
     return compare_for(
         IN_PYTHON, first, second, feeds, outputs=outputs, input_shapes=input_shapes, tolerance=tolerance, pairs=pairs
@@ -67,6 +69,7 @@ def compare_for(
     """`compare` for a user who gives shapes, feeds and pairs by other options, which its messages then name."""
     wanted = None if outputs is None else as_list(outputs)
     _check_arguments(first, second, feeds, wanted, tolerance, pairs)
+    graphs = first, second
     first, second, pairs, fed = typed(first), typed(second), pairs or {}, [*(feeds or input_shapes or ())]
     names = EndMatcher(first, second, pairs, pairs_option).outputs(wanted, fed)
     ours, theirs = zip(*names.pairs, strict=True)
@@ -77,12 +80,12 @@ def compare_for(
     if feeds is None:
         shared = feeder.made_up(ours, input_shapes or {}, options)
     else:
-        shared = feeder.given(feeds, MadeUp({}, options))
+        shared = feeder.given({name: own_copy(value) for name, value in feeds.items()}, MadeUp({}, options))
     with shared.made_up.explaining():
         own = Flow(first, ours, shared.first, shared.pinned, draws)
         other = Flow(second, theirs, shared.second, (), draws)
     inputs = [(a, b) for a, b in inputs if a in own.inputs and b in other.inputs]
-    return _comparison(own, other, dict(inputs), names, tolerance, shared.made_up.note)
+    return _comparison(own, other, dict(inputs), names, tolerance, graphs, shared)
 
 
 def _check_arguments(
@@ -102,12 +105,19 @@ def _check_arguments(
 
 
 def _comparison(
-    own: Flow, other: Flow, inputs: Mapping[str, str], names: OutputNames, tolerance: float, note: str
+    own: Flow,
+    other: Flow,
+    inputs: Mapping[str, str],
+    names: OutputNames,
+    tolerance: float,
+    graphs: tuple[Graph, Graph],
+    shared: SharedFeeds,
 ) -> Comparison:
     is_one_format = own.graph.context.dialect == other.graph.context.dialect
     outputs: list[TensorPair] = []
     differing: dict[Match, Measurement] = {}
     errors: dict[str, float] = {}
+    numbers: dict[tuple[str, str], tuple[int, int]] = {}
     left_out = list(names.left_out)
     for position, (a, b) in enumerate(names.pairs):
         results = own.results[position], other.results[position]
@@ -117,6 +127,7 @@ def _comparison(
         match = own.outputs[position], other.outputs[position]
         measurement = _between_outputs(*results, is_one_format=is_one_format)
         outputs.append(as_pair(match, measurement)._replace(first=a, second=b))
+        numbers[a, b] = match[0].number, match[1].number
         errors[own.graph.label(own.graph.find_tensor(a, fetched=True) or a)] = measurement.error
         if measurement.error > tolerance:
             differing[match] = measurement
@@ -127,17 +138,21 @@ def _comparison(
     best |= {match[0]: (match, each) for match, each in differing.items()}
     pairs = tuple(as_pair(*best[tensor]) for tensor in own.tensors if tensor in best)
     difference = DifferenceFinder(own, other, measurements, tolerance).difference(differing) if differing else None
+    numbers = {(a.name, b.name): (a.number, b.number) for a, b in (*measurements, *differing)} | numbers
     return Comparison(
         first_difference=difference.pair.first if difference else None,
         errors={pair.first: pair.error for pair in pairs} | errors,
         detail=_detail(difference) if difference else "",
-        note=note,
+        note=shared.made_up.note,
         difference=difference,
         inputs=inputs,
         outputs=tuple(outputs),
         pairs=pairs,
         left_out=tuple(left_out),
         tolerance=tolerance,
+        graphs=graphs,
+        feeds=(shared.first, shared.second),
+        _reruns=Reruns(own, other, numbers),
     )
 
 

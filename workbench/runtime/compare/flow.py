@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -27,6 +27,8 @@ from workbench.runtime.compare.draws import Draws, is_draw
 from workbench.runtime.compare.sketch import Sketch, sketch_of
 from workbench.runtime.plans import Plan
 from workbench.runtime.session import Session
+
+FlowArguments: TypeAlias = tuple[Graph, Sequence[str], Mapping[str, Any], Collection[str], Draws]
 
 _NEAR = 8  # nodes
 
@@ -75,6 +77,11 @@ class Flow:
         self.structure: nx.DiGraph[Computed] = nx.DiGraph()
         self.structure.add_nodes_from(self.tensors)
         self.structure.add_edges_from((parent, tensor) for tensor in self.tensors for parent in tensor.parents)
+
+    @property
+    def arguments(self) -> FlowArguments:
+        """What makes this flow again."""
+        return self.graph, self._fetches, self._feeds, self._pinned, self._draws
 
     def _record(self, tensor: Computed, value: Value) -> None:
         tensor.sketch = sketch_of(value) if tensor.varies else None

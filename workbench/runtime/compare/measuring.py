@@ -17,7 +17,9 @@ from workbench.ops.tensor_list import TensorList
 _SAMPLED = 128
 _MOST_ORDERS = 120
 _LEAST_MASK = 1000.0
-_MASK_SPREAD, _MASK_GAP = 8, 50
+_MASK_GAP = 50
+_ABOVE_USUAL, _BELOW_LARGEST = 10, 100  # the factors that bound a scale
+_FOR_A_MEDIAN = 4096  # elements
 
 
 class Measurement(NamedTuple):
@@ -37,7 +39,7 @@ def is_inexact(array: Array) -> bool:
 
 
 def error_between(a: Value, b: Value) -> float:
-    """The largest difference as a share of the largest magnitude. What is no float is equal, or infinitely far off."""
+    """The largest difference as a share of the values' scale. What is no float is equal, or infinitely far off."""
     if a is b:
         return 0.0
     if isinstance(a, TensorList) and isinstance(b, TensorList):
@@ -78,14 +80,28 @@ def _float_error(a: Array, b: Array) -> float:
 
 
 def _scale(magnitudes: Array) -> float:
-    """The largest magnitude, apart from masks: huge numbers that lie close together, and far above all others."""
+    """The largest magnitude apart from masks, or less if that is far above the usual one.
+
+    It stays large enough that the rounding of the largest elements may spill over into the small ones.
+    """
+    if magnitudes.max(initial=0) >= _LEAST_MASK:
+        magnitudes = _without_masks(magnitudes)
     largest = float(magnitudes.max(initial=0))
-    while largest >= _LEAST_MASK:
-        others = magnitudes[magnitudes < largest / _MASK_SPREAD]
-        if not others.size or float(others.max()) * _MASK_GAP > largest:
-            break
-        largest = max(float(others.max()), 1.0)
-    return largest
+    if largest <= 1:
+        return largest
+    nonzero = magnitudes[magnitudes > 0]
+    usual = float(np.quantile(nonzero[:: nonzero.size // _FOR_A_MEDIAN + 1], 0.5, method="lower"))
+    return max(min(largest, _ABOVE_USUAL * usual), largest / _BELOW_LARGEST, 1.0)
+
+
+def _without_masks(magnitudes: Array) -> Array:
+    """The magnitudes with 1 in place of the huge ones that lie beyond a wide gap."""
+    is_huge = magnitudes >= _LEAST_MASK
+    steps = np.unique(magnitudes[is_huge]).astype(np.float64)
+    if not is_huge.all():
+        steps = np.insert(steps, 0, magnitudes[~is_huge].max())
+    beyond_a_gap = steps[1:][steps[1:] / _MASK_GAP >= steps[:-1]]
+    return np.where(magnitudes >= beyond_a_gap[0], 1, magnitudes) if beyond_a_gap.size else magnitudes
 
 
 def measured(a: Value, b: Value, tolerance: float) -> Measurement:

@@ -144,7 +144,15 @@ class Pairing:
             best = later
         elif any(_distance(each, best) < nearer for each in self._free_after(self.first, a)):
             return
+        if _distance(a, best) >= _VERY_NEAR and self._is_folded_into(a, best):
+            return
         self._add(a, best, is_equal=False)
+
+    def _is_folded_into(self, a: Computed, b: Computed) -> bool:
+        """Whether `a` only scales or pads the input of a layer that the other graph has in one node, `b`."""
+        if b.op.category is not Category.LAYER or a.op.category is Category.LAYER:
+            return False
+        return any(resemble(user, b) and _size(user) == _size(b) for user in self._free_users(self.first, a))
 
     def _rank(self, a: Computed, b: Computed) -> int | None:
         """How good a reason there is to pair the two, the lower the better; None if there is none."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.display import Displayable
-from workbench.errors import counted, listing
+from workbench.errors import UnknownNameError, counted, did_you_mean, listing
+from workbench.graph import Graph
 from workbench.ops import Value
+from workbench.runtime.compare.measuring import arranged
+from workbench.runtime.compare.reruns import Reruns
 from workbench.table import Table
 
 CauseKind: TypeAlias = Literal["weight", "attribute", "op", "input", "random", "state", "rounding"]
@@ -87,6 +90,7 @@ class Comparison(Displayable):
     `first_difference` names the tensor of the first graph at which they part, or is None. `detail` says why, and
     `difference` has that as data. `pairs` has every tensor that has a counterpart, in running order, and `errors` has
     their errors by name. `note` says which feeds were made up, and `left_out` names the outputs with no counterpart.
+    `graphs` has the two graphs, and `feeds` what each was fed.
     """
 
     first_difference: str | None
@@ -99,6 +103,10 @@ class Comparison(Displayable):
     pairs: tuple[TensorPair, ...] = ()
     left_out: tuple[str, ...] = ()
     tolerance: float = 0.0
+    _: KW_ONLY
+    graphs: tuple[Graph, Graph] = field(compare=False)
+    feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
+    _reruns: Reruns = field(compare=False)
 
     def __bool__(self) -> bool:
         return self.first_difference is None
@@ -110,6 +118,27 @@ class Comparison(Displayable):
             return f"the graphs first part at {self.first_difference}: {self.detail}"
         verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
+
+    def values(self, pair: TensorPair | str) -> tuple[Value, Value]:
+        """The two tensors of a pair, the second in the layout of the first. Both graphs run again for this.
+
+        A pair may be given by its name in the first graph.
+        """
+        if not isinstance(pair, TensorPair):
+            pair = self._pair_named(pair)
+        if (pair.first, pair.second) not in self._reruns.numbers:
+            raise UnknownNameError(f"This comparison does not pair {pair.first!r} with {pair.second!r}. See its pairs.")
+        a, b = self._reruns.values((pair.first, pair.second))
+        return a, arranged(b, pair.layout, a)
+
+    def _pair_named(self, name: str) -> TensorPair:
+        named = {pair.first: pair for pair in (*self.pairs, *self.outputs)}
+        if self.difference:
+            named[self.difference.pair.first] = self.difference.pair
+        found = named.get(name) or named.get(f"{name}:0")
+        if found is None:
+            raise UnknownNameError(f"No pair has the tensor {name!r}{did_you_mean(str(name), named)}. See table().")
+        return found
 
     def table(self) -> Table:
         """A row for each pair of tensors, in running order."""
