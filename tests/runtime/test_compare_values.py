@@ -51,12 +51,12 @@ def test_the_rounding_of_a_large_element_may_spill_over():
 
 def test_a_weight_is_named_in_layers_that_were_joined():
     def joined(x):
-        return op.SplitV(x @ np.hstack([nudged(ROWS), ROWS.T]), [4, 4], 1, num_split=2)
+        return op.SplitV(x @ np.hstack([nudged(ROWS), ROWS / 3]), [4, 4], 1, num_split=2)
 
     def product(halves):
         return op.Tanh(halves[0]) * halves[1]
 
-    apart = of_x(lambda x: product([op.MatMul(x, ROWS, name="left"), x @ ROWS.T]))
+    apart = of_x(lambda x: product([op.MatMul(x, ROWS, name="left"), x @ (ROWS / 3)]))
     assert found(wb.compare(apart, of_x(lambda x: product(joined(x))), {"x": ROWS})) == ("left:0", "weight")
 
 
