@@ -10,12 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
 
 from workbench.construct.paths import Hop
+from workbench.construct.state import writes_state
 from workbench.execution import Place, Task
 from workbench.execution.program import describe
 from workbench.graph import Graph
@@ -24,7 +25,10 @@ from workbench.ops.roles import BranchOp, CallerOp, LoopOp
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.compare.draws import Draws, is_draw
 from workbench.runtime.compare.sketch import Sketch, sketch_of
+from workbench.runtime.plans import Plan
 from workbench.runtime.session import Session
+
+FlowArguments: TypeAlias = tuple[Graph, Sequence[str], Mapping[str, Any], Collection[str], Draws]
 
 _NEAR = 8  # nodes
 
@@ -65,6 +69,7 @@ class Flow:
     ) -> None:
         self.graph = graph
         self._fetches, self._feeds, self._pinned, self._draws = fetches, feeds, pinned, draws
+        self._plan: Plan | None = None
         self.tensors: list[Computed] = []
         self.inputs: dict[str, Computed] = {}
         self.outputs: list[Computed] = []
@@ -72,6 +77,11 @@ class Flow:
         self.structure: nx.DiGraph[Computed] = nx.DiGraph()
         self.structure.add_nodes_from(self.tensors)
         self.structure.add_edges_from((parent, tensor) for tensor in self.tensors for parent in tensor.parents)
+
+    @property
+    def arguments(self) -> FlowArguments:
+        """What makes this flow again."""
+        return self.graph, self._fetches, self._feeds, self._pinned, self._draws
 
     def _record(self, tensor: Computed, value: Value) -> None:
         tensor.sketch = sketch_of(value) if tensor.varies else None
@@ -81,7 +91,8 @@ class Flow:
         self.tensors.append(tensor)
 
     def _run(self, see: Callable[[Computed, Value], None], replaced: Mapping[int, Value]) -> list[Value]:
-        plan = Session(self.graph, optimize=False).plan(list(self._fetches), list(self._feeds), ())
+        plan = self._plan or Session(self.graph, optimize=False).plan(list(self._fetches), list(self._feeds), ())
+        self._plan = None if plan.graph.derived(writes_state) else plan  # each run must start from the same state
         nodes = dict(zip(self._feeds, plan.arguments, strict=True))
         follower = _Follower({nodes[name] for name in self._pinned}, self._draws, see, replaced)
         self._draws.begin_run()
