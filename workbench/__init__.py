@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.analysis import Constant, Explanation, Shapes, evaluate_constant, infer_shapes
+    from workbench.analysis.costs import costs
     from workbench.construct.extract import extract
     from workbench.dialects.tensorflow.builder.builder import Builder, op
     from workbench.dialects.tensorflow.builder.tracing import cond, function, while_loop
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _MODULES = {  # each is imported when one of its names is first used
     "analysis": ("Constant", "Explanation", "Shapes", "evaluate_constant", "infer_shapes"),
+    "analysis.costs": ("costs",),
     "dialects.tensorflow.builder.builder": ("Builder", "op"),
     "construct.extract": ("extract",),
     "dialects.tensorflow.builder.tracing": ("cond", "function", "while_loop"),
@@ -57,9 +59,9 @@ _MODULES = {  # each is imported when one of its names is first used
 __all__ = [
     "Builder", "Constant", "Device", "Dim", "ExecutionError", "Explanation", "Function", "FunctionRuntime", "Graph",
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
-    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "draw", "evaluate_constant", "example", "example_feeds",
-    "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op", "optimize",
-    "register_op", "rename", "replace", "save", "while_loop",
+    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
+    "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
+    "optimize", "register_op", "rename", "replace", "save", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -21,7 +21,7 @@ def test_a_summary_is_plain_data_with_the_sizes_of_the_model():
     graph = graphs.layers(["a", "b"], width=5)
     data = json.loads(json.dumps(summary_json(graph, summarize(graph))))
     assert data["inputs"] == [{"name": "x", "tensor": "x:0", "dtype": "float32", "shape": ["x.0", 5], "likely": True}]
-    assert (data["parameters"], data["bytes"], data["ops"]["MatMul"]) == (50, 2 * (100 + 4), 2)
+    assert (data["parameters"], data["bytes"], data["ops"]["MatMul"]) == (50, 4 * 50, 2)
 
 
 def test_the_prediction_and_its_input_come_first_in_a_training_graph():

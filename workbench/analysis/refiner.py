@@ -21,6 +21,7 @@ from workbench.construct.loops import loop_by_loop
 from workbench.errors import ShapeError
 from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
 from workbench.ops import Binder, BrokenOp, Dims, Fact, Op, Role, UnknownOp, dialect_of
+from workbench.ops.demands import Demand
 from workbench.ops.fact import declared
 from workbench.ops.loops import LoopVariable
 from workbench.ops.roles import EnterOp, InputOp
@@ -37,10 +38,10 @@ _NOTHING = Fact(None, None)
 class Shared:
     """What the refiners of a graph and of the functions that it calls have in common."""
 
-    def __init__(self, *, hints: bool) -> None:
+    def __init__(self, *, hints: bool, trusts_formulas: bool = False) -> None:
         self.hints = hints
         self.used_hints = False
-        self.wrapping = Wrapping(strict=not hints)
+        self.wrapping = Wrapping(strict=not (hints or trusts_formulas))
         self.symbols = Symbols()
         self.nodes_left = MOST_NODES_IN_CALLS
         self.outcomes: dict[tuple[object, ...], Outcome] = {}
@@ -58,6 +59,7 @@ class Outcome(NamedTuple):
     outputs: Sequence[Fact]
     asked: tuple[int, ...] = ()  # the inputs whose value the shape rule asked for
     demands: tuple[tuple[str, Size], ...] = ()
+    required: tuple[Demand, ...] = ()
 
 
 class Refiner:
@@ -82,6 +84,7 @@ class Refiner:
         self.bind = Binder.of(graph)
         self.facts: dict[str, Fact] = {}
         self.asked: dict[str, tuple[int, ...]] = {}
+        self.required: dict[str, tuple[Demand, ...]] = {}
         self.problems: dict[str, str] = {}
         self.hinted: set[str] = set()
         self.calls: dict[str, dict[str, Refiner]] = {}
@@ -172,6 +175,8 @@ class Refiner:
         outputs = outcome.outputs
         if outcome.asked:
             self.asked[name] = outcome.asked
+        if outcome.required or name in self.required:
+            self.required[name] = outcome.required
         if outcome.demands:
             known = extended(known, outcome.demands)
             outputs = [shared.intern(restated(fact, known)) for fact in outputs]
@@ -224,7 +229,8 @@ class Refiner:
         finally:
             INFERENCE.reset(token)
         outputs = op.unknown_outputs() if outputs is None else outputs
-        outcome = Outcome([self.shared.intern(fact) for fact in outputs], asked, tuple(visit.demands))
+        interned = [self.shared.intern(fact) for fact in outputs]
+        outcome = Outcome(interned, asked, tuple(visit.demands), tuple(visit.required))
         if visit.symbols < len(self.shared.symbols.origins) and op.role is None and self._has_plain_values:
             outcome = self._twins.setdefault((key, computation(self.graph, self.facts, node)), outcome)
         shareable = op.has_rule and op.role not in _NOT_SHARED and node.name not in self.problems
@@ -317,6 +323,7 @@ class _Visit:
         self.refiner = refiner
         self.node = node
         self.demands: list[tuple[str, Size]] = []
+        self.required: list[Demand] = []
         self.symbols = len(refiner.shared.symbols.origins)
         self.unique = False  # the outcome rests on more than the inputs' facts
 
@@ -326,6 +333,9 @@ class _Visit:
 
     def demand(self, symbol: str, size: Size) -> None:
         self.demands.append((symbol, size))
+
+    def require(self, demand: Demand) -> None:
+        self.required.append(demand)
 
     def fresh(self) -> Dim:
         return self.refiner.shared.symbols.fresh(Origin(self.refiner, self.node.name))

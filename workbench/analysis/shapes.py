@@ -5,20 +5,25 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import TypeAlias
 
 from workbench.analysis.evaluator import Evaluator
 from workbench.analysis.explanation import Explanation
+from workbench.analysis.itinerary import Itinerary
 from workbench.analysis.refiner import Refiner, Shared
+from workbench.analysis.requirements import Requirement, Requirements, index_errors
+from workbench.analysis.symbols import restated
+from workbench.analysis.weights import WeightUse, weight_uses
 from workbench.analysis.why_shape import contradictions, explain_shape
 from workbench.construct.extract import check_output, resolve
 from workbench.construct.opening import opened
 from workbench.construct.paths import find_inlined, find_inside
 from workbench.display import Displayable
-from workbench.errors import ArgumentError, ShapeError, UnknownNameError, WorkbenchError, counted
+from workbench.errors import ArgumentError, ShapeError, UnknownNameError, WorkbenchError, counted, did_you_mean, listing
 from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Dims, Fact
+from workbench.ops import Dims, Fact, Op, Role
 from workbench.ops.dialect import typed
 from workbench.ops.fact import format_dims
 from workbench.ops.roles import LoopOp, constant_value
@@ -91,7 +96,51 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @cached_property
     def errors(self) -> list[ShapeError]:
         """The contradictions, in the order in which they were met. One inside a function is laid at its caller."""
-        return contradictions(self._refiner)
+        refiner = self._refiner
+        may_look_up = refiner.calls or any(type(refiner.bind(node)).lookup is not Op.lookup for node in refiner.order)
+        return [*contradictions(refiner), *(index_errors(self.itinerary) if may_look_up else ())]
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        """What the input sizes must meet for the outputs to run. Each prints as a sentence, and has `.node`."""
+        shapes = self._without_hints({}) if self._refiner.shared.used_hints else self
+        return Requirements(shapes.itinerary, shapes.open_sizes).listed
+
+    def accepts(self, sizes: Mapping[str, int]) -> bool | None:
+        """Whether these sizes, by name, meet all that the ops demand; None if they do not decide it.
+
+        That is so while a size that matters is missing, or if they fail only in a branch that the data may not take.
+        """
+        shapes = self._without_hints(self._checked_sizes(sizes))
+        return Requirements(shapes.itinerary, shapes.open_sizes).verdict
+
+    def _checked_sizes(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        """By symbol. A caller may also use the name that the file gives a size."""
+        if not isinstance(sizes, Mapping):
+            raise ArgumentError("accepts takes sizes by name, such as {'h': 96, 'w': 64}.")
+        symbols = {name: name for name in self.open_sizes}
+        names = {text: str(size) for text, size in self._refiner.shared.symbols.declared.items()} | symbols
+        checked: dict[str, int] = {}
+        for name, size in sizes.items():
+            if name not in names:
+                advice = f"The open sizes are {listing(symbols)}" if symbols else "Name some with input_shapes"
+                raise UnknownNameError(f"The inputs have no size {name!r}{did_you_mean(str(name), names)}. {advice}.")
+            if not isinstance(size, Integral) or isinstance(size, bool) or not 0 <= size < 2**63:
+                raise ArgumentError(f"The size given for {name!r} is {size!r}. It must be a whole number from 0 on.")
+            checked[names[name]] = int(size)
+        return checked
+
+    @cached_property
+    def _inputs(self) -> dict[str, Fact]:
+        refiner = self._refiner
+        ends = [f"{node.name}:0" for node in refiner.order if refiner.bind(node).role in (Role.INPUT, Role.DEFAULT)]
+        return {tensor: refiner.fact(tensor) for tensor in (*ends, *refiner.given)}
+
+    def _without_hints(self, sizes: Mapping[str, int]) -> Shapes:
+        """The shapes that are proved once some of the input sizes are numbers."""
+        old = self._refiner
+        given = {t: restated(fact, sizes) for t, fact in self._inputs.items() if fact.symbols or t in old.given}
+        return _refined(Refiner(self.graph, given, Shared(hints=False, trusts_formulas=True), old.stack))
 
     @property
     def hinted(self) -> frozenset[str]:
@@ -127,6 +176,22 @@ class Shapes(Displayable, Mapping[str, Fact]):
         name = self._present_name(name)
         whole = opened(self.graph, [name])
         return self if whole is self.graph else refine(whole, self._refiner.given), name
+
+    @property
+    def open_sizes(self) -> list[str]:
+        """The symbols in the shapes of the inputs."""
+        return sorted({symbol for fact in self._inputs.values() for symbol in fact.symbols})
+
+    @cached_property
+    def itinerary(self) -> Itinerary:
+        """The nodes that run for the outputs."""
+        return Itinerary(self._refiner)
+
+    @cached_property
+    def weight_uses(self) -> list[WeightUse]:
+        """Where those nodes compute with parameters."""
+        with bulk_work():
+            return weight_uses(self.itinerary)
 
     @property
     def facts(self) -> Mapping[str, Fact]:
@@ -245,7 +310,10 @@ def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, stric
 
 def refine(graph: Graph, given: Mapping[str, Fact] | None = None, *, hints: bool = False) -> Shapes:
     """Shapes for the passes and the runtime, which must not rest on a hint."""
-    refiner = Refiner(graph, given or {}, Shared(hints=hints))
+    return _refined(Refiner(graph, given or {}, Shared(hints=hints)))
+
+
+def _refined(refiner: Refiner) -> Shapes:
     for tensor, fact in refiner.given.items():
         refiner.shared.symbols.adopt(fact.symbols, refiner, node_name(tensor))
     with bulk_work():

@@ -8,14 +8,12 @@ from dataclasses import dataclass
 
 from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import Shapes, infer_shapes
+from workbench.analysis.weights import distinct
 from workbench.construct.body import functions_in_use
 from workbench.construct.extract import needed_initializers
-from workbench.construct.references import variables_of
-from workbench.graph import Array, DType, Function, Graph, Node, node_name
-from workbench.graph.arrays import stored_bytes
+from workbench.graph import Function, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
-from workbench.ops import Binder, Dims, Fact, Op, Role, dialect_of
-from workbench.ops.roles import constant_value
+from workbench.ops import Dims, Fact, Op, dialect_of
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,7 @@ class ModelEnd:
 class ModelSummary:
     """A model's inputs and outputs, its sizes, its ops, and what keeps it from running.
 
-    `parameters` counts the elements of variables and of floating-point constants that are not scalars.
-    `bytes` is the memory that all constants and restored variables take. `cannot_run` gives the reason for each op,
+    `parameters` and their `bytes` are as `costs` counts them. `cannot_run` gives the reason for each op,
     and `blocking` lists those of them that the likely outputs need.
     """
 
@@ -60,11 +57,12 @@ def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool =
     With `only_needed`, ops are counted among what the likely outputs need: a saver's or an optimizer's are left out.
     """
     with bulk_work():
-        facts = (infer_shapes(graph) if shapes is None else shapes).facts
+        shapes = infer_shapes(graph) if shapes is None else shapes
+        facts = shapes.facts
         ranked, context = ranked_ends(graph), graph.context
         nodes = list(_needed_nodes(graph) if only_needed and ranked.likely else _all_nodes(graph))
         ops = Counter(node.op for node in nodes)
-        weights = list(_weights(graph))
+        weights = [use.weight for use in distinct(shapes.weight_uses)]
     inputs = [_end(name, t, facts, _is_required(graph, t)) for name, t in ranked.inputs.items()]
     likely = set(ranked.likely)
     examples = {node.op: node for node in nodes}
@@ -79,8 +77,8 @@ def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool =
         outputs=outputs,
         signature=context.signature,
         signatures={k: {"inputs": dict(s.inputs), "outputs": dict(s.outputs)} for k, s in context.signatures.items()},
-        parameters=_parameters(graph, weights, facts),
-        bytes=sum(map(stored_bytes, (*weights, *_distinct(context.variables.values())))),
+        parameters=sum(weight.parameters for weight in weights),
+        bytes=sum(weight.bytes for weight in weights),
         ops=dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
         cannot_run=cannot_run,
         blocking=sorted(cannot_run.keys() & {node.op for node in _needed_nodes(graph)}) if cannot_run else [],
@@ -118,31 +116,6 @@ def _all_nodes(graph: Graph, functions: Iterable[Function] | None = None) -> Ite
     yield from graph.nodes.values()
     for function in graph.functions.values() if functions is None else functions:
         yield from function.nodes.values()
-
-
-def _weights(graph: Graph) -> Iterator[Array]:
-    bind, constant_ops = Binder.of(graph), dialect_of(graph.context).ops.with_role(Role.CONSTANT)
-    values = (constant_value(bind(node)) for node in _all_nodes(graph) if node.op in constant_ops)
-    return (value for value in values if value is not None)
-
-
-def _parameters(graph: Graph, weights: Iterable[Array], facts: Mapping[str, Fact]) -> int:
-    count = sum(value.size for value in weights if value.size > 1 and DType.of(value.dtype).is_float)
-    variables, restored = variables_of(graph), graph.context.variables
-    count += sum(value.size for value in _distinct(restored[name] for name in variables if name in restored))
-    return count + sum(_variable_size(graph.nodes[name], facts) for name in variables if name not in restored)
-
-
-def _distinct(values: Iterable[Array]) -> Iterable[Array]:
-    """Each array once. Keras 3 exports two variables for each weight, which are restored from one entry."""
-    return {id(value): value for value in values}.values()
-
-
-def _variable_size(node: Node, facts: Mapping[str, Fact]) -> int:
-    """The number of elements, or 0 if that is not known."""
-    fact = facts.get(f"{node.name}:0", Fact(None, None))
-    size = Fact(None, fact.held.dims).size if fact.held else fact.size
-    return size if isinstance(size, int) else 0
 
 
 def _end(name: str, tensor: str, facts: Mapping[str, Fact], likely: bool) -> ModelEnd:

@@ -37,6 +37,20 @@ def _repeated(parser: argparse.ArgumentParser, flag: str, metavar: str, text: st
     parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
 
 
+def _add_costs(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    costs = _command(commands, "costs", "count a model's parameters, multiply-adds and memory")
+    _repeated(costs, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
+    costs.add_argument("--by", choices=["node", "scope", "op"], help="what a row of the table stands for")
+    costs.add_argument("--depth", type=int, metavar="N", help="how many levels of scopes to tell apart")
+    costs.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
+
+
+def _add_shapes(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    shapes = _command(commands, "shapes", "list every tensor's shape, and what the input sizes must meet")
+    _repeated(shapes, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
+    shapes.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
+
+
 def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     text = "run two models on the same feeds, and find where they part"
     parser = commands.add_parser("compare", help=text, description=f"{text.capitalize()}.")
@@ -71,6 +85,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow and ONNX models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
+    _add_costs(commands)
+    _add_shapes(commands)
     fold = _command(commands, "fold", "fold a model's constants, and save it")
     run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
     _add_compare(commands)
@@ -106,10 +122,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from workbench.cli import commands, comparing, lab, overflow  # only now, so that --help is quick
+    from workbench.cli import commands, comparing, costs, lab, overflow, shapes  # only now, so that --help is quick
 
     functions = {
         "inspect": commands.inspect,
+        "costs": costs.costs,
+        "shapes": shapes.shapes,
         "fold": commands.fold,
         "run": commands.run,
         "compare": comparing.compare,

@@ -49,12 +49,12 @@ def inspect(args: Namespace) -> int:
     graph = values.open_model(args, any_signature=True)
     shapes = infer_shapes(graph, values.shapes(args.shape))
     summary = summarize(graph, shapes, only_needed=True)
-    data = summary_json(graph, summary)
+    data = summary_json(graph, summary, shapes.requirements)
     if args.why:
         why = {name: _why(graph, shapes, name) for name in args.why}
         _show(args, data | {"why": why}, ["\n\n".join(why.values())])
     else:
-        _show(args, data, [summary_text(graph, summary)])
+        _show(args, data, [summary_text(graph, summary, shapes.requirements)])
     return 0
 
 

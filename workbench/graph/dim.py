@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple, TypeAlias
@@ -180,6 +181,25 @@ def total(sizes: Iterable[Size]) -> Size:
     """The sum."""
     result: Size = reduce(operator.add, sizes, 0)
     return result if isinstance(result, int) or result is UNKNOWN else _without_complements(result)
+
+
+def long_total(sizes: Iterable[Size]) -> Size:
+    """The sum of many sizes, however long its formula gets. It is for reports, not for further shapes."""
+    terms: dict[Monomial, int] = {}
+    for size, count in Counter(sizes).items():
+        if size is UNKNOWN:
+            return UNKNOWN
+        for monomial, coefficient in terms_of(size).items():
+            terms[monomial] = terms.get(monomial, 0) + count * coefficient
+    kept = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+    return Dim(kept) if any(kept) else kept.get((), 0)
+
+
+def for_positive_sizes(size: Size) -> Size:
+    """The formula with each symbol one larger: what is proved of that holds whenever no symbol is 0."""
+    if isinstance(size, int) or size is UNKNOWN:
+        return size
+    return size.substitute({name: Dim.symbol(name) + 1 for name in size.symbols})
 
 
 def _without_complements(size: Size) -> Size:

@@ -7,8 +7,9 @@ from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
-from workbench.graph import Attrs, Context, DType, FunctionRef, Node, Shape, Signature
+from workbench.graph import Array, Attrs, Context, DType, FunctionRef, Node, Shape, Signature, Size
 from workbench.graph.attributes import format_attr
+from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
 
 T = TypeVar("T")
@@ -130,6 +131,16 @@ class Op:
     commutative: ClassVar[bool] = False
     moves: slice | None = None
     """The inputs whose elements are only rearranged. The kernel must then work on object arrays too."""
+    repeats: ClassVar[bool] = False
+    """The result is input 0 with its elements repeated."""
+    operator: ClassVar[str] = ""
+    """Python's operator for what it does to two integers or truths, if that is +, -, "and" or a comparison."""
+    settings: ClassVar[tuple[int, ...]] = ()
+    """The operands that are no weights even if they are constant floats: scales, zero points and factors for sizes."""
+    gives_scale_at: ClassVar[int | None] = None
+    """The result that is a scale, so that a constant which it is multiplied by is a scale too."""
+    stands_for_constant: ClassVar[bool] = False
+    """It takes the place of a constant whose values could not be read."""
     keeps_sign: bool = False
     """No result is negative unless an input is."""
     reads_shapes: ClassVar[bool] = False
@@ -222,6 +233,32 @@ class Op:
     def cost(self, *inputs: Any, **_: Any) -> int:
         """Roughly how many arithmetic steps `run` takes on these values. Heavy ops say more than their input size."""
         return sum(getattr(value, "size", 1) for value in inputs)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        """The exact count for its products and convolutions, if it `is_countable`; UNKNOWN if a shape is missing."""
+        return 0
+
+    @property
+    def is_countable(self) -> bool:
+        """Whether `multiply_adds` is right for it. A layer must say what it takes, even if that is 0."""
+        return self.category is not Category.LAYER or type(self).multiply_adds is not Op.multiply_adds
+
+    @property
+    def own_weights(self) -> Sequence[Array]:
+        """The parameters that it holds in its attributes."""
+        return ()
+
+    def is_setting(self, position: int) -> bool:
+        """Whether one of the node's inputs is among the `settings`."""
+        return position in self.settings
+
+    def lookup(self, *inputs: Any) -> Lookup | None:
+        """Which input holds indices that must lie within an axis, given the inputs' `Fact`s."""
+        return None
+
+    def progression(self, *inputs: Any) -> tuple[Size, Size] | None:
+        """The first element and the step, if the result is a vector that counts evenly."""
+        return None
 
     def is_repeatable(self, *inputs: Any) -> bool:
         """Whether every run on inputs of which these `Fact`s hold gives the same, so that the node may be folded."""

@@ -116,6 +116,11 @@ class CustomOp(Op):
     def has_rule(self) -> bool:
         return type(self).rule is not None or bool(self._inherited and self._inherited.has_rule)
 
+    @property
+    def is_countable(self) -> bool:
+        """What a user's kernel does is not known."""
+        return False
+
     def infer(self, *inputs: Fact) -> Inferred:
         rule = type(self).rule
         if rule is None:

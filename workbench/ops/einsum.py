@@ -1,12 +1,12 @@
-"""The shape rule of an Einstein summation."""
+"""The shape rule of an Einstein summation, and its count of multiply-adds."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from workbench.errors import ShapeError
-from workbench.graph import Size
-from workbench.graph.dim import broadcast
+from workbench.graph import UNKNOWN, Size
+from workbench.graph.dim import broadcast, product
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import broadcast_dims, same
 
@@ -37,3 +37,18 @@ def einsum_dims(terms: Sequence[str], output: str, xs: Sequence[Fact], *, broadc
         else:
             result.append(sizes[label])
     return tuple(result)
+
+
+def einsum_multiply_adds(terms: Sequence[str], output: str, xs: Sequence[Fact]) -> Size:
+    """For contracting the inputs in pairs from the left. A label that only one side has is summed away first."""
+    labels = "".join(dict.fromkeys("".join(terms)))
+    count: Size = 0
+    held = terms[0]
+    for position in range(1, len(terms)):
+        term, later = terms[position], "".join([*terms[position + 1 :], output])
+        pair = [label for label in labels if label in held or label in term]
+        spanned = "".join(label for label in pair if label in later or (label in held and label in term))
+        dims = einsum_dims(terms, spanned if "." in spanned else f".{spanned}", xs, broadcasts=True)
+        count += UNKNOWN if dims is None else product(dims)
+        held = "".join(label for label in pair if label in later)
+    return count

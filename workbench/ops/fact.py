@@ -173,6 +173,14 @@ class Fact:
     def __repr__(self) -> str:
         return f"{self.dtype or 'unknown'}{format_dims(self.dims)}"
 
+    def size_of(self, axis: int) -> Size:
+        """The size along one axis; `UNKNOWN` if there is no such axis, or the rank is not known."""
+        return self.dims[axis] if self.dims and -len(self.dims) <= axis < len(self.dims) else UNKNOWN
+
+    def size_over(self, axes: slice) -> Size:
+        """The product of the sizes along some axes."""
+        return UNKNOWN if self.dims is None else product(self.dims[axes])
+
 
 def format_dims(dims: Iterable[Size | None] | None) -> str:
     """`[batch, 3]`, or `[...]` for an unknown rank."""

@@ -10,7 +10,7 @@ from functools import reduce
 
 import numpy as np
 
-from workbench.graph import Array, DType, FunctionRef, Node, Shape
+from workbench.graph import Array, DType, FunctionRef, Node, Shape, Size
 from workbench.ops.base import Expectation, Inferred, Op, Role, RunContext, Sharing, Value
 from workbench.ops.fact import Dims, Fact, declared
 from workbench.ops.loops import loop_variables
@@ -176,6 +176,23 @@ class LoopOp(CallerOp):
     def repeated(self) -> FunctionRef:
         """The loop's body."""
         raise NotImplementedError
+
+    @property
+    def condition(self) -> tuple[FunctionRef, int] | None:
+        """The function, and the position of its result, that says whether to go on. It may be the body."""
+        return None
+
+    def starts(self, *inputs: Fact) -> bool:
+        """Whether a loop whose body gives the condition is sure to get as far as that."""
+        return False
+
+    def most_trips(self, *inputs: Fact) -> Size | None:
+        """The iterations after which it ends even if its condition holds; None if there is no such limit."""
+        return None
+
+    def carried_by(self, argument: int) -> int | None:
+        """The result of the body that is this argument in the next iteration; None if no result is."""
+        return argument
 
     def carried(self, entering: Sequence[Fact]) -> list[Fact]:
         """What holds of the loop's variables in every iteration."""

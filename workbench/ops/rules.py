@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import zip_longest
 from typing import Protocol, TypeVar
@@ -12,6 +13,7 @@ import numpy as np
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Dim, FunctionRef, Size
 from workbench.graph.dim import at_least, broadcast, equal
+from workbench.ops.demands import Demand, Relation
 from workbench.ops.fact import Contents, Dims, Fact, format_dims
 
 T = TypeVar("T")
@@ -25,6 +27,9 @@ class Inference(Protocol):
 
     def demand(self, symbol: str, size: Size) -> None:
         """Notes that the node fails unless this symbol has this size."""
+
+    def require(self, demand: Demand) -> None:
+        """Notes what the node needs of sizes that are still formulas."""
 
     def call(self, function: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
         """What a library function returns for such arguments; None if that cannot be worked out."""
@@ -53,12 +58,45 @@ def fresh() -> Size:
     return inference.fresh() if inference else UNKNOWN
 
 
+def require(relation: Relation, left: Size, right: Size) -> None:
+    """Notes a demand on formulas, for `Shapes.requirements`. To refuse numbers is the rule's own job."""
+    if isinstance(left, Dim) or isinstance(right, Dim):
+        inference = INFERENCE.get()
+        if inference and left is not UNKNOWN and right is not UNKNOWN:
+            inference.require(Demand(relation, left, right))
+
+
+@contextmanager
+def tolerating() -> Iterator[None]:
+    """Within it nothing is demanded, for an op that does not fail where its shapes do not fit."""
+    token = INFERENCE.set(None)
+    try:
+        yield
+    finally:
+        INFERENCE.reset(token)
+
+
+def divides(part: Size, whole: Size) -> bool:
+    """False if these are numbers and `whole` is no multiple of `part`. Of formulas, it is required."""
+    require(Relation.MULTIPLE, whole, part)
+    return not (isinstance(whole, int) and isinstance(part, int) and whole % part)
+
+
+def reaches(size: Size, least: Size) -> bool:
+    """False if the size is sure to be less than `least`. Where that is open, it is required."""
+    truth = at_least(size, least)
+    if truth is None:
+        require(Relation.AT_LEAST, size, least)
+    return truth is not False
+
+
 def same(a: Size, b: Size, what: str = "sizes") -> Size:
     """The one size that two must both be. Whatever that proves about a symbol holds downstream of the node."""
     if a is UNKNOWN or b is UNKNOWN or a == b:
         return b if a is UNKNOWN else a
     if equal(a, b) is False:
         raise ShapeError(f"its {what} must be equal, but are {a} and {b}")
+    require(Relation.EQUAL, a, b)
     keep, drop = sorted((a, b), key=_vagueness)
     inference = INFERENCE.get()
     if inference and (solution := _solve(drop, keep) or _solve(keep, drop)):
@@ -111,6 +149,9 @@ def broadcast_dims(*shapes: Sequence[Size] | None) -> Dims | None:
         pairs = list(zip_longest(reversed(result), reversed(dims), fillvalue=1))
         if any(a != b and equal(b, 1) is False and equal(a, 1) is False and equal(a, b) is False for a, b in pairs):
             raise ShapeError(f"the shapes {format_dims(result)} and {format_dims(dims)} do not broadcast")
+        for a, b in pairs:
+            if a != b and a != 1 and b != 1:
+                require(Relation.BROADCAST, a, b)
         result = tuple(broadcast(a, b) for a, b in reversed(pairs))
     return result
 
@@ -159,7 +200,7 @@ def axis_of(axis: int, rank: int) -> int:
 
 def non_negative(size: Size, what: str = "a size") -> Size:
     """The size, unless it is sure to be negative."""
-    if at_least(size, 0) is False:
+    if not reaches(size, 0):
         raise ShapeError(f"{what} must not be negative, but is {size}")
     return size
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.analysis.requirements import deciding_arguments
+from workbench.analysis.deciding import deciding_arguments
 from workbench.analysis.shapes import InputShapes, given_dims, refine
 from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from workbench.analysis.requirements import Requirement
 from workbench.analysis.summary import ModelEnd, ModelSummary
 from workbench.errors import counted, listing
 from workbench.graph import DType, Graph, node_name
@@ -13,6 +14,7 @@ from workbench.ops import Binder, Role
 from workbench.ops.fact import format_dims
 from workbench.runtime.parsed import PLAIN_TEXT, text_for
 from workbench.runtime.samples import BATCH, OTHER_SIZE
+from workbench.views.costs import requirement_json, requirement_lines
 from workbench.views.text import printable
 
 _LONGEST_TEXT = 400  # bytes of a made-up string that are still written out
@@ -22,12 +24,13 @@ _LINE_WIDTH = 96
 _EMPTY = {"sequence": "[]", "map": "{}", "optional": "None"}
 
 
-def summary_json(graph: Graph, summary: ModelSummary) -> dict[str, Any]:
+def summary_json(graph: Graph, summary: ModelSummary, requirements: Sequence[Requirement] = ()) -> dict[str, Any]:
     """The summary, ready for `json.dumps`. In a shape, text is a formula."""
     return {
         **vars(summary),
         "inputs": [_end_json(end) for end in summary.inputs],
         "outputs": [_end_json(end) for end in summary.outputs],
+        "requirements": list(map(requirement_json, requirements)),
         "call": example_call(graph, summary),
     }
 
@@ -39,7 +42,7 @@ def _end_json(end: ModelEnd) -> dict[str, Any]:
     return {"name": end.name, "tensor": end.tensor, "dtype": end.dtype, "shape": shape, "likely": end.likely}
 
 
-def summary_text(graph: Graph, summary: ModelSummary) -> str:
+def summary_text(graph: Graph, summary: ModelSummary, requirements: Sequence[Requirement] = ()) -> str:
     """The summary as a page for a terminal."""
     sizes = [counted(summary.nodes, "node")]
     if summary.functions:
@@ -48,6 +51,7 @@ def summary_text(graph: Graph, summary: ModelSummary) -> str:
     sections = {
         "Problems": summary.problems,
         "Inputs": _end_lines(graph, summary.inputs),
+        "Input sizes": requirement_lines(requirements),
         "Outputs": _end_lines(graph, summary.outputs),
         "Signatures": [] if summary.opsets else _signature_lines(summary),
         "Opsets": _wrapped(f"{domain or 'default'} {version}" for domain, version in summary.opsets.items()),

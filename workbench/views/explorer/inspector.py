@@ -9,7 +9,7 @@ from workbench.analysis import Explanation, evaluate_constant
 from workbench.analysis.kinds import kind_of
 from workbench.errors import WorkbenchError, counted
 from workbench.graph import Array, node_name
-from workbench.graph.arrays import format_bytes, stored_bytes
+from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import format_attr
 from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
@@ -193,7 +193,7 @@ class Inspector:
     def _describe_group(self, item: int) -> Description:
         diagram, outline = self._diagram, self._outline
         members = outline.members(item)
-        size = sum(stored_bytes(value) for value in map(diagram.stored_value, members) if value is not None)
+        size = diagram.weight_bytes(members)
         problems = [text for node, text in diagram.contradictions.items() if outline.holds(item, node)]
         crossing = [link for link in outline.crossing(item) if link.tensor]
         taken = [link.tensor for link in crossing if not outline.holds(item, link.source)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from workbench.analysis import Shapes, infer_shapes
 from workbench.analysis.ends import ranked_ends
+from workbench.analysis.sites import CallSite
+from workbench.analysis.weights import StoredWeight
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
@@ -164,6 +166,28 @@ class Diagram:
         """The name by which the model knows one of this diagram's tensors."""
         calls = [caller.diagram.node(caller.node).name for caller in self.trail()]
         return "/".join([*calls, self.graph.context.value_names.get(tensor, tensor)])
+
+    def weight_bytes(self, numbers: Iterable[int]) -> int:
+        """The bytes of the model's parameters that these nodes hold or compute with, in their calls too."""
+        weights = {weight for number in numbers for weight in self._weights.get(self.node(number).name, ())}
+        return sum(weight.bytes for weight in weights)
+
+    @cached_property
+    def _weights(self) -> dict[str, set[StoredWeight]]:
+        """By node. Only the outermost diagram knows what the arguments of this one are."""
+        trail = self.trail()
+        diagrams = [*(caller.diagram for caller in trail), self]
+        site: CallSite | None = diagrams[0].shapes.itinerary.top
+        for caller, inner in zip(trail, diagrams[1:], strict=True):
+            site = site and site.callee(caller.diagram.node(caller.node).name, inner.graph)
+        found: dict[str, set[StoredWeight]] = {}
+        for use in diagrams[0].shapes.weight_uses if site else ():
+            names = [use.stop.site.seen_from(site, use.stop.node.name)]
+            if use.holder is not None:
+                names.append(use.holder.site.seen_from(site, node_name(use.holder.tensor)))
+            for name in filter(None, names):
+                found.setdefault(name, set()).add(use.weight)
+        return found
 
     def previews(self, values: Mapping[str, Array]) -> list[Preview]:
         """How to show these values, which are given by title."""

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
+from workbench.analysis import Shapes
+from workbench.analysis.costs import Costs
 from workbench.errors import WorkbenchError
 from workbench.runtime.compare import Comparison
+from workbench.views.costs import costs_html, with_requirements
 from workbench.views.still.drawing import draw
 from workbench.views.still.error_plot import comparison_bundle
 
 
 def mime_bundle(thing: object) -> dict[str, Any]:
     """Text, SVG, and a PNG for readers that show no SVG. The text is the object's own `repr`."""
+    if isinstance(thing, Costs):
+        return {"text/plain": str(thing), "text/html": costs_html(thing)}
     try:
         if isinstance(thing, Comparison):
             return comparison_bundle(thing)
-        return {**draw(thing)._repr_mimebundle_(), "text/plain": repr(thing)}
+        bundle = {**draw(thing)._repr_mimebundle_(), "text/plain": repr(thing)}
     except WorkbenchError as error:
-        return {"text/plain": f"{thing!r}\n(no picture: {error})"}
+        bundle = {"text/plain": f"{thing!r}\n(no picture: {error})"}
+    return with_requirements(bundle, thing.requirements) if isinstance(thing, Shapes) else bundle

@@ -101,6 +101,11 @@ class OnnxOp(Op):
             operands[position] = as_given(value)
         return operands
 
+    def is_setting(self, position: int) -> bool:
+        if not self.settings:
+            return False
+        return self.ports.in_position(range(len(self.input_dtypes))).index(position) in self.settings
+
     def infer(self, *inputs: Fact) -> Inferred:
         operands = self.operands(inputs, Fact.of)
         result = self._for_the_node(self.shapes(*operands))

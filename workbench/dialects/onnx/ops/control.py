@@ -235,6 +235,21 @@ class Loop(Repeating):
             return self.as_result(carried)
         return self.as_result([*carried, *self.stacked(rows, 1 + count, first_arguments)])
 
+    @property
+    def condition(self) -> tuple[FunctionRef, int] | None:
+        return self.body, 0
+
+    def starts(self, *inputs: Fact) -> bool:
+        condition = self.ports.in_position(inputs)[1]
+        return condition is None or condition.scalar == 1
+
+    def most_trips(self, *inputs: Fact) -> Size | None:
+        most = self.ports.in_position(inputs)[0]
+        return None if most is None else maximum(most.scalar, 0)
+
+    def carried_by(self, argument: int) -> int | None:
+        return argument - 1 if 1 <= argument <= self.carried_count + 1 else None
+
 
 @op("Scan")
 class Scan(Repeating):
@@ -338,6 +353,16 @@ class Scan(Repeating):
         placed = zip(stacks, self.output_directions, self.output_axes, strict=True)
         return [*states, *(np.moveaxis(x[::-1] if backwards else x, 0, axis) for x, backwards, axis in placed)]
 
+    def most_trips(self, *inputs: Fact) -> Size | None:
+        lengths, _, scanned, _ = self._parts(inputs)
+        first: Fact = scanned[0]
+        if not self.is_batched:
+            return first.size_of(self.input_axes[0])
+        return first.size_over(slice(2)) if lengths is None else UNKNOWN
+
+    def carried_by(self, argument: int) -> int | None:
+        return argument if argument < self.state_count else None
+
 
 def _check_batch(tensors: Sequence[Array], lengths: Array | None, longest: int) -> None:
     sizes = {x.shape[:1] for x in tensors}
@@ -377,3 +402,9 @@ class SequenceMap(Repeating):
         body = context.function(self.body, self.node, loop=True)
         rows = [body(*[x[index] if is_mapped else x for x, is_mapped in pairs]) for index in range(len(inputs[0]))]
         return self.as_result([[np.asarray(row[output]) for row in rows] for output in range(len(self.output_dtypes))])
+
+    def most_trips(self, *inputs: Fact) -> Size | None:
+        return length_of(inputs[0])
+
+    def carried_by(self, argument: int) -> int | None:
+        return None

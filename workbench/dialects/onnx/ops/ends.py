@@ -78,6 +78,7 @@ class Constant(ConstantOp):
 class MissingWeight(Op):
     """A constant whose external data could not be read. Its type and shape are known all the same."""
 
+    stands_for_constant = True
     refusal = "its external data is missing. Put that file beside the model, and load it again"
     shape: Shape
 

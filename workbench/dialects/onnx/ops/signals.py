@@ -12,14 +12,13 @@ from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, non_negative, replaced, same
+from workbench.ops.rules import axis_of, non_negative, reaches, replaced, same
 
 
 def _positive(size: Size, what: str) -> Size:
-    if at_least(size, 1) is False:
+    if not reaches(size, 1):
         raise ShapeError(f"{what} must be 1 or more, but is {size}")
     return size
 

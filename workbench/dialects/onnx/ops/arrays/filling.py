@@ -10,7 +10,7 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, DType
+from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum
 from workbench.graph.dtypes import FLOAT32
 from workbench.kernels.arrays import is_half
@@ -39,6 +39,7 @@ class ConstantOfShape(OnnxOp):
 
 @op("Expand")
 class Expand(OnnxOp):
+    repeats = True
     moves = slice(0, 1)
 
     def shapes(self, x: Fact, shape: Fact) -> Inferred:
@@ -50,6 +51,7 @@ class Expand(OnnxOp):
 
 @op("Tile")
 class Tile(OnnxOp):
+    repeats = True
     moves = slice(0, 1)
 
     def shapes(self, x: Fact, repeats: Fact) -> Inferred:
@@ -99,6 +101,9 @@ class Range(OnnxOp):
     def compute(self, start: Array, limit: Array, delta: Array) -> Value:
         steps = np.arange(self._count(start, limit, delta)).astype(start.dtype)
         return start.reshape(()) + steps * delta.reshape(())
+
+    def progression(self, start: Fact, limit: Fact, delta: Fact) -> tuple[Size, Size] | None:
+        return start.scalar, delta.scalar
 
 
 @op("EyeLike")

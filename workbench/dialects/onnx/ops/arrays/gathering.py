@@ -10,6 +10,7 @@ from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.indexing import gather_at, reverse_sequences, scatter_at
 from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, replaced, same, same_dims
 
@@ -44,6 +45,9 @@ class Gather(OnnxOp):
         axis = axis_of(self.axis, x.ndim)
         return x.take(indices.reshape(-1), axis).reshape(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
 
+    def lookup(self, x: Fact, *others: Fact) -> Lookup | None:
+        return Lookup(1, x.size_of(self.axis), from_the_end=True)
+
 
 @op("GatherElements")
 class GatherElements(OnnxOp):
@@ -57,6 +61,9 @@ class GatherElements(OnnxOp):
     def compute(self, x: Array, indices: Array) -> Value:
         self.shapes(Fact.of(x), Fact.of(indices))
         return x[tuple(_places(indices, axis_of(self.axis, x.ndim)))]
+
+    def lookup(self, x: Fact, *others: Fact) -> Lookup | None:
+        return Lookup(1, x.size_of(self.axis), from_the_end=True)
 
 
 @op("GatherND")
@@ -119,6 +126,9 @@ class ScatterElements(Scattering):
         same_dims(indices.shape, updates.shape, Fact.of(indices).with_rank(x.ndim), what="indices' and updates' shapes")
         places = np.broadcast_arrays(*_places(indices, axis_of(self.axis, x.ndim)))
         return self.scattered(x, np.stack(places, -1), updates)
+
+    def lookup(self, x: Fact, *others: Fact) -> Lookup | None:
+        return Lookup(1, x.size_of(self.axis), from_the_end=True)
 
 
 @op("ScatterND")

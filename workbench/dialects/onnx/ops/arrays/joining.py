@@ -16,7 +16,7 @@ from workbench.kernels.indexing import split_by_sizes
 from workbench.kernels.padding import padded
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, distinct_axes, non_negative, replaced, same, same_dims, unknown
+from workbench.ops.rules import axis_of, distinct_axes, divides, non_negative, replaced, same, same_dims, unknown
 from workbench.ops.slices import slice_length
 
 _ENDS = (2**31 - 1, 2**63 - 1)
@@ -65,7 +65,7 @@ class Split(OnnxOp):
         if self.num_outputs is not None:
             part = ceil_divide(size, count)
             return [*[part] * (count - 1), non_negative(size - part * (count - 1), "the last part")]
-        if isinstance(size, int) and size % count:
+        if not divides(count, size):
             raise ShapeError(f"the size {size} cannot be split into {count} equal parts")
         return [size // count] * count
 

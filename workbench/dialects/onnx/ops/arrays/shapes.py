@@ -16,7 +16,7 @@ from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Dims, Fact, format_dims
 from workbench.ops.roles import ReshapeOp
-from workbench.ops.rules import distinct_axes, replaced, same, unknown
+from workbench.ops.rules import distinct_axes, divides, replaced, same, unknown
 
 
 @op("Shape")
@@ -142,7 +142,7 @@ def _free_size(dims: Sequence[Size], others: Sequence[Size]) -> Size:
         else:
             left.append(size)
     whole, part = product(rest), product(left)
-    if part == 0 or (isinstance(whole, int) and isinstance(part, int) and whole % part):
+    if part == 0 or not divides(part, whole):
         raise ShapeError(f"the size of {format_dims(dims)} is no multiple of the target's other sizes")
     return whole // part
 
@@ -238,7 +238,7 @@ class Blocks(OnnxOp):
             raise ValueError(f"it has the blocksize {self.blocksize} and the mode {self.mode!r}")
 
     def divided(self, size: Size, by: int) -> Size:
-        if isinstance(size, int) and size % by:
+        if not divides(by, size):
             raise ShapeError(f"the size {size} is no multiple of {by}")
         return size // by
 

@@ -55,7 +55,7 @@ class Elementwise(OnnxOp):
         return lambda *arrays: function(*arrays[:-1], out=arrays[-1])
 
 
-def elementwise(names: str, function: Kernel, sizes: Callable[..., Any] | None = None, **traits: bool) -> None:
+def elementwise(names: str, function: Kernel, sizes: Callable[..., Any] | None = None, **traits: bool | str) -> None:
     """Registers ops, named with spaces between them. `sizes` becomes `on_sizes`."""
     traits.setdefault("takes_out", isinstance(function, np.ufunc))
     register_variant(Elementwise, names, function=function, on_sizes=sizes, **traits)
@@ -82,18 +82,18 @@ def _either_alone(a: Size, b: Size) -> Size:
     return UNKNOWN if UNKNOWN in (a, b) else a != b
 
 
-elementwise("Add", np.add, operator.add, keeps_sign=True, commutative=True)
-elementwise("Sub", np.subtract, operator.sub)
+elementwise("Add", np.add, operator.add, keeps_sign=True, commutative=True, operator="+")
+elementwise("Sub", np.subtract, operator.sub, operator="-")
 elementwise("Mul", np.multiply, operator.mul, keeps_sign=True, commutative=True)
 elementwise("Max", _of_all(np.maximum), _of_all(maximum), keeps_sign=True)
 elementwise("Min", _of_all(np.minimum), _of_all(minimum), keeps_sign=True)
 elementwise("Sum", _of_all(np.add))
 elementwise("Mean", _mean)
-elementwise("Less", np.less, lambda a, b: answer(at_least(a, b), False))
-elementwise("LessOrEqual", np.less_equal, lambda a, b: answer(at_least(b, a)))
-elementwise("Greater", np.greater, lambda a, b: answer(at_least(b, a), False))
-elementwise("GreaterOrEqual", np.greater_equal, lambda a, b: answer(at_least(a, b)))
-elementwise("And", np.logical_and, lambda a, b: decided_by(False, (a, b)), commutative=True)
+elementwise("Less", np.less, lambda a, b: answer(at_least(a, b), False), operator="<")
+elementwise("LessOrEqual", np.less_equal, lambda a, b: answer(at_least(b, a)), operator="<=")
+elementwise("Greater", np.greater, lambda a, b: answer(at_least(b, a), False), operator=">")
+elementwise("GreaterOrEqual", np.greater_equal, lambda a, b: answer(at_least(a, b)), operator=">=")
+elementwise("And", np.logical_and, lambda a, b: decided_by(False, (a, b)), commutative=True, operator="and")
 elementwise("Or", np.logical_or, lambda a, b: decided_by(True, (a, b)), commutative=True)
 elementwise("Xor", np.logical_xor, _either_alone, commutative=True)
 elementwise("Not", np.logical_not, _not)
@@ -140,6 +140,7 @@ def _on_sizes_alone(rule: Callable[[Size, Size], Size], a: Fact, b: Fact) -> Val
 
 @op("Equal")
 class Equal(Elementwise):
+    operator = "=="
     commutative = True
     function = np.equal
 

@@ -12,11 +12,11 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import Array
+from workbench.graph import Array, Size
 from workbench.kernels.einsum import einsum_function
 from workbench.kernels.products import stacked_product
 from workbench.ops.base import Category, Inferred, Value
-from workbench.ops.einsum import einsum_dims
+from workbench.ops.einsum import einsum_dims, einsum_multiply_adds
 from workbench.ops.fact import Dims, Fact, format_dims
 from workbench.ops.rules import broadcast_dims, product_dims, same
 
@@ -52,6 +52,9 @@ class MatMul(Product):
 
     def cost(self, a: Array, b: Array) -> int:
         return matmul_cost(a, b)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[0].size_of(-1)
 
 
 @op("Gemm")
@@ -91,6 +94,9 @@ class Gemm(Product):
     def cost(self, a: Array, b: Array, *c: Array) -> int:
         return a.size * math.prod(b.shape[:1] if self.transB else b.shape[1:])
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[1].size_of(1 if self.transB else 0)
+
 
 @op("Einsum")
 class Einsum(Product):
@@ -128,6 +134,9 @@ class Einsum(Product):
 
     def cost(self, *xs: Array) -> int:
         return int(math.sqrt(math.prod(x.size for x in xs) * max(x.size for x in xs)))
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return einsum_multiply_adds(self.terms, self.result, inputs)
 
 
 def _contracted(terms: Sequence[str], result: str, x: Array, y: Array) -> Array:

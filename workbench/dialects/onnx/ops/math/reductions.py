@@ -12,14 +12,14 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op, register_variant
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, maximum, minimum, product, total
+from workbench.graph.dim import maximum, minimum, product, total
 from workbench.kernels import reductions
 from workbench.kernels.reductions import Axes
 from workbench.kernels.sorting import top_k
 from workbench.kernels.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, fresh, non_negative, replaced, unknown
+from workbench.ops.rules import axis_of, fresh, non_negative, reaches, replaced, unknown
 
 
 class Reduction(OnnxOp):
@@ -182,7 +182,7 @@ class TopK(OnnxOp):
             return None, None
         axis = axis_of(self.axis, len(x.dims))
         count = fresh() if k.scalar is UNKNOWN else non_negative(k.scalar, "k")
-        if at_least(x.dims[axis], count) is False:
+        if not reaches(x.dims[axis], count):
             raise ShapeError(f"it cannot take {count} of {x.dims[axis]} elements")
         dims = replaced(x.dims, axis, [count])
         return dims, dims

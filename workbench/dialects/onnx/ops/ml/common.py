@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -28,6 +28,9 @@ def one_of(value: T, choices: Collection[T], attribute: str) -> T:
     if value not in choices:
         raise ValueError(f"its {attribute} must be one of {', '.join(map(str, choices))}, not {value!r}")
     return value
+
+
+_NOT_LEARNED = ("kernel_params", "nodes_hitrates")
 
 
 class MlOp(OnnxOp):
@@ -107,3 +110,14 @@ class Model(MlOp):
         if self.transform == "LOGISTIC":
             return self.transformed(np.hstack([-second, second]))
         return np.hstack([1 - second if is_probability else -second, second])
+
+    @property
+    def own_weights(self) -> Sequence[Array]:
+        """Its coefficients, support vectors, thresholds and leaves. ONNX's lists of floats are float32."""
+        found = []
+        for name, value in self.attrs.items():
+            if isinstance(value, tuple) and value and isinstance(value[0], float):
+                value = np.array(value, np.float32)
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and not name.startswith(_NOT_LEARNED):
+                found.append(value)
+        return found

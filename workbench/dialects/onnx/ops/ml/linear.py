@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench.dialects.onnx.ops.ml.common import Model, one_of
 from workbench.dialects.onnx.registry import op
-from workbench.graph import Array
+from workbench.graph import Array, Size
 from workbench.kernels.activations import sigmoid
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
@@ -28,6 +30,9 @@ class Weighted(Model):
 
     def cost(self, x: Array) -> int:
         return x.size * len(self.weights)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return self.row_count(inputs[0]) * self.weights.size
 
 
 @op("ai.onnx.ml.LinearRegressor")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from workbench.dialects.onnx.ops.ml.common import TRANSFORMS, Model, one_of
 from workbench.dialects.onnx.registry import op
-from workbench.graph import Array
+from workbench.graph import Array, Size
 from workbench.kernels.forests import MISSING, Forest, Members, Splits, Votes
 from workbench.kernels.lookup import ABSENT, Index, RowIndex
 from workbench.ops.base import Inferred, Value
@@ -51,6 +52,9 @@ class Ensemble(Model):
 
     def cost(self, x: Array) -> int:
         return len(np.atleast_2d(x)) * len(self.attrs["nodes_featureids"])
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return 0
 
 
 @op("ai.onnx.ml.TreeEnsemble")

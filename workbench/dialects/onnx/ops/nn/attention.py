@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array
-from workbench.graph.dim import at_least, equal
+from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph.dim import at_least, equal, product
 from workbench.kernels.attention import attention_weights, join_heads, rotated, shared_product, split_heads
 from workbench.kernels.indexing import check_indices, take
 from workbench.kernels.padding import padded
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact, format_dims
-from workbench.ops.rules import axis_of, replaced, same, same_dims
+from workbench.ops.rules import axis_of, reaches, replaced, same, same_dims
 
 _FLOAT64 = 11
 _FLOAT_TYPES = (1, 10, _FLOAT64, 16)
@@ -162,6 +162,11 @@ class Attention(OnnxOp):
     def cost(self, query: Array, key: Array, *_: Array) -> int:
         return 2 * query.size * math.prod(key.shape[-2:-1])
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        """The scores and their weighted sum, in full: a mask saves nothing."""
+        _, keys, values, scores = self.shapes(*self.operands(inputs, Fact.of))
+        return product([*scores, keys[-1] + values[-1]])
+
 
 @op("RotaryEmbedding")
 class RotaryEmbedding(OnnxOp):
@@ -212,7 +217,7 @@ class TensorScatter(OnnxOp):
         axis, dims, given = axis_of(self.axis, rank), cache.with_rank(rank), update.with_rank(rank)
         if axis == 0:
             raise ShapeError("its axis must not be that of the batch")
-        if at_least(dims[axis], given[axis]) is False:
+        if not reaches(dims[axis], given[axis]):
             raise ShapeError(f"its update {update} is longer than its cache {cache}")
         check_shape("write_indices", starts, dims[0])
         return same_dims(dims, replaced(given, axis, [UNKNOWN]), what="cache's and update's shapes")

@@ -15,7 +15,7 @@ from workbench.graph.dim import equal
 from workbench.kernels.windows import Ints, Sliding, Windows, windows
 from workbench.ops.base import Category, Inferred
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import same_dims
+from workbench.ops.rules import divides, same_dims
 
 Pairs = tuple[tuple[int, int], ...]
 
@@ -38,7 +38,7 @@ def check_shape(what: str, operand: Fact | None, *dims: Size) -> None:
 
 def divided(size: Size, parts: int, what: str) -> Size:
     """The size of each of so many equal parts."""
-    if equal(size % parts, 0) is False:
+    if equal(size % parts, 0) is False or not divides(parts, size):
         raise ShapeError(f"its {size} {what} do not split into {parts} equal parts")
     return size // parts
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import ClassVar
 
 from workbench.dialects.onnx.ops.nn.common import (
     Windowed,
@@ -18,20 +19,22 @@ from workbench.dialects.onnx.ops.nn.common import (
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array, Size
-from workbench.graph.dim import at_least, minimum
+from workbench.graph.dim import minimum
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.padding import padded_or_cropped
 from workbench.kernels.planes import convolve_planes, convolve_planes_transposed
 from workbench.kernels.windows import Ints, windows
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import non_negative, same, same_dims
+from workbench.ops.rules import non_negative, reaches, same, same_dims
 
 
 class Convolves(Windowed):
     """An op with filters, whose shape gives the window."""
 
     slack = 1
+    filters_at: ClassVar[int] = 1
+    """The position of the filters among the inputs."""
 
     group: int = 1
 
@@ -58,7 +61,7 @@ class Convolves(Windowed):
         divided(count, self.group, "filters")
         check_shape("the bias", bias, count)
         counts = self.counts(sizes, self.window(filter_dims))
-        if 0 in counts:
+        if not all(reaches(count, 1) for count in counts):
             raise ShapeError(f"its window does not fit in an input with the sizes {sizes}")
         return (batch, count, *counts)
 
@@ -74,6 +77,9 @@ class Convolves(Windowed):
     def products(self, x: Array, filters: Array) -> int:
         """Roughly how many multiplications the convolution takes."""
         return x.size * filters.size // max(math.prod(x.shape[1:2]) * math.prod(self.strides), 1)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[self.filters_at].size_over(slice(1, None))
 
 
 def with_bias(result: Array, bias: Array | None) -> Array:
@@ -140,7 +146,7 @@ class ConvTranspose(Convolves):
         divided(same(channels, filter_dims[0], "input's and filters' channel counts"), self.group, "channels")
         count = filter_dims[1] * self.group
         check_shape("the bias", bias, count)
-        if any(at_least(size, 1) is False for size in sizes):
+        if not all(reaches(size, 1) for size in sizes):
             raise ShapeError(f"its input {x} has an empty spatial axis")
         return (batch, count, *self._result_sizes(sizes, self.window(filter_dims)))
 
@@ -165,3 +171,6 @@ class ConvTranspose(Convolves):
 
     def cost(self, x: Array, filters: Array, *_: Array) -> int:
         return x.size * math.prod(filters.shape[1:])
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return inputs[0].size * inputs[1].size_over(slice(1, None))

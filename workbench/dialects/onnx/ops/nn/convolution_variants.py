@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, che
 from workbench.dialects.onnx.ops.nn.convolution import Convolves, with_bias
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import Array, DType
+from workbench.graph import Array, DType, Size
 from workbench.kernels.activations import sigmoid
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.planes import convolve_planes
@@ -53,6 +54,8 @@ class ConvolvesBytes(Convolves):
 
 @op("ConvInteger")
 class ConvInteger(ConvolvesBytes):
+    settings = (2, 3)
+
     def shapes(self, x: Fact, filters: Fact, *_: Fact | None) -> Inferred:
         return self.convolved_dims(x, filters, None)
 
@@ -65,6 +68,9 @@ class ConvInteger(ConvolvesBytes):
 
 @op("QLinearConv")
 class QLinearConv(ConvolvesBytes):
+    filters_at = 3
+    settings = (1, 2, 4, 5, 6, 7)
+
     def shapes(self, x: Fact, x_scale: Fact, x_zero: Fact, filters: Fact, *others: Fact | None) -> Inferred:
         return self.convolved_dims(x, filters, others[4] if len(others) > 4 else None)
 
@@ -179,3 +185,6 @@ class CausalConvWithState(OnnxOp):
         if self.activation != "none":
             result *= sigmoid(result)
         return result, history[:, :, x.shape[2] :].copy()
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[1].size_of(-1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -89,6 +90,9 @@ class GroupedMatMul(OnnxOp):
 
     def cost(self, x: Array, weights: Array, choices: Array, *_: Array) -> int:
         return choices.size * math.prod(weights.shape[1:])
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[0].size_of(-1)
 
 
 @op("LinearAttention")

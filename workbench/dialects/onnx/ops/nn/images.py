@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -97,6 +98,9 @@ class Col2Im(Windowed):
         patches = columns.reshape(batch, channels, math.prod(geometry.window), *geometry.counts)
         return overlap_patches(geometry, patches)
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return 0
+
 
 @op("MaxUnpool")
 class MaxUnpool(Windowed):
@@ -121,3 +125,6 @@ class MaxUnpool(Windowed):
         check_indices(indices, result.size)
         result.put(indices, x)
         return result
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return 0

@@ -55,7 +55,17 @@ class Pools(Windowed):
 
     def pooled_dims(self, x: Fact) -> Dims:
         batch, channels, *sizes = x.with_rank(self.rank + 2)
-        return (batch, channels, *self.counts(sizes, self.kernel_shape))
+        counts = self.counts(sizes, self.kernel_shape)
+        is_partial = [self._has_partial_window(axis, size) for axis, size in enumerate(sizes)]
+        return (batch, channels, *(1 if partial else count for partial, count in zip(is_partial, counts, strict=True)))
+
+    def _has_partial_window(self, axis: int, size: Size) -> bool:
+        """ONNX Runtime pools an axis that is shorter than the window by less than a stride, so that is no error."""
+        strides, dilations, pads = self._sliding
+        if self.ceil_mode or pads is None or not isinstance(size, int) or not size:
+            return False
+        span = (self.kernel_shape[axis] - 1) * dilations[axis] + 1
+        return 0 < span - size - sum(pads[axis]) < strides[axis]
 
     def shapes(self, x: Fact) -> Inferred:
         return self.pooled_dims(x)

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided
 from workbench.dialects.onnx.registry import op
-from workbench.graph import Array
+from workbench.graph import Array, Size
 from workbench.kernels.activations import elu, leaky_relu, relu, sigmoid, softplus, softsign
 from workbench.kernels.indexing import check_indices
 from workbench.kernels.products import stacked_product
@@ -174,6 +174,10 @@ class Recurrent(OnnxOp):
 
     def cost(self, x: Array, weights: Array, recurrence: Array, *_: Array) -> int:
         return int(np.prod(x.shape[:2])) * (weights.size + recurrence.size)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        x, weights, recurrence = inputs[:3]
+        return x.size_over(slice(2)) * (weights.size + recurrence.size)
 
 
 @op("RNN")

@@ -101,6 +101,7 @@ def _is_absent(operand: Fact | None) -> bool:
 class Resamples(OnnxOp):
     """The defaults are the meaning before opset 11, which had only `mode`."""
 
+    settings = (1, 2)
     allocates = True
     in_float32 = True
 

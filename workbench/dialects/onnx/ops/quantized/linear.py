@@ -22,6 +22,7 @@ _UINT8 = DType.named("uint8")
 class Scaling(OnnxOp):
     """Has a scale and a zero point for the whole tensor, for each place along `axis`, or for each block along it."""
 
+    settings = (1, 2)
     category = Category.MATH
     allocates = True
     axis: int = 1
@@ -109,6 +110,7 @@ class DequantizeLinear(Scaling):
 class DynamicQuantizeLinear(OnnxOp):
     """Chooses the scale and the zero point with which uint8 just covers its input and 0."""
 
+    gives_scale_at = 1
     category = Category.MATH
     allocates = True
 

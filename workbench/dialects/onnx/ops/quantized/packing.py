@@ -69,6 +69,7 @@ class Pack(PackingOp):
 
 @op("Unpack")
 class Unpack(PackingOp):
+    settings = (1,)
     unpacks = True
 
     def shapes(self, x: Fact, count: Fact) -> Inferred:

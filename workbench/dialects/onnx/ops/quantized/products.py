@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.math.products import matmul_cost, matmul_dims
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import Array, DType
+from workbench.graph import Array, DType, Size
 from workbench.kernels.products import stacked_product
 from workbench.kernels.quantization import centred, exact_product, largest_magnitude, quantized
 from workbench.ops.base import Category, Inferred, Kernel, Value
@@ -58,6 +60,7 @@ def _constant_factor(b: Fact, zero: Fact | None) -> RightFactor | None:
 
 @op("MatMulInteger")
 class MatMulInteger(OnnxOp):
+    settings = (2, 3)
     category = Category.LAYER
     allocates = True
 
@@ -76,9 +79,13 @@ class MatMulInteger(OnnxOp):
     def cost(self, a: Array, b: Array, *zeros: Array) -> int:
         return matmul_cost(a, b)
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[0].size_of(-1)
+
 
 @op("QLinearMatMul")
 class QLinearMatMul(OnnxOp):
+    settings = (1, 2, 4, 5, 6, 7)
     category = Category.LAYER
     allocates = True
 
@@ -102,3 +109,6 @@ class QLinearMatMul(OnnxOp):
 
     def cost(self, *operands: Array) -> int:
         return matmul_cost(operands[0], operands[3])
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[0].size_of(-1)

@@ -15,11 +15,11 @@ from workbench.graph.dim import at_least, product
 from workbench.kernels.padding import padded
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import non_negative, unknown
+from workbench.ops.rules import divides, non_negative, unknown
 
 
 def _divided(size: Size, by: Size) -> Size:
-    if isinstance(size, int) and isinstance(by, int) and size % by:
+    if not divides(by, size):
         raise ShapeError(f"the size {size} is no multiple of the block's {by}")
     return size // by
 

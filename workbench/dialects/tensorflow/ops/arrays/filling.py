@@ -9,7 +9,7 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, DType
+from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import ceil_divide, equal, maximum
 from workbench.kernels.arrays import narrowed, widened, zeros
 from workbench.kernels.indexing import one_hot
@@ -115,6 +115,9 @@ class Range(Op):
         first = widened(start)
         steps = np.arange(self._count(start, limit, delta)).astype(first.dtype)
         return narrowed(first + steps * widened(delta), start)
+
+    def progression(self, start: Fact, limit: Fact, delta: Fact) -> tuple[Size, Size] | None:
+        return start.scalar, delta.scalar
 
 
 @op("LinSpace")

@@ -15,6 +15,7 @@ from workbench.graph.dim import maximum
 from workbench.kernels.arrays import zeros
 from workbench.kernels.indexing import check_indices, gather_at, scatter_at, take, take_in_batches
 from workbench.ops.base import Inferred, Op, Value
+from workbench.ops.demands import Lookup
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, dims_from, same_dims, unknown
 
@@ -30,6 +31,9 @@ class Gather(Op):
 
     def run(self, params: Array, indices: Array) -> Value:
         return take(params, indices, axis_of(0, params.ndim))
+
+    def lookup(self, params: Fact, indices: Fact) -> Lookup | None:
+        return Lookup(1, params.size_of(0))
 
 
 @op("GatherV2")
@@ -63,6 +67,10 @@ class GatherV2(Op):
             return take(params, indices, along)
         checked(self, params, indices, axis)
         return take_in_batches(params, indices, along, self._batch(indices.ndim))
+
+    def lookup(self, params: Fact, indices: Fact, axis: Fact) -> Lookup | None:
+        along = axis.scalar
+        return Lookup(1, params.size_of(along)) if isinstance(along, int) else None
 
 
 def _addressed(dims: Dims | None, indices: Dims | None) -> Dims | None:

@@ -15,7 +15,7 @@ from workbench.kernels.indexing import split_by_sizes
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import axis_of, non_negative, replaced, same, same_dims, unknown
+from workbench.ops.rules import axis_of, divides, non_negative, replaced, same, same_dims, unknown
 
 
 def _concatenated(xs: Sequence[Fact], axis: Size) -> Dims | None:
@@ -130,7 +130,7 @@ class Split(Op):
     num_split: int
 
     def _part(self, size: Size) -> Size:
-        if isinstance(size, int) and size % self.num_split:
+        if not divides(self.num_split, size):
             raise ShapeError(f"a size of {size} does not split into {self.num_split} equal parts")
         return size // self.num_split
 

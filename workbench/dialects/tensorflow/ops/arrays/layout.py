@@ -9,12 +9,22 @@ from workbench.dialects.tensorflow.ops.helpers.dims import padding_pairs
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
-from workbench.graph.dim import equal
+from workbench.graph.dim import at_least, equal
 from workbench.kernels.indexing import reverse_sequences
 from workbench.kernels.padding import mirrored, padded
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact, format_dims
-from workbench.ops.rules import axis_of, dims_from, distinct_axes, replaced, same, same_dims, unknown
+from workbench.ops.rules import (
+    axis_of,
+    broadcast_dims,
+    dims_from,
+    distinct_axes,
+    reaches,
+    replaced,
+    same,
+    same_dims,
+    unknown,
+)
 
 
 @op("Transpose")
@@ -59,6 +69,7 @@ class InvertPermutation(Op):
 
 @op("Tile")
 class Tile(Op):
+    repeats = True
     moves = slice(0, 1)
     host_memory = ("multiples",)
 
@@ -76,6 +87,7 @@ class Tile(Op):
 
 @op("BroadcastTo")
 class BroadcastTo(Op):
+    repeats = True
     moves = slice(0, 1)
     host_memory = ("shape",)
 
@@ -86,6 +98,7 @@ class BroadcastTo(Op):
         if len(x.dims) > len(target):
             raise ShapeError(f"{x} has more axes than the target shape {format_dims(target)}")
         sizes = (1,) * (len(target) - len(x.dims)) + x.dims
+        broadcast_dims(sizes, target)
         return [same(a, b) if equal(a, 1) is False else b for a, b in zip(sizes, target, strict=True)]
 
     def run(self, x: Array, shape: Array) -> Value:
@@ -137,6 +150,14 @@ class MirrorPad(_Pads):
 
     def setup(self) -> None:
         one_of(self.mode, ("REFLECT", "SYMMETRIC"), "mode")
+
+    def infer(self, x: Fact, paddings: Fact, *value: Fact) -> Inferred:
+        for size, pair in zip(x.dims or (), padding_pairs(paddings, x.rank) or (), strict=False):
+            available = size if self.mode == "SYMMETRIC" else size - 1
+            for count in pair:
+                if at_least(count, 1) and not reaches(available, count):
+                    raise ShapeError(f"an axis of size {size} is too short to mirror {count} elements")
+        return super().infer(x, paddings)
 
     def run(self, x: Array, paddings: Array) -> Value:
         checked(self, x, paddings)

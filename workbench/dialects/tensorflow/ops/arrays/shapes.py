@@ -15,7 +15,7 @@ from workbench.graph.dim import at_least, choose, equal, maximum, product
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact, format_dims
 from workbench.ops.roles import ReshapeOp
-from workbench.ops.rules import axis_of, non_negative, replaced, same, unknown
+from workbench.ops.rules import axis_of, divides, non_negative, replaced, same, unknown
 
 
 class _ReadsShapes(Op):
@@ -168,7 +168,7 @@ def _free_size(dims: Dims | None, others: Sequence[Size]) -> Size:
 
 
 def _quotient(whole: Size, part: Size, dims: Dims) -> Size:
-    if isinstance(whole, int) and isinstance(part, int) and whole % part:
+    if not divides(part, whole):
         raise ShapeError(f"the size of {format_dims(dims)} is no multiple of the target's other sizes")
     return whole // part
 

@@ -17,7 +17,7 @@ from workbench.kernels.arrays import zeros
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Fact
-from workbench.ops.rules import dims_from, non_negative, same, same_dims, unknown
+from workbench.ops.rules import dims_from, non_negative, reaches, same, same_dims, unknown
 from workbench.ops.slices import slice_length
 
 Index: TypeAlias = tuple[Size | slice | EllipsisType | None, ...]
@@ -87,7 +87,7 @@ class StridedSlice(_Strided):
                 dims.append(slice_length(part, next(sizes), begin, end))
             else:
                 size = next(sizes)
-                if at_least(part, size) or at_least(part, -size) is False:
+                if not (reaches(size, part + 1) and reaches(size, -part)):
                     raise ShapeError(f"index {part} is out of range for an axis of size {size}")
         return dims
 
@@ -150,7 +150,8 @@ class Slice(Op):
         rest = non_negative(whole - non_negative(start, "a slice's start"), "what is left of an axis after the start")
         if count == -1:
             return rest
-        if at_least(rest, non_negative(count)) is False:
+        non_negative(count + 1 if signed and not isinstance(count, int) else count)
+        if not reaches(rest, count):
             raise ShapeError(f"{count} elements from {start} on do not fit in an axis of size {whole}")
         if is_a_size(count, signed):
             return count

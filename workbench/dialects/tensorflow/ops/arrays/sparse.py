@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -16,7 +17,7 @@ from workbench.dialects.tensorflow.ops.helpers.sparse import (
     sparse_dims,
 )
 from workbench.dialects.tensorflow.registry import op
-from workbench.graph import UNKNOWN, Array
+from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.indexing import check_indices, element_strides
@@ -168,6 +169,9 @@ class SparseTensorDenseMatMul(Op):
 
     def cost(self, indices: Array, values: Array, shape: Array, b: Array) -> int:
         return values.size * max(b.shape, default=1)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return inputs[1].size * outputs[0].size_of(1)
 
 
 @op("SparseConcat")

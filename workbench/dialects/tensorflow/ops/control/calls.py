@@ -104,6 +104,10 @@ class While(LoopOp):
             values = body(*values)
         return values
 
+    @property
+    def condition(self) -> tuple[FunctionRef, int] | None:
+        return self.cond, 0
+
 
 @op("ToBool")
 class ToBool(Op):

@@ -84,7 +84,11 @@ class Elementwise(Op):
 
 
 def elementwise(
-    names: str, function: Kernel, sizes: Callable[..., Any] | None = None, scalars: Kernel | None = None, **traits: bool
+    names: str,
+    function: Kernel,
+    sizes: Callable[..., Any] | None = None,
+    scalars: Kernel | None = None,
+    **traits: bool | str,
 ) -> None:
     """Registers ops, named with spaces between them. `sizes` and `scalars` become `on_sizes` and `on_scalars`."""
     traits.setdefault("takes_out", isinstance(function, np.ufunc))

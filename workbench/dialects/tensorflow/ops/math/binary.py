@@ -27,7 +27,7 @@ from workbench.kernels.elementwise import (
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.elements import answer, chosen_size, decided_by, each_element, size_mod, size_power
 from workbench.ops.fact import Fact
-from workbench.ops.rules import broadcast_dims, same, same_dims
+from workbench.ops.rules import broadcast_dims, same, same_dims, tolerating
 from workbench.ops.tensor_list import added
 
 
@@ -54,9 +54,11 @@ def _if_not_negative(rule: Callable[[Size, Size], Size]) -> Callable[[Size, Size
     return lambda a, b: rule(a, b) if at_least(a, 0) and at_least(b, 0) else UNKNOWN
 
 
-elementwise("Add", np.add, operator.add, operator.add, keeps_sign=True)  # joins strings, so it does not commute
-elementwise("AddV2", np.add, operator.add, operator.add, keeps_sign=True, commutative=True)
-elementwise("Sub", np.subtract, operator.sub, operator.sub)
+elementwise(
+    "Add", np.add, operator.add, operator.add, keeps_sign=True, operator="+"
+)  # joins strings, so it does not commute
+elementwise("AddV2", np.add, operator.add, operator.add, keeps_sign=True, commutative=True, operator="+")
+elementwise("Sub", np.subtract, operator.sub, operator.sub, operator="-")
 elementwise("Mul", np.multiply, operator.mul, operator.mul, keeps_sign=True, commutative=True)
 elementwise("Maximum", np.maximum, maximum, keeps_sign=True, commutative=True)
 elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
@@ -74,11 +76,18 @@ elementwise("Pow", power, size_power, keeps_sign=True)
 elementwise("Atan2", np.arctan2)
 elementwise("NextAfter", np.nextafter)
 elementwise("Complex", _complex)
-elementwise("Less", np.less, lambda a, b: answer(at_least(a, b), False), operator.lt)
-elementwise("LessEqual", np.less_equal, lambda a, b: answer(at_least(b, a)), operator.le)
-elementwise("Greater", np.greater, lambda a, b: answer(at_least(b, a), False), operator.gt)
-elementwise("GreaterEqual", np.greater_equal, lambda a, b: answer(at_least(a, b)), operator.ge)
-elementwise("LogicalAnd", np.logical_and, lambda a, b: decided_by(False, (a, b)), operator.and_, commutative=True)
+elementwise("Less", np.less, lambda a, b: answer(at_least(a, b), False), operator.lt, operator="<")
+elementwise("LessEqual", np.less_equal, lambda a, b: answer(at_least(b, a)), operator.le, operator="<=")
+elementwise("Greater", np.greater, lambda a, b: answer(at_least(b, a), False), operator.gt, operator=">")
+elementwise("GreaterEqual", np.greater_equal, lambda a, b: answer(at_least(a, b)), operator.ge, operator=">=")
+elementwise(
+    "LogicalAnd",
+    np.logical_and,
+    lambda a, b: decided_by(False, (a, b)),
+    operator.and_,
+    commutative=True,
+    operator="and",
+)
 elementwise("LogicalOr", np.logical_or, lambda a, b: decided_by(True, (a, b)), operator.or_, commutative=True)
 elementwise("BitwiseAnd", np.bitwise_and, commutative=True)
 elementwise("BitwiseOr", np.bitwise_or, commutative=True)
@@ -108,6 +117,7 @@ class Divide(Elementwise):
 class Equal(Elementwise):
     """Without `incompatible_shape_error`, inputs that do not broadcast give a scalar that says they are unequal."""
 
+    operator = "=="
     commutative = True
     function: ClassVar[Kernel] = np.equal
     when_equal: ClassVar[bool] = True
@@ -122,7 +132,8 @@ class Equal(Elementwise):
         if self.incompatible_shape_error:
             return super().infer(*inputs)
         try:
-            dims = super().infer(*inputs)
+            with tolerating():
+                dims = super().infer(*inputs)
         except ShapeError:
             return ()
         x, y = (fact.dims or () for fact in inputs)
@@ -145,6 +156,7 @@ class Equal(Elementwise):
 
 @op("NotEqual")
 class NotEqual(Equal):
+    operator = "!="
     function = np.not_equal
     when_equal = False
 

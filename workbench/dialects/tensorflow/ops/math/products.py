@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -10,13 +11,13 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
-from workbench.graph import Array, DType
+from workbench.graph import Array, DType, Size
 from workbench.graph.dim import at_least
 from workbench.kernels.arrays import is_half, narrowed, widened
 from workbench.kernels.einsum import einsum_function
 from workbench.kernels.products import adjoint, stacked_product
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
-from workbench.ops.einsum import einsum_dims
+from workbench.ops.einsum import einsum_dims, einsum_multiply_adds
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, product_dims, same_dims
 
@@ -54,6 +55,9 @@ class MatMul(Op):
         inner = left.shape[1] if a.ndim == 2 else 1
         return a.size * b.size // max(inner, 1)
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[1].with_rank(2)[1 if self.transpose_b else 0]
+
 
 register_variant(MatMul, "SparseMatMul", keeps_dtype=False)
 
@@ -87,6 +91,9 @@ class BatchMatMul(Op):
 
     def cost(self, x: Array, y: Array) -> int:
         return max(x.size * max(y.shape[-2:], default=1), y.size * max(x.shape[-2:], default=1))
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size * inputs[1].size_of(-1 if self.adj_y else -2)
 
 
 register_variant(BatchMatMul, "BatchMatMul", broadcasts=False)
@@ -134,3 +141,6 @@ class Einsum(Op):
 
     def cost(self, *xs: Array) -> int:
         return int(math.sqrt(math.prod(x.size for x in xs) * math.prod(checked(self, *xs)))) + xs[0].size
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return einsum_multiply_adds(self.terms, self.result, inputs)

@@ -27,6 +27,7 @@ def _scale_to(code: int, limit: Array, otherwise: Value) -> Array:
 class _FakeQuant(Op):
     """Simulated quantization. The range is given by attributes, two scalars, or two vectors along the last axis."""
 
+    settings = (1, 2)
     category = Category.MATH
     allocates = True
     range_is_attributes: ClassVar[bool] = False
@@ -115,6 +116,7 @@ register_variant(FakeQuantGradient, "FakeQuantWithMinMaxVarsPerChannelGradient",
 class _Ranged(Op):
     """An op with one range, or with one for each index along `axis`."""
 
+    settings = (1, 2)
     category = Category.MATH
     allocates = True
 

@@ -12,12 +12,11 @@ from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
-from workbench.graph.dim import at_least
 from workbench.kernels.arrays import widened
 from workbench.kernels.sorting import search_rows, top_k, unique_in_order
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
-from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
+from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, reaches, replaced, same, same_dims, unknown
 
 
 @op("Where")
@@ -100,7 +99,7 @@ class TopK(Op):
         dims = x.with_min_rank(1)
         same_dims((), *[given.dims for given in k], what="k's shape and that of a scalar")
         count = non_negative(k[0].scalar if k else self.attrs["k"], "k")
-        if dims and at_least(dims[-1], count) is False:
+        if dims and not reaches(dims[-1], count):
             raise ShapeError(f"it cannot take the top {count} of {dims[-1]} elements")
         return [dims and (*dims[:-1], count)] * 2
 

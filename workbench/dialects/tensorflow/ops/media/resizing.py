@@ -13,7 +13,6 @@ from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array
-from workbench.graph.dim import at_least
 from workbench.kernels.arrays import narrowed
 from workbench.kernels.indexing import check_indices
 from workbench.kernels.resizing import (
@@ -37,13 +36,13 @@ from workbench.kernels.resizing import (
 )
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import same
+from workbench.ops.rules import reaches, same
 
 
 def _target(size: Fact) -> Dims:
     size.with_rank(1)
     sizes = sizes_or_unknown(size, 2, "the new size")
-    if any(at_least(each, 1) is False for each in sizes):
+    if not all(reaches(each, 1) for each in sizes):
         raise ShapeError(f"the new size must be positive, but is {list(sizes)}")
     return sizes
 

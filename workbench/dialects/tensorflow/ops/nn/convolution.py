@@ -62,6 +62,10 @@ class _Convolves(Spatial):
             same_dims(dims, None if dy is None else dy.shape, what="output's and gradient's shapes")
         return windows(self.sliding, tuple(x[1:-1]), tuple(filters[:-2]))
 
+    def products(self, result: Fact, filters: Fact) -> Size:
+        """The multiply-adds of the convolution that has this result. Each of its gradients takes as many."""
+        return result.size * filters.size_over(slice(-2 if self.depthwise else -1))
+
 
 @op("Conv2D")
 class Convolution(_Convolves):
@@ -76,6 +80,9 @@ class Convolution(_Convolves):
 
     def cost(self, x: Array, filters: Array, *_: Array) -> int:
         return x.size * filters.size // max(math.prod(filters.shape[-2:-1]) * math.prod(self.sliding.strides), 1)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return self.products(outputs[0], inputs[1])
 
 
 register_variant(Convolution, "Conv3D", rank=5)
@@ -110,6 +117,9 @@ class InputGradient(_Convolves):
     def cost(self, shape: Array, filters: Array, dy: Array) -> int:
         return dy.size * math.prod(filters.shape[:-1])
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return self.products(inputs[2], inputs[1])
+
 
 register_variant(InputGradient, "Conv2DBackpropInput", may_omit_channels=True)
 register_variant(InputGradient, "Conv3DBackpropInput", rank=5, takes_sizes=False)
@@ -134,6 +144,9 @@ class FilterGradient(_Convolves):
     def cost(self, x: Array, shape: Array, dy: Array) -> int:
         return dy.size * math.prod(shape.tolist()[:-1] if shape.ndim == 1 else shape.shape[:-1])
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return self.products(inputs[2], outputs[0])
+
 
 register_variant(FilterGradient, "Conv3DBackpropFilter", rank=5, takes_sizes=False)
 register_variant(FilterGradient, "Conv3DBackpropFilterV2", rank=5)
@@ -156,6 +169,9 @@ class Dilation2D(Spatial):
     def cost(self, x: Array, filters: Array) -> int:
         return x.size * math.prod(filters.shape[:2])
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return 0
+
 
 @op("ExtractImagePatches")
 class ExtractImagePatches(Spatial):
@@ -170,3 +186,6 @@ class ExtractImagePatches(Spatial):
     def run(self, x: Array) -> Value:
         shape = checked(self, x)
         return windows(self.sliding, x.shape[1:3], self.ksizes[1:3]).over(x).copy().reshape(shape)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return 0

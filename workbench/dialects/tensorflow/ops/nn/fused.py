@@ -12,7 +12,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.math.products import MatMul
 from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
 from workbench.dialects.tensorflow.registry import op, standalone
-from workbench.graph import Array
+from workbench.graph import Array, Size
 from workbench.kernels.activations import elu, gelu, gelu_by_tanh, leaky_relu, relu, relu6, sigmoid
 from workbench.kernels.arrays import narrowed, widened
 from workbench.ops.base import Inferred, Kernel, Op, Value
@@ -93,6 +93,9 @@ class PaddedConv2D(Convolution):
 
     def cost(self, x: Array, *rest: Array) -> int:
         return super().cost(x, rest[-1])
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return self.products(outputs[0], inputs[-1])
 
 
 @op("FusedResizeAndPadConv2D")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
-from workbench.graph import UNKNOWN, Array
+from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.indexing import check_indices
 from workbench.kernels.recurrent import LstmState, gru_step, lstm_step
 from workbench.ops.base import Inferred, Op, Value
@@ -52,6 +53,9 @@ class LstmCell(_Lstm):
         checked(self, *inputs)
         return list(self.step(*inputs))
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size_of(0) * inputs[3].size
+
 
 @op("BlockLSTM")
 class LstmBlock(_Lstm):
@@ -68,6 +72,9 @@ class LstmBlock(_Lstm):
             cell, h = state.cell, state.hidden
         return list(results)
 
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return inputs[0].scalar * outputs[0].size_of(1) * inputs[4].size
+
 
 register_variant(LstmBlock, "BlockLSTMV2", gate_places=(0, 2, 1, 3))
 
@@ -82,3 +89,6 @@ class GruCell(Op):
     def run(self, x: Array, h: Array, to_gates: Array, to_cell: Array, gate_bias: Array, cell_bias: Array) -> Value:
         checked(self, x, h)
         return gru_step(x, h, to_gates, to_cell, gate_bias, cell_bias)
+
+    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
+        return outputs[0].size_of(0) * (inputs[2].size + inputs[3].size)

@@ -12,6 +12,7 @@ from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import NO_SHARED_NAME, op, standalone
 from workbench.graph import UNKNOWN, Array, DType, Node, Shape
 from workbench.ops.base import Category, Inferred, Op, Value
+from workbench.ops.demands import Lookup
 from workbench.ops.fact import Contents, Dims, Fact, declared, format_dims
 from workbench.ops.roles import HandleOp, VariableOp
 from workbench.ops.rules import same_dims
@@ -128,6 +129,9 @@ class ResourceGather(Op):
 
     def run(self, variable: Variable, indices: Array) -> Value:
         return self.gather.run(variable.read(), indices, self.axis)
+
+    def lookup(self, handle: Fact, indices: Fact) -> Lookup | None:
+        return Lookup(1, Fact(None, variable_dims(handle)).size_of(self.batch_dims))
 
 
 @op("ResourceGatherNd")
