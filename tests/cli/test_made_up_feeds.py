@@ -54,8 +54,8 @@ def test_the_explorer_says_so_at_the_failure_and_in_a_check(graph):
     assert GUESS in story.steps[story.notable].text
     service = Service(Workspace.of(graph))
     service.choose(passes="optimize")
-    with pytest.raises(ExecutionError, match="made up"):
-        service.check()
+    verdict = service.check()
+    assert not verdict["good"] and GUESS in verdict["text"]
 
 
 def test_the_call_to_paste_says_so_on_the_line_that_fails(graph):

@@ -19,6 +19,7 @@ from workbench.ops.roles import InputOp
 
 Names = str | Iterable[str]
 EXTRACTED = "extracted"
+BUILT = "built"
 """The key of the signature that a part gets if the whole had none."""
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from workbench.construct.attributes import attributes_for
 from workbench.construct.body import functions_in_use
 from workbench.construct.conversion import converted
+from workbench.construct.extract import BUILT
 from workbench.construct.names import Namer
 from workbench.dialects.tensorflow.builder.tensor import Tensor
 from workbench.dialects.tensorflow.catalogue import catalogued_ops
@@ -80,7 +81,7 @@ class Builder:
             return Graph(nodes.values(), Context(functions))
         inputs = {node.name: f"{node.name}:0" for node in nodes.values() if node.op in DIALECT.input_ops}
         signature = ModelSignature(inputs, {name: f"{name}:0" for name in outputs})
-        return Graph(nodes.values(), Context(functions, signatures={"built": signature}, signature="built"))
+        return Graph(nodes.values(), Context(functions, signatures={BUILT: signature}, signature=BUILT))
 
     def add(
         self, op: str, /, *inputs: Any, name: str = "", after: Iterable[Any] = (), device: str = "", **attrs: Any

@@ -8,7 +8,7 @@ from typing import Any
 from workbench.analysis import infer_shapes
 from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import functions_in_use
-from workbench.construct.extract import EXTRACTED, needed_initializers, without_value
+from workbench.construct.extract import BUILT, EXTRACTED, needed_initializers, without_value
 from workbench.construct.names import Namer
 from workbench.construct.validate import check_whole
 from workbench.dialects.tensorflow.dialect import DIALECT
@@ -69,8 +69,8 @@ def write_saved_model(graph: Graph) -> dict[str, Chunks]:
 def _signatures(graph: Graph) -> dict[str, ModelSignature]:
     """The graph's own, or else one for its likely outputs."""
     signatures = dict(graph.context.signatures)
-    if list(signatures) == [EXTRACTED]:
-        return {SERVING_SIGNATURE: signatures[EXTRACTED]}
+    if list(signatures) in ([BUILT], [EXTRACTED]):  # no file has named it yet
+        return dict(zip([SERVING_SIGNATURE], signatures.values(), strict=True))
     if signatures:
         return signatures
     ends, bind = ranked_ends(graph), Binder.of(graph)
