@@ -150,6 +150,35 @@ def lstm(rng: Rng) -> Model:
     return from_keras(keras.Model(x, y), rng, normal(100, 64), saved=True)
 
 
+def bigru(rng: Rng) -> Model:
+    x = h = keras.Input((None, 64))
+    for _ in range(2):
+        h = layers.Bidirectional(layers.GRU(128, return_sequences=True))(h)
+    return from_keras(keras.Model(x, layers.Dense(10)(h)), rng, normal(100, 64))
+
+
+def unet(rng: Rng) -> Model:
+    """On the way up, transposed convolutions and bilinear resizing take turns."""
+
+    def block(h: Any, channels: int) -> Any:
+        for _ in range(2):
+            h = layers.Conv2D(channels, 3, padding="same", activation="relu")(h)
+        return h
+
+    x = h = keras.Input((128, 128, 3))
+    skips = []
+    for channels in (16, 32, 64, 128):
+        skips.append(block(h, channels))
+        h = layers.MaxPool2D()(skips[-1])
+    h = block(h, 256)
+    for level, skip in enumerate(reversed(skips)):
+        channels = skip.shape[-1]
+        transposed = layers.Conv2DTranspose(channels, 3, 2, "same")
+        up = layers.UpSampling2D(interpolation="bilinear") if level % 2 else transposed
+        h = block(layers.Concatenate()([up(h), skip]), channels)
+    return from_keras(keras.Model(x, layers.Conv2D(2, 1)(h)), rng, images(128), tolerance=1e-3)
+
+
 def while_v1(rng: Rng) -> Model:
     """10,000 iterations in Switch/Merge form. The count is fed, so the loop cannot be folded."""
 
@@ -257,8 +286,11 @@ MODELS: dict[str, Builder] = {
     "resnet50": partial(application, keras.applications.ResNet50, images(224)),
     "mobilenet_v2": partial(application, keras.applications.MobileNetV2, images(224), saved=True),
     "efficientnet_b0": partial(application, keras.applications.EfficientNetB0, images(224, 0, 255)),
+    "inception_v3": partial(application, keras.applications.InceptionV3, images(299)),
+    "unet": unet,
     "bert_small": bert_small,
     "lstm": lstm,
+    "bigru": bigru,
     "while_v1": while_v1,
     "deep_10k": partial(deep, 10_000),
     "deep_100k": partial(deep, 100_000),

@@ -19,8 +19,9 @@ from workbench.ops.roles import InputOp
 
 Names = str | Iterable[str]
 EXTRACTED = "extracted"
-BUILT = "built"
 """The key of the signature that a part gets if the whole had none."""
+BUILT = "built"
+"""The key of the signature of a graph from the builder."""
 
 
 class Ends(NamedTuple):
