@@ -1,10 +1,12 @@
 import json
+from unittest import mock
 
 import nbformat
 import numpy as np
 import pytest
 
 import workbench as wb
+from tests.views import graphs
 from workbench.cli import commands, main, shrinking
 from workbench.cli.lab import copy_tutorials, start_notebook
 
@@ -86,11 +88,32 @@ def test_the_value_of_an_option_for_jupyterlab_is_not_taken_for_the_file(monkeyp
     assert (seen[0].file, seen[0].rest) == ("model.pb", ["--port=8931", "--no-browser", "--ServerApp.ip=localhost"])
 
 
+@pytest.mark.parametrize(
+    ("graph", "name", "output"),
+    [
+        (graphs.training, "training.pb", "head/Softmax"),
+        (lambda: wb.example("digits.onnx"), "a.onnx", "probabilities"),
+    ],
+)
+def test_the_notebook_for_a_file_asks_about_its_likely_output(graph, name, output, folder):
+    wb.save(graph(), folder / name)
+    with (
+        mock.patch("workbench.cli.lab.importlib"),
+        mock.patch("workbench.cli.lab.os.execv"),
+        mock.patch("subprocess.call"),
+    ):
+        main(["lab", str(folder / name), "--dir", str(folder / "notes")])
+    (path,) = (folder / "notes").iterdir()
+    source = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells)
+    assert f"shapes.why({output!r})" in source
+    exec(source, {})
+
+
 def test_lab_overwrites_no_notebook(folder):
     tour = copy_tutorials(folder / "course")
     tour.write_text("my notes")
     assert copy_tutorials(folder / "course").read_text() == "my notes"
-    first, second = (start_notebook(folder, folder / "model.pb", {}) for _ in range(2))
+    first, second = (start_notebook(folder, folder / "model.pb", {}, ["dense/logits"]) for _ in range(2))
     assert (first.name, second.name) == ("explore-model.ipynb", "explore-model-2.ipynb")
     notebook = nbformat.read(first, as_version=4)
     nbformat.validate(notebook)

@@ -10,9 +10,11 @@ import re
 import subprocess
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from workbench.analysis.ends import ranked_ends
 from workbench.cli.values import load_options, open_model
 from workbench.errors import WorkbenchError
 
@@ -21,13 +23,13 @@ _PACKAGE = Path(__file__).parents[1]
 
 def lab(args: Namespace) -> int:
     if args.file is not None:
-        open_model(args)  # so that a file which cannot be opened is reported here, not in the first cell
+        graph = open_model(args)  # so that a file which cannot be opened is reported here, not in the first cell
     if importlib.util.find_spec("jupyterlab") is None:
         raise WorkbenchError(f"JupyterLab is not installed. Run: {sys.executable} -m pip install jupyterlab")
     if args.file is None:
         notebook = copy_tutorials(Path(args.dir or "workbench-tutorials"))
     else:
-        notebook = start_notebook(Path(args.dir or "."), Path(args.file), load_options(args))
+        notebook = start_notebook(Path(args.dir or "."), Path(args.file), load_options(args), ranked_ends(graph).likely)
     print(f"Opening {notebook}", flush=True)
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []  # as in a container
     command = [sys.executable, "-m", "jupyterlab", *as_root, *args.rest, str(notebook.resolve())]
@@ -47,8 +49,8 @@ def copy_tutorials(folder: Path) -> Path:
     return folder / tutorials[0].name
 
 
-def start_notebook(folder: Path, model: Path, options: dict[str, Any]) -> Path:
-    """Writes a notebook for a model, under a name that is not taken."""
+def start_notebook(folder: Path, model: Path, options: dict[str, Any], outputs: Sequence[str]) -> Path:
+    """Writes a notebook for a model and its likely outputs, under a name that is not taken."""
     import nbformat
 
     if "checkpoint" in options:
@@ -56,8 +58,9 @@ def start_notebook(folder: Path, model: Path, options: dict[str, Any]) -> Path:
     arguments = ", ".join([repr(str(model.resolve())), *(f"{name}={value!r}" for name, value in options.items())])
     sources = [
         f"import workbench as wb\n\ng = wb.load({arguments})\nwb.explore(g)",
-        "shapes = wb.infer_shapes(g)\nshapes.why(next(iter(g.outputs)))",
-        "wb.optimize(g)",
+        "shapes = wb.infer_shapes(g)\n" + (f"shapes.why({outputs[0]!r})" if outputs else "shapes"),
+        "wb.costs(g)",
+        f"wb.optimize(g, outputs={list(outputs)!r})" if outputs else "wb.optimize(g)",
     ]
     notebook = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_code_cell(source) for source in sources],
