@@ -151,3 +151,8 @@ def test_opsets_are_joined_only_where_no_op_changes(tmp_path):
 def test_a_join_that_does_not_fit_is_refused(second):
     with pytest.raises(wb.ShapeError, match="The input 'x' takes"):
         wb.join(built(lambda x: -x), second, {"x": "y"})
+
+
+def test_the_replacement_takes_the_name_itself():
+    assert wb.replace(wb.example(), "conv1/Relu", wb.op.Elu).nodes["conv1/Relu"].op == "Elu"
+    assert wb.replace(onnx_graph("y = Neg(x)"), "y", onnx_graph("y = Abs(x)")).nodes["y"].op == "Abs"

@@ -314,3 +314,16 @@ def test_a_comparison_makes_a_table_a_plot_and_a_pickle():
         f"<title>{pair.first} and" in bundle["image/svg+xml"] for pair in comparison.pairs
     )
     assert pickle.loads(pickle.dumps(comparison)).pairs == comparison.pairs
+
+
+def test_behind_flattening_in_another_order_the_weight_is_blamed_only_if_it_differs():
+    original, converted = wb.example("digits"), wb.example("digits.onnx")
+
+    def with_kernel(kernel):
+        node = converted.nodes["dense.weight"]
+        return converted.with_nodes({**converted.nodes, node.name: node._replace(attrs={"value": kernel})}.values())
+
+    retrained = wb.compare(original, with_kernel(converted.nodes["dense.weight"].attrs["value"] * np.float32(1.1)))
+    assert (retrained.first_difference, retrained.difference.cause.kind) == ("dense/MatMul:0", "weight")
+    not_permuted = wb.compare(original, with_kernel(original.nodes["dense/kernel"].attrs["value"]))
+    assert not_permuted.first_difference == "flatten/Reshape:0"

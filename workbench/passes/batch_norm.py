@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from workbench.graph import Array, Graph, Node, node_name
+from workbench.ops import Role
 from workbench.passes.channels import Affine, ChannelLayout, ChannelOps, Linear
 from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
@@ -117,6 +118,8 @@ def _fold_into(editor: Editor, ops: ChannelOps, graph: Graph, node: Node) -> Non
 
 
 def _obstacle_in_weight(editor: Editor, node: Node, weight: Array | None) -> str:
+    if weight is None and editor.bind(editor.source(node.inputs[1])).role is Role.DEFAULT:
+        return f"the weights of {node.name!r} are an input too, and may be fed. To pin them, give pin_defaults=True"
     if weight is None:
         return f"the weights of {node.name!r} are not one constant"
     if weight.dtype not in (np.float32, np.float64):

@@ -65,8 +65,26 @@ def _replaced(by: Graph | Callable[..., Any], graph: Graph, tensor: str) -> Grap
     for name in guest.nodes:  # those that start the new work wait for all that the node did
         if node.control_inputs and not guest.nodes[name].sources():
             nodes[name] = nodes[name]._replace(control_inputs=node.control_inputs)
+    if len(results) == 1:
+        nodes = _without_wrapping(whole, nodes, node.name, guest)
     variables = {name: value for name, value in whole.context.variables.items() if name != node.name}
-    return whole.with_nodes(nodes.values(), variables=variables)
+    value_names = {tensor: name for tensor, name in whole.context.value_names.items() if node_name(tensor) in nodes}
+    return whole.with_nodes(nodes.values(), variables=variables, value_names=value_names)
+
+
+def _without_wrapping(whole: Graph, nodes: dict[str, Node], name: str, guest: Graph) -> dict[str, Node]:
+    """Where it can, gives the name to the node that computes the result, in place of one that only hands it on."""
+    bind, heir = Binder.of(whole), nodes[name]
+    while bind(heir).forwards and len(heir.inputs) == 1 and not heir.control_inputs:
+        source = nodes[node_name(heir.inputs[0])]
+        is_own = source.name in guest.nodes and not guest.is_input(source.name) and not bind(source).stateful
+        if not is_own or len(bind(source).output_dtypes) != 1:
+            break
+        if any(user in nodes and user != name for user in guest.topology.users(source.name)):
+            break
+        del nodes[source.name]
+        heir = nodes[name] = source._replace(name=name, device=heir.device)
+    return nodes
 
 
 def _inputs_for(graph: Graph, node: Node, count: int) -> Sequence[str]:

@@ -63,6 +63,11 @@ def as_pair(match: Match, measurement: Measurement) -> TensorPair:
     return TensorPair(a.name, b.name, a.op_name, b.op_name, a.type, b.type, a.depth, *measurement)
 
 
+def _is_reordered(match: Match) -> bool:
+    a, b = match
+    return bool(a.is_move and b.is_move and a.sketch and b.sketch and a.sketch.has_same_elements(b.sketch))
+
+
 class DifferenceFinder:
     """Looks for the place that accounts for outputs that differ. A difference that later heals is none."""
 
@@ -86,6 +91,8 @@ class DifferenceFinder:
         suspects = {match: each for match, each in self.measurements.items() if reached.issuperset(match)}
         suspects |= outputs
         first, *later = sorted(suspects, key=lambda match: (match[0].number, match[1].number))
+        if _is_reordered(first) and (behind := self._weight_behind_reordering(first, later, suspects)):
+            return behind
         earliest = self._examined(first, suspects[first], self._agreeing)
         if earliest.cause.kind not in ("rounding", "state"):
             return earliest
@@ -95,6 +102,18 @@ class DifferenceFinder:
             if found.cause.kind in ("weight", "attribute", "op"):
                 return found
         return earliest
+
+    def _weight_behind_reordering(
+        self, reordered: Match, later: Sequence[Match], suspects: Mapping[Match, Measurement]
+    ) -> Difference | None:
+        """Two layouts flatten in two orders, which the next weight makes up for. If that differs, it is to blame."""
+        ends = {*self._agreeing, *reordered}
+        for match in later:
+            if not _is_reordered(match):
+                found = self._examined(match, suspects[match], ends)
+                return found if found.cause.kind == "weight" else None
+            ends.update(match)
+        return None
 
     def _jumps(self, tensor: Computed, error: float) -> bool:
         """Whether a tensor's error is well above those of the paired tensors that it is made from."""

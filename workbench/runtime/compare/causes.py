@@ -29,6 +29,7 @@ from workbench.runtime.compare.result import Cause
 Values: TypeAlias = Mapping[Computed, Value]
 
 _SAME_WEIGHT = 1e-6
+_MOST_SPELT_OUT = 3
 _LARGEST_SETTING = 16  # elements: a few whole numbers are axes, sizes or paddings
 
 
@@ -185,7 +186,8 @@ def _between_forms(own: Stretch, other: Stretch, values: Values, *, is_one_forma
     has_same_steps = len(own.steps) == len(other.steps) and all(map(resemble, own.steps, other.steps))
     if is_one_format or not (has_same_steps or is_layer):
         return other_ops
-    return Cause("attribute", _spelt_out(a, values), _spelt_out(b, values))
+    texts = [" then ".join(_spelt_out(node, values) for node in side.steps[-_MOST_SPELT_OUT:]) for side in (own, other)]
+    return Cause("attribute", texts[0], texts[1])
 
 
 def _is_changed_part(part: Value, whole: Value) -> bool:
@@ -224,5 +226,8 @@ def _spelt_out(node: Computed, values: Values) -> str:
     """An op with its attributes, for a reader to hold against that of another format."""
     settings = [np.asarray(values[each]) for each in _constants_of(node) if _is_setting(values[each])]
     parts = [format_array(setting, _LARGEST_SETTING) for setting in settings]
-    parts += [f"{name}={format_attr(value)}" for name, value in _attributes(node).items() if name in node.op.node.attrs]
+    for name, value in _attributes(node).items():
+        is_usual = attr_key(value) == attr_key(node.op.signature.defaults.get(name))
+        if isinstance(value, float) or not is_usual:  # formats differ in their defaults for numbers
+            parts.append(f"{name}={format_attr(value)}")
     return f"{node.op_name}({', '.join(parts)})"
