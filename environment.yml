@@ -15,6 +15,7 @@ dependencies:
   - pillow>=11.1
   - protobuf>=5.26
   - python-graphviz>=0.20
+  - threadpoolctl>=3.2
   - tqdm>=4.60
   - pip
   - pip:

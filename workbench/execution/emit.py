@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.execution.chains import Chained, chain_at
 from workbench.execution.program import Task
 from workbench.execution.schedule import ALWAYS, Flags, Instruction, Opcode, Schedule, Slot
 from workbench.ops import Kernel, Value
@@ -78,8 +79,15 @@ class _Emitter:
             Opcode.LOOP: self._loop,
             Opcode.REPEAT: self._repeat,
         }
-        for instruction in schedule.instructions:
-            handlers[instruction.kind](instruction)
+        position = 0
+        while position < len(schedule.instructions):
+            instruction = schedule.instructions[position]
+            if chained := chain_at(schedule.instructions, position, self.facts):
+                self._chain(chained)
+                position += len(chained.calls)
+            else:
+                handlers[instruction.kind](instruction)
+                position += 1
         self._return()
         text = "\n".join(self.lines)
         exec(compile(text, "<workbench plan>", "exec"), self.globals)
@@ -157,6 +165,16 @@ class _Emitter:
         text = f"{self._global(kernel)}({', '.join(arguments)})"
         self._line(targets + text if any(slot.last_use for slot in call.outputs) else text, call.guard, call)
         self._clear(dying, call.guard, names)
+
+    def _chain(self, chained: Chained) -> None:
+        """The chain names the node that fails itself. Its site tells the iteration."""
+        calls, inputs, kernel = chained
+        arguments, result = ", ".join(map(self._name, inputs)), calls[-1].outputs[0]
+        dying = [slot for call in calls for slot in self.dying.pop(call, []) if slot in inputs]
+        self.unused += [slot.name for slot in reversed(dying)]
+        result.owned = True
+        self._line(f"{self._allocate(result)} = {self._global(kernel)}({arguments})", calls[0].guard, calls[0])
+        self._clear(dying, calls[0].guard, [result.name])
 
     def _scalar(self, slot: Slot) -> str | None:
         """Arithmetic on numpy scalars is many times faster than on arrays of rank 0."""

@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import threading
+import weakref
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
 
 Work = Callable[[], None]
+
+
+def _cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _serve(queue: SimpleQueue[Work | None]) -> None:
+    while work := queue.get():
+        with contextlib.suppress(BaseException):  # work reports its own failures to whoever waits for it
+            work()
+        del work  # it may hold large arrays
 
 
 class ThreadPool:
     """Threads that start when first needed. Work that costs less than `inline_below` is not worth the hand-over."""
 
     def __init__(self, threads: int | None = None, inline_below: int = 100_000) -> None:
-        self.threads = threads or os.cpu_count() or 1
+        self.threads = threads or _cores()
         self.inline_below = inline_below
-        self._executors: dict[int, ThreadPoolExecutor] = {}  # by process: a fork inherits no threads
+        self._queues: dict[int, SimpleQueue[Work | None]] = {}  # by process: a fork inherits no threads
 
     def schedule(self, work: Work) -> None:
         """Runs the work on one of the threads."""
-        from concurrent.futures import ThreadPoolExecutor
+        queue = self._queues.get(os.getpid()) or self._start()
+        queue.put(work)
 
-        process = os.getpid()
-        if process not in self._executors:
-            self._executors.setdefault(process, ThreadPoolExecutor(self.threads, "workbench"))
-        self._executors[process].submit(work)
+    def _start(self) -> SimpleQueue[Work | None]:
+        """A bare queue hands work over in a fraction of the time that an executor with its futures takes."""
+        new = SimpleQueue[Work | None]()
+        queue = self._queues.setdefault(os.getpid(), new)
+        if queue is new:
+            for number in range(self.threads):
+                threading.Thread(target=_serve, args=[queue], name=f"workbench_{number}", daemon=True).start()
+                weakref.finalize(self, queue.put, None)
+        return queue
 
     def schedule_with_cost(self, work: Work, cost: int) -> None:
         """Runs cheap work at once, and other work on one of the threads."""

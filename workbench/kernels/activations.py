@@ -15,6 +15,7 @@ from workbench.kernels.types import Result
 _LARGE = 1 << 13
 _ROW = 1024 * 3 * 5 * 7
 _ZEROS = {np.dtype(kind): np.zeros((), kind) for kind in "fd"}  # a Python number has to be converted in each call
+_ONES = {np.dtype(kind): np.ones((), kind) for kind in "fd"}
 _SAFE_EXPONENT = 30
 SELU_SCALE = 1.0507009873554805
 SELU_FLOOR = 1.7580993408473768
@@ -41,8 +42,8 @@ def elu(x: Array) -> Result:
 def _sigmoid(x: Array, out: Array | None) -> Result:
     result = np.negative(x, out)
     np.exp(result, result)
-    result += 1
-    return np.reciprocal(result, result)
+    result += _ONES.get(result.dtype, 1)
+    return np.divide(_ONES.get(result.dtype, 1), result, result)  # quicker than `reciprocal`
 
 
 _large_sigmoid = in_blocks(_sigmoid)

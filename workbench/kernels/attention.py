@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.activations import softmax
+from workbench.kernels.products import product
 
 
 def split_heads(x: Array, heads: int) -> Array:
@@ -24,7 +25,7 @@ def shared_product(a: Array, b: Array) -> Array:
     """`a @ b`, where each head of `b` serves a run of the heads of `a`, without being copied for them."""
     batch, heads, rows, inner = a.shape
     stacked = a.reshape(batch, b.shape[1], heads // b.shape[1] * rows, inner)
-    return np.asarray(stacked @ b).reshape(batch, heads, rows, b.shape[3])
+    return np.asarray(product(stacked, b)).reshape(batch, heads, rows, b.shape[3])
 
 
 def attention_weights(scores: Array) -> Array:

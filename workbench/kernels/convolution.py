@@ -12,12 +12,17 @@ import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.arrays import lowest
+from workbench.kernels.products import product
+from workbench.kernels.threads import PASS, Index, blocks, share
 from workbench.kernels.windows import Windows
 
 _MANY_CHANNELS = 512
-_CACHED_ELEMENTS = 1 << 16
-_PATCH_ELEMENTS = 1 << 22
-"""Patches are copied out for only so many images at a time as stay within this."""
+_CACHED_ELEMENTS = 1 << 17
+_PATCH_ELEMENTS = 1 << 18
+"""Patches are copied out about so many elements at a time, which then stay in the cache."""
+_FEWEST_ROWS = 512
+"""A product with fewer rows than this spends too much of its time on reading the filters."""
+_DEPTHWISE_TAP = 16  # the cost of one multiply-add outside a matrix product
 
 
 def convolve(geometry: Windows, x: Array, filters: Array) -> Array:
@@ -29,17 +34,24 @@ def convolve(geometry: Windows, x: Array, filters: Array) -> Array:
     inner = math.prod(window) * depth
     matrix = filters.reshape(inner, count)
     if inner == x.shape[-1] == depth and geometry.counts == geometry.sizes and max(geometry.sliding.strides) == 1:
-        return np.matmul(x.reshape(-1, depth), matrix).reshape(shape)  # type: ignore[no-any-return]
+        return product(x.reshape(-1, depth), matrix).reshape(shape)  # type: ignore[no-any-return]
     patches, result = geometry.over(x), np.empty(shape, x.dtype)
     if not result.size:
         return result
-    step, width = max(_PATCH_ELEMENTS // patches[0].size, 1), count // groups
-    for start in range(0, len(x), step):
-        rows = result[start : start + step].reshape(-1, count)
+    places, width = result.size // count, count // groups
+
+    def convolve_band(band: Index) -> None:
+        rows = result[band].reshape(-1, count)
         for group in range(groups):
-            part = np.ascontiguousarray(patches[start : start + step, ..., group * depth : (group + 1) * depth])
+            part = np.ascontiguousarray(patches[band][..., group * depth : (group + 1) * depth])
             columns = slice(group * width, (group + 1) * width)
-            np.matmul(part.reshape(-1, inner), matrix[:, columns], out=rows[:, columns])
+            product(part.reshape(-1, inner), matrix[:, columns], rows[:, columns])
+
+    cost = places * inner * (count + groups * PASS)
+    if places < width:  # threads had better share the filters
+        convolve_band(())
+    else:
+        share(convolve_band, blocks(shape, cost, count * max(_PATCH_ELEMENTS // inner, _FEWEST_ROWS)), cost)
     return result
 
 
@@ -50,16 +62,23 @@ def convolve_depthwise(geometry: Windows, x: Array, filters: Array) -> Array:
     patches, weights = geometry.over(x), filters.reshape(height, width, channels * multiplier)
     batch, rows, columns, _, _, channels = patches.shape
     result = np.empty((batch, rows, columns, channels), x.dtype)
-    strided = geometry.sliding.strides[1] != 1
-    if channels >= _MANY_CHANNELS // (2 if strided else 1) or not result.size:
-        return np.einsum("nhwijc,ijc->nhwc", patches, weights, out=result)
-    row = columns * channels  # with a whole row of the result as its inner loop, einsum is several times faster
-    lines, flat = patches.transpose(0, 1, 3, 4, 2, 5), result.reshape(batch, rows, row)
-    tiled = weights[:, :, None].repeat(columns, 2).reshape(height, width, row)
-    step = max(_CACHED_ELEMENTS // lines[:, 0].size, 1) if strided else rows  # strided rows have to be copied for that
-    for start in range(0, rows, step):
-        part = lines[:, start : start + step].reshape(batch, -1, height, width, row)
-        np.einsum("nhijr,ijr->nhr", part, tiled, out=flat[:, start : start + step])
+    if not result.size:
+        return result
+    cost, strided = result.size * height * width * _DEPTHWISE_TAP, geometry.sliding.strides[1] != 1
+    if channels >= _MANY_CHANNELS // (2 if strided else 1):
+        equation, operand, target, most = "nhwijc,ijc->nhwc", patches, result, result.size
+    else:  # with a whole row of the result as its inner loop, einsum is several times faster
+        row = columns * channels
+        equation, operand = "nhijr,ijr->nhr", patches.transpose(0, 1, 3, 4, 2, 5)
+        target = result.reshape(batch, rows, row)
+        weights = weights[:, :, None].repeat(columns, 2).reshape(height, width, row)
+        most = max(_CACHED_ELEMENTS // (height * width), row) if strided else result.size  # strided rows are copied
+
+    def convolve_band(band: Index) -> None:
+        part = operand[band]
+        np.einsum(equation, part.reshape(*target[band].shape[:-1], *weights.shape), weights, out=target[band])
+
+    share(convolve_band, blocks((batch, rows, columns * channels), cost, most), cost)
     return result
 
 
@@ -73,9 +92,9 @@ def convolve_transposed(geometry: Windows, y: Array, filters: Array, groups: int
     *window, depth, count = filters.shape
     channels, rows = depth * groups, _by_group(y, groups)
     products = (
-        rows @ _by_group(tap, groups).swapaxes(1, 2) for tap in filters.reshape(math.prod(window), depth, count)
+        product(rows, _by_group(tap, groups).swapaxes(1, 2)) for tap in filters.reshape(math.prod(window), depth, count)
     )
-    parts = (product.swapaxes(0, 1).reshape(*y.shape[:-1], channels) for product in products)
+    parts = (each.swapaxes(0, 1).reshape(*y.shape[:-1], channels) for each in products)
     return geometry.spread(y, channels, parts)
 
 
@@ -90,7 +109,7 @@ def convolve_depthwise_transposed(geometry: Windows, y: Array, filters: Array) -
 def filter_gradient(geometry: Windows, x: Array, y: Array, groups: int) -> Array:
     """The transpose of a convolution in its filters, as [taps, input channels of a group, groups, outputs of one]."""
     rows = _by_group(y, groups)
-    taps = [_by_group(tap, groups).swapaxes(1, 2) @ rows for tap in geometry.taps(geometry.over(x))]
+    taps = [product(_by_group(tap, groups).swapaxes(1, 2), rows) for tap in geometry.taps(geometry.over(x))]
     return np.stack(taps).swapaxes(1, 2)
 
 

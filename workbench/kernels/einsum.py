@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.graph import Array
+from workbench.kernels.products import product
 from workbench.kernels.summation import summed
 from workbench.kernels.types import ArrayFunction, Result
 
@@ -72,7 +73,7 @@ def _contraction(terms: Sequence[str], result: str) -> ArrayFunction:
         inner = math.prod(a.shape[rows_end:])
         a = a.reshape(*a.shape[:batch_end], math.prod(row_sizes), inner)
         b = b.reshape(*b.shape[:batch_end], inner, math.prod(column_sizes))
-        product = np.matmul(a, b)
-        return product.reshape(product.shape[:batch_end] + row_sizes + column_sizes).transpose(order)
+        whole = product(a, b)
+        return whole.reshape(whole.shape[:batch_end] + row_sizes + column_sizes).transpose(order)
 
     return contract

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.graph import Array
+from workbench.kernels.threads import copy_into
 from workbench.kernels.types import Result
 
 
@@ -20,7 +21,7 @@ def padded(x: Array, pairs: Sequence[Sequence[int]], value: Result = 0) -> Array
         if after:
             result[(*inside, slice(before + size, None))] = value
         inside += (slice(before, before + size),)
-    result[(*inside, ...)] = x
+    copy_into(result[(*inside, ...)], x)
     return result
 
 

@@ -12,14 +12,35 @@ from workbench.graph import Array
 from workbench.kernels.arrays import lowest
 from workbench.kernels.padding import padded
 from workbench.kernels.summation import summed
+from workbench.kernels.threads import PASS, Index, blocks, share, threads_for
 from workbench.kernels.types import Result
 from workbench.kernels.windows import Windows
 
 
 def _pool(ufunc: np.ufunc, geometry: Windows, x: Array, border: Result) -> Array:
+    """Threads share the images, or bands of their rows."""
+    whole = padded(x, geometry.pads, border) if geometry.is_padded else x
+    cost = x.size * sum(geometry.window) * 2 * PASS // geometry.sliding.strides[0]
+    if threads_for(cost) == 1 or 0 in geometry.counts:
+        return _pool_padded(ufunc, geometry, whole, geometry.counts)
+    result = np.empty((len(x), *geometry.counts, x.shape[-1]), x.dtype)
+
+    def pool_band(band: Index) -> None:
+        images, rows = (*band, slice(0, None), slice(0, None))[:2]
+        target = result[images, rows]
+        reach = (geometry.window[0] - 1) * geometry.sliding.dilations[0] + 1
+        stride, top = geometry.sliding.strides[0], rows.start
+        part = whole[images, top * stride : (top + target.shape[1] - 1) * stride + reach]
+        target[...] = _pool_padded(ufunc, geometry, part, target.shape[1:-1])
+
+    share(pool_band, blocks((*result.shape[:2], math.prod(result.shape[2:])), cost, result.size), cost)
+    return result
+
+
+def _pool_padded(ufunc: np.ufunc, geometry: Windows, x: Array, counts: tuple[int, ...]) -> Array:
     """Pools along one axis after another, so a window costs the sum of its sides and not their product."""
-    result = padded(x, geometry.pads, border) if geometry.is_padded else x
-    axes = zip(geometry.window, geometry.counts, geometry.sliding.strides, geometry.sliding.dilations, strict=True)
+    result = x
+    axes = zip(geometry.window, counts, geometry.sliding.strides, geometry.sliding.dilations, strict=True)
     for axis, (window, count, stride, dilation) in enumerate(axes, 1):
         before, reach = (slice(None),) * axis, (window - 1) * dilation + 1
         if count == 1:

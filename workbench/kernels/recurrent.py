@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.activations import sigmoid
+from workbench.kernels.products import product
 from workbench.kernels.types import ArrayFunction
 
 
@@ -58,8 +59,8 @@ def gru_step(
     x: Array, hidden: Array, gate_weights: Array, candidate_weights: Array, gate_bias: Array, candidate_bias: Array
 ) -> tuple[Array, Array, Array, Array]:
     """The reset gate, the update gate, the candidate and the new state. Weights have rows for `x`, then the state."""
-    reset, update = np.split(sigmoid(np.concatenate([x, hidden], 1) @ gate_weights + gate_bias), 2, 1)
-    candidate = np.tanh(np.concatenate([x, hidden * reset], 1) @ candidate_weights + candidate_bias)
+    reset, update = np.split(sigmoid(product(np.concatenate([x, hidden], 1), gate_weights) + gate_bias), 2, 1)
+    candidate = np.tanh(product(np.concatenate([x, hidden * reset], 1), candidate_weights) + candidate_bias)
     return reset, update, candidate, update * (hidden - candidate) + candidate
 
 

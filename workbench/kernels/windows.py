@@ -74,7 +74,8 @@ class Windows:
 
     def spread(self, like: Array, channels: int, parts: Iterator[Array]) -> Array:
         """The transpose of `taps`: adds each part to the elements that its tap reads."""
-        total = padded(np.zeros((len(like), *self.sizes, channels), like.dtype), self.pads)
+        sizes = [size + sum(pair) for size, pair in zip(self.sizes, self.pads[1:], strict=False)]
+        total = np.zeros((len(like), *sizes, channels), like.dtype)
         for tap, part in zip(self.taps(self._view(total)), parts, strict=True):
             tap += part
         inside = [slice(before, before + size) for size, (before, _) in zip(self.sizes, self.pads[1:], strict=False)]

@@ -128,6 +128,8 @@ class Op:
     """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
     elementwise: bool = False
     """Each result element depends only on the same element of the broadcast inputs."""
+    effort: ClassVar[int] = 1
+    """If it `works_by_rows`, about how many times as long as an addition it takes."""
     commutative: ClassVar[bool] = False
     moves: slice | None = None
     """The inputs whose elements are only rearranged. The kernel must then work on object arrays too."""
@@ -229,6 +231,10 @@ class Op:
         contiguous.
         """
         return None
+
+    def works_by_rows(self, rank: int) -> bool:
+        """Whether its kernel gives any rows of a result of this rank from the same rows of the broadcast inputs."""
+        return self.elementwise
 
     def cost(self, *inputs: Any, **_: Any) -> int:
         """Roughly how many arithmetic steps `run` takes on these values. Heavy ops say more than their input size."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,9 @@ from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
+from workbench.execution.compiled import CompiledExecutor
 from workbench.execution.context import Owner
+from workbench.execution.crews import crew_of
 from workbench.execution.pools import default_pool
 from workbench.graph import Context, FunctionRef, Graph
 from workbench.graph.attributes import attr_key
@@ -116,11 +119,17 @@ class FunctionRuntime:
         item = owner.instantiation(handle)
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
         executor = owner._executor(item)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), owner.crew(executor):
             results = executor.run(
                 values, CallContext(owner.start(item.options, item.callees, item), owner=Owner(handle))
             )
         return list(map(handed_out, results, executor.owned))
+
+    def crew(self, executor: Executor) -> AbstractContextManager[None]:
+        """The threads for a run's kernels. The dataflow executor has its own use for the pool."""
+        if not isinstance(executor, CompiledExecutor):
+            return nullcontext()
+        return crew_of(self.device.pool if self.device else None)
 
     def instantiation(self, handle: int) -> Instantiation:
         """What is kept under a handle: the stages of the body, the kinds of its arguments, and its counts."""

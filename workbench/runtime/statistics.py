@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, read_only
+from workbench.kernels.threads import PASS, share
 from workbench.ops import Value
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.trace import Summary
@@ -51,12 +52,17 @@ def outlined(value: Value, dtype: DType | None = None) -> Summary:
 def _extremes_and_sum(numbers: Array) -> tuple[float, float, float]:
     if numbers.size <= _BLOCK // 16:
         return float(_lowest(numbers)), float(_highest(numbers)), float(_sum(numbers))
-    low, high, total = math.inf, -math.inf, 0.0
-    for start in range(0, numbers.size, _BLOCK):
+    starts = range(0, numbers.size, _BLOCK)
+    found = [(0.0, 0.0, 0.0)] * len(starts)
+
+    def sum_up(start: int) -> None:
         block = numbers[start : start + _BLOCK]
-        low, high = min(low, float(_lowest(block))), max(high, float(_highest(block)))
-        total += float(np.einsum("i->", block))  # faster than `sum`, which adds in pairs
-    return low, high, total
+        total = np.einsum("i->", block)  # faster than `sum`, which adds in pairs
+        found[start // _BLOCK] = float(_lowest(block)), float(_highest(block)), float(total)
+
+    share(sum_up, starts, numbers.size * 2 * PASS)
+    lows, highs, totals = zip(*found, strict=True)
+    return min(lows), max(highs), sum(totals)
 
 
 def with_value(summary: Summary, value: Value) -> Summary:

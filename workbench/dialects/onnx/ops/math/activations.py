@@ -29,17 +29,18 @@ def _hard_sigmoid(x: Array, alpha: float, beta: float) -> Value:
 
 
 elementwise("Relu", activations.relu, lambda size: maximum(size, 0), takes_out=True)
-elementwise("Sigmoid", activations.sigmoid, takes_out=True)
-elementwise("Softplus", activations.softplus)
+elementwise("Sigmoid", activations.sigmoid, takes_out=True, effort=8)
+elementwise("Softplus", activations.softplus, effort=16)
 elementwise("Softsign", activations.softsign)
-elementwise("Erf", _erf)
-elementwise("HardSwish", lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5))
-elementwise("Mish", lambda x: x * np.tanh(activations.softplus(x)))
-elementwise("PRelu", lambda x, slope: np.where(x < 0, x * slope, x))
+elementwise("Erf", _erf, effort=16)
+elementwise("HardSwish", lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5), effort=4)
+elementwise("Mish", lambda x: x * np.tanh(activations.softplus(x)), effort=20)
+elementwise("PRelu", lambda x, slope: np.where(x < 0, x * slope, x), effort=10)
 
 
 @op("LeakyRelu")
 class LeakyRelu(Elementwise):
+    effort = 2
     takes_out = True
     alpha: float
 
@@ -57,6 +58,7 @@ class ThresholdedRelu(Elementwise):
 
 @op("Elu")
 class Elu(Elementwise):
+    effort = 16
     alpha: float
 
     def compute(self, x: Array) -> Value:
@@ -90,6 +92,7 @@ class HardSigmoid(Elementwise):
 
 @op("Swish")
 class Swish(Elementwise):
+    effort = 9
     alpha: float
 
     def compute(self, x: Array) -> Value:
@@ -98,6 +101,7 @@ class Swish(Elementwise):
 
 @op("Gelu")
 class Gelu(Elementwise):
+    effort = 30
     approximate: str
 
     def setup(self) -> None:
@@ -123,6 +127,7 @@ class AlongAnAxis(OnnxOp):
     category = Category.REDUCE
     allocates = True
     in_float32 = True
+    effort = 10
     function: ClassVar[Kernel]
     """Works along the last axis."""
     axis: int
@@ -131,6 +136,9 @@ class AlongAnAxis(OnnxOp):
         if x.dims is not None:
             axis_of(self.axis, len(x.dims))
         return x.dims
+
+    def works_by_rows(self, rank: int) -> bool:
+        return self.axis in (-1, rank - 1)
 
     def compute(self, x: Array) -> Value:
         axis, function = axis_of(self.axis, x.ndim), type(self).function

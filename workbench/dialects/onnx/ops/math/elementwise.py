@@ -55,7 +55,9 @@ class Elementwise(OnnxOp):
         return lambda *arrays: function(*arrays[:-1], out=arrays[-1])
 
 
-def elementwise(names: str, function: Kernel, sizes: Callable[..., Any] | None = None, **traits: bool | str) -> None:
+def elementwise(
+    names: str, function: Kernel, sizes: Callable[..., Any] | None = None, **traits: bool | int | str
+) -> None:
     """Registers ops, named with spaces between them. `sizes` becomes `on_sizes`."""
     traits.setdefault("takes_out", isinstance(function, np.ufunc))
     register_variant(Elementwise, names, function=function, on_sizes=sizes, **traits)
@@ -110,9 +112,9 @@ elementwise("Floor", np.floor)
 elementwise("Round", np.rint)
 elementwise("Reciprocal", np.reciprocal)
 elementwise("Sqrt", np.sqrt)
-elementwise("Exp", np.exp)
+elementwise("Exp", np.exp, effort=5)
 elementwise("Expm1", np.expm1)
-elementwise("Log", np.log)
+elementwise("Log", np.log, effort=5)
 elementwise("Log1p", np.log1p)
 elementwise("Sin", np.sin)
 elementwise("Cos", np.cos)
@@ -122,7 +124,7 @@ elementwise("Acos", np.arccos)
 elementwise("Atan", np.arctan)
 elementwise("Sinh", np.sinh)
 elementwise("Cosh", np.cosh)
-elementwise("Tanh", np.tanh)
+elementwise("Tanh", np.tanh, effort=5)
 elementwise("Asinh", np.arcsinh)
 elementwise("Acosh", np.arccosh)
 elementwise("Atanh", np.arctanh)

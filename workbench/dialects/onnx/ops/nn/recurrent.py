@@ -13,7 +13,7 @@ from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
 from workbench.kernels.activations import elu, leaky_relu, relu, sigmoid, softplus, softsign
 from workbench.kernels.indexing import check_indices
-from workbench.kernels.products import stacked_product
+from workbench.kernels.products import product, stacked_product
 from workbench.kernels.recurrent import Step, lstm_step, unroll
 from workbench.kernels.types import ArrayFunction
 from workbench.ops.base import Category, Inferred, Value
@@ -187,7 +187,7 @@ class RNN(Recurrent):
 
     def step(self, cell: _Cell) -> Step:
         activation = self.clipped(cell.activations[0])
-        return lambda inputs, hidden: [activation(inputs + hidden @ cell.weights + cell.bias)]
+        return lambda inputs, hidden: [activation(inputs + product(hidden, cell.weights) + cell.bias)]
 
 
 @op("GRU")
@@ -206,12 +206,12 @@ class GRU(Recurrent):
         gate_bias, candidate_bias = cell.bias[: 2 * size], cell.bias[2 * size :]
 
         def advance(inputs: Array, hidden: Array) -> list[Array]:
-            gates = gate(inputs[:, : 2 * size] + hidden @ gate_weights + gate_bias)
+            gates = gate(inputs[:, : 2 * size] + product(hidden, gate_weights) + gate_bias)
             update, reset = gates[:, :size], gates[:, size:]
             if self.linear_before_reset:
-                recalled = reset * (hidden @ candidate_weights + candidate_bias)
+                recalled = reset * (product(hidden, candidate_weights) + candidate_bias)
             else:
-                recalled = (reset * hidden) @ candidate_weights + candidate_bias
+                recalled = product(reset * hidden, candidate_weights) + candidate_bias
             candidate = propose(inputs[:, 2 * size :] + recalled)
             return [update * (hidden - candidate) + candidate]
 
@@ -235,7 +235,7 @@ class LSTM(Recurrent):
         peepholes = None if cell.peepholes is None else list(cell.peepholes.reshape(3, size)[[0, 2, 1]])
 
         def advance(inputs: Array, hidden: Array, memory: Array) -> list[Array]:
-            sums = inputs + hidden @ cell.weights + cell.bias
+            sums = inputs + product(hidden, cell.weights) + cell.bias
             input_gate, output_gate, forget_gate, candidate = sums.reshape(len(sums), 4, size).swapaxes(0, 1)
             gates = input_gate, candidate, forget_gate, output_gate
             state = lstm_step(gates, memory, peepholes, activations=activations, coupled=bool(self.input_forget))

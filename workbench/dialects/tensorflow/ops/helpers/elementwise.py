@@ -88,7 +88,7 @@ def elementwise(
     function: Kernel,
     sizes: Callable[..., Any] | None = None,
     scalars: Kernel | None = None,
-    **traits: bool | str,
+    **traits: bool | int | str,
 ) -> None:
     """Registers ops, named with spaces between them. `sizes` and `scalars` become `on_sizes` and `on_scalars`."""
     traits.setdefault("takes_out", isinstance(function, np.ufunc))

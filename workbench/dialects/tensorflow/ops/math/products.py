@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
@@ -15,13 +13,13 @@ from workbench.graph import Array, DType, Size
 from workbench.graph.dim import at_least
 from workbench.kernels.arrays import is_half, narrowed, widened
 from workbench.kernels.einsum import einsum_function
-from workbench.kernels.products import adjoint, stacked_product
+from workbench.kernels.products import adjoint, product, small_product, stacked_product
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.einsum import einsum_dims, einsum_multiply_adds
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, product_dims, same_dims
 
-_SMALL_MATRIX = 1 << 14  # elements: up to here, what counts is that `dot` is quicker to call than `matmul`
+_SMALL_MATRIX = 1 << 14  # elements
 
 
 @op("MatMul")
@@ -41,14 +39,14 @@ class MatMul(Op):
         right = b.T if self.transpose_b else b
         if a.ndim != 2 or b.ndim != 2 or left.shape[1] != right.shape[0]:
             checked(self, a, b)
-        result = np.matmul(widened(left), widened(right))
+        result = product(widened(left), widened(right))
         return narrowed(result, a) if self.keeps_dtype else result
 
     def specialize(self, a: Fact, b: Fact) -> Kernel:
         if a.rank != 2 or b.rank != 2 or is_half(a.dtype) or is_half(b.dtype) or self.transpose_a:
             return self.run
-        product: Kernel = np.ndarray.dot if at_least(_SMALL_MATRIX, b.size) else np.matmul
-        return (lambda a, b: product(a, b.T)) if self.transpose_b else product
+        multiply: Kernel = small_product if at_least(_SMALL_MATRIX, b.size) else product
+        return (lambda a, b: multiply(a, b.T)) if self.transpose_b else multiply
 
     def cost(self, a: Array, b: Array) -> int:
         left = a.T if self.transpose_a else a

@@ -40,10 +40,10 @@ def _gradient(names: str, function: Kernel) -> None:
 
 elementwise("Relu", relu, lambda a: maximum(a, 0), takes_out=True, keeps_sign=True)
 elementwise("Relu6", relu6, takes_out=True, keeps_sign=True)
-elementwise("Sigmoid", sigmoid, takes_out=True)
-elementwise("Elu", elu)
-elementwise("Selu", selu)
-elementwise("Softplus", softplus)
+elementwise("Sigmoid", sigmoid, takes_out=True, effort=8)
+elementwise("Elu", elu, effort=16)
+elementwise("Selu", selu, effort=16)
+elementwise("Softplus", softplus, effort=16)
 elementwise("Softsign", softsign)
 _gradient("ReluGrad", lambda dy, x: dy * (x > 0))
 _gradient("Relu6Grad", lambda dy, x: dy * ((x > 0) & (x < 6)))
@@ -80,6 +80,7 @@ class LeakyReluGrad(Elementwise):
 class Softmax(Op):
     category = Category.MATH
     allocates = True
+    effort = 10
     function: ClassVar[Kernel] = staticmethod(softmax)
 
     def infer(self, logits: Fact) -> Inferred:
@@ -93,6 +94,9 @@ class Softmax(Op):
 
     def overwriting(self, logits: Fact) -> Kernel | None:
         return None if is_half(self.input_dtypes[0]) else type(self).function
+
+    def works_by_rows(self, rank: int) -> bool:
+        return True
 
 
 register_variant(Softmax, "LogSoftmax", function=log_softmax)

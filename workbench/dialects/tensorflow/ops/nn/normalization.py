@@ -64,6 +64,9 @@ class BiasAdd(_PerChannel):
     def overwriting(self, x: Fact, bias: Fact) -> Kernel | None:
         return self.specialize(x, bias)
 
+    def works_by_rows(self, rank: int) -> bool:
+        return self.axis == -1
+
 
 @op("BiasAddGrad")
 class BiasAddGrad(_PerChannel):

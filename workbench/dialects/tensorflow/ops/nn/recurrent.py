@@ -12,6 +12,7 @@ from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.indexing import check_indices
+from workbench.kernels.products import product
 from workbench.kernels.recurrent import LstmState, gru_step, lstm_step
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
@@ -33,7 +34,7 @@ class _Lstm(Op):
 
     def step(self, x: Array, cell: Array, h: Array, weights: Array, *vectors: Array) -> LstmState:
         *peepholes, bias = vectors
-        sums = np.split(np.concatenate([x, h], 1) @ weights + bias, 4, 1)
+        sums = np.split(product(np.concatenate([x, h], 1), weights) + bias, 4, 1)
         gates = [sums[place] for place in self.gate_places]
         forget_bias = self.attrs.get("forget_bias", 0)
         return lstm_step(gates, cell, peepholes if self.use_peephole else None, forget_bias, self.cell_clip)

@@ -1,0 +1,178 @@
+"""Kernels that share their work among threads give what one thread gives, and leave the process as it was."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import threadpoolctl
+
+import workbench as wb
+from tests.dialects.onnx.oracle import one_node, runtime
+from workbench import op
+from workbench.execution.crews import crew_of
+from workbench.kernels import threads
+from workbench.kernels.products import product
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Makes even small work worth sharing, and cuts it small."""
+    limits = {
+        "kernels.threads._WORTH_A_THREAD": 10,
+        "kernels.threads._HEAD_START": 5,
+        "kernels.products._SMALL": 1,
+        "kernels.convolution._PATCH_ELEMENTS": 200,
+        "kernels.convolution._CACHED_ELEMENTS": 200,
+        "kernels.convolution._FEWEST_ROWS": 7,
+        "kernels.planes._PATCH_ELEMENTS": 200,
+        "kernels.planes._DEPTHWISE_ELEMENTS": 200,
+        "kernels.planes._FEWEST_COLUMNS": 7,
+        "execution.chains._BLOCK": 50,
+        "execution.chains._FEWEST_ELEMENTS": 1,
+        "runtime.plans._WORTH_A_CREW": 0,
+    }
+    for name, value in limits.items():
+        monkeypatch.setattr(f"workbench.{name}", value)
+
+
+def normal(*shape):
+    return RANDOM.normal(size=shape).astype("f")
+
+
+def on_threads(graph, count, fetch="y", **feeds):
+    return wb.Session(graph, device=wb.Device(pool=wb.ThreadPool(count))).run(fetch, feeds)
+
+
+def built(compute, shape):
+    b = wb.Builder()
+    return b.graph(y=compute(b.placeholder("x", shape=shape)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_blocks_cover_an_array_once(eager, seed):
+    random = np.random.default_rng(seed)
+    shape = tuple(random.integers(1, 9, random.integers(1, 5)).tolist())
+    visits = np.zeros(shape, int)
+    with crew_of(wb.ThreadPool(int(random.integers(1, 6)))):
+        for index in threads.blocks(shape, 10**6, int(random.integers(1, 100))):
+            visits[index] += 1
+    assert (visits == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((40, 9), (9, 5)), ((3, 9), (9, 70)), ((6, 4, 9), (9, 5)), ((7, 1, 4, 9), (3, 9, 5)), ((1, 4, 9), (1, 9, 40))],
+)
+def test_products(eager, left, right):
+    a, b = normal(*left), normal(*right)
+    with crew_of(wb.ThreadPool(3)):
+        np.testing.assert_allclose(product(a, b), a @ b, 1e-5, 1e-5)
+
+
+WINDOW = {"strides": [1, 1, 1, 1], "padding": "SAME"}
+STRIDED = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+BIAS = normal(6)
+
+
+def swish(x):
+    biased = op.BiasAdd(x, BIAS)
+    return biased * op.Sigmoid(biased)
+
+
+LAYERS = {
+    "convolution": lambda x: op.Conv2D(x, normal(3, 3, 6, 4), **WINDOW),
+    "many filters": lambda x: op.Conv2D(x, normal(3, 3, 6, 300), **STRIDED),
+    "groups": lambda x: op.Conv2D(x, normal(3, 2, 3, 4), **STRIDED),
+    "depthwise": lambda x: op.DepthwiseConv2dNative(x, normal(3, 3, 6, 1), **WINDOW),
+    "strided depthwise": lambda x: op.DepthwiseConv2dNative(x, normal(3, 3, 6, 2), **STRIDED),
+    "wide depthwise": lambda x: op.DepthwiseConv2dNative(x, normal(3, 3, 6, 100), **WINDOW),
+    "pools": lambda x: op.MaxPool(op.AvgPool(x, ksize=[1, 3, 3, 1], **WINDOW), ksize=[1, 3, 2, 1], **STRIDED),
+    "a chain on the feed": swish,
+    "a chain in place": lambda x: op.Relu(swish(op.Transpose(x, [0, 2, 1, 3])) * normal(11, 1, 1)),
+    "a value that a chain leaves alive": lambda x: (lambda y: op.Exp(op.Tanh(y)) + op.Cumsum(y, 1))(x * 2.0),
+    "softmax": lambda x: op.Softmax(x * 2.0 + normal(11, 1)),
+}
+
+
+@pytest.mark.parametrize("batch", [1, 2, 5])
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_with_the_channels_last(request, name, batch):
+    graph, x = built(LAYERS[name], (None, 11, 11, 6)), normal(batch, 11, 11, 6)
+    wanted, untouched = wb.Session(graph, optimize=False).run("y", {"x": x}), x.copy()
+    request.getfixturevalue("eager")
+    for count in (1, 2, 3):
+        np.testing.assert_allclose(on_threads(graph, count, x=x), wanted, 1e-4, 1e-5)
+    np.testing.assert_array_equal(x, untouched)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize(
+    ("sizes", "filters", "attributes"),
+    [
+        ((9, 9), (7, 6, 3, 3), {"pads": [1, 1, 1, 1]}),
+        ((9, 9), (2, 6, 3, 2), {"pads": [1, 0, 2, 1], "dilations": [2, 1]}),
+        ((9, 9), (6, 1, 3, 3), {"group": 6}),
+        ((9, 9), (4, 3, 3, 3), {"group": 2, "strides": [2, 2]}),
+        ((1, 90), (7, 6, 1, 3), {}),
+        ((9, 130), (2, 6, 2, 17), {"pads": [0, 8, 1, 8]}),
+        ((3001,), (1, 6, 40), {"strides": [2]}),
+    ],
+)
+def test_convolutions_with_the_channels_first(eager, batch, sizes, filters, attributes):
+    x = normal(batch, 6, *sizes)
+    for first in (1, np.nan):  # which must reach only the places that see it
+        x.flat[sizes[-1] // 2] = first
+        model, feeds = one_node("Conv", [x, normal(*filters)], 17, constant=[1], **attributes)
+        (wanted,) = runtime(model).run(None, feeds)
+        np.testing.assert_allclose(on_threads(wb.load(model), 3, "y0", **feeds), wanted, 1e-4, 1e-4)
+
+
+def test_a_failure_in_a_chain_names_its_node(eager):
+    b = wb.Builder()
+    x, other = b.placeholder("x", shape=(20, 8)), b.placeholder("other", shape=(None, 8))
+    graph = b.graph(y=op.Relu(op.AddV2(op.Exp(x), other, name="sum")))
+    with pytest.raises(wb.ExecutionError, match=r"'sum' failed(.|\n)*other:0 is float32\[30, 8\]"):
+        on_threads(graph, 2, x=normal(20, 8), other=normal(30, 8))
+
+
+def test_a_failure_on_another_thread_reaches_the_caller(eager):
+    has_begun = threading.Event()
+
+    def work(piece):
+        if piece:
+            has_begun.set()
+            raise ValueError("in the second piece")
+        has_begun.wait(60)
+
+    with crew_of(wb.ThreadPool(2)), pytest.raises(ValueError, match="second piece"):
+        threads.share(work, [0, 1], 10**9)
+
+
+def test_a_busy_pool_holds_no_run_up(eager):
+    pool, release = wb.ThreadPool(2), threading.Event()
+    for _ in range(2):
+        pool.schedule(release.wait)
+    graph, x = built(swish, (None, 9, 6)), normal(4, 9, 6)
+    alone = wb.Session(graph, device=wb.Device(pool=pool)).run("y", {"x": x})
+    release.set()
+    np.testing.assert_array_equal(alone, on_threads(graph, 2, x=x))
+
+
+def blas_threads():
+    return [each["num_threads"] for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"]
+
+
+def test_runs_at_once_agree_to_the_bit_and_give_blas_its_threads_back():
+    graph, x = built(LAYERS["many filters"], (None, 40, 40, 6)), normal(8, 40, 40, 6)
+    session = wb.Session(graph)
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = blas_threads()
+        with ThreadPoolExecutor(3) as callers:
+            first, *others = callers.map(lambda _: session.run("y", {"x": x}), range(9))
+        with pytest.raises(wb.WorkbenchError):
+            wb.Session(built(lambda x: op.Reshape(x, [7]), None)).run("y", {"x": x})
+        assert blas_threads() == before
+    assert all(np.array_equal(first, other) for other in others)

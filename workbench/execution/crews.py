@@ -1,0 +1,78 @@
+"""Gives a run's kernels the threads of a pool, and keeps BLAS from starting threads of its own against them."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from workbench.execution.pools import ThreadPool, default_pool
+from workbench.kernels.threads import CREW, Crew
+
+
+class _Blas:
+    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any run is under way."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs = 0
+        self._own_threads: list[int] = []
+
+    @cached_property
+    def _libraries(self) -> list[Any]:
+        from threadpoolctl import ThreadpoolController
+
+        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def hold(self) -> int | None:
+        """Gives the number of threads that the user allows BLAS, if that is known."""
+        with self._lock:
+            if not self._runs:
+                self._own_threads = [library.num_threads for library in self._libraries]
+                for library in self._libraries:
+                    library.set_num_threads(1)
+            self._runs += 1
+            return min(self._own_threads, default=None)
+
+    def release(self) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                self._restore()
+
+    def _restore(self) -> None:
+        for library, threads in zip(self._libraries, self._own_threads, strict=True):
+            library.set_num_threads(threads)
+
+    def after_fork(self) -> None:
+        """The child has none of the threads whose runs were under way."""
+        if self._runs:
+            self._restore()
+        self._lock, self._runs = threading.Lock(), 0
+
+
+_BLAS = _Blas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_BLAS.after_fork)
+
+
+@contextmanager
+def crew_of(pool: ThreadPool | None) -> Iterator[None]:
+    """Without a pool of its own, a run takes no more threads than BLAS would, so `OMP_NUM_THREADS` holds for it."""
+    allowed = _BLAS.hold()
+    try:
+        if pool is None:
+            pool = default_pool()
+            threads = min(pool.threads, allowed or pool.threads)
+        else:
+            threads = pool.threads
+        token = CREW.set(Crew(threads, pool.schedule))
+        try:
+            yield
+        finally:
+            CREW.reset(token)
+    finally:
+        _BLAS.release()
