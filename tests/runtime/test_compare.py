@@ -327,3 +327,15 @@ def test_behind_flattening_in_another_order_the_weight_is_blamed_only_if_it_diff
     assert (retrained.first_difference, retrained.difference.cause.kind) == ("dense/MatMul:0", "weight")
     not_permuted = wb.compare(original, with_kernel(original.nodes["dense/kernel"].attrs["value"]))
     assert not_permuted.first_difference == "flatten/Reshape:0"
+
+
+def test_a_difference_that_a_saturated_output_hides_is_pointed_out():
+    def saturating(factor):
+        b = wb.Builder()
+        x = wb.op.Mul(b.placeholder("x", shape=(4,)), factor, name="scaled")
+        for _ in range(5):
+            x = wb.op.Square(x + 1.0)
+        return b.graph(y=wb.op.Tanh(x))
+
+    comparison = wb.compare(saturating(1.0), saturating(1.01))
+    assert comparison and "although most tensors differ from scaled:0 on" in comparison.headline

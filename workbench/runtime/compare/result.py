@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from itertools import dropwhile
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.display import Displayable
@@ -13,6 +14,9 @@ from workbench.ops import Value
 from workbench.runtime.compare.measuring import arranged
 from workbench.runtime.compare.reruns import Reruns
 from workbench.table import Table
+
+_PLAINLY_OFF = 10  # times the tolerance, which rounding seldom reaches
+_FEWEST_LASTING = 3
 
 CauseKind: TypeAlias = Literal["weight", "attribute", "op", "input", "random", "state", "rounding"]
 
@@ -117,7 +121,16 @@ class Comparison(Displayable):
         if self.first_difference is not None:
             return f"the graphs first part at {self.first_difference}: {self.detail}"
         verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}"
+        if hidden := self._hidden_difference:
+            verdict += f", although most tensors differ from {hidden.first} on. Try other feeds, or compare at that one"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
+
+    @property
+    def _hidden_difference(self) -> TensorPair | None:
+        """Where a difference begins that lasts, and that a saturated output may yet hide."""
+        lasting = list(dropwhile(lambda pair: pair.error <= _PLAINLY_OFF * self.tolerance, self.pairs))
+        differing = sum(pair.error > self.tolerance for pair in lasting)
+        return lasting[0] if differing > max(_FEWEST_LASTING, 0.75 * len(lasting)) else None
 
     def values(self, pair: TensorPair | str) -> tuple[Value, Value]:
         """The two tensors of a pair, the second in the layout of the first. Both graphs run again for this.
