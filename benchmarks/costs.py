@@ -1,4 +1,4 @@
-"""Times the workbench against itself: its scaling, a trace's cost, and a model against its matrix products.
+"""Times the workbench against itself: its scaling, a trace's cost, and a model against its products on one thread.
 
     python benchmarks/costs.py DIR [scaling] [control_flow] [trace] [products]
 
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import workbench as wb
 
@@ -99,9 +100,9 @@ def trace(root: Path) -> Iterator[Row]:
     graph, fetches, feeds = model(root / "resnet50")
     for form, optimized in (("as written", False), ("optimized", True)):
         session = wb.Session(graph, optimize=optimized)
-        for kind, values, most in (("trace", False, MOST_FOR_A_TRACE), ("with statistics", True, math.inf)):
+        for kind, values in (("trace", False), ("with statistics", True)):
             traced = partial(session.trace, fetches, feeds, optimized=optimized, values=values, value_budget=0)
-            yield f"{kind} / run: {form}", *in_turns(traced, partial(session.run, fetches, feeds)), most
+            yield f"{kind} / run: {form}", *in_turns(traced, partial(session.run, fetches, feeds)), MOST_FOR_A_TRACE
 
 
 def product_shapes(graph: wb.Graph, run: wb.Trace) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
@@ -129,10 +130,11 @@ def products(root: Path) -> Iterator[Row]:
         session = wb.Session(graph)
         shapes = product_shapes(graph, session.trace(fetches, feeds, value_budget=0))
         operands = [[np.ones(shape, np.float32) for shape in (a, b, (*a[:-1], b[-1]))] for a, b in shapes]
-        times = in_turns(
-            lambda session=session, fetches=fetches, feeds=feeds: session.run(fetches, feeds),
-            lambda operands=operands: [np.matmul(*arrays) for arrays in operands],
-        )
+        with threadpool_limits(1):
+            times = in_turns(
+                lambda session=session, fetches=fetches, feeds=feeds: session.run(fetches, feeds),
+                lambda operands=operands: [np.matmul(*arrays) for arrays in operands],
+            )
         yield f"run / its products: {name}", *times, math.inf
 
 

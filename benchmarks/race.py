@@ -1,17 +1,19 @@
 #!/usr/bin/env python3
-"""Times the installed `workbench` against TensorFlow, in turns, each in a process of its own.
+"""Times the installed `workbench` against TensorFlow and ONNX's tools, in turns, each in a process of its own.
 
     python benchmarks/race.py DIR [ROW...] [--peer PYTHON] [--rounds N]
 
-DIR is a folder that models.py filled. A row is TASK:MODEL; the default is every row with a target.
-Tasks: cold (new process to first answer), memory (its peak), warm (one call), infer (load and shapes), fold.
-Prints our figure over TensorFlow's, and exits 1 if a row misses its target or gives a wrong answer.
+DIR is a folder that models.py and onnx_models.py filled. A row is TASK:MODEL; the default is all of TARGETS.
+Tasks: cold (new process to first answer), memory (its peak), warm (one call), batch (one of 16 copies),
+infer (load and shapes), fold (against Grappler) and simplify (load and optimize, against onnxslim).
+Prints our figure over the peer's, and exits 1 if a row misses its target or gives a wrong answer.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import resource
 import subprocess
@@ -25,16 +27,25 @@ import numpy as np
 
 TARGETS = {
     "cold:mlp_small": 0.15,
-    **{f"cold:{m}": 0.25 for m in ("resnet50", "mobilenet_v2", "bert_small", "lstm")},
-    "warm:mlp_small": 0.2,
-    "warm:while_v1": 0.5,
-    **{f"warm:{m}": 1.0 for m in ("lstm", "deep_10k")},
-    **{f"warm:{m}": 1.3 for m in ("resnet50", "bert_small")},
-    **{f"warm:{m}": 1.5 for m in ("mobilenet_v2", "efficientnet_b0")},
+    **{f"cold:{m}": 0.2 for m in ("resnet50", "mobilenet_v2", "bert_small", "lstm")},
+    "warm:mlp_small": 0.15,
+    **{f"warm:{m}": 0.5 for m in ("while_v1", "deep_10k")},
+    "warm:lstm": 0.7,
+    "warm:bert_small": 0.85,
+    **{f"warm:{m}": 1.0 for m in ("resnet50", "mobilenet_v2", "efficientnet_b0")},
+    **{f"warm:{m}": 1.2 for m in ("bigru", "inception_v3", "unet")},
+    **{f"batch:{m}": math.inf for m in ("resnet50", "mobilenet_v2", "bert_small", "minilm")},
     "infer:deep_10k": 0.25,
-    "fold:deep_100k": 1.0,
-    "memory:resnet50": 0.3,
+    "fold:deep_100k": 0.7,
+    "memory:resnet50": 0.2,
+    "warm:minilm": 1.5,
+    **{f"warm:{m}": 2.0 for m in ("piper", "basic_pitch")},
+    "warm:ppocr_det": 2.5,
+    "infer:minilm": 1.0,
+    "infer:piper": 0.33,
+    **{f"simplify:{m}": 0.5 for m in ("minilm", "piper")},
 }
+BATCH = 16
 UNPINNED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")  # they slow BLAS and imports
 Case = dict[str, Any]
 
@@ -60,6 +71,9 @@ class Ours:
             assert len(folded.nodes) < len(graph.nodes), "nothing was folded"
 
         return fold
+
+    def simplify(self, path: Path) -> Any:
+        return self.wb.optimize(self.load(path))
 
     def callable(self, path: Path, case: Case) -> Any:
         return self.wb.Session(self.load(path)).callable(case["fetches"], feeds=case["feeds"])
@@ -95,31 +109,67 @@ class TensorFlow:
         return self.tf.Session(graph=self.load(path)).make_callable(case["fetches"], case["feeds"])
 
 
+class OnnxTools:
+    """ONNX Runtime, its symbolic shape inference, and onnxslim."""
+
+    def __init__(self) -> None:
+        import onnxruntime
+        import onnxslim
+        from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+
+        self.runtime, self.slim, self.inference = onnxruntime, onnxslim.slim, SymbolicShapeInference
+
+    def infer(self, path: Path, case: Case) -> Any:
+        return self.inference.infer_shapes(self.load(path), auto_merge=True)
+
+    def load(self, path: Path) -> Any:
+        import onnx
+
+        return onnx.load(path)
+
+    def simplify(self, path: Path) -> Any:
+        return self.slim(self.load(path))
+
+    def callable(self, path: Path, case: Case) -> Any:
+        session = self.runtime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        return lambda *feeds: session.run(case["fetches"], dict(zip(case["feeds"], feeds, strict=True)))
+
+
 def seconds(work: Callable[[], Any]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
 
 
-def measure(side: Ours | TensorFlow, task: str, folder: Path, started: float) -> float:
+def measure(is_ours: bool, task: str, folder: Path, started: float) -> float:
     case, path = json.loads((folder / "case.json").read_text()), folder / "frozen.pb"
+    peer: Any = TensorFlow
+    if not path.exists():
+        import onnx  # noqa: F401 (neither side is timed for importing it)
+
+        path, peer = folder / "model.onnx", OnnxTools
+    side = Ours() if is_ours else peer()
+    if task == "simplify":
+        return seconds(lambda: side.simplify(path))
     if task == "infer":
         return seconds(lambda: side.infer(path, case))
     if task == "fold":
         return seconds(side.folder(path, case))
-    arrays = np.load(folder / "case.npz")
+    arrays = dict(np.load(folder / "case.npz"))
+    if task == "batch":
+        arrays = {name: np.concatenate([array] * BATCH) for name, array in arrays.items()}
     feeds = [arrays[f"feed_{i}"] for i in range(len(case["feeds"]))]
     call = side.callable(path, case)
     outputs = call(*feeds)
     figure = time.time() - started
     if task == "memory":
         figure = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    elif task == "warm":
+    elif task in ("warm", "batch"):
         times: list[float] = []
         while len(times) < 7 or sum(times) < 1.5:
-            feeds = [np.roll(a, 1) for a in feeds]
-            times.append(seconds(lambda feeds=feeds: call(*feeds)))
-        figure, outputs = float(np.median(times)), call(*(np.roll(a, -len(times)) for a in feeds))
+            copies = [array.copy() for array in feeds]
+            times.append(seconds(lambda copies=copies: call(*copies)))
+        figure, outputs = float(np.median(times)), call(*feeds)
     for i, output in enumerate(outputs):
         np.testing.assert_allclose(output, arrays[f"output_{i}"], case["rtol"], case["atol"])
     return figure
@@ -138,15 +188,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", type=Path)
     parser.add_argument("rows", nargs="*", help="TASK:MODEL or TASK:MODEL=TARGET")
-    parser.add_argument("--peer", default=sys.executable, help="a Python that has TensorFlow")
+    parser.add_argument("--peer", default=sys.executable, help="a Python that has the peers")
     parser.add_argument("--rounds", type=int, default=3, help="each side's best round counts")
     args = parser.parse_args()
     missed = []
-    print(f"{'row':28}{'ours':>12}{'TensorFlow':>12}{'ratio':>8}{'target':>8}   (ms; memory in MiB)")
+    print(f"{'row':28}{'ours':>12}{'peer':>12}{'ratio':>8}{'target':>8}   (ms; memory in MiB)")
     for text in args.rows or TARGETS:
         row, _, given = text.partition("=")
         task, model = row.split(":")
-        sides = ((sys.executable, "ours"), (args.peer, "tensorflow"))
+        sides = ((sys.executable, "ours"), (args.peer, "peer"))
         rounds = [[in_new_process(*side, task, args.models / model) for side in sides] for _ in range(args.rounds)]
         ours, theirs = np.min(rounds, axis=0) * (1 if task == "memory" else 1000)
         target = float(given or TARGETS.get(row, "inf"))
@@ -160,6 +210,6 @@ def main() -> int:
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
         side, task, folder, started = sys.argv[2:]
-        print(measure(Ours() if side == "ours" else TensorFlow(), task, Path(folder), float(started)))
+        print(measure(side == "ours", task, Path(folder), float(started)))
     else:
         sys.exit(main())
