@@ -105,6 +105,15 @@ class Costs(Displayable):
     @cached_property
     def by_node(self) -> Mapping[str, NodeCost]:
         """The figures for each node's path. A node that only stores a value or hands one on has no entry."""
+        return {path: _summed(rows) for path, rows in self._rows_within.items()}
+
+    def together(self, paths: Iterable[str]) -> NodeCost:
+        """The figures of several nodes, summed as the totals are: without the multiply-adds that are `uncounted`."""
+        rows = [row for path in paths for row in self._rows_within.get(path, ())]
+        return _summed([row._replace(multiply_adds=0) if row.multiply_adds is UNKNOWN else row for row in rows])
+
+    @cached_property
+    def _rows_within(self) -> dict[str, list[_Row]]:
         within: dict[str, list[_Row]] = {}
         for row in self._rows:
             within.setdefault(row.stop.path, []).append(row)
@@ -112,7 +121,7 @@ class Costs(Displayable):
             while call is not None:
                 within.setdefault(call.site.prefix + call.node.name, []).append(row)
                 call = call.site.call
-        return {path: _summed(rows) for path, rows in within.items()}
+        return within
 
     def _count(self) -> Iterable[_Row]:
         parameters, weight_bytes = Counter[int](), Counter[int]()

@@ -38,7 +38,7 @@ def _figure(cell: Any) -> Any:
 
 def costs_text(costs: Costs, table: Table, shape_option: str) -> str:
     """The totals and a table, as a page for a terminal."""
-    lines = [f"{name + ':':15}{printable(text)}" for name, text in _totals(costs, shape_option).items()]
+    lines = [f"{name + ':':15}{printable(text)}" for name, text in cost_totals(costs, shape_option).items()]
     if costs.uncounted:
         lines += ["", "Not counted", *(f"  {printable(line)}" for line in _first_few(costs.uncounted))]
     return "\n".join([*lines, "", str(table)])
@@ -46,14 +46,15 @@ def costs_text(costs: Costs, table: Table, shape_option: str) -> str:
 
 def costs_html(costs: Costs) -> str:
     """The totals, what is missing from them, and the table by scope."""
-    totals = _totals(costs, "input_shapes").items()
+    totals = cost_totals(costs, "input_shapes").items()
     page = "<p>" + "<br>".join(f"<b>{name}:</b> {as_html(text)}" for name, text in totals) + "</p>"
     if costs.uncounted:
         page += _html_list("Not counted", costs.uncounted)
     return page + costs.outline()._repr_html_()
 
 
-def _totals(costs: Costs, shape_option: str) -> dict[str, str]:
+def cost_totals(costs: Costs, shape_option: str) -> dict[str, str]:
+    """By their titles. `shape_option` is how the reader can give sizes."""
     work = f"{costs.multiply_adds:,}" if isinstance(costs.multiply_adds, int) else str(costs.multiply_adds)
     if costs.peak_bytes is not None:
         peak = format_bytes(costs.peak_bytes) + (f", at {costs.peak_node}" if costs.peak_node else "")

@@ -9,11 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypeAlias, TypedDict, final
 
-Mode: TypeAlias = Literal["graph", "shapes", "folding", "execution", "functions"]
+Mode: TypeAlias = Literal["graph", "shapes", "costs", "folding", "execution", "functions", "compare"]
+Measure: TypeAlias = Literal["time", "multiply_adds", "parameters", "memory", "error"]
+Tone: TypeAlias = Literal["lit", "added", "error"]
 Side: TypeAlias = Literal["before", "difference", "after", "result"]
 RowKind: TypeAlias = Literal["name", "weight", "function", "end", "shape", "unknown"]
 EdgeKind: TypeAlias = Literal["data", "control", "loop"]
-JumpKind: TypeAlias = Literal["unknown", "evaluation", "contradiction", "fold", "failure", "NaN", "dead", "function"]
+JumpKind: TypeAlias = Literal[
+    "unknown", "evaluation", "contradiction", "fold", "failure", "NaN", "dead", "function", "difference", "largest"
+]
 Operation: TypeAlias = Literal["//", "min", "max", "broadcast", "if"]
 State: TypeAlias = Literal[
     "plain", "faded", "absent", "error",
@@ -180,6 +184,7 @@ class MarkData(TypedDict):
 class HeatData(TypedDict):
     share: float
     label: str
+    tone: Tone
 
 
 class MarksData(TypedDict):
@@ -187,7 +192,7 @@ class MarksData(TypedDict):
 
     items: dict[int, list[MarkData]]
     edges: dict[int, list[MarkData]]
-    heat: dict[int, HeatData]
+    heat: dict[Measure, dict[int, HeatData]]
 
 
 class MarkedPicture(PictureData):
@@ -197,13 +202,30 @@ class MarkedPicture(PictureData):
 # Stories
 
 
-class StepData(TypedDict):
+class Labelled(TypedDict):
+    label: str
+    text: str
+
+
+class PlaceData(TypedDict):
     diagram: str
-    title: str
-    text: Wording
+    node: int
+
+
+class SceneData(TypedDict):
+    """Where a step happens."""
+
+    diagram: str
     nodes: Sequence[int]
     lit: Sequence[int]
+
+
+class StepData(SceneData):
+    title: str
+    text: Wording
     status: str
+    counterpart: NotRequired[SceneData]
+    """Where it happens in the second graph of a comparison."""
 
 
 class JumpData(TypedDict):
@@ -218,7 +240,8 @@ class CellData(TypedDict):
 
 
 class TableRowData(TypedDict):
-    step: int
+    target: int | PlaceData | None
+    """The step or the node to which it leads."""
     cells: list[CellData]
 
 
@@ -226,6 +249,8 @@ class TableData(TypedDict):
     title: str
     columns: Sequence[str]
     rows: list[TableRowData]
+    measure: Measure | None
+    """If given, the table shows only while this measure is chosen."""
 
 
 class TimelineData(TypedDict):
@@ -242,8 +267,15 @@ class TimelineData(TypedDict):
 
 class StoryData(TypedDict):
     home: str
+    second: str | None
+    """The diagram that stands beside it, in a comparison."""
     result: str | None
     opening: int
+    measures: Sequence[Measure]
+    """What its heat can show."""
+    heat: Measure | None
+    """What that shows at first."""
+    totals: list[Labelled]
     problem: str
     steps: list[StepData]
     jumps: list[JumpData]
@@ -252,11 +284,6 @@ class StoryData(TypedDict):
 
 
 # The side panel
-
-
-class Labelled(TypedDict):
-    label: str
-    text: str
 
 
 class Histogram(TypedDict):
@@ -368,6 +395,14 @@ class EndList(TypedDict):
     total: int
 
 
+class RequirementData(TypedDict):
+    """Something that the input sizes must meet, and the node that demands it."""
+
+    statement: str
+    reason: str
+    place: PlaceData | None
+
+
 class Refusal(TypedDict):
     reason: str
     ops: list[str]
@@ -377,6 +412,7 @@ class Overview(TypedDict):
     """The model's summary."""
 
     source: str
+    modes: list[Mode]
     nodes: int
     functions: int
     parameters: int
@@ -425,15 +461,20 @@ class FeedList(TypedDict):
     problem: str
 
 
-class Opening(TypedDict):
+class PaneData(TypedDict):
+    diagram: DiagramData
+    picture: MarkedPicture
+
+
+class Opening(PaneData):
     """All that the first picture needs."""
 
     look: Look
     overview: Overview
     mode: Mode
     story: StoryData
-    diagram: DiagramData
-    picture: MarkedPicture
+    second: PaneData | None
+    """For a comparison."""
 
 
 # Requests that a kernel and a report both answer
@@ -480,10 +521,24 @@ class FeedsRequest(TypedDict):
     method: Literal["feeds"]
 
 
-Query: TypeAlias = StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | InspectRequest | FeedsRequest
+class RequirementsRequest(TypedDict):
+    method: Literal["requirements"]
+
+
+LastingQuery: TypeAlias = (
+    StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | FeedsRequest | RequirementsRequest
+)
+Query: TypeAlias = LastingQuery | InspectRequest
 
 
 # Requests that need a kernel
+
+
+class PairRequest(TypedDict):
+    """The two values of the pair that a step of a comparison shows, and their difference."""
+
+    method: Literal["pair"]
+    step: int
 
 
 class CheckRequest(TypedDict):
@@ -550,7 +605,8 @@ class UndoRequest(TypedDict):
 
 
 EditRequest: TypeAlias = CutRequest | FixRequest | ChooseRequest | FeedRequest | UndoRequest
-KernelRequest: TypeAlias = Query | CheckRequest | SaveRequest | CodeRequest | ExportRequest | EditRequest
+Question: TypeAlias = Query | PairRequest | CheckRequest | SaveRequest | CodeRequest
+KernelRequest: TypeAlias = Question | ExportRequest | EditRequest
 
 
 class Verdict(TypedDict):
@@ -574,6 +630,8 @@ class Replies(TypedDict):
     picture: MarkedPicture
     inspect: Description
     feeds: FeedList
+    requirements: list[RequirementData]
+    pair: StoryDetails
     code: str
     check: Verdict
     save: Verdict
@@ -592,6 +650,8 @@ AnyReply: TypeAlias = (
     | MarkedPicture
     | Description
     | FeedList
+    | list[RequirementData]
+    | StoryDetails
     | str
     | Verdict
     | ExportedFile
@@ -640,15 +700,19 @@ class WidgetState(TypedDict):
     choices: Choices
 
 
+class ShownPane(TypedDict):
+    diagram: str
+    view: ViewData
+
+
 class Shown(TypedDict):
     """What the browser shows, as the trait `_shown` has it, so that Python can draw the same."""
 
     mode: Mode
     selection: str
     side: Side
-    heat: bool
-    diagram: str
-    view: ViewData
+    heat: Measure | None
+    panes: list[ShownPane]
 
 
 # Reports
@@ -658,7 +722,7 @@ class StoredPicture(PictureData):
     """Marks are by mode. Those of items are the same in every picture, so the diagram has them."""
 
     edge_marks: dict[Mode, dict[int, list[MarkData]]]
-    heat: dict[Mode, dict[int, HeatData]]
+    heat: dict[Mode, dict[Measure, dict[int, HeatData]]]
 
 
 class StoredDiagram(DiagramData):
@@ -682,5 +746,6 @@ class Report(TypedDict):
     """The sizes of the inputs, for which a reader can give numbers."""
     formulas: list[Formula]
     feeds: FeedList
+    requirements: list[RequirementData]
     stories: dict[Mode, StoryData]
     diagrams: dict[str, StoredDiagram]

@@ -26,7 +26,7 @@ def stylesheet() -> str:
     ]
     for kind, style in KINDS.items():
         rules.append(f".wb .kind-{kind} {{ --kind: {style.fill}; --kind-ink: {style.ink}; }}")
-    for name in ("chrome.css", "canvas.css"):
+    for name in ("chrome.css", "panel.css", "canvas.css"):
         rules.append((_STATIC / name).read_text(encoding="utf-8"))
     return "\n".join(rules)
 

@@ -26,7 +26,7 @@ from workbench.views.protocol import (
     Reason,
     StoryDetails,
 )
-from workbench.views.stories.base import Story
+from workbench.views.stories.base import Details, Story
 from workbench.views.text import clipped, printable
 
 _MOST_LINKS = 40
@@ -37,8 +37,12 @@ _LONGEST_NAME = 400
 _LONGEST_LINK = 200
 
 
-def story_details(story: Story, diagram: Diagram, node: int, step: int) -> StoryDetails:
-    details = story.details(diagram, node, step)
+def story_details(story: Story, diagram: Diagram, item: int, step: int) -> StoryDetails:
+    is_group = diagram.outline.is_group(item)
+    return details_data(diagram, story.group_details(diagram, item) if is_group else story.details(diagram, item, step))
+
+
+def details_data(diagram: Diagram, details: Details) -> StoryDetails:
     return StoryDetails(
         notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
         values=diagram.previews(details.values),

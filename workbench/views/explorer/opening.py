@@ -27,12 +27,11 @@ def explore(
     step: int | None = None,
     height: int | None = None,
 ) -> Explorer:
-    """Opens a graph, its shapes, a constant, a rewrite, a trace or a function's instantiation in the explorer.
+    """Opens a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison or an instantiation.
 
     `feeds` are arrays by name, or the path of an .npz or .npy file, a picture or a sound; the rest is generated.
-    `outputs` cuts
-    the graph to what those need. `mode` is "graph", "shapes", "folding", "execution" or "functions"; by default it
-    suits `thing`. `height` is in pixels; by default it is 640, or less if the window is low.
+    `outputs` cuts the graph to what those need. `mode` is "graph", "shapes", "costs", "folding", "execution" or
+    "functions"; by default it suits `thing`. `height` is in pixels; by default it is 640, or less if the window is low.
     """
     ENGINE.start()  # first, so that Graphviz loads while the widgets do
     with contextlib.nullcontext() if mode == "execution" else bulk_work():  # a long run needs the collector

@@ -8,8 +8,10 @@ from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Trace
 from workbench.views.explorer.formulas import Worder
+from workbench.views.explorer.payloads import place_data
 from workbench.views.model.formulas import shape_text
-from workbench.views.protocol import Choices, EndData, EndList, OpCount, Overview, Refusal
+from workbench.views.model.places import Places
+from workbench.views.protocol import Choices, EndData, EndList, OpCount, Overview, Refusal, RequirementData
 from workbench.views.summary import example_call
 from workbench.views.workspace.saving import python_for
 from workbench.views.workspace.workspace import Workspace
@@ -25,6 +27,7 @@ def overview(workspace: Workspace, word: Worder = str) -> Overview:
         refused.setdefault(reason, []).append(op)
     return Overview(
         source=top.title,
+        modes=[mode for mode in workspace.modes if mode != "functions" or summary.functions],
         nodes=summary.nodes,
         functions=summary.functions,
         parameters=summary.parameters,
@@ -55,6 +58,20 @@ def _ends(workspace: Workspace, ends: list[ModelEnd], word: Worder) -> EndList:
         for end in ends[:_MOST_ENDS]
     ]
     return EndList(first=first, total=len(ends))
+
+
+def requirements(workspace: Workspace) -> list[RequirementData]:
+    """What the input sizes must meet."""
+    diagrams = workspace.diagrams
+    places = Places(diagrams, diagrams.top)
+    return [
+        RequirementData(
+            statement=each.statement,
+            reason=str(each).removeprefix(f"{each.statement}, "),
+            place=place_data(places.of_node(each.node)),
+        )
+        for each in diagrams.top.shapes.requirements
+    ]
 
 
 def choices(workspace: Workspace, edit_count: int, path: str) -> Choices:

@@ -13,7 +13,8 @@ from workbench.views.model.boxes import HEADER, LONGEST_SHAPE, PADDING, ROW, Box
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import MODEL
 from workbench.views.model.picture import Edge, GroupFrame, Picture, View
-from workbench.views.stories.base import Heat, Mark, PictureMarks, Quantity, StepTable, Story, StoryStep
+from workbench.views.model.places import Place
+from workbench.views.stories.base import Heat, Mark, PictureMarks, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.text import clipped
 from workbench.views.theme import KINDS
 
@@ -134,7 +135,8 @@ def _edge_data(edge: Edge) -> protocol.EdgeData:
 
 
 def marks_data(marks: PictureMarks) -> protocol.MarksData:
-    return {"items": mark_lists(marks.items), "edges": mark_lists(marks.edges), "heat": heat_data(marks.heat)}
+    heat = {measure: _heat_data(by_item) for measure, by_item in marks.heat.items()}
+    return {"items": mark_lists(marks.items), "edges": mark_lists(marks.edges), "heat": heat}
 
 
 def mark_lists(marks: dict[int, list[Mark]]) -> dict[int, list[protocol.MarkData]]:
@@ -145,15 +147,19 @@ def _mark_data(mark: Mark) -> protocol.MarkData:
     return {"step": mark.step, "state": mark.state, "note": mark.note, "title": mark.title, "kind": mark.kind}
 
 
-def heat_data(heat: dict[int, Heat]) -> dict[int, protocol.HeatData]:
-    return {item: {"share": share, "label": label} for item, (share, label) in heat.items()}
+def _heat_data(heat: dict[int, Heat]) -> dict[int, protocol.HeatData]:
+    return {item: {"share": share, "label": label, "tone": tone} for item, (share, label, tone) in heat.items()}
 
 
 def story_data(story: Story, word: Worder = str) -> protocol.StoryData:
     return {
         "home": story.home.key,
         "result": None if story.result is None else story.result.key,
+        "second": None if story.second is None else story.second.key,
         "opening": story.opening,
+        "measures": story.measures,
+        "heat": story.usual_heat,
+        "totals": [{"label": label, "text": text} for label, text in story.totals.items()],
         "problem": story.problem,
         "steps": [_step_data(step, word) for step in story.steps],
         "jumps": [{"kind": kind, "steps": steps} for kind, steps in story.jumps.items() if steps],
@@ -163,7 +169,7 @@ def story_data(story: Story, word: Worder = str) -> protocol.StoryData:
 
 
 def _step_data(step: StoryStep, word: Worder) -> protocol.StepData:
-    return {
+    data: protocol.StepData = {
         "diagram": step.diagram,
         "title": step.title,
         "text": word(step.text),
@@ -171,14 +177,27 @@ def _step_data(step: StoryStep, word: Worder) -> protocol.StepData:
         "lit": step.lit,
         "status": step.status,
     }
+    if other := step.counterpart:
+        data["counterpart"] = {"diagram": other.diagram, "nodes": other.nodes, "lit": other.lit}
+    return data
+
+
+def place_data(place: Place | None) -> protocol.PlaceData | None:
+    return None if place is None else {"diagram": place.diagram.key, "node": place.node}
 
 
 def _table_data(table: StepTable) -> protocol.TableData:
     return {
         "title": table.title,
         "columns": table.columns,
-        "rows": [{"step": row.step, "cells": list(map(_cell_data, row.cells))} for row in table.rows],
+        "rows": list(map(_table_row_data, table.rows)),
+        "measure": table.measure,
     }
+
+
+def _table_row_data(row: TableRow) -> protocol.TableRowData:
+    target = row.target if isinstance(row.target, int) else place_data(row.target)
+    return {"target": target, "cells": list(map(_cell_data, row.cells))}
 
 
 def _cell_data(cell: str | Quantity) -> protocol.CellData:

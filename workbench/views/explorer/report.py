@@ -16,7 +16,7 @@ from workbench.views.explorer import assets, payloads
 from workbench.views.explorer.feed_list import feed_list
 from workbench.views.explorer.formulas import FormulaTable, Worder
 from workbench.views.explorer.inspector import Inspector, story_details
-from workbench.views.explorer.overview import overview
+from workbench.views.explorer.overview import overview, requirements
 from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import View, build_picture, closing, first_view, revealing
@@ -97,6 +97,7 @@ def _contents(workspace: Workspace) -> Report:
         overview=overview(workspace, formulas.word),
         symbols=sorted({symbol for fact in inputs for symbol in fact.symbols}),
         feeds=feed_list(workspace),
+        requirements=requirements(workspace),
         stories={mode: payloads.story_data(story, formulas.word) for mode, story in stories.items()},
         diagrams=diagrams,
         formulas=formulas.trees(),  # last, when all text has been worded
@@ -107,7 +108,7 @@ def _stories_by_diagram(workspace: Workspace, stories: dict[Mode, Story]) -> dic
     """Each diagram that a reader can reach, with the stories that have something to say in it."""
     told: dict[Diagram, dict[Mode, Story]] = {}
     for diagram in workspace.diagrams.with_bodies(workspace.diagrams.top):
-        told[diagram] = {"graph": stories["graph"]}
+        told[diagram] = {"graph": stories["graph"], "costs": stories["costs"]}
     for mode, story in stories.items():
         keys = dict.fromkeys(step.diagram for step in story.steps)
         for diagram in (story.home, story.result or story.home, *(workspace.diagrams[key] for key in keys)):
@@ -170,5 +171,5 @@ def _descriptions(diagram: Diagram, word: Worder, advance: Callable[[], object])
 
 
 def _details_at_the_end(story: Story, diagram: Diagram) -> dict[int, StoryDetails]:
-    details = {node: story_details(story, diagram, node, story.last) for node in range(diagram.outline.root)}
-    return {node: found for node, found in details.items() if found["notes"]}
+    details = {item: story_details(story, diagram, item, story.last) for item in range(len(diagram.outline.parent))}
+    return {item: found for item, found in details.items() if found["notes"]}

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import base64
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 
 from workbench.errors import ArgumentError
-from workbench.graph import node_name
 from workbench.graph.bulk import bulk_work
 from workbench.passes.rewrite import node_count
 from workbench.runtime.compare import compare
 from workbench.views.explorer import payloads
+from workbench.views.explorer.editing import cut_after, cut_before, fed, fixed
 from workbench.views.explorer.feed_list import feed_list
-from workbench.views.explorer.inspector import Inspector, story_details
-from workbench.views.explorer.overview import choices, overview
-from workbench.views.feeds import FeedFile, FeedText
+from workbench.views.explorer.inspector import Inspector, details_data, story_details
+from workbench.views.explorer.overview import choices, overview, requirements
 from workbench.views.layout.placing import lay_out
-from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import build_picture, closing, first_view, focusing, revealing
-from workbench.views.parsing import one_of, parse_shape, parse_value
+from workbench.views.parsing import one_of
 from workbench.views.protocol import (
     Description,
     DiagramData,
@@ -28,15 +24,18 @@ from workbench.views.protocol import (
     MarkedPicture,
     Mode,
     Opening,
+    PaneData,
+    RequirementData,
     StoryData,
+    StoryDetails,
     Upload,
     Verdict,
     ViewData,
     WidgetState,
 )
-from workbench.views.still.drawing import default_view
-from workbench.views.workspace.edits import PASSES, Edits
-from workbench.views.workspace.feeding import NAMING, plain_sizes
+from workbench.views.still.drawing import default_panes
+from workbench.views.stories.comparing import ComparisonStory
+from workbench.views.workspace.edits import PASSES
 from workbench.views.workspace.saving import check_path, flaws, python_for, save_result, usual_path
 from workbench.views.workspace.workspace import Workspace
 
@@ -62,16 +61,21 @@ class Service:
             step = story.opening
         has_a_place = bool(story.steps[step].nodes) or mode == "functions"
         with bulk_work():
-            diagram, view = default_view(story, step if has_a_place else None, "difference")
+            panes = default_panes(story, step if has_a_place else None, "difference")
+            first, *others = (self._pane(mode, diagram.key, payloads.view_data(view)) for diagram, view in panes)
             opening = Opening(
                 look=payloads.LOOK,
                 overview=overview(self.workspace),
                 mode=mode,
                 story=self.story(mode),
-                diagram=self.diagram(diagram.key),
-                picture=self.picture(mode, diagram.key, payloads.view_data(view)),
+                diagram=first["diagram"],
+                picture=first["picture"],
+                second=others[0] if others else None,
             )
             return WidgetState(opening=opening, choices=choices(self.workspace, len(self.history) - 1, self._path))
+
+    def _pane(self, mode: Mode, key: str, view: ViewData) -> PaneData:
+        return PaneData(diagram=self.diagram(key), picture=self.picture(mode, key, view))
 
     def forget_results(self) -> None:
         """Frees the traces and rewrites, which are worked out again when they are asked for."""
@@ -114,10 +118,9 @@ class Service:
         story = self.workspace.story(mode)
         diagram = self.workspace.diagrams[key]
         description = Inspector(diagram).describe(item)
-        if not diagram.outline.is_group(item):
-            details = story_details(story, diagram, item, step)
-            description["notes"] = details["notes"]
-            description["values"] = details["values"] + description["values"]
+        details = story_details(story, diagram, item, step)
+        description["notes"] = details["notes"]
+        description["values"] = details["values"] + description["values"]
         return description
 
     def bodies(self, key: str) -> list[DiagramData]:
@@ -127,6 +130,16 @@ class Service:
 
     def feeds(self) -> FeedList:
         return feed_list(self.workspace)
+
+    def requirements(self) -> list[RequirementData]:
+        return requirements(self.workspace)
+
+    def pair(self, step: int) -> StoryDetails:
+        story = self.workspace.story("compare")
+        if not isinstance(story, ComparisonStory):
+            raise ArgumentError(story.problem)
+        self.workspace.progress("Running both graphs")
+        return details_data(story.home, story.pair_details(step))
 
     def code(self, path: str) -> str:
         self._path = path
@@ -169,79 +182,29 @@ class Service:
 
     def cut(self, key: str, node: int, side: str) -> None:
         """Makes a node of a diagram the only output, or makes what it gives an input."""
-        diagram = self.workspace.diagrams[key]
-        if one_of("side", side, ("output", "input")) == "output":
-            name = self._name_of(diagram, f"{diagram.node(node).name}:0")
-            self._apply(replace(self.workspace.edits, outputs=(name,)))
-        else:
-            self._cut_before(diagram, node)
-
-    def _name_of(self, diagram: Diagram, tensor: str) -> str:
-        """The shortest name for a tensor. A signature may use its node's name for another."""
-        name = diagram.path_of(tensor)
-        short = name.removesuffix(":0") if name.endswith(tensor) else name
-        return short if diagram.caller or self.workspace.graph.find_tensor(short) == tensor else name
-
-    def _cut_before(self, diagram: Diagram, number: int) -> None:
-        """Each of the node's outputs that is in use becomes an input, with the shape that it had."""
-        edits, node = self.workspace.edits, diagram.node(number).name
-        users = map(diagram.node, diagram.outline.users(number))
-        in_use = {tensor for user in users for tensor in user.inputs if node_name(tensor) == node}
-        feeds = list(edits.feeds)
-        shapes = dict(edits.input_shapes)
-        for tensor in sorted(in_use) or [f"{node}:0"]:
-            name = self._name_of(diagram, tensor)
-            if name not in feeds:
-                feeds.append(name)
-            if tensor in diagram.facts:
-                shapes[name] = plain_sizes(diagram.facts[tensor].dims)
-        self._apply(replace(edits, feeds=tuple(feeds), input_shapes=shapes))
+        cut = cut_after if one_of("side", side, ("output", "input")) == "output" else cut_before
+        self._push(cut(self.workspace, self.workspace.diagrams[key], node))
 
     def fix(self, name: str, shape: str | None = None, value: str | None = None) -> None:
         """Fixes an input's shape or its value. Empty text lets it go again."""
-        graph, edits = self.workspace.graph, self.workspace.edits
-        tensor = graph.tensor(name)
-        if shape is not None:
-            shapes = {key: dims for key, dims in edits.input_shapes.items() if graph.find_tensor(key) != tensor}
-            if shape.strip():
-                shapes[name] = parse_shape(shape)
-            edits = replace(edits, input_shapes=shapes)
-        if value is not None:
-            values = {key: given for key, given in edits.input_values.items() if key != name}
-            if value.strip():
-                values[name] = parse_value(value)
-            edits = replace(edits, input_values=values)
-        self._apply(edits)
+        self._push(fixed(self.workspace, name, shape, value))
 
     def choose(self, passes: str | None = None, executor: str | None = None) -> None:
         """Chooses the passes or the executor."""
         workspace = self.workspace
         if passes is not None:
             passes = one_of("passes", passes, ("none", *PASSES))
-            self._apply(replace(workspace.edits, passes=passes, freezes=passes != "given"))
+            self._push(workspace.edited(replace(workspace.edits, passes=passes, freezes=passes != "given")))
         else:
             self._push(workspace.with_run(workspace.feeds, executor or workspace.executor))
 
     def feed(self, name: str, text: str = "", path: str = "", upload: Upload | None = None) -> None:
         """Feeds a tensor what was typed or is in a file. With none of these it is generated again, or all are."""
-        workspace, graph = self.workspace, self.workspace.graph
-        new: Mapping[str, object] = {}
-        if upload is not None:
-            new = FeedFile(upload["name"], base64.b64decode(upload["base64"])).feeds(graph, name, NAMING)
-        elif path.strip():
-            new = FeedFile.read(path.strip()).feeds(graph, name, NAMING)
-        elif text.strip():
-            new = {name: FeedText(text)}
-        replaced = set(filter(None, map(graph.find_tensor, [name, *new])))
-        kept = {key: feed for key, feed in workspace.feeds.items() if graph.find_tensor(key) not in replaced}
-        self._push(workspace.with_run({**kept, **new} if name or new else {}, workspace.executor))
+        self._push(fed(self.workspace, name, text, path, upload))
 
     def undo(self) -> None:
         if len(self.history) > 1:
             self.history.pop()
-
-    def _apply(self, edits: Edits) -> None:
-        self._push(self.workspace.edited(edits))
 
     def _push(self, workspace: Workspace) -> None:
         self.forget_results()

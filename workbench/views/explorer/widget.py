@@ -7,20 +7,20 @@ import contextlib
 import threading
 import uuid
 from functools import partial
-from typing import Any, assert_never
+from typing import Any
 
 import traitlets
 
 from workbench.errors import UnknownNameError, WorkbenchError
 from workbench.graph import Graph, node_name
-from workbench.views.explorer import assets, payloads
+from workbench.views.explorer import assets, payloads, requests
 from workbench.views.explorer.lifetime import CollectableWidget
 from workbench.views.explorer.service import Service
 from workbench.views.explorer.stand_in import stand_in
 from workbench.views.explorer.worker import Worker
 from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
-from workbench.views.model.picture import View, build_picture, first_view, revealing
+from workbench.views.model.picture import build_picture, first_view, revealing
 from workbench.views.parsing import one_of
 from workbench.views.protocol import (
     AnyReply,
@@ -37,10 +37,10 @@ from workbench.views.protocol import (
     Side,
     Success,
 )
-from workbench.views.still.drawing import SIDES, Drawing, default_view
+from workbench.views.still.drawing import SIDES, Drawing, Pane, default_panes
 from workbench.views.still.snapshot import take_snapshot
 from workbench.views.stories.base import Story
-from workbench.views.workspace.workspace import MODES, Workspace
+from workbench.views.workspace.workspace import Workspace
 
 
 class Explorer(CollectableWidget):
@@ -50,7 +50,7 @@ class Explorer(CollectableWidget):
     _css = assets.stylesheet()
 
     selection = traitlets.Unicode("", help="The selected node or scope; empty for none.").tag(sync=True)
-    mode = traitlets.Unicode("graph", help="graph, shapes, folding, execution or functions.").tag(sync=True)
+    mode = traitlets.Unicode("graph", help="The mode, as `explore` takes it.").tag(sync=True)
     step = traitlets.Int(0, help="The number of steps taken in the present mode.").tag(sync=True)
     _height = traitlets.Int(None, allow_none=True).tag(sync=True)
     _key = traitlets.Unicode().tag(sync=True)  # by which its stand-in knows it on the page
@@ -61,7 +61,7 @@ class Explorer(CollectableWidget):
         self._worker = Worker[bytes]()
         self._traits_lock = threading.RLock()  # the worker and the kernel both set traits
         self._service = Service(workspace)
-        mode = one_of("mode", mode, MODES)
+        mode = workspace.checked_mode(mode)
         story = workspace.story(mode)
         step = story.opening if step is None else story.checked(step)
         state = payloads.packed(self._service.state(mode, step))
@@ -82,42 +82,45 @@ class Explorer(CollectableWidget):
         if shown is not None and shown["mode"] != self.mode:
             shown = None
         side = one_of("side", shown["side"], SIDES) if shown else "difference"
-        heat = shown["heat"] if shown else False
+        heat = shown["heat"] if shown else story.usual_heat
         step = min(self.step, story.last) if story.last else None
-        diagram, view = self._present_view(shown, step, side)
-        selected = diagram.outline.find(self.selection) if self.selection else None
-        if selected is not None and (shown is None or shown["selection"] != self.selection):
-            view = revealing(diagram.outline, view, [selected])
-        picture = lay_out(build_picture(diagram, view))
-        return Drawing(take_snapshot(picture, story, step, side=side, heat=heat, selection=selected), theme)
+        panes = self._present_panes(shown, step, side)
+        selected = None
+        if self.selection and len(panes) == 1:  # in a comparison, the step shows what is selected
+            diagram, view = self._pane_with_selection(panes[0])
+            selected = diagram.outline.find(self.selection)
+            if selected is not None and (shown is None or shown["selection"] != self.selection):
+                view = revealing(diagram.outline, view, [selected])
+            panes = [Pane(diagram, view)]
+        pictures = [lay_out(build_picture(diagram, view)) for diagram, view in panes]
+        snapshots = [take_snapshot(each, story, step, side=side, heat=heat, selection=selected) for each in pictures]
+        return Drawing(snapshots, theme)
 
     @property
     def _mode(self) -> Mode:
-        return one_of("mode", self.mode, MODES)
+        return self._service.workspace.checked_mode(self.mode)
 
     @property
     def _story(self) -> Story:
         return self._service.workspace.story(self._mode)
 
-    def _present_view(self, shown: Shown | None, step: int | None, side: Side) -> tuple[Diagram, View]:
-        """What the browser shows, or would show. If the selection is not there, the diagram that has it."""
+    def _present_panes(self, shown: Shown | None, step: int | None, side: Side) -> list[Pane]:
+        """What the browser shows, or would show."""
         if shown is None:
-            diagram, view = default_view(self._story, step, side)
-        else:
-            diagram = self._service.workspace.diagrams[shown["diagram"]]
-            view = payloads.view_from(shown["view"])
-        if self.selection and diagram.outline.find(self.selection) is None:
-            other = self._diagram_with(self.selection)
-            if other is not None:
-                return other, first_view(other.outline)
-        return diagram, view
+            return default_panes(self._story, step, side)
+        diagrams = self._service.workspace.diagrams
+        return [Pane(diagrams[pane["diagram"]], payloads.view_from(pane["view"])) for pane in shown["panes"]]
+
+    def _pane_with_selection(self, pane: Pane) -> Pane:
+        """This one, unless the selection lies in another diagram."""
+        other = self._diagram_with(self.selection) if pane.diagram.outline.find(self.selection) is None else None
+        return pane if other is None else Pane(other, first_view(other.outline))
 
     def _diagram_with(self, name: str) -> Diagram | None:
         """Looks for a node or scope in the diagram in view, in the one that the mode starts on, and in the model."""
         diagrams = self._service.workspace.diagrams
-        candidates = [self._story.home, diagrams.top]
-        if self._shown:
-            candidates.insert(0, diagrams[self._shown["diagram"]])
+        candidates = [diagrams[pane["diagram"]] for pane in self._shown["panes"]] if self._shown else []
+        candidates += filter(None, [self._story.home, diagrams.top, self._story.second])
         return next((diagram for diagram in candidates if diagram.outline.find(name) is not None), None)
 
     # Traits
@@ -128,7 +131,7 @@ class Explorer(CollectableWidget):
 
     @traitlets.validate("mode")
     def _check_mode(self, proposal: Any) -> str:
-        return one_of("mode", proposal.value, MODES)
+        return self._service.workspace.checked_mode(proposal.value)
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
@@ -177,60 +180,22 @@ class Explorer(CollectableWidget):
         self.send(ReplyMessage(id=request_id), [outcome])
 
     def _answer(self, request: KernelRequest) -> AnyReply:
-        service = self._service
         match request["method"]:
-            case "story":
-                return service.story(request["mode"])
-            case "diagram":
-                return service.diagram(request["key"])
-            case "bodies":
-                return service.bodies(request["key"])
-            case "feeds":
-                return service.feeds()
-            case "code":
-                return service.code(request["path"])
-            case "picture":
-                return service.picture(
-                    request["mode"],
-                    request["diagram"],
-                    request["view"],
-                    focus=request.get("focus"),
-                    close=request.get("close"),
-                    reveal=request.get("reveal"),
-                )
-            case "inspect":
-                return service.inspect(request["mode"], request["diagram"], request["item"], request["step"])
-            case "check":
-                return service.check()
-            case "save":
-                return service.save(request["path"], request["insists"])
             case "export":
                 data = self.picture(request["theme"]).encoded(request["format"])
                 return ExportedFile(base64=base64.b64encode(data).decode())
-            case _:
+            case "cut" | "fix" | "choose" | "feed" | "undo":
                 self._edit(request)
                 return None
+            case _:
+                return requests.answer(self._service, request)
 
     def _edit(self, request: EditRequest) -> None:
         """Makes an edit and sends the new state. If either fails, the graph stays as the browser shows it."""
         service = self._service
         history = list(service.history)
         try:
-            match request["method"]:
-                case "cut":
-                    service.cut(request["diagram"], request["node"], request["side"])
-                case "fix":
-                    service.fix(request["name"], request.get("shape"), request.get("value"))
-                case "choose":
-                    service.choose(request.get("passes"), request.get("executor"))
-                case "feed":
-                    service.feed(
-                        request["name"], request.get("text", ""), request.get("path", ""), request.get("upload")
-                    )
-                case "undo":
-                    service.undo()
-                case _:
-                    assert_never(request)
+            requests.edit(service, request)
             self._send_state()
         except BaseException:
             service.history = history

@@ -16,7 +16,7 @@ from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Fact, Op, Role, dialect_of
-from workbench.ops.roles import CallerOp, LoopOp, constant_value
+from workbench.ops.roles import CallerOp, CallOp, LoopOp, constant_value
 from workbench.views.model.outline import Outline
 from workbench.views.model.values import preview
 from workbench.views.protocol import Preview
@@ -68,7 +68,8 @@ class Diagram:
     """One graph to draw, with its shapes and its outline: the model, a function's body, or a stage of either.
 
     `key` tells it from the other diagrams of an explorer, and its methods take nodes by their numbers in the outline.
-    `overlay` is for a diagram that shows several versions of a graph in one.
+    `prefix` is what stands before a node's name in its path. `overlay` is for a diagram that shows several versions of
+    a graph in one.
     """
 
     def __init__(
@@ -79,6 +80,7 @@ class Diagram:
         *,
         is_model: bool = False,
         caller: Caller | None = None,
+        prefix: str = "",
         overlay: Overlay | None = None,
     ) -> None:
         self.key = key
@@ -87,6 +89,7 @@ class Diagram:
         self.graph = shapes.graph
         self.is_model = is_model
         self.caller = caller
+        self.prefix = prefix
         self.facts: Mapping[str, Fact] = shapes.facts
         self.nodes: Mapping[str, Node] = self.graph.nodes
         self.overlay = overlay
@@ -215,6 +218,13 @@ class Diagram:
         if self.node(number).op in library:
             return [Callee("calls", function) for function in op.functions]
         return [Callee(label, function) for label, function in op.function_attrs if function.name in library]
+
+    def callee_prefix(self, number: int, function: FunctionRef) -> str:
+        """What stands between this diagram's prefix and the names in the body of a function that a node calls."""
+        name, op = self.node(number).name, self.op(number)
+        if isinstance(op, CallerOp) and not isinstance(op, CallOp):
+            return f"{name}/{op.label_of(function)}/"
+        return f"{name}/"
 
     def callee_shapes(self, number: int, function: FunctionRef) -> Shapes:
         """The shapes in the body of a function that a node calls: for this very call, if the refiner went in."""

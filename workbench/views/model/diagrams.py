@@ -47,7 +47,11 @@ class Diagrams:
         if key not in self._diagrams:
             function = diagram.callees(node)[position].function
             shapes = diagram.callee_shapes(node, function)
-            self.add(Diagram(key, diagram.function_title(function.name), shapes, caller=Caller(diagram, node)))
+            title, prefix = (
+                diagram.function_title(function.name),
+                diagram.prefix + diagram.callee_prefix(node, function),
+            )
+            self.add(Diagram(key, title, shapes, caller=Caller(diagram, node), prefix=prefix))
         return self._diagrams[key]
 
     def with_bodies(self, root: Diagram) -> list[Diagram]:

@@ -2,17 +2,18 @@
 //
 // A *diagram* is one graph, a *picture* is the laid-out part of it that is open, and a *story* has the steps of one
 // mode. An *item* is a node or a group of a diagram. They all come from the *host*: the kernel, or a report.
+// A *pane* shows one diagram at a time.
 
 /** @import { Child } from "./dom.js" */
-/** @import { BodiesRequest, CallerData, DiagramData, DiagramRequest, FeedData, FeedsRequest } from "./protocol.js" */
-/** @import { MarkedPicture, Mode, Opening } from "./protocol.js" */
-/** @import { PictureRequest, Query, Reason, Replies, Shown, Side, StepData } from "./protocol.js" */
-/** @import { StoryRequest, ViewData, Wording } from "./protocol.js" */
-import { Canvas } from "./canvas.js";
-import { MODEL, REACH, bodyKey, isInModel, nodesAround, seenFrom, withGroups } from "./diagram.js";
+/** @import { Page } from "./panel.js" */
+/** @import { FeedData, Measure, Mode, Opening, PlaceData, Query, Reason, Replies } from "./protocol.js" */
+/** @import { Shown, Side, StepData, StoryData, StoryDetails, Wording } from "./protocol.js" */
+import { MODEL, isInModel, isInSecond, seenFrom } from "./diagram.js";
 import { html } from "./dom.js";
 import { onClick, onKey } from "./keys.js";
+import { Pane } from "./pane.js";
 import { SidePanel } from "./panel.js";
+import { KeptReplies, Latest } from "./replies.js";
 import { Status } from "./status.js";
 import { Stepper } from "./stepper.js";
 import { Toolbar } from "./toolbar.js";
@@ -29,24 +30,23 @@ import { clamp } from "./util.js";
  * @property {(node: number) => Child} [nodeActions] Its own controls for a selected node.
  * @property {() => Child} [editPage]
  * @property {(feed: FeedData | null) => Child} [feedControls] Its own controls for one feed, or for all.
+ * @property {(step: number) => Promise<StoryDetails>} [pairValues] Those of a step of a comparison.
  * @property {() => void} [cancel] Stops the work that is under way.
  * @property {(step: number, shown: Shown) => void} [publish] Hears of each change to what is shown.
  */
 
-/**
- * The nodes that alone are to be seen. `items` has the groups around them too.
- * @typedef {{ title: string, nodes: number[], items: Set<number> }} Focus
- */
-/** @typedef {Partial<Pick<PictureRequest, "view" | "focus" | "close" | "reveal">>} ViewChange */
-
-const MOST_REMEMBERED = 200;
-const MOST_REVEALED = 40; // of the nodes that a step outlines
+/** @type {Partial<Record<Mode, Page>>} */
+const FIRST_PAGES = { graph: "overview", compare: "pair" };
 
 export class App {
   host;
+  replies;
   element;
   status;
-  canvas;
+  /** One, or two in a comparison. */
+  panes;
+  /** The one in which something was last selected. Keys and the inspector are about it. */
+  pane;
   panel;
   stepper;
   toolbar;
@@ -56,46 +56,20 @@ export class App {
   mode;
   story;
   step;
-  diagram;
-  picture;
-  /**
-   * The selected item.
-   * @type {number | null}
-   */
-  selected = null;
+  heat;
   /**
    * The reason that is open in the inspector, whose chain is lit.
    * @type {Reason | null}
    */
   reason = null;
-  /** @type {Focus | null} */
-  focus = null;
   /** @type {Side} */
   side = "difference";
   /** Whether each step opens what hides it. */
   follow = false;
-  heat = false;
 
-  /**
-   * Replies or their promises, by the JSON of their requests.
-   * @type {Map<string, unknown>}
-   */
-  #replies = new Map();
-  /**
-   * The view in which each diagram was left.
-   * @type {Map<string, ViewData>}
-   */
-  #views = new Map();
-  /**
-   * A token for the latest request of each kind.
-   * @type {Map<string, object>}
-   */
-  #latest = new Map();
-  #isRevealing = false;
-  /** A widget may be drawn before it is on the page, when it has no size to fit a picture to. */
-  #hasSize = false;
+  #inspections = new Latest();
+  #modeChanges = new Latest();
   #inspectTimer = 0;
-  #resizes = new ResizeObserver(() => this.#onResize());
 
   /**
    * Builds the explorer in an element. `start` then draws it.
@@ -105,21 +79,27 @@ export class App {
    */
   constructor(host, element, opening) {
     this.host = host;
+    this.replies = new KeptReplies(host);
     this.element = element;
     this.look = opening.look;
     this.overview = opening.overview;
     this.mode = opening.mode;
     this.story = opening.story;
     this.step = opening.story.opening;
-    this.diagram = opening.diagram;
-    this.picture = opening.picture;
+    this.heat = opening.story.heat;
 
     this.status = new Status(element, () => this.stepper.pause(), host.cancel?.bind(host) ?? null);
-    this.canvas = new Canvas(this);
+    this.pane = new Pane(this, opening);
+    this.panes = opening.second ? [this.pane, new Pane(this, opening.second, true)] : [this.pane];
     this.panel = new SidePanel(this);
     this.stepper = new Stepper(this);
     this.toolbar = new Toolbar(this);
-    const stage = html("div", { class: "wb-stage" }, this.canvas.element, this.toolbar.overlays, this.status.overlays);
+    const stage = html(
+      "div",
+      { class: "wb-stage" },
+      this.panes.map((pane) => pane.element),
+      this.status.overlays,
+    );
     element.append(this.toolbar.element, html("main", {}, stage, this.panel.element), this.stepper.element);
 
     // JupyterLab acts on keys too, unless the very element that has the focus says otherwise.
@@ -128,251 +108,97 @@ export class App {
     });
     element.addEventListener("keydown", (event) => onKey(this, event));
     element.addEventListener("click", (event) => onClick(this, event));
-    this.#resizes.observe(stage);
   }
 
   start() {
-    this.#rememberDiagram(this.diagram);
+    this.toolbar.update();
     this.stepper.rebuild();
-    this.#present(this.diagram, this.picture, { isNew: true });
+    for (const pane of this.panes) pane.start();
     this.#openModePage();
   }
 
   /**
-   * Starts over on a graph that was edited. The view stays if the same nodes are still there.
+   * Starts over on a graph that was edited.
    * @param {Opening} opening
    */
-  async reopen({ overview, mode, story, diagram, picture }) {
-    const isSame = diagram.key === this.diagram.key && String(diagram.names) === String(this.diagram.names);
-    this.overview = overview;
-    this.mode = mode;
-    this.story = story;
-    this.step = story.opening;
-    this.reason = null;
+  async reopen(opening) {
+    const [first, second] = this.panes;
+    this.overview = opening.overview;
+    this.#setStory(opening.mode, opening.story, opening.story.opening);
     if (this.side === "result") this.side = "difference";
-    this.#replies = new Map();
-    this.#views.clear();
-    this.#latest.clear();
-    this.#rememberDiagram(diagram);
+    this.replies = new KeptReplies(this.host);
+    this.#inspections.begin();
+    this.#modeChanges.begin();
     this.stepper.rebuild();
-    if (isSame) {
-      await this.show(diagram.key);
-    } else {
-      this.selected = null;
-      this.#present(diagram, picture, { isNew: true });
-    }
+    await Promise.all([first.reopen(opening), opening.second && second.reopen(opening.second)]);
+    if (second) await this.#revealStep();
     this.panel.open();
     await this.inspect();
   }
 
   dispose() {
     this.stepper.pause();
-    this.#resizes.disconnect();
-  }
-
-  // Asking the host
-
-  /**
-   * @template {StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | FeedsRequest} Q
-   * @param {Q} query
-   */
-  async #remembered(query) {
-    const replies = this.#replies; // an edit may replace them before the reply comes
-    const key = JSON.stringify(query);
-    const reply = replies.get(key) ?? this.host.request(query);
-    replies.set(key, reply);
-    Promise.resolve(reply).catch(() => replies.delete(key));
-    if (replies.size > MOST_REMEMBERED) {
-      const [oldest] = replies.keys();
-      replies.delete(oldest);
-    }
-    return /** @type {Replies[Q["method"]]} */ (await reply);
-  }
-
-  feeds() {
-    return this.#remembered({ method: "feeds" });
-  }
-
-  /** The diagrams to search in: the one in view, and then all that lie inside or around it. */
-  async searchable() {
-    const { diagram } = this;
-    if (this.overview.functions === 0) return [diagram];
-    const bodies = await this.#remembered({ method: "bodies", key: diagram.trail.at(0)?.diagram ?? diagram.key });
-    return [diagram, ...bodies.filter(({ key }) => key !== diagram.key)];
-  }
-
-  /** @param {DiagramData} diagram */
-  #rememberDiagram(diagram) {
-    this.#replies.set(JSON.stringify({ method: "diagram", key: diagram.key }), diagram);
-  }
-
-  /**
-   * Gives a test of whether this is still the latest request of its kind.
-   * @param {"picture" | "inspect" | "mode"} kind
-   */
-  #begin(kind) {
-    const token = {};
-    this.#latest.set(kind, token);
-    return () => this.#latest.get(kind) === token;
-  }
-
-  // Diagrams and pictures
-
-  /**
-   * Shows a diagram, and resolves to whether it did. A passing view is not kept for later.
-   * @param {string} key
-   * @param {ViewChange} change
-   */
-  show(key, change = {}, { isPassing = false } = {}) {
-    const isLatest = this.#begin("picture");
-    const goesOn = key === this.diagram.key && !isPassing;
-    const view = goesOn ? this.picture.view : (this.#views.get(key) ?? null);
-    return this.status.attempt(async () => {
-      const [diagram, picture] = await Promise.all([
-        this.#remembered({ method: "diagram", key }),
-        this.#remembered({ method: "picture", mode: this.mode, diagram: key, view, ...change }),
-      ]);
-      if (!isLatest()) return false;
-      this.#present(diagram, picture, { isNew: key !== this.diagram.key, isPassing });
-      return true;
-    });
-  }
-
-  /**
-   * @param {DiagramData} diagram
-   * @param {MarkedPicture} picture
-   */
-  #present(diagram, picture, { isNew = false, isPassing = false }) {
-    if (isNew) {
-      const namesake = this.selected === null ? -1 : diagram.names.indexOf(this.selection);
-      this.selected = namesake < 0 ? null : namesake;
-      this.focus = null;
-      this.reason = null;
-    }
-    if (this.host.canLayOut && picture.view.only === null) this.focus = null;
-    this.diagram = diagram;
-    this.picture = picture;
-    if (!isPassing) this.#views.set(diagram.key, picture.view);
-
-    this.canvas.camera.measure();
-    this.canvas.draw(diagram, picture);
-    if (isNew) this.#startCamera();
-    else this.canvas.camera.stayInBounds();
-    this.toolbar.update();
-    this.restyle();
-    if (isNew) this.inspect();
-  }
-
-  #startCamera() {
-    const { camera } = this.canvas;
-    camera.measure();
-    this.#hasSize = camera.height > 0;
-    camera.start();
-    this.#keepStepInView();
-  }
-
-  #onResize() {
-    this.canvas.camera.measure();
-    if (this.#hasSize) this.canvas.camera.stayInBounds();
-    else this.#startCamera();
-    this.repaint();
+    for (const pane of this.panes) pane.dispose();
   }
 
   /** Draws again what no style sheet reaches, after a change of size or theme. */
   repaint() {
     this.stepper.timeline?.draw();
-    this.canvas.camera.minimap.draw();
+    for (const pane of this.panes) pane.canvas.camera.minimap.draw();
   }
 
-  /** Brings the picture's marks up to date, and tells the host. */
+  /** Brings the pictures' marks up to date, and tells the host. */
   restyle() {
-    const { step, side, heat, mode, selection } = this;
-    const { nodes, lit } = seenFrom(this.diagram, this.story.steps[step]);
-    this.canvas.restyle({
-      step,
-      side,
-      heat,
-      current: nodes,
-      lit: this.reason?.chain ?? lit,
-      selected: this.selected,
-      focus: this.focus && !this.host.canLayOut ? this.focus.nodes : null,
-    });
-    this.host.publish?.(step, { mode, selection, side, heat, diagram: this.diagram.key, view: this.picture.view });
+    const { step, side, heat, mode } = this;
+    for (const pane of this.panes) pane.restyle();
+    const panes = this.panes.map(({ diagram, picture }) => ({ diagram: diagram.key, view: picture.view }));
+    this.host.publish?.(step, { mode, selection: this.pane.selection, side, heat, panes });
   }
+
+  // Selection
 
   /**
-   * Opens or closes a group, or enters the function that a node calls.
-   * @param {number} item
-   */
-  async activate(item) {
-    if (item >= this.diagram.root) return this.#toggleGroup(item);
-    const box = this.canvas.boxOf(item);
-    if (box?.kind === "outside") await this.goTo(item);
-    else if (box && box.main_callee !== null) await this.enter(item, box.main_callee);
-  }
-
-  /** @param {number} group */
-  async #toggleGroup(group) {
-    const before = this.canvas.areaOf(group);
-    const child = this.diagram.parent.findIndex((parent, item) => parent === group && this.#isInFocus(item));
-    const change = this.canvas.isOpen(group) ? { close: group } : { reveal: [child] };
-    if (!(await this.show(this.diagram.key, change))) return;
-    const after = this.canvas.areaOf(group);
-    if (before && after && this.picture.view.root === null) this.canvas.camera.hold(before, after);
-    this.canvas.keepInView(group);
-    if (this.panel.page === "node") this.panel.open();
-  }
-
-  /**
-   * @param {number} node
-   * @param {number} callee its position among the functions that the node calls
-   */
-  enter(node, callee) {
-    return this.show(bodyKey(this.diagram, node, callee));
-  }
-
-  /**
-   * Goes back out of a function's body.
-   * @param {CallerData} caller
-   */
-  async leaveTo({ diagram, node }) {
-    if (await this.show(diagram, { reveal: [node] })) this.canvas.keepInView(node);
-  }
-
-  async resetView() {
-    this.focus = null;
-    if (await this.show(this.diagram.key, { view: null })) this.#startCamera();
-  }
-
-  // Selection and focus
-
-  /** The name of the selected item; empty if there is none. */
-  get selection() {
-    return this.selected === null ? "" : this.diagram.names[this.selected];
-  }
-
-  /**
+   * In a comparison, a node that has a counterpart also brings up the step of their pair.
+   * @param {Pane} pane
    * @param {number | null} item
    * @param {boolean} turnsThePage false for a selection that is only being restored
    */
-  select(item, turnsThePage = true) {
-    this.selected = item;
+  async select(pane, item, turnsThePage = true) {
+    this.pane.selected = null;
+    this.pane = pane;
+    pane.selected = item;
     this.reason = null;
     this.restyle();
-    if (item !== null && turnsThePage) this.panel.turnToNode();
-    return this.inspect();
+    if (item !== null && turnsThePage) {
+      const step = this.#stepOfPair(pane, item);
+      if (step < 0) this.panel.turnToNode();
+      else await Promise.all([this.jump(step), this.panel.turnToPair()]);
+    }
+    await this.inspect();
   }
 
   /**
-   * Reveals an item, centres it and selects it.
-   * @param {number} item
+   * The step that pairs what a node gives: the present one, or else the first; -1 if there is none.
+   * @param {Pane} pane
+   * @param {number} node
    */
-  async goTo(item, key = this.diagram.key, turnsThePage = true) {
-    const isThere = key === this.diagram.key && this.canvas.shows(item);
-    if (!isThere && !(await this.show(key, { reveal: [item] }))) return;
-    const area = this.canvas.areaOf(item);
-    if (area) this.canvas.camera.centreToRead(area);
-    await this.select(item, turnsThePage);
+  #stepOfPair({ isSecond, diagram }, node) {
+    if (this.mode !== "compare") return -1;
+    /** @param {StepData} step */
+    const pairsIt = (step) => {
+      const scene = isSecond ? step.counterpart : step;
+      return scene?.diagram === diagram.key && scene.nodes.includes(node);
+    };
+    return pairsIt(this.story.steps[this.step]) ? this.step : this.story.steps.findIndex(pairsIt);
+  }
+
+  /**
+   * Reveals a node or a group in the pane that has its diagram, and selects it.
+   * @param {PlaceData} place
+   */
+  goTo({ diagram, node }, turnsThePage = true) {
+    const [first, second] = this.panes;
+    return (isInSecond(diagram) ? second : first).goTo(node, diagram, turnsThePage);
   }
 
   /**
@@ -380,21 +206,24 @@ export class App {
    * @param {boolean} turnsThePage
    */
   async selectByName(name, turnsThePage) {
-    if (name === this.selection) return;
-    if (name === "") return this.select(null);
-    for (const key of [this.diagram.key, this.story.home, MODEL]) {
-      const diagram = await this.#remembered({ method: "diagram", key });
-      const item = diagram.names.indexOf(name);
-      if (item >= 0) return this.goTo(item, key, turnsThePage);
+    const { pane, panes, story } = this;
+    if (name === pane.selection) return;
+    if (name === "") return this.select(pane, null);
+    const inView = panes.map(({ diagram }) => diagram.key);
+    for (const key of [...inView, story.home, MODEL, story.second ?? MODEL]) {
+      const diagram = await this.replies.get({ method: "diagram", key });
+      const node = diagram.names.indexOf(name);
+      if (node >= 0) return this.goTo({ diagram: key, node }, turnsThePage);
     }
-    return this.select(null);
+    return this.select(pane, null);
   }
 
   /** Fetches the description of the selected item for the side panel. */
   inspect() {
-    const isLatest = this.#begin("inspect");
-    const { mode, step, selected: item } = this;
-    const diagram = this.diagram.key;
+    const isLatest = this.#inspections.begin();
+    const { mode, step } = this;
+    const item = this.pane.selected;
+    const diagram = this.pane.diagram.key;
     return this.status.attempt(async () => {
       const description =
         item === null ? null : await this.host.request({ method: "inspect", mode, diagram, item, step });
@@ -409,33 +238,6 @@ export class App {
     this.panel.open();
   }
 
-  /**
-   * @param {keyof typeof REACH} kind
-   * @param {number} item
-   */
-  focusAround(kind, item) {
-    const name = this.diagram.names[item].split("/").at(-1);
-    return this.focusOn(`${kind} of ${name}`, nodesAround(this.diagram, item, REACH[kind]));
-  }
-
-  /**
-   * The kernel lays the nodes out on their own. A report cannot, so there the rest fades.
-   * @param {string} title
-   * @param {number[]} nodes
-   */
-  async focusOn(title, nodes) {
-    this.focus = { title: `Only ${title}`, nodes, items: withGroups(this.diagram, nodes) };
-    const reveal = this.selected !== null && this.#isInFocus(this.selected) ? [this.selected] : [];
-    if (!(await this.show(this.diagram.key, { focus: nodes, reveal }))) return;
-    this.canvas.camera.start();
-    if (this.selected !== null) this.canvas.keepInView(this.selected);
-  }
-
-  /** @param {number} item */
-  #isInFocus(item) {
-    return !this.focus || !this.host.canLayOut || this.focus.items.has(item);
-  }
-
   // Modes and steps
 
   /**
@@ -443,26 +245,42 @@ export class App {
    * @param {number} [step] by default, where the mode's story opens
    */
   setMode(mode, step) {
-    const isLatest = this.#begin("mode");
+    const isLatest = this.#modeChanges.begin();
     return this.status.attempt(async () => {
-      const story = await this.#remembered({ method: "story", mode });
+      const story = await this.replies.get({ method: "story", mode });
       if (!isLatest()) return;
-      this.mode = mode;
-      this.story = story;
-      this.step = clamp(step ?? story.opening, 0, this.lastStep);
+      this.#setStory(mode, story, step ?? story.opening);
       this.side = "difference";
-      this.reason = null;
       this.stepper.rebuild();
       this.#openModePage();
-      const staysHere = isInModel(this.diagram.key) && isInModel(story.home);
-      const isShown = await this.show(staysHere ? this.diagram.key : story.home);
+      const staysHere = isInModel(this.pane.diagram.key) && isInModel(story.home);
+      const isShown = await this.pane.show(staysHere ? this.pane.diagram.key : story.home);
       if (isShown) await Promise.all([this.#revealStep(), this.inspect()]);
     });
   }
 
+  /**
+   * @param {Mode} mode
+   * @param {StoryData} story
+   * @param {number} step
+   */
+  #setStory(mode, story, step) {
+    if (mode !== this.mode || !story.measures.some((measure) => measure === this.heat)) this.heat = story.heat;
+    this.mode = mode;
+    this.story = story;
+    this.step = clamp(step, 0, this.lastStep);
+    this.reason = null;
+    this.toolbar.update();
+  }
+
   #openModePage() {
     if (this.panel.holdsAForm) return this.panel.open();
-    this.panel.open(this.mode === "graph" ? "overview" : "steps");
+    this.panel.open(FIRST_PAGES[this.mode] ?? "steps");
+  }
+
+  /** A comparison is of two graphs as they are. */
+  get isEditable() {
+    return this.mode !== "compare";
   }
 
   get lastStep() {
@@ -476,9 +294,10 @@ export class App {
     this.panel.showStep();
     this.restyle();
     clearTimeout(this.#inspectTimer);
-    if (this.selected !== null && this.mode === "execution") this.#inspectTimer = setTimeout(() => this.inspect(), 120);
-    if (reveal || this.mode === "functions") await this.#revealStep();
-    else this.#keepStepInView();
+    if (this.pane.selected !== null && this.mode === "execution")
+      this.#inspectTimer = setTimeout(() => this.inspect(), 120);
+    if (reveal || this.mode === "functions" || this.mode === "compare") await this.#revealStep();
+    else this.pane.keepStepInView();
   }
 
   /**
@@ -490,31 +309,8 @@ export class App {
     return this.setStep(step, { reveal: true });
   }
 
-  /**
-   * Opens what hides the present step. While one layout is on its way, the steps after it wait their turn.
-   * @returns {Promise<void>}
-   */
-  async #revealStep() {
-    if (this.#isRevealing || this.side === "result") return;
-    const { step, story } = this;
-    const { diagram: key, nodes, lit } = story.steps[step];
-    const wanted = this.host.canLayOut ? [...nodes, ...lit.slice(0, MOST_REVEALED)] : nodes;
-    const hasAPlace = nodes.length > 0 || this.mode === "functions";
-    const isHidden = key === this.diagram.key ? !wanted.every((item) => this.canvas.shows(item)) : hasAPlace;
-    if (isHidden) {
-      this.#isRevealing = true;
-      const isShown = await this.show(key, { reveal: wanted }, { isPassing: true });
-      const area = isShown && nodes.length > 0 && this.canvas.areaOf(nodes[0]);
-      if (area) this.canvas.camera.centre(area);
-      this.#isRevealing = false;
-      if (step !== this.step || story !== this.story) return this.#revealStep();
-    }
-    this.#keepStepInView();
-  }
-
-  #keepStepInView() {
-    const { nodes } = seenFrom(this.diagram, this.story.steps[this.step]);
-    if (nodes.length > 0) this.canvas.keepInView(nodes[0]);
+  #revealStep() {
+    return Promise.all(this.panes.map((pane) => pane.revealStep()));
   }
 
   /**
@@ -524,7 +320,7 @@ export class App {
   stepOf(node) {
     /** @param {StepData} step */
     const concerns = (step) => {
-      const { nodes, lit } = seenFrom(this.diagram, step);
+      const { nodes, lit } = seenFrom(this.pane.diagram, step);
       return nodes.includes(node) || (this.mode === "folding" && lit.includes(node));
     };
     const next = this.story.steps.findIndex((step, number) => number > this.step && concerns(step));
@@ -537,7 +333,7 @@ export class App {
     if (follow) await this.#revealStep();
   }
 
-  /** @param {boolean} heat */
+  /** @param {Measure | null} heat */
   setHeat(heat) {
     this.heat = heat;
     this.restyle();
@@ -549,8 +345,8 @@ export class App {
     this.side = side;
     this.stepper.rebuild();
     this.restyle();
-    if (side === "result") await this.show(this.story.result ?? this.story.home);
-    else if (previous === "result") await this.show(this.story.home);
+    if (side === "result") await this.pane.show(this.story.result ?? this.story.home);
+    else if (previous === "result") await this.pane.show(this.story.home);
     if (this.follow) await this.#revealStep();
   }
 }

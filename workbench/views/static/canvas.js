@@ -1,7 +1,7 @@
 // Draws a picture once. A step then only restyles its figures, so nothing moves.
 
-/** @import { App } from "./app.js" */
-/** @import { DiagramData, MarkData, MarkedPicture, RowData, Side, State } from "./protocol.js" */
+/** @import { Pane } from "./pane.js" */
+/** @import { DiagramData, MarkData, MarkedPicture, Measure, RowData, Side, State } from "./protocol.js" */
 import { Camera } from "./camera.js";
 import { html, refill, svg } from "./dom.js";
 import { BoxFigure, EdgeFigure, FrameFigure } from "./figures.js";
@@ -12,7 +12,7 @@ import { countUpTo } from "./util.js";
  * @typedef {object} Styling
  * @property {number} step
  * @property {Side} side
- * @property {boolean} heat
+ * @property {Measure | null} heat
  * @property {number[]} current the nodes at work
  * @property {number[]} lit the nodes to outline
  * @property {number | null} selected
@@ -79,18 +79,18 @@ export class Canvas {
   /** Holds the selection's edges that have no route. */
   #extraEdges = svg("g");
   #world = svg("g");
-  #app;
+  #pane;
   #diagram;
   #marks;
 
-  /** @param {App} app */
-  constructor(app) {
-    this.#app = app;
-    this.#diagram = app.diagram;
-    this.#marks = app.picture.marks;
+  /** @param {Pane} pane */
+  constructor(pane) {
+    this.#pane = pane;
+    this.#diagram = pane.diagram;
+    this.#marks = pane.picture.marks;
     const attributes = { class: "wb-viewport", tabindex: 0, role: "application", "aria-label": "Graph" };
     this.element = html("div", attributes, svg("svg", { class: "wb-picture" }, this.#world));
-    this.camera = new Camera(this.element, this.#world, app.picture);
+    this.camera = new Camera(this.element, this.#world, pane.picture);
     this.element.addEventListener("click", (event) => this.#onClick(event));
     this.element.addEventListener("dblclick", (event) => this.#onDoubleClick(event));
   }
@@ -100,17 +100,17 @@ export class Canvas {
     if (this.camera.wasDragged || event.detail > 1) return;
     const item = dataAt(event, "item");
     const callee = dataAt(event, "function");
-    if (item === null) this.#app.select(null);
-    else if (dataAt(event, "toggle") !== null) this.#app.activate(Number(item));
-    else if (callee !== null) this.#app.enter(Number(item), Number(callee));
-    else this.#app.select(Number(dataAt(event, "weight") ?? item));
+    if (item === null) this.#pane.app.select(this.#pane, null);
+    else if (dataAt(event, "toggle") !== null) this.#pane.activate(Number(item));
+    else if (callee !== null) this.#pane.enter(Number(item), Number(callee));
+    else this.#pane.app.select(this.#pane, Number(dataAt(event, "weight") ?? item));
   }
 
   /** @param {MouseEvent} event */
   #onDoubleClick(event) {
     const item = dataAt(event, "item");
     const firstClickActed = dataAt(event, "toggle") !== null || dataAt(event, "function") !== null;
-    if (item !== null && !firstClickActed) this.#app.activate(Number(item));
+    if (item !== null && !firstClickActed) this.#pane.activate(Number(item));
   }
 
   /**
@@ -118,7 +118,7 @@ export class Canvas {
    * @param {MarkedPicture} picture
    */
   draw(diagram, picture) {
-    const { look, host } = this.#app;
+    const { look, host } = this.#pane.app;
     const frames = picture.frames.map((frame) => new FrameFigure(frame, diagram.names[frame.item]));
     const boxes = picture.boxes.map(
       (box) => new BoxFigure(box, diagram.names[box.item], look, (text) => host.spell(text)),
@@ -228,7 +228,11 @@ export class Canvas {
     const litWeights = new Set([...styling.lit, ...selection]);
     for (const [item, box] of this.#boxes) {
       const mark = markOf(items[item], styling);
-      box.restyle(isFaded(item) ? faded(mark) : mark, flagsOf(item), styling.heat ? heat[item] : undefined);
+      box.restyle(
+        isFaded(item) ? faded(mark) : mark,
+        flagsOf(item),
+        styling.heat ? heat[styling.heat]?.[item] : undefined,
+      );
       box.restyleWeights((row, weight) => rowState(row, items[weight], styling), litWeights);
     }
     for (const [item, frame] of this.#frames) frame.restyle(flagsOf(item));

@@ -1,6 +1,6 @@
 // Walks over a diagram's edges and its tree of groups.
 
-/** @import { DiagramData, StepData } from "./protocol.js" */
+/** @import { DiagramData, SceneData } from "./protocol.js" */
 
 /** The key of the model's own diagram. */
 export const MODEL = "graph";
@@ -31,9 +31,15 @@ export const isWithin = (key, outer) => key === outer || key.startsWith(`${outer
 export const isInModel = (key) => isWithin(key, MODEL);
 
 /**
+ * Whether a key is that of the second graph of a comparison, or of a function's body in it.
+ * @type {(key: string) => boolean}
+ */
+export const isInSecond = (key) => isWithin(key, "second");
+
+/**
  * A step's nodes as they are seen in some diagram. From outside a function, the call stands for all inside.
  * @param {DiagramData} diagram
- * @param {StepData} step
+ * @param {SceneData} step
  * @returns {{ nodes: number[], lit: number[] }}
  */
 export function seenFrom(diagram, step) {

@@ -4,6 +4,7 @@
 /** @import { KernelHost } from "./widget.js" */
 import { button, choice, codeBlock, hint, labelled, problem, section, textField } from "./controls.js";
 import { html, refill } from "./dom.js";
+import { requirementList } from "./requirements.js";
 import { fromBase64 } from "./util.js";
 
 const PIPELINES = { fold: "Fold constants", optimize: "All optimizer passes" };
@@ -35,7 +36,7 @@ function inputFields(host, { withValues = true } = {}) {
     ];
   };
   const inputs = host.app.overview.inputs.first.filter((input, position) => input.likely || position < FEWEST_INPUTS);
-  return inputs.length > 0 && section("Inputs", inputs.map(fields));
+  return inputs.length > 0 && section("Inputs", inputs.map(fields), requirementList(host.app));
 }
 
 /**
@@ -66,6 +67,7 @@ function executionSettings(host) {
 export function modeSettings(host) {
   switch (host.app.mode) {
     case "shapes":
+    case "costs":
       return inputFields(host, { withValues: false });
     case "folding":
       return passesField(host, pipelines(host), host.choices.pipeline);
@@ -81,12 +83,12 @@ export function modeSettings(host) {
  * @param {number} node
  */
 export function cutActions(host, node) {
-  const { diagram, panel } = host.app;
+  const { diagram } = host.app.pane;
   if (!diagram.can_cut) return null;
   /** @param {CutRequest["side"]} side */
   const cut = async (side) => {
     await host.edit({ method: "cut", diagram: diagram.key, node, side });
-    panel.open("edit");
+    host.app.panel.open("edit");
   };
   return html(
     "div",
@@ -149,7 +151,7 @@ export class EditPage {
   }
 
   #cutSection() {
-    const { selected, selection, diagram } = this.#host.app;
+    const { selected, selection, diagram } = this.#host.app.pane;
     const actions = selected !== null && selected < diagram.root && cutActions(this.#host, selected);
     if (!actions) return hint("To cut the graph, select a node. Nothing is written until you save.");
     return [html("div", { class: "wb-name", title: selection }, html("bdi", {}, selection)), actions];

@@ -10,7 +10,7 @@ import { previewSection } from "./values.js";
 /** @param {App} app */
 export function feedsPage(app) {
   const page = html("div");
-  app.status.attempt(async () => refill(page, contents(app, await app.feeds())));
+  app.status.attempt(async () => refill(page, contents(app, await app.replies.get({ method: "feeds" }))));
   return page;
 }
 

@@ -195,13 +195,14 @@ export class BoxFigure {
    */
   restyle(mark, flags, heat) {
     const { kind, title, hidden_edges: hiddenEdges } = this.data;
-    setClasses(this.element, ["wb-box", `kind-${mark.kind || kind}`, `is-${mark.state}`, ...flags]);
+    const tone = heat ? `tone-${heat.tone}` : "";
+    setClasses(this.element, ["wb-box", `kind-${mark.kind || kind}`, `is-${mark.state}`, tone, ...flags]);
     const shownTitle = mark.title || title;
     if (this.#title.data !== shownTitle) this.#title.data = shownTitle;
     const share = heat?.share ?? 0;
     if (share !== this.#heatShare) {
       this.#heatShare = share;
-      this.element.style.setProperty("--heat", String(share * 0.65));
+      this.element.style.setProperty("--heat", String(share));
     }
     const hidden = hiddenEdges > 1 ? `+${formatCount(hiddenEdges)} edges` : "";
     this.#note.show(heat?.label || mark.note || hidden);

@@ -12,7 +12,7 @@ import { previewSection } from "./values.js";
  * @param {Description | null} about
  */
 export function inspectorPage(app, about) {
-  const item = app.selected;
+  const item = app.pane.selected;
   if (item === null) return hint("Click a node to see its attributes, its value, and why it has its shape.");
   if (!about) return null; // it is on its way
   const isGroup = about.kind === "group";
@@ -24,7 +24,7 @@ export function inspectorPage(app, about) {
     about.reasons.map((reason) => reasonBlock(app, reason)),
     html("div", { class: "wb-actions" }, isGroup ? groupActions(app, item) : nodeActions(app, item, about)),
     focusActions(app, item),
-    !isGroup && app.host.nodeActions?.(item),
+    !isGroup && app.isEditable && app.host.nodeActions?.(item),
     about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, text))),
     about.values.map(previewSection),
     about.links.map((links) => linkSection(app, links)),
@@ -63,7 +63,7 @@ function reasonBlock(app, reason) {
   if (isOpen) {
     block.append(html("p", {}, answer.replaceAll(",\n  ", ", "))); // the panel wraps lines by itself
     if (chain.length > 1) {
-      block.append(button("Show only this chain", () => app.focusOn("the chain", chain), { class: "wb-small" }));
+      block.append(button("Show only this chain", () => app.pane.focusOn("the chain", chain), { class: "wb-small" }));
     }
   }
   return block;
@@ -74,7 +74,7 @@ function reasonBlock(app, reason) {
  * @param {number} group
  */
 function groupActions(app, group) {
-  return button(app.canvas.isOpen(group) ? "Close" : "Open", () => app.activate(group));
+  return button(app.pane.canvas.isOpen(group) ? "Close" : "Open", () => app.pane.activate(group));
 }
 
 /**
@@ -84,8 +84,10 @@ function groupActions(app, group) {
  */
 function nodeActions(app, node, { callees }) {
   return [
-    app.stepOf(node) >= 0 && button("Run to this node", () => app.jump(app.stepOf(node))),
-    callees.map(({ label, name }, callee) => button(`Enter ${label}`, () => app.enter(node, callee), { title: name })),
+    app.mode !== "compare" && app.stepOf(node) >= 0 && button("Run to this node", () => app.jump(app.stepOf(node))),
+    callees.map(({ label, name }, callee) =>
+      button(`Enter ${label}`, () => app.pane.enter(node, callee), { title: name }),
+    ),
   ];
 }
 
@@ -95,7 +97,7 @@ function nodeActions(app, node, { callees }) {
  */
 function focusActions(app, item) {
   const kinds = /** @type {const} */ (["neighbours", "ancestors", "descendants"]);
-  const buttons = kinds.map((kind) => button(kind, () => app.focusAround(kind, item)));
+  const buttons = kinds.map((kind) => button(kind, () => app.pane.focusAround(kind, item)));
   return html("div", { class: "wb-actions" }, html("small", {}, "Focus"), buttons);
 }
 
@@ -106,7 +108,7 @@ function focusActions(app, item) {
 function linkSection(app, { title, links }) {
   if (links.length === 0) return null;
   const buttons = links.map(({ item, name, role, detail }) =>
-    nodeLink(name, role, app.host.spell(detail), item === null ? null : () => app.goTo(item)),
+    nodeLink(name, role, app.host.spell(detail), item === null ? null : () => app.pane.goTo(item)),
   );
   return section(title, buttons);
 }

@@ -15,26 +15,26 @@ export const KEY_HELP = {
 
 /** @type {Record<string, (app: App) => unknown>} */
 const ACTIONS = {
-  ArrowLeft: (app) => app.canvas.camera.pan(60, 0),
-  ArrowRight: (app) => app.canvas.camera.pan(-60, 0),
-  ArrowUp: (app) => app.canvas.camera.pan(0, 60),
-  ArrowDown: (app) => app.canvas.camera.pan(0, -60),
-  "+": (app) => app.canvas.camera.zoomIn(),
-  "=": (app) => app.canvas.camera.zoomIn(),
-  "-": (app) => app.canvas.camera.zoomOut(),
-  f: (app) => app.canvas.camera.fit(),
-  0: (app) => app.canvas.camera.start(),
+  ArrowLeft: (app) => app.pane.canvas.camera.pan(60, 0),
+  ArrowRight: (app) => app.pane.canvas.camera.pan(-60, 0),
+  ArrowUp: (app) => app.pane.canvas.camera.pan(0, 60),
+  ArrowDown: (app) => app.pane.canvas.camera.pan(0, -60),
+  "+": (app) => app.pane.canvas.camera.zoomIn(),
+  "=": (app) => app.pane.canvas.camera.zoomIn(),
+  "-": (app) => app.pane.canvas.camera.zoomOut(),
+  f: (app) => app.pane.canvas.camera.fit(),
+  0: (app) => app.pane.canvas.camera.start(),
   "/": (app) => app.toolbar.search.field.focus(),
   ",": (app) => app.setStep(app.step - 1),
   ".": (app) => app.setStep(app.step + 1),
   " ": (app) => app.stepper.togglePlay(),
-  Escape: (app) => app.select(null),
+  Escape: (app) => app.select(app.pane, null),
   Enter: (app) => {
-    if (app.selected !== null) app.activate(app.selected);
+    if (app.pane.selected !== null) app.pane.activate(app.pane.selected);
   },
   Backspace: (app) => {
-    const caller = app.diagram.trail.at(-1);
-    if (caller) app.leaveTo(caller);
+    const caller = app.pane.diagram.trail.at(-1);
+    if (caller) app.pane.leaveTo(caller);
   },
 };
 
@@ -55,7 +55,7 @@ export function onClick(app, { target, detail }) {
   const control = target instanceof Element ? target.closest('button, tr, [type="checkbox"]') : null;
   const focused = document.activeElement;
   const wasClicked = detail > 0 && focused === control;
-  if (control && (wasClicked || focused === document.body)) app.canvas.element.focus({ preventScroll: true });
+  if (control && (wasClicked || focused === document.body)) app.pane.canvas.element.focus({ preventScroll: true });
 }
 
 /**

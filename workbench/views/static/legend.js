@@ -1,7 +1,7 @@
 // What the colours, lines and keys mean.
 
 /** @import { Child } from "./dom.js" */
-/** @import { EdgeKind, Look, Mode, State } from "./protocol.js" */
+/** @import { EdgeKind, Look, Mode, State, Tone } from "./protocol.js" */
 import { html, svg } from "./dom.js";
 import { KEY_HELP } from "./keys.js";
 
@@ -9,6 +9,8 @@ import { KEY_HELP } from "./keys.js";
 const STATES = {
   graph: { error: "contradiction" },
   shapes: { waiting: "not visited yet", error: "contradiction" },
+  costs: { error: "contradiction" },
+  compare: { error: "first difference" },
   folding: { removed: "removed", added: "added or changed" },
   execution: {
     waiting: "waiting",
@@ -19,6 +21,12 @@ const STATES = {
     error: "failed, or origin of a NaN",
   },
   functions: { added: "new in this stage", leaving: "gone in the next" },
+};
+
+/** @type {Partial<Record<Mode, Partial<Record<Tone, string>>>>} */
+const TONES = {
+  costs: { lit: "the dearest box in the picture" },
+  compare: { added: "agrees", error: "differs", lit: "differs, but heals" },
 };
 
 /** @type {(figure: Child) => SVGElement} */
@@ -55,6 +63,9 @@ export function legend(look, mode) {
     entry(box("current", ringed), "this step"),
     entry(box("lit", ringed), "its subgraph, or a reason"),
     Object.entries(STATES[mode]).map(([state, meaning]) => entry(box(`kind-layer is-${state}`), meaning)),
+    Object.entries(TONES[mode] ?? {}).map(([tone, meaning]) =>
+      entry(box(`tone-${tone} wb-hottest`, { fill: "wb-heat" }), meaning),
+    ),
     entry(html("span", { class: "wb-unknown" }, "[?1]"), "not settled by the inputs"),
   ];
   const keys = Object.entries(KEY_HELP).map(([key, meaning]) => [html("kbd", {}, key), html("span", {}, meaning)]);

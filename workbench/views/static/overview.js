@@ -45,7 +45,7 @@ function endsSection(app, title, { first, total }) {
   if (total === 0) return null;
   /** @param {EndData} end */
   const link = ({ name, node, type, likely }) => {
-    const goThere = node === null ? null : () => app.goTo(node, MODEL);
+    const goThere = node === null ? null : () => app.pane.goTo(node, MODEL);
     return nodeLink(name, likely ? "" : "less likely", app.host.spell(type), goThere);
   };
   const shown = Math.max(first.filter((end) => end.likely).length, FEWEST_ENDS);

@@ -7,9 +7,10 @@ import { html, refill } from "./dom.js";
 import { feedsPage } from "./feeds.js";
 import { inspectorPage } from "./inspector.js";
 import { overviewPage } from "./overview.js";
+import { PairView } from "./pairs.js";
 import { stepsPage } from "./tables.js";
 
-/** @typedef {"overview" | "node" | "steps" | "feeds" | "edit"} Page */
+/** @typedef {"overview" | "node" | "pair" | "steps" | "feeds" | "edit"} Page */
 
 export class SidePanel {
   /** @type {Page} */
@@ -19,6 +20,7 @@ export class SidePanel {
   element = html("aside", { class: "wb-side" }, this.#tabs, this.#body);
   /** @type {Description | null} */
   #description = null;
+  #pair;
   #isPressed = false;
   #isOutOfDate = false;
   #app;
@@ -26,6 +28,7 @@ export class SidePanel {
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    this.#pair = new PairView(app);
     this.#body.addEventListener("pointerdown", (event) => this.#waitForRelease(event));
   }
 
@@ -59,11 +62,7 @@ export class SidePanel {
   open(page = this.page) {
     this.#isOutOfDate = this.#isPressed && page === this.page;
     if (this.#isOutOfDate) return;
-    /** @type {Partial<Record<Page, string>>} */
-    const titles = { overview: "Overview", node: "Node" };
-    if (this.#app.mode !== "graph") titles.steps = "Steps";
-    titles.feeds = "Feeds";
-    if (this.#app.host.editPage) titles.edit = "Edit";
+    const titles = this.#titles();
     const scroll = page === this.page ? this.#body.scrollTop : 0;
     const focusedLabel = this.#fields().find((field) => field === document.activeElement)?.ariaLabel;
 
@@ -77,6 +76,18 @@ export class SidePanel {
     this.#body.scrollTop = scroll;
   }
 
+  /** @returns {Partial<Record<Page, string>>} */
+  #titles() {
+    const { mode, host } = this.#app;
+    if (mode === "compare") return { pair: "Pair", steps: "All pairs", node: "Node", feeds: "Feeds" };
+    /** @type {Partial<Record<Page, string>>} */
+    const titles = { overview: "Overview", node: "Node" };
+    if (mode !== "graph") titles.steps = mode === "costs" ? "Table" : "Steps";
+    titles.feeds = "Feeds";
+    if (host.editPage) titles.edit = "Edit";
+    return titles;
+  }
+
   #fields() {
     return [...this.#body.querySelectorAll("input"), ...this.#body.querySelectorAll("select")];
   }
@@ -87,6 +98,9 @@ export class SidePanel {
         return overviewPage(this.#app);
       case "node":
         return inspectorPage(this.#app, this.#description);
+      case "pair":
+        this.#pair.showStep();
+        return this.#pair.element;
       case "steps":
         return stepsPage(this.#app);
       case "feeds":
@@ -105,6 +119,11 @@ export class SidePanel {
     this.open("node");
   }
 
+  /** For a node of a comparison that has a counterpart. */
+  turnToPair() {
+    if (!this.holdsAForm && this.page !== "pair") this.open("pair");
+  }
+
   /** @param {Description | null} description of the selected item */
   describe(description) {
     const isAnother = description?.name !== this.#description?.name;
@@ -112,8 +131,9 @@ export class SidePanel {
     if (this.page === "node" || (this.page === "edit" && isAnother)) this.open();
   }
 
-  /** Highlights the rows of the present step. */
+  /** Shows the pair of the present step, or highlights its rows. */
   showStep() {
+    if (this.page === "pair") this.#pair.showStep();
     for (const row of this.#body.querySelectorAll('tr[aria-selected="true"]')) row.ariaSelected = "false";
     for (const row of this.#body.querySelectorAll(`tr[data-step="${this.#app.step}"]`)) row.ariaSelected = "true";
   }

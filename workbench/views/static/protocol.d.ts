@@ -1,6 +1,10 @@
 // Written from ../protocol.py by `make protocol`. Do not edit.
 
-export type Mode = "graph" | "shapes" | "folding" | "execution" | "functions";
+export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare";
+
+export type Measure = "time" | "multiply_adds" | "parameters" | "memory" | "error";
+
+export type Tone = "lit" | "added" | "error";
 
 export type Side = "before" | "difference" | "after" | "result";
 
@@ -8,7 +12,7 @@ export type RowKind = "name" | "weight" | "function" | "end" | "shape" | "unknow
 
 export type EdgeKind = "data" | "control" | "loop";
 
-export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "failure" | "NaN" | "dead" | "function";
+export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "failure" | "NaN" | "dead" | "function" | "difference" | "largest";
 
 export type Operation = "//" | "min" | "max" | "broadcast" | "if";
 
@@ -158,26 +162,43 @@ export interface MarkData {
 export interface HeatData {
   share: number;
   label: string;
+  tone: Tone;
 }
 
 /** A story's marks on one picture: by item, and by the position of the edge. */
 export interface MarksData {
   items: Record<number, Array<MarkData>>;
   edges: Record<number, Array<MarkData>>;
-  heat: Record<number, HeatData>;
+  heat: Record<Measure, Record<number, HeatData>>;
 }
 
 export interface MarkedPicture extends PictureData {
   marks: MarksData;
 }
 
-export interface StepData {
+export interface Labelled {
+  label: string;
+  text: string;
+}
+
+export interface PlaceData {
   diagram: string;
-  title: string;
-  text: Wording;
+  node: number;
+}
+
+/** Where a step happens. */
+export interface SceneData {
+  diagram: string;
   nodes: Array<number>;
   lit: Array<number>;
+}
+
+export interface StepData extends SceneData {
+  title: string;
+  text: Wording;
   status: string;
+  /** Where it happens in the second graph of a comparison. */
+  counterpart?: SceneData;
 }
 
 export interface JumpData {
@@ -192,7 +213,8 @@ export interface CellData {
 }
 
 export interface TableRowData {
-  step: number;
+  /** The step or the node to which it leads. */
+  target: number | PlaceData | null;
   cells: Array<CellData>;
 }
 
@@ -200,6 +222,8 @@ export interface TableData {
   title: string;
   columns: Array<string>;
   rows: Array<TableRowData>;
+  /** If given, the table shows only while this measure is chosen. */
+  measure: Measure | null;
 }
 
 /** The lists after `threads` have an entry for each step from 1 on. Times are in microseconds. */
@@ -215,18 +239,20 @@ export interface TimelineData {
 
 export interface StoryData {
   home: string;
+  /** The diagram that stands beside it, in a comparison. */
+  second: string | null;
   result: string | null;
   opening: number;
+  /** What its heat can show. */
+  measures: Array<Measure>;
+  /** What that shows at first. */
+  heat: Measure | null;
+  totals: Array<Labelled>;
   problem: string;
   steps: Array<StepData>;
   jumps: Array<JumpData>;
   tables: Array<TableData>;
   timeline: TimelineData | null;
-}
-
-export interface Labelled {
-  label: string;
-  text: string;
 }
 
 export interface Histogram {
@@ -333,6 +359,13 @@ export interface EndList {
   total: number;
 }
 
+/** Something that the input sizes must meet, and the node that demands it. */
+export interface RequirementData {
+  statement: string;
+  reason: string;
+  place: PlaceData | null;
+}
+
 export interface Refusal {
   reason: string;
   ops: Array<string>;
@@ -341,6 +374,7 @@ export interface Refusal {
 /** The model's summary. */
 export interface Overview {
   source: string;
+  modes: Array<Mode>;
   nodes: number;
   functions: number;
   parameters: number;
@@ -388,14 +422,19 @@ export interface FeedList {
   problem: string;
 }
 
+export interface PaneData {
+  diagram: DiagramData;
+  picture: MarkedPicture;
+}
+
 /** All that the first picture needs. */
-export interface Opening {
+export interface Opening extends PaneData {
   look: Look;
   overview: Overview;
   mode: Mode;
   story: StoryData;
-  diagram: DiagramData;
-  picture: MarkedPicture;
+  /** For a comparison. */
+  second: PaneData | null;
 }
 
 export interface StoryRequest {
@@ -437,7 +476,19 @@ export interface FeedsRequest {
   method: "feeds";
 }
 
-export type Query = StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | InspectRequest | FeedsRequest;
+export interface RequirementsRequest {
+  method: "requirements";
+}
+
+export type LastingQuery = StoryRequest | DiagramRequest | BodiesRequest | PictureRequest | FeedsRequest | RequirementsRequest;
+
+export type Query = LastingQuery | InspectRequest;
+
+/** The two values of the pair that a step of a comparison shows, and their difference. */
+export interface PairRequest {
+  method: "pair";
+  step: number;
+}
 
 export interface CheckRequest {
   method: "check";
@@ -502,7 +553,9 @@ export interface UndoRequest {
 
 export type EditRequest = CutRequest | FixRequest | ChooseRequest | FeedRequest | UndoRequest;
 
-export type KernelRequest = Query | CheckRequest | SaveRequest | CodeRequest | ExportRequest | EditRequest;
+export type Question = Query | PairRequest | CheckRequest | SaveRequest | CodeRequest;
+
+export type KernelRequest = Question | ExportRequest | EditRequest;
 
 /** How a check or a save went. If nothing was saved but could be, `way_on` is the label of the button for that. */
 export interface Verdict {
@@ -523,6 +576,8 @@ export interface Replies {
   picture: MarkedPicture;
   inspect: Description;
   feeds: FeedList;
+  requirements: Array<RequirementData>;
+  pair: StoryDetails;
   code: string;
   check: Verdict;
   save: Verdict;
@@ -534,7 +589,7 @@ export interface Replies {
   undo: null;
 }
 
-export type AnyReply = StoryData | DiagramData | Array<DiagramData> | MarkedPicture | Description | FeedList | string | Verdict | ExportedFile | null;
+export type AnyReply = StoryData | DiagramData | Array<DiagramData> | MarkedPicture | Description | FeedList | Array<RequirementData> | StoryDetails | string | Verdict | ExportedFile | null;
 
 export interface RequestMessage {
   id: string;
@@ -569,20 +624,24 @@ export interface WidgetState {
   choices: Choices;
 }
 
+export interface ShownPane {
+  diagram: string;
+  view: ViewData;
+}
+
 /** What the browser shows, as the trait `_shown` has it, so that Python can draw the same. */
 export interface Shown {
   mode: Mode;
   selection: string;
   side: Side;
-  heat: boolean;
-  diagram: string;
-  view: ViewData;
+  heat: Measure | null;
+  panes: Array<ShownPane>;
 }
 
 /** Marks are by mode. Those of items are the same in every picture, so the diagram has them. */
 export interface StoredPicture extends PictureData {
   edge_marks: Record<Mode, Record<number, Array<MarkData>>>;
-  heat: Record<Mode, Record<number, HeatData>>;
+  heat: Record<Mode, Record<Measure, Record<number, HeatData>>>;
 }
 
 /** A diagram with every answer that can be asked of it. */
@@ -605,6 +664,7 @@ export interface Report {
   symbols: Array<string>;
   formulas: Array<Formula>;
   feeds: FeedList;
+  requirements: Array<RequirementData>;
   stories: Record<Mode, StoryData>;
   diagrams: Record<string, StoredDiagram>;
 }

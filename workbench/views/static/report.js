@@ -9,6 +9,7 @@ import { hint, iconButton, labelled, section, textField } from "./controls.js";
 import { isWithin } from "./diagram.js";
 import { html } from "./dom.js";
 import { formulaText } from "./formulas.js";
+import { requirementList } from "./requirements.js";
 import { fromBase64, unpack } from "./util.js";
 
 const FIRST_PICTURE = 0;
@@ -51,7 +52,7 @@ class ReportHost {
     const story = report.stories[mode];
     const diagram = this.#diagram(story.home);
     const picture = this.#picture({ method: "picture", mode, diagram: story.home, view: null });
-    this.app = new App(this, element, { look, overview, mode, story, diagram, picture });
+    this.app = new App(this, element, { look, overview, mode, story, diagram, picture, second: null });
   }
 
   // Requests
@@ -75,6 +76,8 @@ class ReportHost {
         return Object.values(this.#report.diagrams).filter(({ key }) => isWithin(key, query.key));
       case "feeds":
         return this.#report.feeds;
+      case "requirements":
+        return this.#report.requirements;
       case "picture":
         return this.#picture(query);
       case "inspect":
@@ -145,10 +148,13 @@ class ReportHost {
 
   settings() {
     const { symbols } = this.#report;
-    if (this.app.mode !== "shapes" || symbols.length === 0) return null;
+    if (symbols.length === 0) return null;
+    if (this.app.mode === "costs") return requirementList(this.app);
+    if (this.app.mode !== "shapes") return null;
     return section(
       "Input sizes",
       symbols.map((symbol) => this.#sizeField(symbol)),
+      requirementList(this.app),
       hint("A number goes into every formula. To look for contradictions as well, use wb.explore."),
     );
   }
@@ -169,7 +175,7 @@ class ReportHost {
     if (text) this.#sizes.set(symbol, BigInt(text));
     else this.#sizes.delete(symbol);
     this.app.stepper.showStep();
-    await this.app.show(this.app.diagram.key);
+    await this.app.pane.show(this.app.pane.diagram.key);
   }
 }
 

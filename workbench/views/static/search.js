@@ -3,6 +3,7 @@
 /** @import { App } from "./app.js" */
 /** @import { DiagramData } from "./protocol.js" */
 import { button } from "./controls.js";
+import { isInSecond } from "./diagram.js";
 import { html, refill } from "./dom.js";
 import { formatCount } from "./util.js";
 
@@ -101,8 +102,8 @@ export class Search {
   #find() {
     const query = this.field.value.trim();
     this.#finding = this.#app.status.attempt(async () => {
-      const diagrams = query ? await this.#app.searchable() : [];
-      if (query === this.field.value.trim()) this.#showHits(query, findHits(diagrams, query));
+      const ofPanes = query ? await Promise.all(this.#app.panes.map((pane) => pane.searchable())) : [];
+      if (query === this.field.value.trim()) this.#showHits(query, findHits(ofPanes.flat(), query));
     });
   }
 
@@ -115,13 +116,22 @@ export class Search {
     this.#position = -1;
     const rows = hits.slice(0, MOST_HITS).map(({ diagram, item }, position) => {
       const name = html("span", {}, html("bdi", {}, diagram.names[item]));
-      const place = diagram.key === this.#app.diagram.key ? "" : ` in ${diagram.title}`;
+      const place = this.#placeOf(diagram);
       return button([name, html("small", {}, diagram.ops[item] ?? "scope", place)], () => this.#choose(position));
     });
     const count = this.#hits.length;
     const heading = count > 0 ? `${formatCount(count)} found. Enter goes to the next.` : "Nothing found.";
     refill(this.#list, html("p", {}, heading), rows);
     this.#list.hidden = !query || document.activeElement !== this.field;
+  }
+
+  /**
+   * Where a hit lies, unless that goes without saying.
+   * @param {DiagramData} diagram
+   */
+  #placeOf({ key, title }) {
+    if (this.#app.panes.length > 1) return isInSecond(key) ? " in the second" : " in the first";
+    return key === this.#app.pane.diagram.key ? "" : ` in ${title}`;
   }
 
   /** @param {number} position */
@@ -132,13 +142,13 @@ export class Search {
     rows.at(position)?.scrollIntoView({ block: "nearest" });
     this.#list.hidden = !keepList;
     const { diagram, item } = this.#hits[position];
-    this.#app.goTo(item, diagram.key);
+    this.#app.goTo({ diagram: diagram.key, node: item });
   }
 
   /** @param {KeyboardEvent} event */
   async #onKey(event) {
     const { key, shiftKey } = event;
-    if (key === "Escape") this.#app.canvas.element.focus();
+    if (key === "Escape") this.#app.pane.canvas.element.focus();
     if (!["Enter", "ArrowDown", "ArrowUp"].includes(key)) return;
     event.preventDefault();
     await this.#finding;

@@ -3,6 +3,7 @@
 /** @import { App } from "./app.js" */
 /** @import { JumpData, JumpKind, Side } from "./protocol.js" */
 import { button, checkbox, choice, icon, iconButton, problem, tabs } from "./controls.js";
+import { costsBar } from "./costs.js";
 import { html, refill, setAttributes } from "./dom.js";
 import { Timeline } from "./timeline.js";
 import { countUpTo, formatCount } from "./util.js";
@@ -17,9 +18,11 @@ const JUMPS = {
   NaN: "First NaN",
   dead: "Next dead",
   function: "Next function",
+  difference: "First difference",
+  largest: "Largest error",
 };
 /** @type {JumpKind[]} */
-const FAULTS = ["contradiction", "failure", "NaN"];
+const FAULTS = ["contradiction", "failure", "NaN", "difference"];
 /** @type {Record<Side, string>} */
 const SIDES = { before: "Before", difference: "Difference", after: "After", result: "Result" };
 const SPEEDS = { 600: "1×", 150: "4×", 30: "20×" }; // by the milliseconds that a step takes
@@ -53,10 +56,14 @@ export class Stepper {
     const app = this.#app;
     const { story } = app;
     this.pause();
-    this.element.hidden = app.lastStep === 0 && !story.problem;
+    this.element.hidden = app.lastStep === 0 && !story.problem && app.mode !== "costs";
     this.timeline = story.timeline && new Timeline(story.timeline, (step) => app.setStep(step));
     if (story.problem) {
       refill(this.element, problem(story.problem));
+      return;
+    }
+    if (app.mode === "costs") {
+      refill(this.element, costsBar(app));
       return;
     }
     const heading = html("div", {}, html("b", {}, this.#title), html("span", { class: "wb-status" }, this.#status));
@@ -81,8 +88,10 @@ export class Stepper {
       this.#slider,
       html("span", { class: "wb-counter", style: `min-width: ${counterWidth}ch` }, this.#counter),
       choice("Speed", SPEEDS, String(this.#interval), (interval) => (this.#interval = Number(interval))),
-      app.mode !== "functions" && checkbox("Follow", app.follow, (isOn) => app.setFollow(isOn)),
-      this.timeline && checkbox("Heat", app.heat, (isOn) => app.setHeat(isOn)),
+      app.mode !== "functions" &&
+        app.mode !== "compare" &&
+        checkbox("Follow", app.follow, (isOn) => app.setFollow(isOn)),
+      this.timeline && checkbox("Heat", app.heat !== null, (isOn) => app.setHeat(isOn ? "time" : null)),
       app.story.jumps.map((jump) => this.#jumpButton(jump)),
       app.story.result && tabs("wb-segments", SIDES, app.side, (side) => app.setSide(side)),
     );

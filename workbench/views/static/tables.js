@@ -1,15 +1,20 @@
-// The side panel's page for a story: tables that jump to a step.
+// The side panel's page for a story: tables that jump to a step or a node.
 
 /** @import { App } from "./app.js" */
 /** @import { CellData, Mode, TableData, TableRowData } from "./protocol.js" */
 import { button, hint, section } from "./controls.js";
+import { costTotals } from "./costs.js";
 import { html, refill } from "./dom.js";
 import { formatCount } from "./util.js";
 
 const MOST_ROWS = 150;
 const MOST_WORDS_ON_ONE_LINE = 3;
 /** @type {Partial<Record<Mode, string>>} */
-const WITHOUT_TABLES = { shapes: "Every size is known.", folding: "The passes found nothing to change." };
+const WITHOUT_TABLES = {
+  shapes: "Every size is known.",
+  folding: "The passes found nothing to change.",
+  costs: "No node has any.",
+};
 
 /**
  * How each table's rows were last sorted. That outlasts the page, which is built anew each time it is opened.
@@ -19,8 +24,10 @@ const orders = new WeakMap();
 
 /** @param {App} app */
 export function stepsPage(app) {
-  const { tables, problem } = app.story;
+  const { problem } = app.story;
+  const tables = app.story.tables.filter(({ measure }) => measure === null || measure === app.heat);
   return [
+    costTotals(app),
     app.host.settings(),
     tables.map((table) => section(table.title, new StepTable(app, table).element)),
     tables.length === 0 && !problem && hint(WITHOUT_TABLES[app.mode] ?? ""),
@@ -38,10 +45,10 @@ function compareCells(a, b) {
 function cellElement({ text, value }) {
   const isSentence = text.split(" ").length > MOST_WORDS_ON_ONE_LINE;
   if (value === null) return html("td", { title: text, class: isSentence && "wb-sentence" }, html("bdi", {}, text));
-  return html("td", { class: "wb-number" }, text);
+  return html("td", { class: "wb-number", title: text }, text);
 }
 
-/** A click on a heading sorts by that column, and a click on a row goes to its step. */
+/** A click on a heading sorts by that column, and a click on a row goes to its step or its node. */
 class StepTable {
   element = html("table", { class: "wb-table" });
   #app;
@@ -84,12 +91,19 @@ class StepTable {
   }
 
   /** @param {TableRowData} row */
-  #row({ step, cells }) {
-    const attributes = { "data-step": step, tabindex: 0, "aria-selected": String(step === this.#app.step) };
+  #row({ target, cells }) {
+    const app = this.#app;
+    const step = typeof target === "number" ? target : null;
+    const attributes = { "data-step": step, tabindex: 0, "aria-selected": String(step === app.step) };
     const row = html("tr", attributes, cells.map(cellElement));
-    row.addEventListener("click", () => this.#app.jump(step));
+    const go = () => {
+      if (typeof target === "number") return app.jump(target);
+      for (const other of this.element.tBodies[0].rows) other.ariaSelected = String(other === row);
+      if (target) return app.goTo(target, false);
+    };
+    row.addEventListener("click", go);
     row.addEventListener("keydown", (event) => {
-      if (event.key === "Enter") this.#app.jump(step);
+      if (event.key === "Enter") go();
     });
     return row;
   }

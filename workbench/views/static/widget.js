@@ -125,6 +125,11 @@ export class KernelHost {
     return cutActions(this, node);
   }
 
+  /** @param {number} step */
+  pairValues(step) {
+    return this.request({ method: "pair", step });
+  }
+
   editPage() {
     return this.#editPage.contents();
   }

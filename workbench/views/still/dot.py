@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import graphviz
 from workbench.formats.writing import write_file
 from workbench.views.layout.engine import ENGINE
 from workbench.views.model.boxes import ROW_SIZE, TITLE_SIZE, Box
+from workbench.views.still.beside import titled
 from workbench.views.still.paint import STATE_COLOURS
 from workbench.views.still.snapshot import Snapshot
+from workbench.views.stories.base import Heat
 from workbench.views.text import clipped
 from workbench.views.theme import KINDS, THEMES
 
@@ -50,20 +53,34 @@ class BundledDigraph(graphviz.Digraph):  # type: ignore[misc]
         return str(target)
 
 
-def to_digraph(snapshot: Snapshot, theme: str) -> BundledDigraph:
-    picture, colours = snapshot.picture, THEMES[theme]
+def to_digraph(snapshots: Sequence[Snapshot], theme: str) -> BundledDigraph:
+    """The two snapshots of a comparison become a cluster each."""
+    first, colours = snapshots[0], THEMES[theme]
     font = {"fontname": "Arial", "fontsize": str(ROW_SIZE), "fontcolor": colours["ink"]}
-    caption = "<br/>".join(_text(clipped(line, 160)) for line in (snapshot.title, *snapshot.caption.split("\n")[:8]))
+    caption = "<br/>".join(_text(clipped(line, 160)) for line in (first.title, *first.caption.split("\n")[:8]))
     settings = {"label": f"<{caption}>", "labelloc": "t", "bgcolor": colours["canvas"], "ranksep": ".36", **font}
     top = BundledDigraph(graph_attr=settings, node_attr={"shape": "plain", **font}, edge_attr={"arrowsize": ".6"})
+    if len(snapshots) == 1:
+        _fill(top, first, colours, "")
+        return top
+    for side, snapshot in zip("ab", titled(snapshots), strict=True):
+        half = graphviz.Digraph(f"cluster_{side}", graph_attr={"label": f"<{_text(snapshot.title)}>"})
+        _fill(half, snapshot, colours, side)
+        top.subgraph(half)
+    return top
+
+
+def _fill(top: Any, snapshot: Snapshot, colours: dict[str, str], side: str) -> None:
+    """Adds a snapshot's boxes and edges to a graph. `side` keeps their ids apart from another snapshot's."""
+    picture = snapshot.picture
     graphs: defaultdict[int, Any] = defaultdict(lambda: top)
     for frame in picture.frames:
         style = {"label": f"<{_text(frame.title)}>", "labeljust": "l", "style": "rounded", "color": colours["border"]}
-        graphs[frame.item] = graphviz.Digraph(f"cluster{frame.item}", graph_attr=style)
+        graphs[frame.item] = graphviz.Digraph(f"cluster{side}{frame.item}", graph_attr=style)
     absent = {box.item for box in picture.boxes if snapshot.mark(box.item).state == "absent"}
     for box in picture.boxes:
         if box.item not in absent:
-            graphs[box.frame].node(f"n{box.item}", _table(snapshot, box, colours))
+            graphs[box.frame].node(f"n{side}{box.item}", _table(snapshot, box, colours))
     for frame in reversed(picture.frames):
         graphs[frame.frame].subgraph(graphs[frame.item])
     for position, edge in enumerate(picture.edges):
@@ -74,8 +91,7 @@ def to_digraph(snapshot: Snapshot, theme: str) -> BundledDigraph:
             if edge.kind != "data":
                 style["style"] = "dashed"
             label = f"<{_text(mark.note)}>" if mark.note else None
-            top.edge(f"n{edge.source}", f"n{edge.target}", label, **style)
-    return top
+            top.edge(f"n{side}{edge.source}", f"n{side}{edge.target}", label, **style)
 
 
 def _text(text: str) -> str:
@@ -91,8 +107,8 @@ def _table(snapshot: Snapshot, box: Box, colours: dict[str, str]) -> str:
         fill, ink = KINDS[box.kind].fill, KINDS[box.kind].ink
     title = f'<font color="{ink}" point-size="{TITLE_SIZE}"><b>{_text(mark.title or box.title)}</b></font>'
     lines = [f"{row.key}  {row.text}" if row.key else row.text for row in box.rows]
-    if mark.note:
-        lines.append(mark.note)
+    if note := snapshot.heat.get(box.item, Heat(0, mark.note)).label:
+        lines.append(note)
     cells = [f'<td bgcolor="{fill}">{title}</td>', *(f'<td align="left">{_text(line)}</td>' for line in lines)]
     style = f'border="{2 if ring else 1}" color="{colours[ring or "border"]}" bgcolor="{colours["card"]}"'
     rows = "".join(f"<tr>{cell}</tr>" for cell in cells)

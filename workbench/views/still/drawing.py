@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import base64
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import as_list
@@ -17,7 +17,8 @@ from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import FIRST_BOXES, MOST_BOXES, View, build_picture, first_view, revealing
 from workbench.views.parsing import one_of
-from workbench.views.protocol import Side
+from workbench.views.protocol import Measure, Side
+from workbench.views.still.beside import paint_beside
 from workbench.views.still.paint import DisplayList, paint
 from workbench.views.still.render import to_png, to_svg
 from workbench.views.still.snapshot import Snapshot, take_snapshot
@@ -29,16 +30,25 @@ from workbench.views.workspace.workspace import Workspace
 SIDES: tuple[Side, ...] = get_args(Side)
 
 
+class Pane(NamedTuple):
+    """A diagram, and what shows of it."""
+
+    diagram: Diagram
+    view: View
+
+
 class Drawing:
     """A still picture. It shows itself in a notebook, trusted or not, and needs no kernel afterwards."""
 
-    def __init__(self, snapshot: Snapshot, theme: str = "light") -> None:
-        self._snapshot = snapshot
+    def __init__(self, snapshots: Sequence[Snapshot], theme: str = "light") -> None:
+        self._snapshots = snapshots  # two for a comparison
         self._theme = one_of("theme", theme, THEMES)
 
     @cached_property
     def _display_list(self) -> DisplayList:
-        return paint(self._snapshot, self._theme)
+        if len(self._snapshots) > 1:
+            return paint_beside(self._snapshots, self._theme)
+        return paint(self._snapshots[0], self._theme)
 
     @cached_property
     def svg(self) -> str:
@@ -49,7 +59,7 @@ class Drawing:
         """The same boxes and edges as a `graphviz.Digraph`, which renders without a system Graphviz."""
         from workbench.views.still.dot import to_digraph
 
-        return to_digraph(self._snapshot, self._theme)
+        return to_digraph(self._snapshots, self._theme)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes SVG, PNG or DOT, by the ending of `path`."""
@@ -71,7 +81,7 @@ class Drawing:
         return {"text/plain": repr(self), "image/svg+xml": self.svg, "image/png": self.notebook_png()}
 
     def __repr__(self) -> str:
-        return f"<Drawing of {self._snapshot.title}>"
+        return f"<Drawing of {' and '.join(snapshot.title for snapshot in self._snapshots)}>"
 
 
 def draw(
@@ -80,15 +90,16 @@ def draw(
     step: int | None = None,
     expand: bool | str | Iterable[str] = (),
     show: str = "difference",
-    heat: bool = False,
+    heat: bool | str = False,
     input_shapes: InputShapes | None = None,
     theme: str = "light",
 ) -> Drawing:
-    """A still picture of a graph, its shapes, a constant, a rewrite, a trace or a function's instantiation.
+    """A still picture of anything that `explore` takes.
 
     `step` is the number of steps taken, as in the explorer; without it the picture shows the end. `expand` names scopes
     to open or nodes to reveal, or is True to open as much as can be read. For a rewrite, `show` is `"before"`,
-    `"after"`, `"difference"` or `"result"` (the new graph, laid out afresh). `heat` colours a trace by time.
+    `"after"`, `"difference"` or `"result"` (the new graph, laid out afresh). `heat` colours a trace by time; for
+    costs it is `"multiply_adds"` (the default), `"parameters"` or `"memory"`.
     """
     ENGINE.start()
     workspace = Workspace.of(thing, input_shapes=input_shapes)
@@ -97,27 +108,54 @@ def draw(
         raise ArgumentError(story.problem)
     step = None if step is None else story.checked(step)
     side = one_of("show", show, SIDES)
-    diagram, view = default_view(story, step, side, budget=MOST_BOXES // 2 if expand is True else FIRST_BOXES)
-    if not isinstance(expand, bool):
-        for name in as_list(expand):
-            view = _expanded(diagram, view, name)
-    picture = lay_out(build_picture(diagram, view))
-    return Drawing(take_snapshot(picture, story, step, side=side, heat=heat), theme)
+    measure = _measure(story, heat)
+    panes = default_panes(story, step, side, budget=MOST_BOXES // 2 if expand is True else FIRST_BOXES)
+    for name in () if isinstance(expand, bool) else as_list(expand):
+        panes = _expanded_in_any(panes, name)
+    pictures = [lay_out(build_picture(diagram, view)) for diagram, view in panes]
+    return Drawing([take_snapshot(picture, story, step, side=side, heat=measure) for picture in pictures], theme)
 
 
-def default_view(story: Story, step: int | None, side: Side, budget: int = FIRST_BOXES) -> tuple[Diagram, View]:
-    """The diagram in which a step happens, opened far enough to see it. With no `step`, the notable one."""
+def _measure(story: Story, heat: bool | str) -> Measure | None:
+    if isinstance(heat, str):
+        if not story.measures:
+            raise ArgumentError(f"heat={heat!r} needs something that has heat, such as wb.costs(graph) or a trace.")
+        return one_of("heat", heat, story.measures)
+    return story.measures[0] if heat and story.measures else story.usual_heat
+
+
+def default_panes(story: Story, step: int | None, side: Side, budget: int = FIRST_BOXES) -> list[Pane]:
+    """The diagrams in which a step happens, opened far enough to see it. With no `step`, the notable one."""
     if step is None:
         step = story.notable
-    diagram = story.home if step is None else story.diagrams[story.steps[step].diagram]
-    if side == "result" and story.result is not None:
-        diagram = story.result
-    only = story.chain if isinstance(story, ConstantStory) else None
-    view = first_view(diagram.outline, only, budget=budget)
+    diagrams = [story.home] if story.second is None else [story.home, story.second]
     if step is not None:
-        current, lit = story.seen_from(diagram, step)
-        view = revealing(diagram.outline, view, [*current, *lit])
-    return diagram, view
+        diagrams = [story.diagrams[scene.diagram] for scene in story.steps[step].scenes]
+    if side == "result" and story.result is not None:
+        diagrams = [story.result]
+    only = story.chain if isinstance(story, ConstantStory) else None
+    panes = []
+    for diagram in diagrams:
+        view = first_view(diagram.outline, only, budget=budget)
+        if step is not None:
+            current, lit = story.seen_from(diagram, step)
+            view = revealing(diagram.outline, view, [*current, *lit])
+        panes.append(Pane(diagram, view))
+    return panes
+
+
+def _expanded_in_any(panes: list[Pane], name: str) -> list[Pane]:
+    """Of two graphs, only one need have the name."""
+    errors, expanded = [], []
+    for diagram, view in panes:
+        try:
+            expanded.append(Pane(diagram, _expanded(diagram, view, name)))
+        except UnknownNameError as error:
+            errors.append(error)
+            expanded.append(Pane(diagram, view))
+    if len(errors) == len(panes):
+        raise errors[0]
+    return expanded
 
 
 def _expanded(diagram: Diagram, view: View, name: str) -> View:

@@ -76,7 +76,9 @@ STATE_COLOURS = {
 }
 _FAINT = {"waiting": 0.4, "faded": 0.4, "dead": 0.4, "removed": 0.45}
 _ROW_COLOURS = {"name": "muted", "weight": "muted", "function": "accent", "end": "accent", "unknown": "unknown"}
+_ERROR_TONES = {"added": "agrees", "error": "differs", "lit": "differs, but heals"}
 _FILLS = {"group": "scope", "outside": "canvas"}
+_HOTTEST = 0.45  # the share of its colour that a box takes on
 _NARROWEST = 440
 _LINE = 16
 _MOST_CAPTION_LINES = 8
@@ -90,6 +92,13 @@ def mixed(colour: str, background: str, share: float) -> str:
 
 def paint(snapshot: Snapshot, theme: str) -> DisplayList:
     return _Painter(snapshot, theme).paint()
+
+
+def caption_lines(caption: str, columns: int) -> list[str]:
+    lines = [part for line in caption.split("\n") for part in textwrap.wrap(clipped(line, 600), columns)]
+    if len(lines) > _MOST_CAPTION_LINES:
+        lines[_MOST_CAPTION_LINES - 1 :] = ["…"]
+    return lines
 
 
 class _Painter:
@@ -131,11 +140,7 @@ class _Painter:
 
     def _caption(self) -> float:
         columns = int((min(self.width, 1000) - 2 * MARGIN) / 6.2)
-        lines = [
-            part for line in self.snapshot.caption.split("\n") for part in textwrap.wrap(clipped(line, 600), columns)
-        ]
-        if len(lines) > _MOST_CAPTION_LINES:
-            lines[_MOST_CAPTION_LINES - 1 :] = ["…"]
+        lines = caption_lines(self.snapshot.caption, columns)
         title = clipped(self.snapshot.title, int(columns * 0.85))
         self.figures.append(Label(MARGIN, 24, title, self.colour("ink"), 13, bold=True))
         self.figures += [Label(MARGIN, 42 + _LINE * n, line, self.colour("muted"), 12) for n, line in enumerate(lines)]
@@ -178,7 +183,9 @@ class _Painter:
             add(Rectangle(x - 4, y - 4, box.width + 8, box.height + 8, 8, None, self.colour(ring), 2.5))
         if box.kind == "group":
             add(Rectangle(x + 3, y + 3, box.width, box.height, 5, self.colour("scope", strength), border))
-        fill = mixed(self.colours["lit"], self.colour(_FILLS.get(box.kind, "card"), strength), heat.share * 0.6)
+        fill = mixed(
+            self.colours[heat.tone], self.colour(_FILLS.get(box.kind, "card"), strength), heat.share * _HOTTEST
+        )
         add(Rectangle(x, y, box.width, box.height, 5, fill, tooltip=box.name))
 
         ink = self.colour("muted" if box.kind == "outside" else "ink", strength)
@@ -204,6 +211,7 @@ class _Painter:
 
     def _note(self, right: float, y: float, text: str, colour: str) -> None:
         width = text_width(text, 10) + 10
+        right = max(right, width + 2)  # a long formula stays on the page
         self.figures.append(Rectangle(right - width, y - 9, width, 14, 7, self.colour("panel"), colour))
         self.figures.append(Label(right - width / 2, y + 1.5, text, colour, 10, anchor="middle"))
 
@@ -249,7 +257,14 @@ class _Painter:
             style.meaning: Rectangle(0, 0, 10, 10, 2, style.fill) for key, style in KINDS.items() if key in kinds
         }
         dashes = {meaning: Rectangle(0, 4, 10, 2, 0, self.colour(name)) for meaning, name in lines.items()}
-        return squares | dashes
+        return squares | dashes | self._heat_swatches()
+
+    def _heat_swatches(self) -> dict[str, Rectangle]:
+        measure, tones = self.snapshot.measure, sorted({heat.tone for heat in self.snapshot.heat.values()})
+        meanings = {
+            tone: _ERROR_TONES[tone] if measure == "error" else str(measure).replace("_", "-") for tone in tones
+        }
+        return {text: Rectangle(0, 0, 10, 10, 2, self.colour(tone, _HOTTEST)) for tone, text in meanings.items()}
 
 
 def _head(base: Point, tip: Point) -> list[Point]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from workbench.views.model.boxes import Row
 from workbench.views.model.picture import Picture
-from workbench.views.protocol import Side, State
+from workbench.views.protocol import Measure, Side, State
 from workbench.views.stories.base import Heat, Mark, Story, mark_at
 
 _PLAIN = Mark(0)
@@ -24,6 +24,8 @@ class Snapshot:
     marks: dict[int, Mark]
     edge_marks: dict[int, Mark]
     heat: dict[int, Heat]
+    measure: Measure | None
+    """What the heat shows."""
     current: frozenset[int]
     """The boxes at work, and the selected one."""
     lit: frozenset[int]
@@ -58,7 +60,7 @@ def take_snapshot(
     step: int | None,
     *,
     side: Side = "difference",
-    heat: bool = False,
+    heat: Measure | None = None,
     selection: int | None = None,
 ) -> Snapshot:
     """With no `step`, the end of the story, under its headline and with its notable step outlined."""
@@ -79,7 +81,8 @@ def take_snapshot(
         caption=_caption(story, step),
         marks={item: _mark(listed, marked_step, side) for item, listed in marks.items.items()},
         edge_marks={position: _mark(listed, marked_step, side) for position, listed in marks.edges.items()},
-        heat=marks.heat if heat else {},
+        heat=marks.heat.get(heat, {}) if heat else {},
+        measure=heat,
         current=_boxes_of(picture, current),
         lit=_boxes_of(picture, lit),
         marked_step=marked_step,
@@ -88,11 +91,11 @@ def take_snapshot(
 
 
 def _caption(story: Story, step: int | None) -> str:
-    if step is not None and story.last:
+    if step is not None and story.last and (step or story.second is None):
         told = story.steps[step]
         return f"Step {step:,} of {story.last:,}: {told.title}\n{told.text}\n{told.status}"
     caption = story.problem or story.headline
-    if story.notable and story.steps[story.notable].text:
+    if story.second is None and story.notable and story.steps[story.notable].text:
         told = story.steps[story.notable]
         caption += f"\n{told.title}: {told.text}"
     return caption

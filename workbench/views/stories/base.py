@@ -11,9 +11,18 @@ from workbench.graph import Array
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge, Picture
-from workbench.views.protocol import JumpKind, State, TimelineData
+from workbench.views.model.places import Place
+from workbench.views.protocol import JumpKind, Measure, State, TimelineData, Tone
 
 MOST_ROWS = 2000
+
+
+class Scene(NamedTuple):
+    """Where a step happens: in which diagram, with which nodes at work, and which outlined."""
+
+    diagram: str
+    nodes: Sequence[int] = ()
+    lit: Sequence[int] = ()
 
 
 class StoryStep(NamedTuple):
@@ -28,6 +37,14 @@ class StoryStep(NamedTuple):
     """The nodes to outline with them."""
     status: str = ""
     """A few figures that stay in one place from step to step."""
+    counterpart: Scene | None = None
+    """Where it happens in the second graph of a comparison."""
+
+    @property
+    def scenes(self) -> list[Scene]:
+        """One for each pane."""
+        own = Scene(self.diagram, self.nodes, self.lit)
+        return [own] if self.counterpart is None else [own, self.counterpart]
 
 
 class Mark(NamedTuple):
@@ -41,10 +58,11 @@ class Mark(NamedTuple):
 
 
 class Heat(NamedTuple):
-    """A box's cost, as a share of the highest in its picture and in words."""
+    """How strongly a box is coloured, from 0 to 1, its figure in words, and the colour's name."""
 
     share: float
     label: str
+    tone: Tone = "lit"
 
 
 class PictureMarks(NamedTuple):
@@ -52,7 +70,7 @@ class PictureMarks(NamedTuple):
 
     items: dict[int, list[Mark]]
     edges: dict[int, list[Mark]]
-    heat: dict[int, Heat]
+    heat: dict[Measure, dict[int, Heat]]
 
 
 class Quantity(NamedTuple):
@@ -67,16 +85,17 @@ class Quantity(NamedTuple):
 
 
 class TableRow(NamedTuple):
-    step: int
+    target: int | Place | None
     cells: Sequence[str | Quantity]
 
 
 class StepTable(NamedTuple):
-    """A table in which each row jumps to a step."""
+    """A table in which each row jumps to a step or to a node. With a `measure`, it shows only while that is chosen."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[TableRow]
+    measure: Measure | None = None
 
 
 class Details(NamedTuple):
@@ -96,6 +115,8 @@ class Story:
         self.diagrams = diagrams
         self.home = diagrams.opening()
         """The diagram to show first."""
+        self.second: Diagram | None = None
+        """For a comparison, the diagram to show beside it."""
         self.result: Diagram | None = None
         """For a story that changes the graph, the outcome by itself."""
         self.steps = [StoryStep(self.home.key, "")]
@@ -104,6 +125,10 @@ class Story:
         """The step that a user should see first, such as a failure."""
         self.problem = ""
         """Why there are no steps, if something went wrong."""
+        self.measures: tuple[Measure, ...] = ()
+        """What its heat can show."""
+        self.usual_heat: Measure | None = None
+        self.totals: dict[str, str] = {}
         self.jumps: dict[JumpKind, list[int]] = {}
         self.tables: list[StepTable] = []
         self.timeline: TimelineData | None = None
@@ -143,8 +168,12 @@ class Story:
         """What the inspector should add about a node at a step."""
         return Details()
 
-    def heat(self, picture: Picture) -> dict[int, Heat]:
-        """The cost of each box that has any."""
+    def group_details(self, diagram: Diagram, group: int) -> Details:
+        """What it should add about a group."""
+        return Details()
+
+    def heat(self, picture: Picture, measure: Measure) -> dict[int, Heat]:
+        """By one of the story's `measures`, the heat of each box that has any."""
         return {}
 
     def picture_marks(self, picture: Picture) -> PictureMarks:
@@ -155,7 +184,8 @@ class Story:
             if box.kind != "outside":
                 items[box.item] = self._remembered_marks(diagram, box.item)
         edges = {position: self.edge_marks(diagram, edge) for position, edge in enumerate(picture.edges)}
-        return PictureMarks(_without_empty(items), _without_empty(edges), self.heat(picture))
+        heat = {measure: self.heat(picture, measure) for measure in self.measures}
+        return PictureMarks(_without_empty(items), _without_empty(edges), heat)
 
     def _remembered_marks(self, diagram: Diagram, item: int) -> list[Mark]:
         key = diagram.key, item
@@ -165,11 +195,13 @@ class Story:
 
     def seen_from(self, diagram: Diagram, step: int) -> tuple[Sequence[int], Sequence[int]]:
         """A step's `nodes` and `lit` in some diagram. From outside a function, the call stands for all inside."""
-        told = self.steps[step]
-        if told.diagram == diagram.key:
-            return told.nodes, told.lit
-        calls = self.diagrams[told.diagram].trail()
-        return [call.node for call in calls if call.diagram.key == diagram.key], ()
+        for scene in self.steps[step].scenes:
+            if scene.diagram == diagram.key:
+                return scene.nodes, scene.lit
+            for call in self.diagrams[scene.diagram].trail():
+                if call.diagram.key == diagram.key:
+                    return [call.node], ()
+        return (), ()
 
 
 def _without_empty(marks: dict[int, list[Mark]]) -> dict[int, list[Mark]]:

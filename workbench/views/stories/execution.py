@@ -17,7 +17,7 @@ from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge, Picture
 from workbench.views.model.values import brief_value
-from workbench.views.protocol import TimelineData
+from workbench.views.protocol import Measure, TimelineData
 from workbench.views.stories.base import MOST_ROWS, Details, Heat, Mark, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.stories.runs import Iterations, NodeRun
 from workbench.views.text import format_seconds
@@ -32,6 +32,7 @@ class ExecutionStory(Story):
     def __init__(self, diagrams: Diagrams, trace: Trace) -> None:
         super().__init__(diagrams)
         self.trace = trace
+        self.measures = ("time",)
         self.headline = trace.headline
         self._root = _diagram_of_the_run(diagrams, trace)
         self.home = diagrams.opening(self._root)
@@ -194,7 +195,7 @@ class ExecutionStory(Story):
                 marks.append(Mark(max(run.outdated, step), "waiting"))
         return marks
 
-    def heat(self, picture: Picture) -> dict[int, Heat]:
+    def heat(self, picture: Picture, measure: Measure) -> dict[int, Heat]:
         items = [box.item for box in picture.boxes if box.kind != "outside"]
         seconds = {item: self._seconds_in(picture.diagram, item) for item in items}
         most = max(seconds.values(), default=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -45,8 +45,8 @@ class ShapesStory(Story):
         self._symbol_causes: dict[str, _Cause] = {}
         self._rank_causes: dict[tuple[str, str], _Cause] = {}  # by diagram and tensor
         self._symbols: dict[Fact, frozenset[str]] = {}  # many tensors share one fact
-        self._evaluations: list[TableRow] = []
-        self._failures: list[TableRow] = []
+        self._evaluations: dict[int, Sequence[str | Quantity]] = {}  # the cells of a row, by step
+        self._failures: dict[int, Sequence[str | Quantity]] = {}
         walks = [self._walk(diagrams.top)]  # a stack, since calls may nest deeper than Python can recurse
         while walks:
             body = next(walks[-1], None)
@@ -80,7 +80,7 @@ class ShapesStory(Story):
         self._visits[diagram.key][number] = step
         if number in diagram.contradictions:
             text = diagram.contradictions[number]
-            self._failures.append(TableRow(step, [node.name, diagram.shapes.problem(node.name) or "in a call"]))
+            self._failures[step] = [node.name, diagram.shapes.problem(node.name) or "in a call"]
         else:
             rule = _rule_text(diagram, number, list(outputs.values()))
             text = joined([rule, *filter(None, readings[:_MOST_LISTED])], " ")
@@ -113,7 +113,7 @@ class ShapesStory(Story):
             lit = _value_sources(diagram, source)
             need = f"The rule of {outline.nodes[number].op} needs the value of {label}."
             text = joined([f"{need} From {counted(len(lit), 'node')}, outlined: ", answer, "."])
-            self._evaluations.append(TableRow(len(self.steps), [label, answer, Quantity.of_count(len(lit))]))
+            self._evaluations[len(self.steps)] = [label, answer, Quantity.of_count(len(lit))]
             self.steps.append(StoryStep(diagram.key, "The refiner calls the constant evaluator", text, (number,), lit))
         return joined([f"It read {clipped(label.rpartition('/')[2], 40)} = ", answer, "."])
 
@@ -123,16 +123,16 @@ class ShapesStory(Story):
             name = self.diagrams[cause.diagram].outline.name(cause.node)
             causes.append(TableRow(self._step_of(cause), [name, cause.symbol or "rank", Quantity.of_count(count)]))
         self.tables = [
-            StepTable("Contradictions", ("Node", "Problem"), self._failures[:MOST_ROWS]),
+            StepTable("Contradictions", ("Node", "Problem"), _rows(self._failures)),
             StepTable("Unknown sizes, by root cause", ("Arises at", "Unknown", "Tensors"), causes),
-            StepTable("Calls of the constant evaluator", ("Tensor", "Value", "Nodes"), self._evaluations[:MOST_ROWS]),
+            StepTable("Calls of the constant evaluator", ("Tensor", "Value", "Nodes"), _rows(self._evaluations)),
         ]
         self.jumps = {
             "unknown": sorted(set(map(self._step_of, self._causes))),
-            "evaluation": [row.step for row in self._evaluations],
-            "contradiction": [row.step for row in self._failures],
+            "evaluation": list(self._evaluations),
+            "contradiction": list(self._failures),
         }
-        self.notable = self._failures[0].step if self._failures else None
+        self.notable = min(self._failures, default=None)
         self.headline = self.diagrams.top.shapes.headline
         self.steps.append(StoryStep(self.home.key, "Done", f"{self.headline}."))
 
@@ -155,6 +155,10 @@ class ShapesStory(Story):
     def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:
         visits = self._visits.get(diagram.key, {})
         return [Mark(0, "waiting"), Mark(min(visits.get(link.source, 0) for link in edge.links))]
+
+
+def _rows(cells: dict[int, Sequence[str | Quantity]]) -> list[TableRow]:
+    return [TableRow(step, row) for step, row in islice(cells.items(), MOST_ROWS)]
 
 
 def _rule_text(diagram: Diagram, number: int, outputs: list[Fact]) -> str:

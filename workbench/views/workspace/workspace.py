@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
 from workbench.analysis import Constant, Shapes, infer_shapes
-from workbench.analysis.shapes import InputShapes, given_dims
+from workbench.analysis.costs import Costs
+from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
-from workbench.graph import UNKNOWN, Dim, Graph, Size
+from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact
 from workbench.passes import Rewrite, freeze
+from workbench.runtime.compare import Comparison, compare
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.samples import MadeUp
 from workbench.runtime.trace import Trace
 from workbench.views.model.diagrams import Diagrams
+from workbench.views.parsing import one_of
 from workbench.views.protocol import Mode
 from workbench.views.stories.base import Story
+from workbench.views.stories.comparing import ComparisonStory
 from workbench.views.stories.constant import ConstantStory
+from workbench.views.stories.costs import CostsStory
 from workbench.views.stories.execution import ExecutionStory
 from workbench.views.stories.folding import FoldingStory
 from workbench.views.stories.functions import FunctionsStory, instantiate_calls
@@ -32,10 +36,11 @@ from workbench.views.stories.shapes import ShapesStory
 from workbench.views.summary import opening_line
 from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.feeding import Feed, FeedSource, given_feeds, missing_feeds, prepared
+from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, feeds_behind, graph_of
 from workbench.views.workspace.running import Progress, trace_run
 
-MODES: tuple[Mode, ...] = get_args(Mode)
-_MODE_OF: dict[type, Mode] = {Shapes: "shapes", Rewrite: "folding", Trace: "execution", Instantiation: "functions"}
+MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode != "compare")
+"""Those of a single graph."""
 
 
 def _quiet(_: str) -> None:
@@ -56,6 +61,8 @@ class Workspace:
     feeds: Mapping[str, Any] = field(default_factory=dict)
     executor: str = "compiled"
     given: object = None
+    compared: Comparison | None = None
+    """The comparison that the user gave, which outlasts a change of feeds."""
     progress: Progress = _quiet
     _stories: dict[Mode, Story] = field(default_factory=dict, init=False)
 
@@ -64,20 +71,33 @@ class Workspace:
         thing: object, input_shapes: InputShapes | None = None, feeds: FeedSource = None, outputs: Names | None = None
     ) -> Workspace:
         """The workspace for anything that `explore` takes."""
-        own, edits = _graph_of(thing), _edits_behind(thing)
-        fed = given_feeds(own, feeds)
-        if isinstance(thing, Trace):
-            fed = {tensor: value for tensor, value in thing.ends.feeds.items() if own.find_tensor(tensor)} | fed
+        own, edits = graph_of(thing), edits_behind(thing)
+        compared = thing if isinstance(thing, Comparison) else None
+        if compared is not None and (input_shapes or outputs):
+            raise ArgumentError("A comparison is shown as it was made. Give input_shapes= and outputs= to wb.compare.")
+        fed = {**feeds_behind(thing), **given_feeds(own, feeds)}
         if input_shapes is None:
             input_shapes = edits.input_shapes
         graph = opened(own, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
-        edits = replace(edits, outputs=tuple(as_list(outputs or ())), input_shapes=_as_written(graph, input_shapes))
-        return Workspace(graph, opening_line(own), edits, fed, given=thing)
+        edits = replace(edits, outputs=tuple(as_list(outputs or ())), input_shapes=as_written(graph, input_shapes))
+        given = None if compared is not None and feeds is not None else thing
+        return Workspace(graph, opening_line(own), edits, fed, given=given, compared=compared)
 
     @property
     def mode(self) -> Mode:
         """The mode that shows what the user gave."""
-        return _MODE_OF.get(type(self.given), "graph")
+        return MODE_OF.get(type(self.given), self.modes[0])
+
+    @property
+    def modes(self) -> tuple[Mode, ...]:
+        return MODES if self.compared is None else ("compare",)
+
+    def checked_mode(self, mode: str) -> Mode:
+        if mode == "compare" and self.compared is None:
+            raise ArgumentError("This mode needs two graphs: wb.explore(wb.compare(first, second)).")
+        if mode in MODES and self.compared is not None:
+            raise ArgumentError(f"A comparison has no mode {mode!r}. For that, explore one of its .graphs.")
+        return one_of("mode", mode, self.modes)
 
     @cached_property
     def graph(self) -> Graph:
@@ -90,9 +110,9 @@ class Workspace:
 
     @cached_property
     def diagrams(self) -> Diagrams:
-        given = self.given
+        given = self.given.shapes if isinstance(self.given, Costs) else self.given
         if isinstance(given, Shapes) and given.graph is self.graph:
-            given_shapes = _as_written(given.graph, given.input_shapes)
+            given_shapes = as_written(given.graph, given.input_shapes)
             if given_shapes == self.input_shapes:
                 return Diagrams(given)
         return Diagrams(infer_shapes(self.graph, self.input_shapes))
@@ -129,7 +149,7 @@ class Workspace:
     def with_run(self, feeds: Mapping[str, Any], executor: str) -> Workspace:
         """The workspace with other feeds or another executor. It raises if a feed cannot be used."""
         source = opened(self.source, [name for name in feeds if not self.graph.find_tensor(name)])
-        given = None if isinstance(self.given, Trace) or source is not self.source else self.given
+        given = None if isinstance(self.given, Trace | Comparison) or source is not self.source else self.given
         workspace = replace(self, source=source, feeds=feeds, executor=executor, given=given)
         workspace.own_feeds  # noqa: B018
         return workspace
@@ -180,7 +200,13 @@ class Workspace:
             trace = self.trace  # with the collector on, for true memory figures
             with bulk_work():
                 return ExecutionStory(diagrams, trace)
+        if mode == "compare":
+            comparison = self._comparison()
+            with bulk_work():
+                return ComparisonStory(diagrams, comparison)
         with bulk_work():
+            if mode == "costs":
+                return CostsStory(diagrams, Costs(diagrams.top.shapes))
             if mode == "shapes":
                 return ShapesStory(diagrams)
             if mode == "folding":
@@ -192,6 +218,19 @@ class Workspace:
             if isinstance(given, Constant) and self.graph is self.source:
                 return ConstantStory(diagrams, given)
             return Story(diagrams)
+
+    def _comparison(self) -> Comparison:
+        """The user's own, or the same again on the present feeds."""
+        if isinstance(self.given, Comparison):
+            return self.given
+        assert self.compared is not None
+        self.progress("Running both graphs")
+        feeds, made_up = self.all_feeds()
+        named = {self.name_in_source(name): value for name, value in feeds.items()}
+        outputs = {pair.first: pair.second for pair in self.compared.outputs}
+        pairs, tolerance = {**self.compared.inputs, **outputs}, self.compared.tolerance
+        with made_up.explaining():
+            return compare(*self.compared.graphs, named, outputs=list(outputs), pairs=pairs, tolerance=tolerance)
 
     @cached_property
     def trace(self) -> Trace:
@@ -206,54 +245,3 @@ class Workspace:
         if trace.error is not None:
             made_up.explain(trace.error)
         return trace
-
-
-def _edits_behind(thing: object) -> Edits:
-    """The choices that led to a result of the user's, so that they outlast an edit."""
-    if isinstance(thing, Shapes):
-        return Edits(input_shapes=thing.input_shapes or {})
-    if isinstance(thing, Trace):
-        return Edits(asked_for=tuple(dict.fromkeys(thing.ends.fetches.values())))
-    if not isinstance(thing, Rewrite):
-        return Edits()
-    request = thing.request
-    passes = "given" if "passes" in request.options else "optimize"
-    return Edits(
-        input_shapes=request.input_shapes,
-        input_values=request.input_values,
-        passes="fold" if request.only_folds else passes,
-        asked_for=tuple(request.outputs or thing.graph.outputs),
-        options=request.options,
-        freezes=False,
-    )
-
-
-def _graph_of(thing: object) -> Graph:
-    if isinstance(thing, Graph):
-        return thing
-    if isinstance(thing, Shapes | Constant | Trace):
-        return thing.graph
-    if isinstance(thing, Rewrite):
-        return thing.original
-    if isinstance(thing, Instantiation):
-        return thing.stages["defined"]
-    kinds = "a graph, its shapes, a constant, a rewrite, a trace or an instantiation"
-    hint = " Open a file with wb.load first." if isinstance(thing, str | bytes | os.PathLike) else ""
-    raise ArgumentError(f"Only {kinds} can be shown, not a {type(thing).__name__}.{hint}")
-
-
-def _as_written(graph: Graph, input_shapes: InputShapes | None) -> InputShapes:
-    """Input shapes, checked, and spelt as a user would write them."""
-    names = {tensor: name for name, tensor in graph.inputs.items()}
-    return {
-        names.get(tensor, tensor): None if dims is None else tuple(map(_size_as_written, dims))
-        for tensor, dims in given_dims(graph, input_shapes).items()
-    }
-
-
-def _size_as_written(size: Size) -> int | str | Dim | None:
-    if size is UNKNOWN:
-        return None
-    if isinstance(size, Dim) and size.name and size.name.isidentifier():
-        return size.name
-    return size

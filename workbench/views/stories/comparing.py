@@ -1,0 +1,180 @@
+"""A comparison: two graphs side by side, and a step for each pair of tensors."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.analysis import infer_shapes
+from workbench.construct.opening import opened
+from workbench.errors import counted
+from workbench.graph import Array
+from workbench.runtime.compare import Comparison, TensorPair
+from workbench.runtime.compare.measuring import is_array, is_inexact
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.picture import Picture
+from workbench.views.model.places import Places
+from workbench.views.protocol import Measure
+from workbench.views.stories.base import (
+    MOST_ROWS,
+    Details,
+    Heat,
+    Mark,
+    Quantity,
+    Scene,
+    StepTable,
+    Story,
+    StoryStep,
+    TableRow,
+)
+
+_FAINTEST = 0.3  # of the colours
+_ABOVE_ALL_ERRORS = 1e9  # by which an infinite one sorts, since JSON has no number for it
+
+
+class ComparisonStory(Story):
+    """Step 0 is the verdict. The pairs follow in the first graph's running order, and then the outputs."""
+
+    def __init__(self, diagrams: Diagrams, comparison: Comparison) -> None:
+        super().__init__(diagrams)
+        self._comparison = comparison
+        other = opened(comparison.graphs[1], comparison.feeds[1])
+        second = diagrams.add(Diagram("second", other.context.source or "graph", infer_shapes(other), is_model=True))
+        self.second = diagrams.opening(second)
+        self._sides = [(Places(diagrams, diagrams.top), self.home), (Places(diagrams, second), self.second)]
+        self._pairs = dict(enumerate(_pairs_of(comparison), 1))
+        self._steps_within: defaultdict[str, dict[int, list[int]]] = defaultdict(dict)  # by diagram, then by node
+        difference = comparison.difference
+        if difference is not None:
+            self.notable = next(step for step, pair in self._pairs.items() if pair == difference.pair)
+
+        self.measures = ("error",)
+        self.usual_heat = "error"
+        self.headline = f"{comparison.headline[0].upper()}{comparison.headline[1:]}."
+        count = f"{counted(len(self._pairs), 'pair')} of tensors, with a tolerance of {comparison.tolerance:g}."
+        summary = f"{count} {comparison.note}".strip()
+        self.steps = [StoryStep(self.home.key, self.headline, summary, counterpart=Scene(self.second.key))]
+        self.steps += [self._step(step, pair) for step, pair in self._pairs.items()]
+        worst_first = sorted(self._pairs, key=lambda step: -self._pairs[step].error)
+        self.jumps = {"difference": [self.notable] if self.notable else [], "largest": worst_first[:1]}
+        self.tables = [self._table(worst_first)]
+
+    @property
+    def opening(self) -> int:
+        return self.notable or 0
+
+    def _step(self, step: int, pair: TensorPair) -> StoryStep:
+        difference = self._comparison.difference if step == self.notable else None
+        own = self._scene(0, step, pair.first, difference.first_nodes if difference else ())
+        other = self._scene(1, step, pair.second, difference.second_nodes if difference else ())
+        title = pair.first if pair.first == pair.second else f"{pair.first} and {pair.second}"
+        status = f"error {pair.error:.2g}"
+        return StoryStep(own.diagram, title, self._verdict(step), own.nodes, own.lit, status, other)
+
+    def _scene(self, side: int, step: int, tensor: str, leading: Sequence[str]) -> Scene:
+        """Where one side of a pair lies. The step is noted at that node, and at the calls around it."""
+        places, home = self._sides[side]
+        place = places.of_tensor(tensor)
+        if place is None:
+            return Scene(home.key)
+        for diagram, node in place.with_callers():
+            self._steps_within[diagram.key].setdefault(node, []).append(step)
+        others = filter(None, map(places.of_tensor, leading))
+        lit = [other.node for other in others if other.diagram is place.diagram and other != place]
+        return Scene(place.diagram.key, (place.node,), lit)
+
+    def _verdict(self, step: int) -> str:
+        pair, comparison = self._pairs[step], self._comparison
+        if step == self.notable:
+            return f"The graphs first part here: {comparison.detail}."
+        if pair.error <= comparison.tolerance:
+            return "They are equal." if pair.error == 0 else "They agree within the tolerance."
+        return "They differ, but the outputs agree all the same." if comparison else "They differ."
+
+    def _table(self, worst_first: list[int]) -> StepTable:
+        rows = []
+        for step in sorted({*worst_first[:MOST_ROWS], self.notable or worst_first[0]} if worst_first else ()):
+            pair = self._pairs[step]
+            error = Quantity(_error_text(pair.error), min(pair.error, _ABOVE_ALL_ERRORS))
+            rows.append(TableRow(step, [pair.first, pair.first_op, error]))
+        return StepTable("Pairs, in running order", ("In the first", "Op", "Error"), rows)
+
+    def _steps_in(self, diagram: Diagram, item: int) -> list[int]:
+        by_node = self._steps_within[diagram.key]
+        return [step for node in diagram.outline.members(item) for step in by_node.get(node, ())]
+
+    def marks(self, diagram: Diagram, item: int) -> list[Mark]:
+        return [Mark(0, "error")] if self.notable in self._steps_in(diagram, item) else []
+
+    def heat(self, picture: Picture, measure: Measure) -> dict[int, Heat]:
+        """A group and a call have the largest error in them."""
+        found = {}
+        for box in picture.boxes:
+            steps = self._steps_in(picture.diagram, box.item)
+            if steps and box.kind != "outside":
+                heat = self._heat_of(max(self._pairs[step].error for step in steps))
+                prefix = "first difference · " if self.notable in steps else ""
+                found[box.item] = heat._replace(label=prefix + heat.label)
+        return found
+
+    def _heat_of(self, error: float) -> Heat:
+        if error <= self._comparison.tolerance:
+            return Heat(_FAINTEST, _error_text(error), "added")
+        strength = min(max(1 + math.log10(error) / 6, _FAINTEST), 1)  # full at an error of 1
+        return Heat(round(strength, 2), _error_text(error), "lit" if self._comparison else "error")
+
+    def details(self, diagram: Diagram, node: int, step: int) -> Details:
+        steps = self._steps_within[diagram.key].get(node, ())
+        own = [each for each in steps if any(scene.diagram == diagram.key for scene in self.steps[each].scenes)]
+        if own:
+            lines = [f"{self.steps[each].title}: {self.steps[each].status}." for each in own[:4]]
+            return Details({"Paired": "\n".join(lines)})
+        if steps:
+            return Details({"Paired": f"{counted(len(steps), 'tensor')} inside."})
+        return Details({"Not paired": "No tensor of the other graph was matched with what it gives."})
+
+    def pair_details(self, step: int) -> Details:
+        """The names and the values of a step's pair. Both graphs run again, unless it is the first difference."""
+        pair, difference = self._pairs[step], self._comparison.difference
+        a, b = difference.values if difference and step == self.notable else self._comparison.values(pair)
+        notes = {
+            "First": f"{pair.first}\n{pair.first_op} → {pair.first_type}",
+            "Second": f"{pair.second}\n{pair.second_op} → {pair.second_type}",
+        }
+        if not (is_array(a) and is_array(b)):
+            return Details(notes)
+        a, b = np.asarray(a), np.asarray(b)
+        is_rearranged = pair.layout is not None
+        values = {"First": a, "Second, in the first's layout" if is_rearranged else "Second": b}
+        return Details(notes, values | _difference(a, b))
+
+
+def _pairs_of(comparison: Comparison) -> list[TensorPair]:
+    """Each pair once. The first difference may be another pairing than the best one of its tensor."""
+    pairs = {(pair.first, pair.second): pair for pair in (*comparison.pairs, *comparison.outputs)}
+    if comparison.difference is not None:
+        pair = comparison.difference.pair
+        pairs[pair.first, pair.second] = pair
+    order = {pair.first: position for position, pair in enumerate(comparison.pairs)}
+    return sorted(pairs.values(), key=lambda pair: order.get(pair.first, len(order)))
+
+
+def _error_text(error: float) -> str:
+    if math.isinf(error):
+        return "unlike"
+    return f"{error:.2g}" if error else "equal"
+
+
+@np.errstate(all="ignore")
+def _difference(a: Array, b: Array) -> dict[str, Array]:
+    """By its title. There is none between tensors of different shapes, or of text."""
+    if a.shape != b.shape or a.dtype.kind in "OSU" or b.dtype.kind in "OSU":
+        return {}
+    if not (is_inexact(a) and is_inexact(b)):
+        return {"Where they differ": np.asarray(a != b)}
+    wide = [each if each.dtype.char in "fdFD" else each.astype(np.float32) for each in (a, b)]
+    return {"Second minus first": np.asarray(wide[1] - wide[0])}

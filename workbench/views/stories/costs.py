@@ -1,0 +1,159 @@
+"""A model's costs as heat and as tables. Every figure is one of `Costs`; nothing is counted here."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from workbench.analysis.costs import Costs, NodeCost
+from workbench.errors import counted, listing
+from workbench.graph import UNKNOWN, Dim, Size
+from workbench.graph.arrays import format_bytes
+from workbench.views.costs import cost_totals
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.picture import Picture
+from workbench.views.model.places import Places
+from workbench.views.protocol import Measure
+from workbench.views.stories.base import MOST_ROWS, Details, Heat, Quantity, StepTable, Story, StoryStep, TableRow
+from workbench.views.text import clipped
+
+_BATCH, _OTHER_SIZE = 1, 256  # what open sizes count as, where figures must be set against each other
+_LONGEST_LABEL = 44  # the inspector has all of a long formula
+
+
+class _Column(NamedTuple):
+    title: str
+    field: str
+    """Its name in `NodeCost`, and in `Costs`."""
+
+
+_COLUMNS: dict[Measure, _Column] = {
+    "multiply_adds": _Column("Multiply-adds", "multiply_adds"),
+    "parameters": _Column("Parameters", "parameters"),
+    "memory": _Column("Memory", "activation_bytes"),
+}
+
+
+class CostsStory(Story):
+    """It has no steps. A group and a call have the figures of all that is in them."""
+
+    def __init__(self, diagrams: Diagrams, costs: Costs) -> None:
+        super().__init__(diagrams)
+        self._costs = costs
+        self._places = Places(diagrams, diagrams.top)
+        self._sizes = _sizes_for_scaling(diagrams.top, costs)
+        self._of_items: dict[tuple[str, int], NodeCost] = {}
+        self._uncounted: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)  # by diagram, then by node
+        for each in costs.uncounted:
+            place = self._places.of_node(each.node)
+            for diagram, node in place.with_callers() if place else ():
+                self._uncounted[diagram.key].setdefault(node, []).append(str(each))
+
+        self.measures = tuple(_COLUMNS)
+        self.usual_heat = "multiply_adds"
+        self.totals = cost_totals(costs, "the inputs' shapes")
+        self.headline = f"{costs.headline}. {self._scale_note()}".strip()
+        self.steps = [StoryStep(self.home.key, "", self._scale_note())]
+        nodes = list(costs.table())
+        self.tables = [self._uncounted_table(), *(self._table(measure, nodes) for measure in _COLUMNS)]
+
+    def _scale_note(self) -> str:
+        given = [f"{name} = {size}" for name, size in self._sizes.items() if not name.startswith("?")]
+        if len(given) < len(self._sizes):
+            given.append(f"{_OTHER_SIZE} for each size with a ?")
+        return f"Colours and shares are scaled at {listing(given, len(given))}." if given else ""
+
+    def _number(self, size: Size) -> int:
+        """A figure at the sizes for scaling; 0 if it is not known."""
+        if isinstance(size, int):
+            return size
+        if size is UNKNOWN:
+            return 0
+        return max(size.evaluate({name: self._sizes.get(name, _OTHER_SIZE) for name in size.symbols}) or 0, 0)
+
+    def _uncounted_table(self) -> StepTable:
+        listed = self._costs.uncounted[:MOST_ROWS]
+        rows = [TableRow(self._places.of_node(each.node), [each.node, f"{each.op}: {each.reason}"]) for each in listed]
+        return StepTable("Not counted", ("Node", "Why"), rows, "multiply_adds")
+
+    def _table(self, measure: Measure, nodes: list[dict[str, Any]]) -> StepTable:
+        title, field = _COLUMNS[measure]
+        numbers = {figure: self._number(figure) for figure in {node[field] for node in nodes}}
+        total = self._number(getattr(self._costs, field))
+        dearest = sorted((node for node in nodes if node[field] != 0), key=lambda node: -numbers[node[field]])
+        rows = []
+        for node in dearest[:MOST_ROWS]:
+            figure = node[field]
+            number = numbers[figure]
+            share = f"{number / total:.1%}" if total and figure is not UNKNOWN else "?"
+            cells = node["name"], Quantity(_text(figure, measure), number), Quantity(share, number)
+            rows.append(TableRow(self._places.of_node(node["name"]), cells))
+        return StepTable(f"Nodes, by {title.lower()}", ("Node", title, "Share"), rows, measure)
+
+    def _figure(self, diagram: Diagram, item: int, measure: Measure) -> Size:
+        if (diagram.key, item) not in self._of_items:
+            paths = [diagram.prefix + diagram.outline.name(node) for node in diagram.outline.members(item)]
+            self._of_items[diagram.key, item] = self._costs.together(paths)
+        figure: Size = getattr(self._of_items[diagram.key, item], _COLUMNS[measure].field)
+        return figure
+
+    def _omissions(self, diagram: Diagram, item: int) -> list[str]:
+        """What is missing from an item's multiply-adds."""
+        by_node = self._uncounted[diagram.key]
+        return [text for node, texts in by_node.items() if diagram.outline.holds(item, node) for text in texts]
+
+    def _label(self, diagram: Diagram, item: int, measure: Measure) -> str:
+        figure = self._figure(diagram, item, measure)
+        if measure != "multiply_adds" or not self._omissions(diagram, item):
+            return _text(figure, measure)
+        return "not counted" if figure == 0 else f"{_text(figure, measure)} + not counted"
+
+    def heat(self, picture: Picture, measure: Measure) -> dict[int, Heat]:
+        diagram = picture.diagram
+        items = [box.item for box in picture.boxes if box.kind != "outside"]
+        figures = {item: self._figure(diagram, item, measure) for item in items}
+        numbers = {item: self._number(figure) for item, figure in figures.items()}
+        most = max([1, *numbers.values()])
+        labels = {item: self._label(diagram, item, measure) for item in items}
+        nothing = _text(0, measure)
+        return {
+            item: Heat(round(numbers[item] / most, 3), clipped(label, _LONGEST_LABEL))
+            for item, label in labels.items()
+            if label != nothing
+        }
+
+    def details(self, diagram: Diagram, node: int, step: int) -> Details:
+        return self._details(diagram, node)
+
+    def group_details(self, diagram: Diagram, group: int) -> Details:
+        return self._details(diagram, group)
+
+    def _details(self, diagram: Diagram, item: int) -> Details:
+        paths = (diagram.prefix + diagram.outline.name(node) for node in diagram.outline.members(item))
+        if not any(path in self._costs.by_node for path in paths):
+            return Details({"Costs": "None: it only holds or hands on a value, or the outputs do not need it."})
+        lines = [f"{title}: {self._label(diagram, item, measure)}" for measure, (title, _) in _COLUMNS.items()]
+        notes = {"Costs": "\n".join(lines)}
+        if omissions := self._omissions(diagram, item):
+            notes[f"Not counted: {counted(len(omissions), 'node')}"] = "\n".join(omissions[:3])
+        return Details(notes)
+
+
+def _sizes_for_scaling(top: Diagram, costs: Costs) -> dict[str, int]:
+    """A number for each symbol in the figures. One that is the first of an input's several axes is a batch."""
+    shapes = [top.facts[tensor].dims for tensor in top.graph.inputs.values() if tensor in top.facts]
+    batches = {dims[0] for dims in shapes if dims and len(dims) > 1}
+    figures = {figure for cost in costs.by_node.values() for figure in cost}
+    symbols = {
+        name for figure in figures if isinstance(figure, Dim) and figure is not UNKNOWN for name in figure.symbols
+    }
+    return {name: _BATCH if Dim.symbol(name) in batches else _OTHER_SIZE for name in sorted(symbols)}
+
+
+def _text(figure: Size, measure: Measure) -> str:
+    if figure is UNKNOWN:
+        return "not known" if measure == "memory" else "not counted"
+    if measure == "memory":
+        return format_bytes(figure) if isinstance(figure, int) else f"{figure} B"
+    return f"{figure:,}" if isinstance(figure, int) else str(figure)
