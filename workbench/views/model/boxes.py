@@ -146,7 +146,7 @@ def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
     names = diagram.input_names(number)
     shows_all = len(weights) <= _MOST_WEIGHTS * (4 if diagram.is_overlay else 1)  # there few show at any one step
     shown = list(weights) if shows_all else list(weights)[: _MOST_WEIGHTS - 1]
-    rows = []
+    rows: list[Row] = []
     for position in shown:
         weight = weights[position]
         key = _weight_key(diagram, weight, position, names.get(position))
@@ -154,10 +154,22 @@ def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
         tensor = node.inputs[position]
         lifetime = diagram.overlay.lifetimes[node.name].get(tensor, _ALWAYS) if diagram.overlay else _ALWAYS
         text = _weight_text(diagram, weight, tensor)
-        rows.append(Row("weight", text, clipped(key, 22), weight=weight, lifetime=lifetime))
+        _add_weight_row(diagram, rows, Row("weight", text, clipped(key, 22), weight=weight, lifetime=lifetime))
     if len(shown) < len(weights):
         rows.append(Row("name", f"and {len(weights) - len(shown):,} more"))
     return rows
+
+
+def _add_weight_row(diagram: Diagram, rows: list[Row], row: Row) -> None:
+    """A weight that a rewrite only reaches by a shorter way keeps the row that it had."""
+    origin = diagram.outline.origin
+    for position, earlier in enumerate(rows):
+        assert earlier.weight is not None and row.weight is not None
+        if earlier.lifetime.died == row.lifetime.born and origin(earlier.weight) == origin(row.weight):
+            lifetime = Lifetime(earlier.lifetime.born, row.lifetime.died)
+            rows[position] = earlier._replace(weight=row.weight, lifetime=lifetime)
+            return
+    rows.append(row)
 
 
 def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | None) -> str:
@@ -169,7 +181,7 @@ def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | 
         return "/".join(diagram.node(origin).name.split("/")[-2:])
     if name is not None:
         return name.text
-    return "new input" if diagram.is_overlay else f"input {position}"
+    return diagram.node(origin).name.rpartition("/")[2] if diagram.is_overlay else f"input {position}"
 
 
 def _weight_text(diagram: Diagram, weight: int, tensor: str) -> str:

@@ -62,6 +62,8 @@ class Overlay(NamedTuple):
 
     wiring: Graph
     lifetimes: Mapping[str, Mapping[str, Lifetime]]
+    original: Graph
+    """The first version, which says what the model's ends are."""
 
 
 class Diagram:
@@ -107,7 +109,7 @@ class Diagram:
         """By node: the model's likely outputs, and those of its inputs that go by another name than their node's."""
         if not self.is_model:
             return {}
-        ends = ranked_ends(self.graph)
+        ends = ranked_ends(self.overlay.original if self.overlay else self.graph)
         found = {}
         for name, tensor in ends.inputs.items():
             if name != node_name(tensor):

@@ -3,8 +3,10 @@
 /** @import { Pane } from "./pane.js" */
 /** @import { DiagramData, MarkData, MarkedPicture, Measure, RowData, Side, State } from "./protocol.js" */
 import { Camera } from "./camera.js";
+import { withGroups } from "./diagram.js";
 import { html, refill, svg } from "./dom.js";
-import { BoxFigure, EdgeFigure, FrameFigure } from "./figures.js";
+import { EdgeFigure } from "./edges.js";
+import { BoxFigure, FrameFigure } from "./figures.js";
 import { countUpTo } from "./util.js";
 
 /**
@@ -226,8 +228,10 @@ export class Canvas {
 
     const { items, edges, heat } = this.#marks;
     const litWeights = new Set([...styling.lit, ...selection]);
+    const present = [];
     for (const [item, box] of this.#boxes) {
       const mark = markOf(items[item], styling);
+      if (mark.state !== "absent") present.push(item);
       box.restyle(
         isFaded(item) ? faded(mark) : mark,
         flagsOf(item),
@@ -235,7 +239,8 @@ export class Canvas {
       );
       box.restyleWeights((row, weight) => rowState(row, items[weight], styling), litWeights);
     }
-    for (const [item, frame] of this.#frames) frame.restyle(flagsOf(item));
+    const filled = withGroups(this.#diagram, present);
+    for (const [item, frame] of this.#frames) frame.restyle(flagsOf(item), !filled.has(item));
 
     const extra = [];
     for (const [position, edge] of this.#edges.entries()) {

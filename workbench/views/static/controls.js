@@ -112,6 +112,12 @@ export function tabs(className, options, chosen, onchoose) {
 /** @type {(title: string, ...children: Children) => HTMLElement} */
 export const section = (title, ...children) => html("section", {}, html("h3", {}, title), children);
 
+/**
+ * A name or a formula that may be broken after each slash and each star.
+ * @type {(text: string) => Child}
+ */
+export const breakable = (text) => text.split(/(?<=[/*])/).map((part) => [part, html("wbr")]);
+
 /** @type {(text: string) => HTMLElement} */
 export const hint = (text) => html("p", { class: "wb-hint" }, text);
 

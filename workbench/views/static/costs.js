@@ -2,7 +2,7 @@
 
 /** @import { App } from "./app.js" */
 /** @import { Measure } from "./protocol.js" */
-import { tabs } from "./controls.js";
+import { breakable, tabs } from "./controls.js";
 import { html } from "./dom.js";
 
 /** @type {Partial<Record<Measure, string>>} */
@@ -33,6 +33,6 @@ export function costsBar(app) {
 
 /** @param {App} app */
 export function costTotals({ story }) {
-  const cells = story.totals.map(({ label, text }) => [html("small", {}, label), html("span", {}, text)]);
+  const cells = story.totals.map(({ label, text }) => [html("small", {}, label), html("span", {}, breakable(text))]);
   return cells.length > 0 && html("div", { class: "wb-pairs wb-totals" }, cells);
 }

@@ -18,6 +18,16 @@ export function setAttributes(element, attributes) {
 }
 
 /**
+ * Setting the same classes again would still have the browser match its styles.
+ * @param {Element} element
+ * @param {string[]} names
+ */
+export function setClasses(element, names) {
+  const text = names.join(" ");
+  if (element.getAttribute("class") !== text) element.setAttribute("class", text);
+}
+
+/**
  * @param {Child} child
  * @returns {(Node | string)[]}
  */

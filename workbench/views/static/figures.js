@@ -1,70 +1,9 @@
-// The SVG of one box, frame or edge. Each is drawn once; a step then changes only its classes and labels.
+// The SVG of one box or frame. Each is drawn once; a step then changes only its classes and labels.
 
-/** @import { Area, BoxData, EdgeData, FrameData, HeatData, Look, MarkData } from "./protocol.js" */
-/** @import { PointData, Route, RowData, State, Wording } from "./protocol.js" */
-import { setAttributes, svg } from "./dom.js";
-import { clamp, formatCount } from "./util.js";
-
-/**
- * Setting the same classes again would still have the browser match its styles.
- * @param {Element} element
- * @param {string[]} names
- */
-function setClasses(element, names) {
-  const text = names.join(" ");
-  if (element.getAttribute("class") !== text) element.setAttribute("class", text);
-}
-
-/** @type {(points: PointData[]) => string} */
-const coordinates = (points) => points.map(({ x, y }) => `${x},${y}`).join(" ");
-
-/**
- * @param {Route} route
- * @returns {SVGElement[]} the curve, and a head that is 6 wide
- */
-function arrow({ curve, tip }) {
-  const [start, ...rest] = curve;
-  const base = curve[curve.length - 1];
-  const length = Math.hypot(tip.x - base.x, tip.y - base.y) || 1;
-  const dx = ((tip.y - base.y) / length) * 3;
-  const dy = ((tip.x - base.x) / length) * 3;
-  const head = [tip, { x: base.x + dx, y: base.y - dy }, { x: base.x - dx, y: base.y + dy }];
-  return [
-    svg("path", { d: `M${coordinates([start])}C${coordinates(rest)}` }),
-    svg("polygon", { points: coordinates(head) }),
-  ];
-}
-
-/** A short label on a rounded ground, which is hidden while it has no text. */
-class Pill {
-  element;
-  #text = new Text();
-  #right;
-  #ground;
-  #label;
-
-  /**
-   * @param {string} className
-   * @param {number} right where it ends
-   * @param {number} y its middle
-   */
-  constructor(className, right, y) {
-    this.#right = right;
-    this.#ground = svg("rect", { y: y - 7, height: 14, rx: 7 });
-    this.#label = svg("text", { y: y + 3.5, "text-anchor": "middle" }, this.#text);
-    this.element = svg("g", { class: className, display: "none" }, this.#ground, this.#label);
-  }
-
-  /** @param {string} text */
-  show(text) {
-    if (text === this.#text.data) return;
-    const width = text.length * 5.3 + 12;
-    this.#text.data = text;
-    setAttributes(this.#ground, { x: this.#right - width, width });
-    setAttributes(this.#label, { x: this.#right - width / 2 });
-    setAttributes(this.element, { display: text ? "inline" : "none" });
-  }
-}
+/** @import { BoxData, FrameData, HeatData, Look, MarkData, RowData, State, Wording } from "./protocol.js" */
+import { setAttributes, setClasses, svg } from "./dom.js";
+import { Pill } from "./pill.js";
+import { countUpTo, formatCount } from "./util.js";
 
 /** An open group. Its ground lies under the edges, and its title over them. */
 export class FrameFigure {
@@ -91,9 +30,14 @@ export class FrameFigure {
     );
   }
 
-  /** @param {string[]} flags */
-  restyle(flags) {
-    setClasses(this.ground, ["wb-frame", ...flags]);
+  /**
+   * @param {string[]} flags
+   * @param {boolean} isEmpty whether all that it holds is absent at this step
+   */
+  restyle(flags, isEmpty) {
+    const state = isEmpty ? "is-absent" : "";
+    setClasses(this.ground, ["wb-frame", state, ...flags]);
+    setClasses(this.title, ["wb-frame-title", state]);
   }
 }
 
@@ -101,8 +45,12 @@ export class FrameFigure {
 export class BoxFigure {
   data;
   element;
-  /** @type {{ row: RowData, weight: number, element: SVGElement }[]} */
-  #weightRows = [];
+  /** Less than it was laid out with, while some of its rows are absent. */
+  height;
+  #rows;
+  #rowHeight;
+  /** The positions of the absent rows, as text. */
+  #gaps = "";
   #heatShare = 0;
   #title;
   #note;
@@ -117,6 +65,9 @@ export class BoxFigure {
     const { item, kind, width, height } = box;
     const isGroup = kind === "group";
     this.data = box;
+    this.height = height;
+    this.#rowHeight = look.row;
+    this.#rows = box.rows.map((row, position) => this.#drawRow(row, spell(row.text), position, look));
     this.#title = new Text(box.title);
     this.#note = new Pill("wb-note", width + 6, -2);
 
@@ -130,7 +81,7 @@ export class BoxFigure {
       kind in look.kinds && svg("path", { class: "wb-header", d: header }),
       this.#drawStripes(),
       svg("text", { class: "wb-title", x: look.padding, y: 14.5 }, this.#title),
-      box.rows.map((row, position) => this.#drawRow(row, spell(row.text), position, look)),
+      this.#rows,
       isGroup && this.#drawOpener(),
     );
     const ringRoom = isGroup ? 10 : 8;
@@ -177,15 +128,13 @@ export class BoxFigure {
     const isClickable = weight !== null || callee !== null;
     // The box was sized for a formula that may have been cut short, and that comes whole once numbers are put in.
     if (text.length > look.longest_shape) text = `${text.slice(0, look.longest_shape - 1)}…`;
-    const element = svg(
+    return svg(
       "g",
       { class: `wb-row row-${kind}`, "data-weight": weight, "data-function": callee },
       isClickable && svg("rect", { class: "wb-hit", x: 2, y: y - 11, width: width - 4, height: look.row, rx: 2 }),
       svg("text", { x: look.padding, y }, key || text),
       key && svg("text", { x: width - look.padding, y, "text-anchor": "end" }, text),
     );
-    if (weight !== null) this.#weightRows.push({ row, weight, element });
-    return element;
   }
 
   /**
@@ -213,73 +162,29 @@ export class BoxFigure {
    * @param {Set<number | null>} lit
    */
   restyleWeights(stateOf, lit) {
-    for (const { row, weight, element } of this.#weightRows) {
-      setClasses(element, ["wb-row", "row-weight", `is-${stateOf(row, weight)}`, lit.has(weight) ? "lit" : ""]);
+    const gaps = [];
+    for (const [position, row] of this.data.rows.entries()) {
+      if (row.weight === null) continue;
+      const state = stateOf(row, row.weight);
+      setClasses(this.#rows[position], ["wb-row", "row-weight", `is-${state}`, lit.has(row.weight) ? "lit" : ""]);
+      if (state === "absent") gaps.push(position);
     }
-  }
-}
-
-/** An edge between two boxes. One without a route has no element, and is drawn only on demand. */
-export class EdgeFigure {
-  data;
-  source;
-  target;
-  element;
-  /** @type {Pill | null} */
-  label = null;
-
-  /**
-   * @param {EdgeData} edge
-   * @param {BoxFigure} source
-   * @param {BoxFigure} target
-   */
-  constructor(edge, source, target) {
-    this.data = edge;
-    this.source = source;
-    this.target = target;
-    this.element = edge.route && svg("g", {}, arrow(edge.route));
-  }
-
-  /** Makes a place for the edge's notes, where it leaves its source. */
-  addLabel() {
-    const { x, y, width, height } = this.source.data;
-    const start = this.data.route?.curve[0].x ?? x;
-    this.label = new Pill("wb-value", clamp(start, x, x + width) - 4, y + height + 8);
+    if (String(gaps) !== this.#gaps) this.#close(gaps);
   }
 
   /**
-   * @param {MarkData} mark
-   * @param {string} flag
+   * Moves the rows up into the room of absent ones, and the lower border with them.
+   * @param {number[]} gaps
    */
-  restyle(mark, flag) {
-    if (this.element) setClasses(this.element, ["wb-edge", `edge-${this.data.kind}`, `is-${mark.state}`, flag]);
-    this.label?.show(mark.note);
+  #close(gaps) {
+    this.#gaps = String(gaps);
+    for (const [position, row] of this.#rows.entries()) {
+      setAttributes(row, { transform: `translate(0 ${-countUpTo(gaps, position) * this.#rowHeight})` });
+    }
+    const height = this.data.height - gaps.length * this.#rowHeight;
+    for (const part of this.element.querySelectorAll(".wb-ring, .wb-backing, .wb-card, .wb-heat, .wb-outline")) {
+      setAttributes(part, { height: Number(part.getAttribute("height")) + height - this.height });
+    }
+    this.height = height;
   }
-
-  /** Draws the edge without regard to what lies between its ends. */
-  drawDirect() {
-    const route = directRoute(this.source.data, this.target.data);
-    return svg("g", { class: `wb-edge edge-${this.data.kind} selected extra` }, arrow(route));
-  }
-}
-
-/**
- * From the nearer side of one area to the top or the bottom of another.
- * @param {Area} from
- * @param {Area} to
- * @returns {Route}
- */
-function directRoute(from, to) {
-  const goesRight = to.x + to.width / 2 >= from.x + from.width / 2;
-  const start = { x: goesRight ? from.x + from.width : from.x, y: from.y + from.height / 2 };
-  const goesUp = to.y < start.y;
-  const tip = { x: to.x + to.width / 2, y: goesUp ? to.y + to.height : to.y };
-  const headLength = goesUp ? 6 : -6;
-  const curve = [
-    start,
-    { x: start.x + (goesRight ? 50 : -50), y: start.y },
-    { x: tip.x, y: tip.y + headLength * 8 },
-    { x: tip.x, y: tip.y + headLength },
-  ];
-  return { curve, tip };
 }

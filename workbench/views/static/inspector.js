@@ -2,7 +2,7 @@
 
 /** @import { App } from "./app.js" */
 /** @import { Description, Labelled, LinkSection, Reason } from "./protocol.js" */
-import { button, hint, nodeLink, problem, section } from "./controls.js";
+import { breakable, button, hint, nodeLink, problem, section } from "./controls.js";
 import { html } from "./dom.js";
 import { formatCount } from "./util.js";
 import { previewSection } from "./values.js";
@@ -17,15 +17,17 @@ export function inspectorPage(app, about) {
   if (!about) return null; // it is on its way
   const isGroup = about.kind === "group";
   const ops = about.ops.map(({ op, count }) => ({ label: op, text: formatCount(count) }));
+  const notes = about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, breakable(text))));
   return [
     subject(about),
     about.problem && problem(about.problem),
     outputTypes(app, about),
+    app.mode === "costs" && notes,
     about.reasons.map((reason) => reasonBlock(app, reason)),
     html("div", { class: "wb-actions" }, isGroup ? groupActions(app, item) : nodeActions(app, item, about)),
     focusActions(app, item),
     !isGroup && app.isEditable && app.host.nodeActions?.(item),
-    about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, text))),
+    app.mode !== "costs" && notes,
     about.values.map(previewSection),
     about.links.map((links) => linkSection(app, links)),
     pairsSection("Attributes", about.attributes),
@@ -35,8 +37,7 @@ export function inspectorPage(app, about) {
 
 /** @param {Description} about */
 function subject({ name, heading, kind }) {
-  const breakable = name.split(/(?<=\/)/).map((part) => [part, html("wbr")]); // after each slash
-  return html("div", { class: `wb-subject kind-${kind}` }, html("span", {}, heading), html("h2", {}, breakable));
+  return html("div", { class: `wb-subject kind-${kind}` }, html("span", {}, heading), html("h2", {}, breakable(name)));
 }
 
 /**

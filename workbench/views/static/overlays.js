@@ -45,7 +45,8 @@ export class Overlays {
     const crumbs = trail.map((caller, position) => {
       const leave = () => pane.leaveTo(caller);
       const isInTheMiddle = position > 0 && position < trail.length - 1;
-      return isInTheMiddle ? button("…", leave, { title: caller.title }) : crumb(caller.title, leave);
+      const lacksRoom = pane.app.panes.length > 1;
+      return isInTheMiddle || lacksRoom ? button("…", leave, { title: caller.title }) : crumb(caller.title, leave);
     });
     crumbs.push(crumb(title, () => pane.resetView()));
     if (root !== null) crumbs.push(crumb(names[root], () => pane.activate(root)));

@@ -1,10 +1,10 @@
 // The top of a comparison's page: the verdict, and the two values of the present pair with their difference.
 
 /** @import { App } from "./app.js" */
-import { hint } from "./controls.js";
+import { breakable, hint } from "./controls.js";
 import { html, refill } from "./dom.js";
 import { Latest } from "./replies.js";
-import { previewSection } from "./values.js";
+import { previewsBeside } from "./values.js";
 
 const DELAY = 200; // in milliseconds. Both graphs run for each pair, so a step that is only passed asks for nothing
 
@@ -35,13 +35,11 @@ export class PairView {
       await new Promise((resolve) => setTimeout(resolve, DELAY));
       const details = isLatest() && (await host.pairValues?.(step));
       if (!details || !isLatest()) return;
-      const names = details.notes.map(({ label, text }) => [html("small", {}, label), html("span", {}, text)]);
-      refill(
-        this.element,
-        heading,
-        html("div", { class: "wb-pairs wb-prose" }, names),
-        details.values.map(previewSection),
-      );
+      const names = details.notes.map(({ label, text }) => [
+        html("small", {}, label),
+        html("span", {}, breakable(text)),
+      ]);
+      refill(this.element, heading, html("div", { class: "wb-pairs wb-prose" }, names), previewsBeside(details.values));
     });
   }
 }

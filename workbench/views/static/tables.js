@@ -2,7 +2,7 @@
 
 /** @import { App } from "./app.js" */
 /** @import { CellData, Mode, TableData, TableRowData } from "./protocol.js" */
-import { button, hint, section } from "./controls.js";
+import { breakable, button, hint, section } from "./controls.js";
 import { costTotals } from "./costs.js";
 import { html, refill } from "./dom.js";
 import { formatCount } from "./util.js";
@@ -45,7 +45,12 @@ function compareCells(a, b) {
 function cellElement({ text, value }) {
   const isSentence = text.split(" ").length > MOST_WORDS_ON_ONE_LINE;
   if (value === null) return html("td", { title: text, class: isSentence && "wb-sentence" }, html("bdi", {}, text));
-  return html("td", { class: "wb-number", title: text }, text);
+  const isFormula = text.includes("*");
+  return html(
+    "td",
+    { class: isFormula ? "wb-number wb-formula" : "wb-number", title: text },
+    isFormula ? breakable(text) : text,
+  );
 }
 
 /** A click on a heading sorts by that column, and a click on a row goes to its step or its node. */

@@ -45,6 +45,24 @@ function cornerTable({ rows, slice }) {
   return html("div", { class: "wb-numbers" }, table);
 }
 
+/**
+ * A few values in columns, and then the first numbers of each.
+ * @param {Preview[]} previews
+ */
+export function previewsBeside(previews) {
+  const columns = previews.map(({ title, statistics, histogram, thumbnail }) => {
+    const figures = statistics.filter(({ label }) => label !== "size");
+    const cells = figures.map(({ label, text }) => [html("small", {}, label), html("span", {}, text)]);
+    const pictures = [histogram && histogramFigure(histogram), thumbnail && thumbnailFigure(thumbnail)];
+    return html("div", {}, html("h3", {}, title), html("div", { class: "wb-pairs" }, cells), pictures);
+  });
+  const corners = previews.map(({ title, type, corner }) =>
+    section(title, html("div", { class: "wb-type" }, type), cornerTable(corner)),
+  );
+  const saysMore = previews.some(({ statistics }) => statistics.length > 1);
+  return [saysMore && html("div", { class: "wb-beside" }, columns), corners];
+}
+
 /** @param {Preview} preview */
 export function previewSection({ title, type, statistics, corner, histogram, thumbnail }) {
   const figures = statistics.map(({ label, text }) => html("span", {}, html("small", {}, label), text));

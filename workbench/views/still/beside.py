@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.views.layout.placing import MARGIN
-from workbench.views.still.paint import Arrow, DisplayList, Figure, Label, Point, Rectangle, caption_lines, paint
+from workbench.views.still.figures import Arrow, DisplayList, Figure, Label, Point, Rectangle
+from workbench.views.still.paint import caption_lines, paint
 from workbench.views.still.snapshot import Snapshot
 from workbench.views.theme import THEMES
 

@@ -106,9 +106,9 @@ def _table(snapshot: Snapshot, box: Box, colours: dict[str, str]) -> str:
     if box.kind in KINDS:
         fill, ink = KINDS[box.kind].fill, KINDS[box.kind].ink
     title = f'<font color="{ink}" point-size="{TITLE_SIZE}"><b>{_text(mark.title or box.title)}</b></font>'
-    lines = [f"{row.key}  {row.text}" if row.key else row.text for row in box.rows]
+    lines = [f"{row.key}  {row.text}" if row.key else row.text for row in snapshot.rows(box)]
     if note := snapshot.heat.get(box.item, Heat(0, mark.note)).label:
-        lines.append(note)
+        lines += note.split("\n")
     cells = [f'<td bgcolor="{fill}">{title}</td>', *(f'<td align="left">{_text(line)}</td>' for line in lines)]
     style = f'border="{2 if ring else 1}" color="{colours[ring or "border"]}" bgcolor="{colours["card"]}"'
     rows = "".join(f"<tr>{cell}</tr>" for cell in cells)

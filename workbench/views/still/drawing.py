@@ -19,7 +19,8 @@ from workbench.views.model.picture import FIRST_BOXES, MOST_BOXES, View, build_p
 from workbench.views.parsing import one_of
 from workbench.views.protocol import Measure, Side
 from workbench.views.still.beside import paint_beside
-from workbench.views.still.paint import DisplayList, paint
+from workbench.views.still.figures import DisplayList
+from workbench.views.still.paint import paint
 from workbench.views.still.render import to_png, to_svg
 from workbench.views.still.snapshot import Snapshot, take_snapshot
 from workbench.views.stories.base import Story

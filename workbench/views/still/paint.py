@@ -4,66 +4,15 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
 
 from workbench.views.layout.placing import MARGIN
-from workbench.views.model.boxes import HEADER, PADDING, ROW, ROW_SIZE, TITLE_SIZE, Box
+from workbench.views.model.boxes import HEADER, PADDING, ROW, TITLE_SIZE, Box
 from workbench.views.model.picture import Edge
+from workbench.views.still.figures import Arrow, DisplayList, Figure, Label, Point, Rectangle
 from workbench.views.still.snapshot import Snapshot
 from workbench.views.stories.base import Heat, Mark
 from workbench.views.text import clipped, text_width
 from workbench.views.theme import KINDS, THEMES
-
-Point: TypeAlias = tuple[float, float]
-
-
-class Rectangle(NamedTuple):
-    """A rectangle with rounded corners."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-    radius: float
-    fill: str | None
-    stroke: str | None = None
-    thickness: float = 1
-    dashed: bool = False
-    tooltip: str = ""
-
-
-class Arrow(NamedTuple):
-    """A cubic Bézier path, and the triangle at its end."""
-
-    curve: Sequence[Point]
-    head: Sequence[Point]
-    colour: str
-    dashed: bool
-
-
-class Label(NamedTuple):
-    """One line of text, on the baseline `y`."""
-
-    x: float
-    y: float
-    text: str
-    colour: str
-    size: float = ROW_SIZE
-    bold: bool = False
-    anchor: str = "start"
-
-
-Figure: TypeAlias = Rectangle | Arrow | Label
-
-
-class DisplayList(NamedTuple):
-    """A whole image as figures, from back to front."""
-
-    width: int
-    height: int
-    figures: list[Figure]
-
 
 STATE_COLOURS = {
     "error": "error",
@@ -81,6 +30,7 @@ _FILLS = {"group": "scope", "outside": "canvas"}
 _HOTTEST = 0.45  # the share of its colour that a box takes on
 _NARROWEST = 440
 _LINE = 16
+_NOTE_LINE = 11
 _MOST_CAPTION_LINES = 8
 
 
@@ -108,6 +58,7 @@ class _Painter:
         self.snapshot = snapshot
         self.colours = THEMES[theme]
         self.figures: list[Figure] = []
+        self.boxes = {box.item: snapshot.shrunk(box) for box in snapshot.picture.boxes}
         self.width = max(math.ceil(snapshot.picture.width), _NARROWEST)
         self.left = (self.width - snapshot.picture.width) // 2
         self.top = 0.0
@@ -118,20 +69,21 @@ class _Painter:
 
     def paint(self) -> DisplayList:
         picture = self.snapshot.picture
+        frames = self.snapshot.frames()
         self.top = self._caption()
-        for frame in picture.frames:
+        for frame in frames:
             x, y = frame.x + self.left, frame.y + self.top
             self.figures.append(
                 Rectangle(x, y, frame.width, frame.height, 8, self.colour("frame"), self.colour("border", 0.55))
             )
         for position, edge in enumerate(picture.edges):
             self._edge(edge, self.snapshot.edge_mark(position))
-        for frame in picture.frames:
+        for frame in frames:
             x, y = frame.x + self.left + 10, frame.y + self.top
             width = text_width(frame.title, TITLE_SIZE, bold=True)
             self.figures.append(Rectangle(x - 2, y + 4, width + 4, 15, 3, self.colour("frame")))
             self.figures.append(Label(x, y + 16, frame.title, self.colour("muted"), TITLE_SIZE, bold=True))
-        for box in picture.boxes:
+        for box in self.boxes.values():
             self._box(box, self.snapshot.mark(box.item))
         self._edge_values()
         height = math.ceil(self._legend(self.top + picture.height))
@@ -149,7 +101,8 @@ class _Painter:
     def _edge(self, edge: Edge, mark: Mark) -> None:
         if edge.hidden or mark.state == "absent":
             return
-        *curve, tip = [(x + self.left, y + self.top) for x, y in edge.points]
+        points = [*_stem(self.boxes[edge.source], edge.points[0]), *edge.points]
+        *curve, tip = [(x + self.left, y + self.top) for x, y in points]
         name = STATE_COLOURS.get(mark.state, "loop" if edge.kind == "loop" else "edge")
         dashed = edge.kind != "data" or mark.state in ("dead", "removed")
         self.figures.append(Arrow(curve, _head(curve[-1], tip), self.colour(name, _FAINT.get(mark.state, 1)), dashed))
@@ -210,16 +163,21 @@ class _Painter:
             self._note(x + box.width + 6, y, note, self.colour(STATE_COLOURS.get(mark.state, "muted")))
 
     def _note(self, right: float, y: float, text: str, colour: str) -> None:
-        width = text_width(text, 10) + 10
+        """One of several lines grows upwards."""
+        lines = text.split("\n")
+        width = max(text_width(line, 10) for line in lines) + 10
         right = max(right, width + 2)  # a long formula stays on the page
-        self.figures.append(Rectangle(right - width, y - 9, width, 14, 7, self.colour("panel"), colour))
-        self.figures.append(Label(right - width / 2, y + 1.5, text, colour, 10, anchor="middle"))
+        above = _NOTE_LINE * (len(lines) - 1)
+        self.figures.append(Rectangle(right - width, y - 9 - above, width, 14 + above, 7, self.colour("panel"), colour))
+        for position, line in enumerate(lines):
+            baseline = y + 1.5 - above + _NOTE_LINE * position
+            self.figures.append(Label(right - width / 2, baseline, line, colour, 10, anchor="middle"))
 
     def _rows(self, box: Box, mark: Mark, strength: float) -> None:
         for position, row in enumerate(box.rows):
             state = self.snapshot.row_state(row)
             is_not_known_yet = row.kind in ("shape", "unknown") and mark.state in ("waiting", "active")
-            if state == "absent" or is_not_known_yet:
+            if is_not_known_yet:
                 continue
             name = STATE_COLOURS.get(state) or _ROW_COLOURS.get(row.kind, "ink")
             colour = self.colour(name, max(strength, 0.55) * _FAINT.get(state, 1))
@@ -265,6 +223,15 @@ class _Painter:
             tone: _ERROR_TONES[tone] if measure == "error" else str(measure).replace("_", "-") for tone in tones
         }
         return {text: Rectangle(0, 0, 10, 10, 2, self.colour(tone, _HOTTEST)) for tone, text in meanings.items()}
+
+
+def _stem(box: Box, start: Point) -> list[Point]:
+    """A straight piece of path from a box that has shrunk to where its edge starts."""
+    x, y = start
+    bottom = box.y + box.height
+    if y <= bottom + 1:
+        return []
+    return [(min(max(x, box.x + PADDING), box.x + box.width - PADDING), bottom), start, start]
 
 
 def _head(base: Point, tip: Point) -> list[Point]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from html import escape
 
 from workbench.views.layout.engine import ENGINE
-from workbench.views.still.paint import Arrow, DisplayList, Figure, Label, Point, Rectangle
+from workbench.views.still.figures import Arrow, DisplayList, Figure, Label, Point, Rectangle
 from workbench.views.text import text_width
 from workbench.views.theme import FONT
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from workbench.views.model.boxes import Row
-from workbench.views.model.picture import Picture
+from workbench.views.model.boxes import Box, Row
+from workbench.views.model.picture import GroupFrame, Picture
 from workbench.views.protocol import Measure, Side, State
 from workbench.views.stories.base import Heat, Mark, Story, mark_at
 
@@ -43,6 +43,26 @@ class Snapshot:
         if died is not None and died <= self.marked_step:
             return "removed" if self.side == "difference" and born < died else "absent"
         return "plain" if row.weight is None else self.mark(row.weight).state
+
+    def rows(self, box: Box) -> list[Row]:
+        """Those that the box has at this step."""
+        return [row for row in box.rows if self.row_state(row) != "absent"]
+
+    def shrunk(self, box: Box) -> Box:
+        """The box without the room for rows that it lacks at this step. Its top stays where it is."""
+        rows = self.rows(box)
+        if len(rows) == len(box.rows):
+            return box
+        smaller = replace(box, rows=rows)
+        smaller.width = box.width
+        return smaller
+
+    def frames(self) -> list[GroupFrame]:
+        """Those that have something in them at this step."""
+        outline = self.picture.diagram.outline
+        present = (box for box in self.picture.boxes if self.mark(box.item).state != "absent")
+        filled = {group for box in present for group in outline.above(box.item)}
+        return [frame for frame in self.picture.frames if frame.item in filled]
 
     def edge_mark(self, position: int) -> Mark:
         return self.edge_marks.get(position, _PLAIN)

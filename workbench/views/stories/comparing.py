@@ -31,7 +31,9 @@ from workbench.views.stories.base import (
     StoryStep,
     TableRow,
 )
+from workbench.views.text import clipped
 
+_LONGEST_NAME = 80
 _FAINTEST = 0.3  # of the colours
 _ABOVE_ALL_ERRORS = 1e9  # by which an infinite one sorts, since JSON has no number for it
 
@@ -71,9 +73,14 @@ class ComparisonStory(Story):
         difference = self._comparison.difference if step == self.notable else None
         own = self._scene(0, step, pair.first, difference.first_nodes if difference else ())
         other = self._scene(1, step, pair.second, difference.second_nodes if difference else ())
-        title = pair.first if pair.first == pair.second else f"{pair.first} and {pair.second}"
-        status = f"error {pair.error:.2g}"
+        names = self._short_name(pair.first, own), self._short_name(pair.second, other)
+        title = " and ".join(dict.fromkeys(names))
+        status = f"error {pair.error:.2g}" if math.isfinite(pair.error) else "unlike"
         return StoryStep(own.diagram, title, self._verdict(step), own.nodes, own.lit, status, other)
+
+    def _short_name(self, tensor: str, scene: Scene) -> str:
+        """Without the calls around it, which the breadcrumb shows."""
+        return clipped(tensor.removeprefix(self.diagrams[scene.diagram].prefix), _LONGEST_NAME)
 
     def _scene(self, side: int, step: int, tensor: str, leading: Sequence[str]) -> Scene:
         """Where one side of a pair lies. The step is noted at that node, and at the calls around it."""
@@ -93,6 +100,8 @@ class ComparisonStory(Story):
             return f"The graphs first part here: {comparison.detail}."
         if pair.error <= comparison.tolerance:
             return "They are equal." if pair.error == 0 else "They agree within the tolerance."
+        if pair.first_type != pair.second_type and math.isinf(pair.error):
+            return f"They are unlike: {pair.first_type} in the first, {pair.second_type} in the second."
         return "They differ, but the outputs agree all the same." if comparison else "They differ."
 
     def _table(self, worst_first: list[int]) -> StepTable:
@@ -141,16 +150,17 @@ class ComparisonStory(Story):
         """The names and the values of a step's pair. Both graphs run again, unless it is the first difference."""
         pair, difference = self._pairs[step], self._comparison.difference
         a, b = difference.values if difference and step == self.notable else self._comparison.values(pair)
+        own, other = self.steps[step].scenes
         notes = {
-            "First": f"{pair.first}\n{pair.first_op} → {pair.first_type}",
-            "Second": f"{pair.second}\n{pair.second_op} → {pair.second_type}",
+            "First": f"{self._short_name(pair.first, own)}\n{pair.first_op} → {pair.first_type}",
+            "Second": f"{self._short_name(pair.second, other)}\n{pair.second_op} → {pair.second_type}",
         }
         if not (is_array(a) and is_array(b)):
             return Details(notes)
         a, b = np.asarray(a), np.asarray(b)
-        is_rearranged = pair.layout is not None
-        values = {"First": a, "Second, in the first's layout" if is_rearranged else "Second": b}
-        return Details(notes, values | _difference(a, b))
+        if pair.layout is not None:
+            notes["Second"] += ", shown in the first's layout"
+        return Details(notes, {"First": a, "Second": b, **_difference(a, b)})
 
 
 def _pairs_of(comparison: Comparison) -> list[TensorPair]:
@@ -175,6 +185,6 @@ def _difference(a: Array, b: Array) -> dict[str, Array]:
     if a.shape != b.shape or a.dtype.kind in "OSU" or b.dtype.kind in "OSU":
         return {}
     if not (is_inexact(a) and is_inexact(b)):
-        return {"Where they differ": np.asarray(a != b)}
+        return {"Unequal": np.asarray(a != b)}
     wide = [each if each.dtype.char in "fdFD" else each.astype(np.float32) for each in (a, b)]
-    return {"Second minus first": np.asarray(wide[1] - wide[0])}
+    return {"Second − first": np.asarray(wide[1] - wide[0])}  # noqa: RUF001

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -16,10 +17,10 @@ from workbench.views.model.picture import Picture
 from workbench.views.model.places import Places
 from workbench.views.protocol import Measure
 from workbench.views.stories.base import MOST_ROWS, Details, Heat, Quantity, StepTable, Story, StoryStep, TableRow
-from workbench.views.text import clipped
+from workbench.views.text import printable
 
 _BATCH, _OTHER_SIZE = 1, 256  # what open sizes count as, where figures must be set against each other
-_LONGEST_LABEL = 44  # the inspector has all of a long formula
+_LONGEST_LINE = 50
 
 
 class _Column(NamedTuple):
@@ -118,7 +119,7 @@ class CostsStory(Story):
         labels = {item: self._label(diagram, item, measure) for item in items}
         nothing = _text(0, measure)
         return {
-            item: Heat(round(numbers[item] / most, 3), clipped(label, _LONGEST_LABEL))
+            item: Heat(round(numbers[item] / most, 3), _in_two_lines(label))
             for item, label in labels.items()
             if label != nothing
         }
@@ -149,6 +150,12 @@ def _sizes_for_scaling(top: Diagram, costs: Costs) -> dict[str, int]:
         name for figure in figures if isinstance(figure, Dim) and figure is not UNKNOWN for name in figure.symbols
     }
     return {name: _BATCH if Dim.symbol(name) in batches else _OTHER_SIZE for name in sorted(symbols)}
+
+
+def _in_two_lines(label: str) -> str:
+    """A long formula, broken between its terms. What does not fit is cut off its end; the inspector has all of it."""
+    lines = textwrap.wrap(printable(label), _LONGEST_LINE)
+    return "\n".join(lines[:2]) + ("…" if len(lines) > 2 else "")
 
 
 def _text(figure: Size, measure: Measure) -> str:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from workbench.analysis import infer_shapes
+from workbench.analysis.kinds import kind_of
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.body import functions_in_use
 from workbench.graph import Array, Graph, Node, node_name
@@ -50,7 +51,7 @@ class FoldingStory(Story):
         union = original.with_nodes(nodes, functions={**original.functions, **self.rewrite.graph.functions})
         wiring = Graph(map(self._history.wired, nodes), union.context)
         given = {name: shape for name, shape in input_shapes.items() if union.find_tensor(name)}
-        overlay = Overlay(wiring, self._history.lifetimes)
+        overlay = Overlay(wiring, self._history.lifetimes, original)
         return Diagram("folding", self.diagrams.top.title, infer_shapes(union, given), is_model=True, overlay=overlay)
 
     def _add_steps(self) -> None:
@@ -127,7 +128,7 @@ class FoldingStory(Story):
                 marks.append(Mark(step, "removed", "removed"))
                 continue
             value = self._constant_value(node)
-            kind = "" if value is None else "constant"
+            kind = kind_of(Binder.of(self.home.graph)(node))
             if is_new and position == 0:
                 marks += [Mark(step, "added", "new", node.op, kind), *self._settling(step)]
             else:
