@@ -18,7 +18,7 @@ lint: $(VENV)/.has-lint node_modules/.package-lock.json  ## Check style, types a
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-protocol: $(BIN)/python  ## Write the JavaScript's types again, after a change to views/protocol.py
+protocol: $(BIN)/python  ## Write the JavaScript's types again, after a change to views/protocol
 	$(BIN)/python assets/make_protocol_types.py
 
 models: $(VENV)/.has-oracle $(VENV)/.has-peers  ## Build or fetch the benchmark models that are not there yet

@@ -1,4 +1,4 @@
-"""Writes workbench/views/static/protocol.d.ts from workbench/views/protocol.py.
+"""Writes workbench/views/static/protocol.d.ts from workbench/views/protocol.
 
 python assets/make_protocol_types.py
 """
@@ -51,8 +51,9 @@ def interface(definition: ast.ClassDef) -> str:
 
 def declarations() -> str:
     """The whole file."""
-    parts = ["// Written from ../protocol.py by `make protocol`. Do not edit."]
-    for statement in ast.parse((VIEWS / "protocol.py").read_text(encoding="utf-8")).body:
+    parts = ["// Written from ../protocol by `make protocol`. Do not edit."]
+    modules = [ast.parse(path.read_text(encoding="utf-8")) for path in sorted(VIEWS.glob("protocol/*.py"))]
+    for statement in (statement for module in modules for statement in module.body):
         match statement:
             case ast.ClassDef():
                 parts.append(interface(statement))

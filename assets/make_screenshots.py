@@ -48,7 +48,26 @@ def functions(show):
     return panel.click(panel.find("tr[data-step]").filter(has_text="while_body").first).press("Forward")
 
 
-SHOTS = {explorer: "light", first_view: "light", folding: "light", execution: "dark", functions: "dark"}
+def costs(show):
+    return show(
+        "wb.explore(wb.costs(wb.load('bert_small/frozen.pb'), {'ids': ('batch', 'seq'), 'mask': ('batch', 'seq')}))"
+    )
+
+
+def compare(show):
+    changed = "wb.replace(wb.example(), 'conv2/Relu', wb.op.Elu)"
+    return show(f"wb.explore(wb.compare(wb.example('digits.onnx'), {changed}, wb.example_feeds('digits.onnx')))")
+
+
+SHOTS = {
+    explorer: "light",
+    first_view: "light",
+    costs: "light",
+    compare: "light",
+    folding: "light",
+    execution: "dark",
+    functions: "dark",
+}
 
 
 def main():

@@ -130,3 +130,43 @@ def with_variables(folder):
         graph = b.graph(scores=serve(b.placeholder("x", shape=[None, 3]), *handles, name="call"))
     wb.save(graph.with_nodes(graph.nodes.values(), variables=values), folder, format="saved_model")
     return wb.load(folder)
+
+
+def spectral():
+    """The multiply-adds of `front/spectrum` have no count."""
+    b = wb.Builder()
+    x = b.placeholder("x", shape=[4, 4])
+    with b.scope("front"):
+        y = wb.op.RFFT(wb.op.MatMul(x, x, name="product"), [4], name="spectrum")
+    return b.graph(y=y)
+
+
+def with_a_skip():
+    """The height of x must be a multiple of 8."""
+    b = wb.Builder()
+    x = b.placeholder("x", shape=(None, None, 1, 1))
+    small = wb.op.MaxPool(x, ksize=[1, 8, 1, 1], strides=[1, 8, 1, 1], padding="VALID")
+    return b.graph(y=wb.op.ConcatV2([x, wb.op.Tile(small, [1, 8, 1, 1])], 3, name="skip"))
+
+
+def parting():
+    """The classifier in its two formats, of which the first has another activation."""
+    changed = wb.replace(wb.example(), "conv2/Relu", wb.op.Elu)
+    return wb.compare(changed, wb.example("digits.onnx"), wb.example_feeds())
+
+
+def converted(activation="Relu"):
+    """What `with_variables` computes, in ONNX."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    values = {"kernel": np.arange(12, dtype="f").reshape(3, 4) - 5, "scale": np.exp(np.float32([0, 1, 2, 3]))}
+    nodes = [
+        helper.make_node("MatMul", ["x", "kernel"], ["h"], "product"),
+        helper.make_node(activation, ["h"], ["a"], "activation"),
+        helper.make_node("Mul", ["a", "scale"], ["scores"], "scaling"),
+    ]
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", 3])
+    scores = helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n", 4])
+    weights = [numpy_helper.from_array(value, name) for name, value in values.items()]
+    graph = helper.make_graph(nodes, "converted", [x], [scores], weights)
+    return wb.load(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]))

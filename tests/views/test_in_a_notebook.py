@@ -93,6 +93,30 @@ def test_a_rewrite_starts_with_the_graph_as_written(lab):
     assert panel.root.get_by_text("new input").locator("visible=true").count() == 0
 
 
+def test_a_rewritten_box_has_no_room_for_rows_that_it_lacks(lab):
+    panel = lab.show("wb.explore(wb.optimize(wb.example()))").enter("Search", "conv1/norm/fused").tab("After")
+    box = panel.box("conv1/norm/fused")
+    for step, keys in ((0, ["scale", "offset", "mean", "variance"]), (17, ["bias"])):
+        panel.slide(step)
+        assert box.locator(".row-weight:visible text:first-of-type").all_text_contents() == keys
+        assert int(box.locator(".wb-outline").get_attribute("height")) == 25 + 15 * (len(keys) + 2)
+        assert box.locator(".wb-row:visible").last.bounding_box()["y"] < _bottom(box.locator(".wb-outline"))
+    assert "output" not in panel.box("conv1/Conv2D/scaled").text_content()
+
+
+def _bottom(locator):
+    area = locator.bounding_box()
+    return area["y"] + area["height"]
+
+
+def test_an_infinity_that_heals_can_still_be_found(lab):
+    lab.python("b = wb.Builder(); g = b.graph(y=wb.op.Tanh(wb.op.Exp(b.placeholder('x', shape=[]), name='grow')))")
+    panel = lab.show("wb.explore(g, feeds={'x': 1e3}, mode='execution')")
+    assert panel.text(".wb-caption b") == "Done"
+    assert panel.press("First NaN").text(".wb-caption b") == "grow"
+    assert "does not reach the outputs" in panel.text(".wb-caption p")
+
+
 def test_search_goes_into_functions(show):
     panel = show("graphs.looping()").enter("Search", "root:0")
     assert (panel.text(".wb-subject h2"), panel.find(".wb-crumbs button").count()) == ("root", 2)

@@ -10,7 +10,7 @@ from workbench.graph import node_name
 from workbench.views.feeds import FeedFile, FeedText
 from workbench.views.model.diagram import Diagram
 from workbench.views.parsing import parse_shape, parse_value
-from workbench.views.protocol import Upload
+from workbench.views.protocol.requests import Upload
 from workbench.views.workspace.feeding import NAMING, plain_sizes
 from workbench.views.workspace.workspace import Workspace
 

@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.graph import node_name
 from workbench.views.feeds import FeedText
 from workbench.views.model.formulas import describe_fact
-from workbench.views.protocol import FeedData, FeedList
+from workbench.views.protocol.pages import FeedData, FeedList
 from workbench.views.workspace.workspace import Workspace
 
 _MOST_FEEDS = 40

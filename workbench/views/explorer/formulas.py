@@ -8,7 +8,7 @@ from typing import TypeAlias, cast
 from workbench.graph import Dim, Size
 from workbench.graph.dim import Atom, terms_of
 from workbench.views.model.formulas import FormulaText
-from workbench.views.protocol import (
+from workbench.views.protocol.words import (
     Factor,
     Formula,
     Operation,

@@ -15,10 +15,9 @@ from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
-from workbench.views.protocol import (
+from workbench.views.protocol.pages import (
     CalleeData,
     Description,
-    Labelled,
     LinkSection,
     NodeLink,
     OpCount,
@@ -26,6 +25,7 @@ from workbench.views.protocol import (
     Reason,
     StoryDetails,
 )
+from workbench.views.protocol.stories import Labelled
 from workbench.views.stories.base import Details, Story
 from workbench.views.text import clipped, printable
 

@@ -11,7 +11,7 @@ from workbench.views.explorer.formulas import Worder
 from workbench.views.explorer.payloads import place_data
 from workbench.views.model.formulas import shape_text
 from workbench.views.model.places import Places
-from workbench.views.protocol import Choices, EndData, EndList, OpCount, Overview, Refusal, RequirementData
+from workbench.views.protocol.pages import Choices, EndData, EndList, OpCount, Overview, Refusal, RequirementData
 from workbench.views.summary import example_call
 from workbench.views.workspace.saving import python_for
 from workbench.views.workspace.workspace import Workspace

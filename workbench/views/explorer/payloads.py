@@ -7,18 +7,34 @@ import json
 
 from workbench.graph import node_name
 from workbench.ops.roles import CallOp
-from workbench.views import protocol
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.boxes import HEADER, LONGEST_SHAPE, PADDING, ROW, Box, Row
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import MODEL
 from workbench.views.model.picture import Edge, GroupFrame, Picture, View
 from workbench.views.model.places import Place
+from workbench.views.protocol.hosts import Failure, Report, Success, WidgetState
+from workbench.views.protocol.pictures import (
+    BoxData,
+    DiagramData,
+    EdgeData,
+    FrameData,
+    HeatData,
+    Look,
+    MarkData,
+    MarksData,
+    PictureData,
+    PointData,
+    Route,
+    RowData,
+    ViewData,
+)
+from workbench.views.protocol.stories import CellData, PlaceData, StepData, StoryData, TableData, TableRowData
 from workbench.views.stories.base import Heat, Mark, PictureMarks, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.text import clipped
 from workbench.views.theme import KINDS
 
-LOOK = protocol.Look(
+LOOK = Look(
     header=HEADER,
     row=ROW,
     padding=PADDING,
@@ -28,13 +44,13 @@ LOOK = protocol.Look(
 _LONGEST_TITLE = 200
 
 
-def packed(data: protocol.WidgetState | protocol.Success | protocol.Failure | protocol.Report, level: int = 1) -> bytes:
+def packed(data: WidgetState | Success | Failure | Report, level: int = 1) -> bytes:
     """Gzipped JSON."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
     return gzip.compress(text.encode(), level, mtime=0)
 
 
-def diagram_data(diagram: Diagram) -> protocol.DiagramData:
+def diagram_data(diagram: Diagram) -> DiagramData:
     outline = diagram.outline
     return {
         "key": diagram.key,
@@ -73,15 +89,15 @@ def _value_names(diagram: Diagram) -> list[list[str]]:
     return names
 
 
-def view_data(view: View) -> protocol.ViewData:
+def view_data(view: View) -> ViewData:
     return {"open": sorted(view.open), "root": view.root, "only": None if view.only is None else sorted(view.only)}
 
 
-def view_from(data: protocol.ViewData) -> View:
+def view_from(data: ViewData) -> View:
     return View(frozenset(data["open"]), data["root"], None if data["only"] is None else frozenset(data["only"]))
 
 
-def picture_data(picture: Picture, word: Worder = str) -> protocol.PictureData:
+def picture_data(picture: Picture, word: Worder = str) -> PictureData:
     return {
         "view": view_data(picture.view),
         "width": picture.width,
@@ -92,7 +108,7 @@ def picture_data(picture: Picture, word: Worder = str) -> protocol.PictureData:
     }
 
 
-def _frame_data(part: GroupFrame | Box) -> protocol.FrameData:
+def _frame_data(part: GroupFrame | Box) -> FrameData:
     return {
         "item": part.item,
         "title": part.title,
@@ -103,7 +119,7 @@ def _frame_data(part: GroupFrame | Box) -> protocol.FrameData:
     }
 
 
-def _box_data(box: Box, word: Worder) -> protocol.BoxData:
+def _box_data(box: Box, word: Worder) -> BoxData:
     return {
         **_frame_data(box),
         "kind": box.kind,
@@ -114,7 +130,7 @@ def _box_data(box: Box, word: Worder) -> protocol.BoxData:
     }
 
 
-def _row_data(row: Row, word: Worder) -> protocol.RowData:
+def _row_data(row: Row, word: Worder) -> RowData:
     return {
         "kind": row.kind,
         "text": word(row.text),
@@ -126,32 +142,32 @@ def _row_data(row: Row, word: Worder) -> protocol.RowData:
     }
 
 
-def _edge_data(edge: Edge) -> protocol.EdgeData:
-    route: protocol.Route | None = None
+def _edge_data(edge: Edge) -> EdgeData:
+    route: Route | None = None
     if edge.points:
-        *curve, tip = (protocol.PointData(x=x, y=y) for x, y in edge.points)
+        *curve, tip = (PointData(x=x, y=y) for x, y in edge.points)
         route = {"curve": curve, "tip": tip}
     return {"source": edge.source, "target": edge.target, "kind": edge.kind, "route": route}
 
 
-def marks_data(marks: PictureMarks) -> protocol.MarksData:
+def marks_data(marks: PictureMarks) -> MarksData:
     heat = {measure: _heat_data(by_item) for measure, by_item in marks.heat.items()}
     return {"items": mark_lists(marks.items), "edges": mark_lists(marks.edges), "heat": heat}
 
 
-def mark_lists(marks: dict[int, list[Mark]]) -> dict[int, list[protocol.MarkData]]:
+def mark_lists(marks: dict[int, list[Mark]]) -> dict[int, list[MarkData]]:
     return {key: list(map(_mark_data, listed)) for key, listed in marks.items()}
 
 
-def _mark_data(mark: Mark) -> protocol.MarkData:
+def _mark_data(mark: Mark) -> MarkData:
     return {"step": mark.step, "state": mark.state, "note": mark.note, "title": mark.title, "kind": mark.kind}
 
 
-def _heat_data(heat: dict[int, Heat]) -> dict[int, protocol.HeatData]:
+def _heat_data(heat: dict[int, Heat]) -> dict[int, HeatData]:
     return {item: {"share": share, "label": label, "tone": tone} for item, (share, label, tone) in heat.items()}
 
 
-def story_data(story: Story, word: Worder = str) -> protocol.StoryData:
+def story_data(story: Story, word: Worder = str) -> StoryData:
     return {
         "home": story.home.key,
         "result": None if story.result is None else story.result.key,
@@ -168,8 +184,8 @@ def story_data(story: Story, word: Worder = str) -> protocol.StoryData:
     }
 
 
-def _step_data(step: StoryStep, word: Worder) -> protocol.StepData:
-    data: protocol.StepData = {
+def _step_data(step: StoryStep, word: Worder) -> StepData:
+    data: StepData = {
         "diagram": step.diagram,
         "title": step.title,
         "text": word(step.text),
@@ -182,11 +198,11 @@ def _step_data(step: StoryStep, word: Worder) -> protocol.StepData:
     return data
 
 
-def place_data(place: Place | None) -> protocol.PlaceData | None:
+def place_data(place: Place | None) -> PlaceData | None:
     return None if place is None else {"diagram": place.diagram.key, "node": place.node}
 
 
-def _table_data(table: StepTable) -> protocol.TableData:
+def _table_data(table: StepTable) -> TableData:
     return {
         "title": table.title,
         "columns": table.columns,
@@ -195,12 +211,12 @@ def _table_data(table: StepTable) -> protocol.TableData:
     }
 
 
-def _table_row_data(row: TableRow) -> protocol.TableRowData:
+def _table_row_data(row: TableRow) -> TableRowData:
     target = row.target if isinstance(row.target, int) else place_data(row.target)
     return {"target": target, "cells": list(map(_cell_data, row.cells))}
 
 
-def _cell_data(cell: str | Quantity) -> protocol.CellData:
+def _cell_data(cell: str | Quantity) -> CellData:
     if isinstance(cell, Quantity):
         return {"text": cell.text, "value": cell.value}
     return {"text": cell, "value": None}

@@ -20,7 +20,9 @@ from workbench.views.explorer.overview import overview, requirements
 from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import View, build_picture, closing, first_view, revealing
-from workbench.views.protocol import Description, Mode, Report, StoredDiagram, StoredPicture, StoryDetails
+from workbench.views.protocol.hosts import Report, StoredDiagram, StoredPicture
+from workbench.views.protocol.pages import Description, StoryDetails
+from workbench.views.protocol.words import Mode
 from workbench.views.stories.base import Story
 from workbench.views.text import printable
 from workbench.views.workspace.feeding import FeedSource

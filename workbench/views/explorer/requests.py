@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import assert_never
 
 from workbench.views.explorer.service import Service
-from workbench.views.protocol import AnyReply, EditRequest, Question
+from workbench.views.protocol.requests import AnyReply, EditRequest, Question
 
 
 def answer(service: Service, request: Question) -> AnyReply:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from workbench.errors import ArgumentError
 from workbench.graph.bulk import bulk_work
 from workbench.passes.rewrite import node_count
-from workbench.runtime.compare import compare
+from workbench.runtime.compare import Comparison, TensorPair, compare
 from workbench.views.explorer import payloads
 from workbench.views.explorer.editing import cut_after, cut_before, fed, fixed
 from workbench.views.explorer.feed_list import feed_list
@@ -17,22 +17,12 @@ from workbench.views.explorer.overview import choices, overview, requirements
 from workbench.views.layout.placing import lay_out
 from workbench.views.model.picture import build_picture, closing, first_view, focusing, revealing
 from workbench.views.parsing import one_of
-from workbench.views.protocol import (
-    Description,
-    DiagramData,
-    FeedList,
-    MarkedPicture,
-    Mode,
-    Opening,
-    PaneData,
-    RequirementData,
-    StoryData,
-    StoryDetails,
-    Upload,
-    Verdict,
-    ViewData,
-    WidgetState,
-)
+from workbench.views.protocol.hosts import WidgetState
+from workbench.views.protocol.pages import Description, FeedList, Opening, PaneData, RequirementData, StoryDetails
+from workbench.views.protocol.pictures import DiagramData, MarkedPicture, ViewData
+from workbench.views.protocol.requests import Upload, Verdict
+from workbench.views.protocol.stories import StoryData
+from workbench.views.protocol.words import Mode
 from workbench.views.still.drawing import default_panes
 from workbench.views.stories.comparing import ComparisonStory
 from workbench.views.workspace.edits import PASSES
@@ -158,6 +148,9 @@ class Service:
         outputs = workspace.edits.fetches(workspace.source)
         with made_up.explaining():
             outcome = compare(workspace.source, workspace.result, named, outputs=outputs)
+        if outcome and all(_is_empty(outcome, pair) for pair in outcome.outputs):
+            why = "every output is empty on these feeds. Give real ones on the Feeds page."
+            return {"good": False, "text": f"Nothing could be checked: {why}"}
         sizes = f"{node_count(workspace.source)} → {node_count(workspace.result)} nodes"
         verdict = outcome.headline[0].upper() + outcome.headline[1:]
         return {"good": bool(outcome), "text": f"{verdict}. {sizes}, run on what the Feeds page shows."}
@@ -209,3 +202,8 @@ class Service:
     def _push(self, workspace: Workspace) -> None:
         self.forget_results()
         self.history.append(workspace)
+
+
+def _is_empty(comparison: Comparison, pair: TensorPair) -> bool:
+    """Whether a pair agrees only for want of elements. One with any error has some, which saves a run."""
+    return pair.error == 0 and getattr(comparison.values(pair)[0], "size", None) == 0

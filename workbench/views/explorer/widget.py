@@ -22,21 +22,17 @@ from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import build_picture, first_view, revealing
 from workbench.views.parsing import one_of
-from workbench.views.protocol import (
-    AnyReply,
-    EditRequest,
-    ExportedFile,
+from workbench.views.protocol.hosts import (
     Failure,
-    KernelRequest,
-    Mode,
     NoticeMessage,
     ProgressMessage,
     ReplyMessage,
     RequestMessage,
     Shown,
-    Side,
     Success,
 )
+from workbench.views.protocol.requests import AnyReply, EditRequest, ExportedFile, KernelRequest
+from workbench.views.protocol.words import Mode, Side
 from workbench.views.still.drawing import SIDES, Drawing, Pane, default_panes
 from workbench.views.still.snapshot import take_snapshot
 from workbench.views.stories.base import Story
@@ -54,8 +50,8 @@ class Explorer(CollectableWidget):
     step = traitlets.Int(0, help="The number of steps taken in the present mode.").tag(sync=True)
     _height = traitlets.Int(None, allow_none=True).tag(sync=True)
     _key = traitlets.Unicode().tag(sync=True)  # by which its stand-in knows it on the page
-    _state = traitlets.Bytes().tag(sync=True)  # a packed `protocol.WidgetState`
-    _shown: Any = traitlets.Any(None).tag(sync=True)  # a `protocol.Shown`, once a browser has said
+    _state = traitlets.Bytes().tag(sync=True)  # a packed `WidgetState`
+    _shown: Any = traitlets.Any(None).tag(sync=True)  # a `Shown`, once a browser has said
 
     def __init__(self, workspace: Workspace, mode: str, step: int | None, height: int | None) -> None:
         self._worker = Worker[bytes]()

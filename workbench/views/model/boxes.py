@@ -15,7 +15,7 @@ from workbench.ops.roles import LoopOp
 from workbench.views.model.diagram import Diagram, InputName, Lifetime
 from workbench.views.model.formulas import clipped_with_formulas, describe_fact, is_unknown
 from workbench.views.model.values import brief_value
-from workbench.views.protocol import RowKind
+from workbench.views.protocol.words import RowKind
 from workbench.views.text import clipped, text_width
 
 # In pixels

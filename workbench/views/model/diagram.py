@@ -19,7 +19,7 @@ from workbench.ops import Binder, Fact, Op, Role, dialect_of
 from workbench.ops.roles import CallerOp, CallOp, LoopOp, constant_value
 from workbench.views.model.outline import Outline
 from workbench.views.model.values import preview
-from workbench.views.protocol import Preview
+from workbench.views.protocol.pages import Preview
 
 
 class Caller(NamedTuple):

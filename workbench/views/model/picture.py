@@ -10,7 +10,7 @@ from workbench.ops import Role
 from workbench.views.model.boxes import Box, group_box, node_box, outside_box
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.outline import Link, Outline
-from workbench.views.protocol import EdgeKind
+from workbench.views.protocol.words import EdgeKind
 from workbench.views.text import clipped
 
 MOST_BOXES = 400

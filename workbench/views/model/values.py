@@ -11,7 +11,8 @@ from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, format_array, format_bytes
 from workbench.ops.fact import format_dims
 from workbench.runtime.statistics import summarized
-from workbench.views.protocol import Corner, Histogram, Labelled, Preview, Thumbnail
+from workbench.views.protocol.pages import Corner, Histogram, Preview, Thumbnail
+from workbench.views.protocol.stories import Labelled
 from workbench.views.text import clipped
 
 _BINS = 32

@@ -1,82 +1,10 @@
-// The controls that need a kernel: cutting, fixing inputs, choosing passes, checking, saving and exporting.
+// Cutting a graph, and the page on which the result is checked and saved.
 
-/** @import { CheckRequest, CutRequest, EndData, SaveRequest } from "./protocol.js" */
+/** @import { CheckRequest, CutRequest, SaveRequest } from "./protocol.js" */
 /** @import { KernelHost } from "./widget.js" */
-import { button, choice, codeBlock, hint, labelled, problem, section, textField } from "./controls.js";
+import { button, codeBlock, hint, problem, section, textField } from "./controls.js";
 import { html, refill } from "./dom.js";
-import { requirementList } from "./requirements.js";
-import { fromBase64 } from "./util.js";
-
-const PIPELINES = { fold: "Fold constants", optimize: "All optimizer passes" };
-const EXECUTORS = { compiled: "Compiled: one thread", dataflow: "Dataflow: a thread pool" };
-const FORMATS = { "": "Export", svg: "SVG", png: "PNG", dot: "DOT" };
-const FEWEST_INPUTS = 4;
-
-/** @param {KernelHost} host */
-function pipelines(host) {
-  return host.choices.has_given_passes ? { given: "The passes that you gave", ...PIPELINES } : PIPELINES;
-}
-
-/**
- * A field for the shape of each input that matters, and perhaps one for its value.
- * @param {KernelHost} host
- */
-function inputFields(host, { withValues = true } = {}) {
-  /** @param {EndData} input */
-  const fields = ({ name, shape, value }) => {
-    /** @param {string} text */
-    const fixShape = (text) => host.edit({ method: "fix", name, shape: text });
-    /** @param {string} text */
-    const fixValue = (text) => host.edit({ method: "fix", name, value: text });
-    const example = shape === "" ? "a scalar" : "such as 1, 224, 224, 3";
-    return [
-      html("div", { class: "wb-name", title: name }, html("bdi", {}, name)),
-      labelled("shape", textField(`Shape of ${name}`, shape ?? "", fixShape, example)),
-      withValues && labelled("value", textField(`Value of ${name}`, value, fixValue, "not fixed")),
-    ];
-  };
-  const inputs = host.app.overview.inputs.first.filter((input, position) => input.likely || position < FEWEST_INPUTS);
-  return inputs.length > 0 && section("Inputs", inputs.map(fields), requirementList(host.app));
-}
-
-/**
- * @param {KernelHost} host
- * @param {Record<string, string>} options
- * @param {string} chosen
- */
-function passesField(host, options, chosen) {
-  const menu = choice("Passes", options, chosen, (passes) => host.edit({ method: "choose", passes }));
-  return labelled("passes", menu);
-}
-
-/** @param {KernelHost} host */
-function executionSettings(host) {
-  const { executor, has_given_trace: hasGivenTrace } = host.choices;
-  const { story, overview } = host.app;
-  /** @param {string} name */
-  const chooseExecutor = (name) => host.edit({ method: "choose", executor: name });
-  const lacksAShape = overview.inputs.first.some((input) => input.likely && input.shape === null);
-  return [
-    labelled("runs on", choice("Executor", EXECUTORS, executor, chooseExecutor)),
-    hasGivenTrace && hint("This is the trace that you gave. A change runs the graph anew, on the same feeds."),
-    (story.problem || lacksAShape) && inputFields(host),
-  ];
-}
-
-/** @param {KernelHost} host */
-export function modeSettings(host) {
-  switch (host.app.mode) {
-    case "shapes":
-    case "costs":
-      return inputFields(host, { withValues: false });
-    case "folding":
-      return passesField(host, pipelines(host), host.choices.pipeline);
-    case "execution":
-      return executionSettings(host);
-    default:
-      return null;
-  }
-}
+import { inputFields, passesField, pipelines } from "./settings.js";
 
 /**
  * @param {KernelHost} host
@@ -174,28 +102,7 @@ export class EditPage {
       if (wayOn && request.method === "save" && request.path === this.#path.value) {
         this.#outcome.append(button(wayOn, () => this.#showVerdict({ ...request, insists: true })));
       }
+      this.#outcome.scrollIntoView({ block: "nearest" });
     });
   }
-}
-
-/** @param {KernelHost} host */
-export function exportMenu(host) {
-  const menu = choice("Export", FORMATS, "", (format) => {
-    menu.value = "";
-    host.app.status.attempt(() => download(host, format));
-  });
-  return menu;
-}
-
-/**
- * @param {KernelHost} host
- * @param {string} format
- */
-async function download(host, format) {
-  host.flush(); // the kernel draws what it last heard is shown
-  const theme = host.app.element.dataset.theme ?? "light";
-  const file = await host.request({ method: "export", format, theme });
-  const address = URL.createObjectURL(new Blob([fromBase64(file.base64)]));
-  html("a", { href: address, download: `graph.${format}` }).click();
-  setTimeout(() => URL.revokeObjectURL(address), 10_000);
 }

@@ -1,258 +1,81 @@
-// Written from ../protocol.py by `make protocol`. Do not edit.
+// Written from ../protocol by `make protocol`. Do not edit.
 
-export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare";
-
-export type Measure = "time" | "multiply_adds" | "parameters" | "memory" | "error";
-
-export type Tone = "lit" | "added" | "error";
-
-export type Side = "before" | "difference" | "after" | "result";
-
-export type RowKind = "name" | "weight" | "function" | "end" | "shape" | "unknown";
-
-export type EdgeKind = "data" | "control" | "loop";
-
-export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "failure" | "NaN" | "dead" | "function" | "difference" | "largest";
-
-export type Operation = "//" | "min" | "max" | "broadcast" | "if";
-
-export type State = "plain" | "faded" | "absent" | "error" | "waiting" | "active" | "ready" | "started" | "running" | "dead" | "added" | "changed" | "removed" | "leaving";
-
-/** A size, as a sum of terms. */
-export interface Formula {
-  terms: Array<Term>;
+export interface RequestMessage {
+  id: string;
+  request: KernelRequest;
 }
 
-export interface Term {
-  /** In decimal digits, since it may be more than a JavaScript number holds. */
-  coefficient: string;
-  factors: Array<Factor>;
+/** What does not wait for its turn: to cancel all work, or that a view has come or the last one gone. */
+export interface NoticeMessage {
+  notice: "cancel" | "shown" | "gone";
 }
 
-export interface SymbolFactor {
-  kind: "symbol";
-  name: string;
+/** Its buffer is a `Success` or a `Failure`, gzipped. */
+export interface ReplyMessage {
+  id: string;
 }
 
-export interface OperationFactor {
-  kind: Operation;
-  /** For `if`: the usual size, the test, and the size for when the test is 0. */
-  operands: Array<Formula>;
+export interface ProgressMessage {
+  progress: string;
 }
 
-export type Factor = SymbolFactor | OperationFactor;
-
-/** Only a report has these, since only there does the browser put numbers into formulas. */
-export interface TextWithFormulas {
-  plain: string;
-  /** Words, and the positions of formulas in `Report.formulas`. */
-  parts: Array<string | number>;
+export interface Success {
+  reply: AnyReply;
 }
 
-export type Wording = string | TextWithFormulas;
-
-/** The measures with which boxes were sized, and what each kind of op means. */
-export interface Look {
-  header: number;
-  row: number;
-  padding: number;
-  longest_shape: number;
-  kinds: Record<string, string>;
+export interface Failure {
+  error: string;
 }
 
-export interface CallerData {
+/** What the trait `_state` holds, gzipped. It is sent ahead, so that it shows even while the kernel is busy. */
+export interface WidgetState {
+  opening: Opening;
+  choices: Choices;
+}
+
+export interface ShownPane {
   diagram: string;
-  title: string;
-  node: number;
-}
-
-/** What the browser needs to search a graph, to walk its edges, and to find the box in which a node lies. */
-export interface DiagramData {
-  key: string;
-  title: string;
-  /** The calls that lead here, outermost first. */
-  trail: Array<CallerData>;
-  /** Whether its nodes have one value in a run of the model, and so can be outputs or inputs. */
-  can_cut: boolean;
-  /** The outermost group. The items below it are nodes. */
-  root: number;
-  names: Array<string>;
-  parent: Array<number>;
-  ops: Array<string>;
-  /** For each node, the other names of its tensors: as values, inputs or outputs. Empty if no node has any. */
-  values: Array<Array<string>>;
-  sources: Array<Array<number>>;
-}
-
-/** Which groups are open. With `root`, only that group is shown; with `only`, those nodes. */
-export interface ViewData {
-  open: Array<number>;
-  root: number | null;
-  only: Array<number> | null;
-  /** In a report, the position of its picture in `StoredDiagram.pictures`. */
-  stored?: number;
-}
-
-export interface PointData {
-  x: number;
-  y: number;
-}
-
-export interface Area extends PointData {
-  width: number;
-  height: number;
-}
-
-export interface FrameData extends Area {
-  item: number;
-  title: string;
-}
-
-export interface RowData {
-  kind: RowKind;
-  text: Wording;
-  key: string;
-  weight: number | null;
-  callee: number | null;
-  born: number;
-  /** The steps at which the node starts and stops taking the weight. */
-  died: number | null;
-}
-
-export interface BoxData extends FrameData {
-  kind: string;
-  rows: Array<RowData>;
-  stripes: Array<string>;
-  hidden_edges: number;
-  main_callee: number | null;
-}
-
-export interface Route {
-  /** The points of a cubic Bezier path. */
-  curve: Array<PointData>;
-  tip: PointData;
-}
-
-export interface EdgeData {
-  source: number;
-  target: number;
-  kind: EdgeKind;
-  /** None for an edge that is drawn only while one of its ends is selected. */
-  route: Route | null;
-}
-
-export interface PictureData {
   view: ViewData;
-  width: number;
-  height: number;
-  frames: Array<FrameData>;
-  boxes: Array<BoxData>;
-  edges: Array<EdgeData>;
 }
 
-/** How a box, a weight or an edge looks from a step on. Empty text leaves a box its own title or kind. */
-export interface MarkData {
-  step: number;
-  state: State;
-  note: string;
-  title: string;
-  kind: string;
-}
-
-export interface HeatData {
-  share: number;
-  label: string;
-  tone: Tone;
-}
-
-/** A story's marks on one picture: by item, and by the position of the edge. */
-export interface MarksData {
-  items: Record<number, Array<MarkData>>;
-  edges: Record<number, Array<MarkData>>;
-  heat: Record<Measure, Record<number, HeatData>>;
-}
-
-export interface MarkedPicture extends PictureData {
-  marks: MarksData;
-}
-
-export interface Labelled {
-  label: string;
-  text: string;
-}
-
-export interface PlaceData {
-  diagram: string;
-  node: number;
-}
-
-/** Where a step happens. */
-export interface SceneData {
-  diagram: string;
-  nodes: Array<number>;
-  lit: Array<number>;
-}
-
-export interface StepData extends SceneData {
-  title: string;
-  text: Wording;
-  status: string;
-  /** Where it happens in the second graph of a comparison. */
-  counterpart?: SceneData;
-}
-
-export interface JumpData {
-  kind: JumpKind;
-  steps: Array<number>;
-}
-
-export interface CellData {
-  text: string;
-  /** The number to sort by, in a column of numbers. */
-  value: number | null;
-}
-
-export interface TableRowData {
-  /** The step or the node to which it leads. */
-  target: number | PlaceData | null;
-  cells: Array<CellData>;
-}
-
-export interface TableData {
-  title: string;
-  columns: Array<string>;
-  rows: Array<TableRowData>;
-  /** If given, the table shows only while this measure is chosen. */
-  measure: Measure | null;
-}
-
-/** The lists after `threads` have an entry for each step from 1 on. Times are in microseconds. */
-export interface TimelineData {
-  peak: string;
-  total: string;
-  threads: Array<string>;
-  lane: Array<number>;
-  start: Array<number>;
-  duration: Array<number>;
-  memory: Array<number>;
-}
-
-export interface StoryData {
-  home: string;
-  /** The diagram that stands beside it, in a comparison. */
-  second: string | null;
-  result: string | null;
-  opening: number;
-  /** What its heat can show. */
-  measures: Array<Measure>;
-  /** What that shows at first. */
+/** What the browser shows, as the trait `_shown` has it, so that Python can draw the same. */
+export interface Shown {
+  mode: Mode;
+  selection: string;
+  side: Side;
   heat: Measure | null;
-  totals: Array<Labelled>;
-  problem: string;
-  steps: Array<StepData>;
-  jumps: Array<JumpData>;
-  tables: Array<TableData>;
-  timeline: TimelineData | null;
+  panes: Array<ShownPane>;
+}
+
+/** Marks are by mode. Those of items are the same in every picture, so the diagram has them. */
+export interface StoredPicture extends PictureData {
+  edge_marks: Record<Mode, Record<number, Array<MarkData>>>;
+  heat: Record<Mode, Record<Measure, Record<number, HeatData>>>;
+}
+
+/** A diagram with every answer that can be asked of it. */
+export interface StoredDiagram extends DiagramData {
+  /** The first view comes first. */
+  pictures: Array<StoredPicture>;
+  /** For a group that is closed at first, the position of the picture in which it is open. */
+  opened: Record<number, number>;
+  /** The same for closing a group that is open at first. */
+  closed: Record<number, number>;
+  item_marks: Record<Mode, Record<number, Array<MarkData>>>;
+  descriptions: Array<Description>;
+  story_details: Record<Mode, Record<number, StoryDetails>>;
+}
+
+export interface Report {
+  look: Look;
+  overview: Overview;
+  /** The sizes of the inputs, for which a reader can give numbers. */
+  symbols: Array<string>;
+  formulas: Array<Formula>;
+  feeds: FeedList;
+  requirements: Array<RequirementData>;
+  stories: Record<Mode, StoryData>;
+  diagrams: Record<string, StoredDiagram>;
 }
 
 export interface Histogram {
@@ -437,6 +260,131 @@ export interface Opening extends PaneData {
   second: PaneData | null;
 }
 
+/** The measures with which boxes were sized, and what each kind of op means. */
+export interface Look {
+  header: number;
+  row: number;
+  padding: number;
+  longest_shape: number;
+  kinds: Record<string, string>;
+}
+
+export interface CallerData {
+  diagram: string;
+  title: string;
+  node: number;
+}
+
+/** What the browser needs to search a graph, to walk its edges, and to find the box in which a node lies. */
+export interface DiagramData {
+  key: string;
+  title: string;
+  /** The calls that lead here, outermost first. */
+  trail: Array<CallerData>;
+  /** Whether its nodes have one value in a run of the model, and so can be outputs or inputs. */
+  can_cut: boolean;
+  /** The outermost group. The items below it are nodes. */
+  root: number;
+  names: Array<string>;
+  parent: Array<number>;
+  ops: Array<string>;
+  /** For each node, the other names of its tensors: as values, inputs or outputs. Empty if no node has any. */
+  values: Array<Array<string>>;
+  sources: Array<Array<number>>;
+}
+
+/** Which groups are open. With `root`, only that group is shown; with `only`, those nodes. */
+export interface ViewData {
+  open: Array<number>;
+  root: number | null;
+  only: Array<number> | null;
+  /** In a report, the position of its picture in `StoredDiagram.pictures`. */
+  stored?: number;
+}
+
+export interface PointData {
+  x: number;
+  y: number;
+}
+
+export interface Area extends PointData {
+  width: number;
+  height: number;
+}
+
+export interface FrameData extends Area {
+  item: number;
+  title: string;
+}
+
+export interface RowData {
+  kind: RowKind;
+  text: Wording;
+  key: string;
+  weight: number | null;
+  callee: number | null;
+  born: number;
+  /** The steps at which the node starts and stops taking the weight. */
+  died: number | null;
+}
+
+export interface BoxData extends FrameData {
+  kind: string;
+  rows: Array<RowData>;
+  stripes: Array<string>;
+  hidden_edges: number;
+  main_callee: number | null;
+}
+
+export interface Route {
+  /** The points of a cubic Bezier path. */
+  curve: Array<PointData>;
+  tip: PointData;
+}
+
+export interface EdgeData {
+  source: number;
+  target: number;
+  kind: EdgeKind;
+  /** None for an edge that is drawn only while one of its ends is selected. */
+  route: Route | null;
+}
+
+export interface PictureData {
+  view: ViewData;
+  width: number;
+  height: number;
+  frames: Array<FrameData>;
+  boxes: Array<BoxData>;
+  edges: Array<EdgeData>;
+}
+
+/** How a box, a weight or an edge looks from a step on. Empty text leaves a box its own title or kind. */
+export interface MarkData {
+  step: number;
+  state: State;
+  note: string;
+  title: string;
+  kind: string;
+}
+
+export interface HeatData {
+  share: number;
+  label: string;
+  tone: Tone;
+}
+
+/** A story's marks on one picture: by item, and by the position of the edge. */
+export interface MarksData {
+  items: Record<number, Array<MarkData>>;
+  edges: Record<number, Array<MarkData>>;
+  heat: Record<Measure, Record<number, HeatData>>;
+}
+
+export interface MarkedPicture extends PictureData {
+  marks: MarksData;
+}
+
 export interface StoryRequest {
   method: "story";
   mode: Mode;
@@ -591,80 +539,132 @@ export interface Replies {
 
 export type AnyReply = StoryData | DiagramData | Array<DiagramData> | MarkedPicture | Description | FeedList | Array<RequirementData> | StoryDetails | string | Verdict | ExportedFile | null;
 
-export interface RequestMessage {
-  id: string;
-  request: KernelRequest;
+export interface Labelled {
+  label: string;
+  text: string;
 }
 
-/** What does not wait for its turn: to cancel all work, or that a view has come or the last one gone. */
-export interface NoticeMessage {
-  notice: "cancel" | "shown" | "gone";
-}
-
-/** Its buffer is a `Success` or a `Failure`, gzipped. */
-export interface ReplyMessage {
-  id: string;
-}
-
-export interface ProgressMessage {
-  progress: string;
-}
-
-export interface Success {
-  reply: AnyReply;
-}
-
-export interface Failure {
-  error: string;
-}
-
-/** What the trait `_state` holds, gzipped. It is sent ahead, so that it shows even while the kernel is busy. */
-export interface WidgetState {
-  opening: Opening;
-  choices: Choices;
-}
-
-export interface ShownPane {
+export interface PlaceData {
   diagram: string;
-  view: ViewData;
+  node: number;
 }
 
-/** What the browser shows, as the trait `_shown` has it, so that Python can draw the same. */
-export interface Shown {
-  mode: Mode;
-  selection: string;
-  side: Side;
+/** Where a step happens. */
+export interface SceneData {
+  diagram: string;
+  nodes: Array<number>;
+  lit: Array<number>;
+}
+
+export interface StepData extends SceneData {
+  title: string;
+  text: Wording;
+  status: string;
+  /** Where it happens in the second graph of a comparison. */
+  counterpart?: SceneData;
+}
+
+export interface JumpData {
+  kind: JumpKind;
+  steps: Array<number>;
+}
+
+export interface CellData {
+  text: string;
+  /** The number to sort by, in a column of numbers. */
+  value: number | null;
+}
+
+export interface TableRowData {
+  /** The step or the node to which it leads. */
+  target: number | PlaceData | null;
+  cells: Array<CellData>;
+}
+
+export interface TableData {
+  title: string;
+  columns: Array<string>;
+  rows: Array<TableRowData>;
+  /** If given, the table shows only while this measure is chosen. */
+  measure: Measure | null;
+}
+
+/** The lists after `threads` have an entry for each step from 1 on. Times are in microseconds. */
+export interface TimelineData {
+  peak: string;
+  total: string;
+  threads: Array<string>;
+  lane: Array<number>;
+  start: Array<number>;
+  duration: Array<number>;
+  memory: Array<number>;
+}
+
+export interface StoryData {
+  home: string;
+  /** The diagram that stands beside it, in a comparison. */
+  second: string | null;
+  result: string | null;
+  opening: number;
+  /** What its heat can show. */
+  measures: Array<Measure>;
+  /** What that shows at first. */
   heat: Measure | null;
-  panes: Array<ShownPane>;
+  totals: Array<Labelled>;
+  problem: string;
+  steps: Array<StepData>;
+  jumps: Array<JumpData>;
+  tables: Array<TableData>;
+  timeline: TimelineData | null;
 }
 
-/** Marks are by mode. Those of items are the same in every picture, so the diagram has them. */
-export interface StoredPicture extends PictureData {
-  edge_marks: Record<Mode, Record<number, Array<MarkData>>>;
-  heat: Record<Mode, Record<Measure, Record<number, HeatData>>>;
+export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare";
+
+export type Measure = "time" | "multiply_adds" | "parameters" | "memory" | "error";
+
+export type Tone = "lit" | "added" | "error";
+
+export type Side = "before" | "difference" | "after" | "result";
+
+export type RowKind = "name" | "weight" | "function" | "end" | "shape" | "unknown";
+
+export type EdgeKind = "data" | "control" | "loop";
+
+export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "failure" | "NaN" | "dead" | "function" | "difference" | "largest";
+
+export type Operation = "//" | "min" | "max" | "broadcast" | "if";
+
+export type State = "plain" | "faded" | "absent" | "error" | "waiting" | "active" | "ready" | "started" | "running" | "dead" | "added" | "changed" | "removed" | "leaving";
+
+/** A size, as a sum of terms. */
+export interface Formula {
+  terms: Array<Term>;
 }
 
-/** A diagram with every answer that can be asked of it. */
-export interface StoredDiagram extends DiagramData {
-  /** The first view comes first. */
-  pictures: Array<StoredPicture>;
-  /** For a group that is closed at first, the position of the picture in which it is open. */
-  opened: Record<number, number>;
-  /** The same for closing a group that is open at first. */
-  closed: Record<number, number>;
-  item_marks: Record<Mode, Record<number, Array<MarkData>>>;
-  descriptions: Array<Description>;
-  story_details: Record<Mode, Record<number, StoryDetails>>;
+export interface Term {
+  /** In decimal digits, since it may be more than a JavaScript number holds. */
+  coefficient: string;
+  factors: Array<Factor>;
 }
 
-export interface Report {
-  look: Look;
-  overview: Overview;
-  /** The sizes of the inputs, for which a reader can give numbers. */
-  symbols: Array<string>;
-  formulas: Array<Formula>;
-  feeds: FeedList;
-  requirements: Array<RequirementData>;
-  stories: Record<Mode, StoryData>;
-  diagrams: Record<string, StoredDiagram>;
+export interface SymbolFactor {
+  kind: "symbol";
+  name: string;
 }
+
+export interface OperationFactor {
+  kind: Operation;
+  /** For `if`: the usual size, the test, and the size for when the test is 0. */
+  operands: Array<Formula>;
+}
+
+export type Factor = SymbolFactor | OperationFactor;
+
+/** Only a report has these, since only there does the browser put numbers into formulas. */
+export interface TextWithFormulas {
+  plain: string;
+  /** Words, and the positions of formulas in `Report.formulas`. */
+  parts: Array<string | number>;
+}
+
+export type Wording = string | TextWithFormulas;

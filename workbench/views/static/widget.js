@@ -1,13 +1,15 @@
 // The explorer in a notebook: its host is the kernel.
 
 /** @import { Host } from "./app.js" */
-/** @import { EditRequest, Failure, FeedData, KernelRequest, Mode, NoticeMessage } from "./protocol.js" */
-/** @import { ProgressMessage, Replies } from "./protocol.js" */
-/** @import { ReplyMessage, RequestMessage, Shown, Success, WidgetState, Wording } from "./protocol.js" */
+/** @import { EditRequest, FeedData, KernelRequest, Mode, NoticeMessage } from "./protocol.js" */
+/** @import { RequestMessage, Shown, WidgetState, Wording } from "./protocol.js" */
 import { App } from "./app.js";
+import { Connection } from "./connection.js";
 import { html } from "./dom.js";
-import { EditPage, cutActions, exportMenu, modeSettings } from "./editor.js";
+import { EditPage, cutActions } from "./editor.js";
+import { exportMenu } from "./exporting.js";
 import { feedControls } from "./feeding.js";
+import { modeSettings } from "./settings.js";
 import { unpack } from "./util.js";
 
 /**
@@ -34,12 +36,10 @@ import { unpack } from "./util.js";
  */
 
 // In milliseconds
-const PATIENCE = 4000; // without a word from the kernel, after which the user is told why that may be
 const SEND_DELAY = 100;
 const LONGEST_SEND_DELAY = 1000;
 const GRACE = 2000; // in which a view that was removed may come back, as when its cell is moved
 
-const KERNEL_IS_GONE = "This explorer's kernel is gone. Run the cell to explore the graph.";
 const USUAL_HEIGHT = "clamp(460px, 100vh - 170px, 640px)"; // the notebook's own bars take the rest of a low window
 
 /** @implements {Host} */
@@ -52,16 +52,7 @@ export class KernelHost {
   /** Why the latest edit fails; empty if it succeeds. */
   #editFailure = Promise.resolve("");
 
-  /**
-   * What to do with the outcome of each request that is under way, by its id.
-   * @type {Map<string, (outcome: Success | Failure) => void>}
-   */
-  #waiting = new Map();
-  /** Every view of a widget hears every reply, so each has ids of its own. */
-  #idPrefix = Math.random().toString(36);
-  #requestCount = 0;
-  #patienceTimer = 0;
-  #isKernelGone = false;
+  #connection;
 
   /** The latest of the changes from Python, which are taken over one after another. */
   #catchingUp = Promise.resolve();
@@ -74,8 +65,6 @@ export class KernelHost {
   #isSending = false;
 
   #listeners = {
-    "msg:custom": this.#receive.bind(this),
-    "comm:close": () => this.#onKernelGone(),
     "change:_state": () => this.#catchUp(() => this.#reopen()),
     "change:mode": () => this.#onTraitChange(),
     "change:step": () => this.#onTraitChange(),
@@ -90,6 +79,7 @@ export class KernelHost {
    */
   constructor(model, element, { opening, choices }) {
     this.#model = model;
+    this.#connection = new Connection(model, (text) => this.app.status.showProgress(text));
     this.choices = choices;
     this.#editPage = new EditPage(this);
     this.app = new App(this, element, opening);
@@ -102,6 +92,7 @@ export class KernelHost {
 
   dispose() {
     for (const [event, listener] of Object.entries(this.#listeners)) this.#model.off(event, listener);
+    this.#connection.dispose();
     this.app.dispose();
   }
 
@@ -145,56 +136,12 @@ export class KernelHost {
    * @template {KernelRequest} R
    * @param {R} request
    */
-  async request(request) {
-    this.#requestCount += 1;
-    const id = `${this.#idPrefix}-${this.#requestCount}`;
-    clearTimeout(this.#patienceTimer);
-    this.#patienceTimer = setTimeout(() => {
-      this.app.status.showProgress("Waiting for the kernel, which may be busy with a cell");
-    }, PATIENCE);
-    /** @type {Success | Failure} */
-    const outcome = await new Promise((resolve) => {
-      this.#waiting.set(id, resolve);
-      if (!this.#reachesKernel(() => this.#model.send({ id, request }))) this.#onKernelGone();
-    });
-    if ("error" in outcome) throw new Error(outcome.error);
-    return /** @type {Replies[R["method"]]} */ (outcome.reply);
+  request(request) {
+    return this.#connection.request(request);
   }
 
   cancel() {
-    this.#reachesKernel(() => this.#model.send({ notice: "cancel" }));
-  }
-
-  /** @param {() => void} send */
-  #reachesKernel(send) {
-    try {
-      if (!this.#isKernelGone) send();
-    } catch {
-      this.#isKernelGone = true; // a closed comm says only "Cannot send"
-    }
-    return !this.#isKernelGone;
-  }
-
-  #onKernelGone() {
-    this.#isKernelGone = true;
-    clearTimeout(this.#patienceTimer);
-    for (const resolve of this.#waiting.values()) resolve({ error: KERNEL_IS_GONE });
-    this.#waiting.clear();
-  }
-
-  /**
-   * @param {ProgressMessage | ReplyMessage} message
-   * @param {BlobPart[]} buffers
-   */
-  async #receive(message, buffers) {
-    clearTimeout(this.#patienceTimer);
-    if ("progress" in message) {
-      this.app.status.showProgress(message.progress);
-      return;
-    }
-    const resolve = this.#waiting.get(message.id);
-    this.#waiting.delete(message.id);
-    if (resolve) resolve(await unpack(buffers[0]));
+    this.#connection.cancel();
   }
 
   /**
@@ -289,7 +236,7 @@ export class KernelHost {
     this.#model.set("step", step);
     this.#model.set("selection", shown.selection);
     this.#model.set("_shown", shown);
-    this.#reachesKernel(() => this.#model.save_changes());
+    this.#connection.saveChanges();
     this.#isSending = false;
   }
 }

@@ -17,7 +17,7 @@ from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import FIRST_BOXES, MOST_BOXES, View, build_picture, first_view, revealing
 from workbench.views.parsing import one_of
-from workbench.views.protocol import Measure, Side
+from workbench.views.protocol.words import Measure, Side
 from workbench.views.still.beside import paint_beside
 from workbench.views.still.figures import DisplayList
 from workbench.views.still.paint import paint

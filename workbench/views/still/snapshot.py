@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from workbench.views.model.boxes import Box, Row
 from workbench.views.model.picture import GroupFrame, Picture
-from workbench.views.protocol import Measure, Side, State
+from workbench.views.protocol.words import Measure, Side, State
 from workbench.views.stories.base import Heat, Mark, Story, mark_at
 
 _PLAIN = Mark(0)

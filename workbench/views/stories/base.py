@@ -12,7 +12,8 @@ from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge, Picture
 from workbench.views.model.places import Place
-from workbench.views.protocol import JumpKind, Measure, State, TimelineData, Tone
+from workbench.views.protocol.stories import TimelineData
+from workbench.views.protocol.words import JumpKind, Measure, State, Tone
 
 MOST_ROWS = 2000
 

@@ -15,7 +15,7 @@ from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Picture
 from workbench.views.model.places import Places
-from workbench.views.protocol import Measure
+from workbench.views.protocol.words import Measure
 from workbench.views.stories.base import MOST_ROWS, Details, Heat, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.text import printable
 

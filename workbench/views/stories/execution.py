@@ -17,7 +17,8 @@ from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge, Picture
 from workbench.views.model.values import brief_value
-from workbench.views.protocol import Measure, TimelineData
+from workbench.views.protocol.stories import TimelineData
+from workbench.views.protocol.words import Measure
 from workbench.views.stories.base import MOST_ROWS, Details, Heat, Mark, Quantity, StepTable, Story, StoryStep, TableRow
 from workbench.views.stories.runs import Iterations, NodeRun
 from workbench.views.text import format_seconds
@@ -42,6 +43,8 @@ class ExecutionStory(Story):
         self._runs: defaultdict[str, dict[int, list[NodeRun]]] = defaultdict(dict)  # by diagram, then by node
         self._diagram_of_calls: dict[tuple[tuple[str, ...], tuple[str, ...]], Diagram | None] = {}
         self._first_nonfinite = trace.culprit
+        self._healed = trace.first_nonfinite() if trace.has_statistics and trace.culprit is None else None
+        """The first NaN or Inf of a run whose outputs have none."""
         self._failure = next((event for event in reversed(trace.events) if event.failed), None)
 
         opening = "A node is ready once all of its inputs are done."
@@ -138,15 +141,18 @@ class ExecutionStory(Story):
             return f"{event.op} failed."
         outputs = "; ".join(map(str, event.outputs[:_MOST_VALUES])) or "done"
         text = f"It is fed {outputs}." if self._is_fed(event) else f"{event.op} → {outputs}."
-        if event is self._first_nonfinite:
-            text += f" The NaN or Inf begins here. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
+        if event is self._first_nonfinite or event is self._healed:
+            fate = ", and does not reach the outputs" if event is self._healed else ""
+            text += f" The NaN or Inf begins here{fate}. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
         return text
 
     def _finish(self, played: list[NodeRun]) -> None:
         steps = [run for run in played if run.is_step]
         failure = [run.start for run in steps if run.event is self._failure]
         nonfinite = [run.start for run in steps if run.event is self._first_nonfinite]
-        self.jumps = {"failure": failure, "NaN": nonfinite, "dead": [run.start for run in steps if run.event.dead]}
+        healed = [run.start for run in steps if run.event is self._healed]
+        dead = [run.start for run in steps if run.event.dead]
+        self.jumps = {"failure": failure, "NaN": nonfinite or healed, "dead": dead}
         self.notable = next(iter(failure or nonfinite), None)
 
         timed = [runs[0] for nodes in self._runs.values() for runs in nodes.values() if runs[0].is_timed]

@@ -15,7 +15,7 @@ from workbench.passes import Rewrite
 from workbench.runtime.compare import Comparison
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
-from workbench.views.protocol import Mode
+from workbench.views.protocol.words import Mode
 from workbench.views.workspace.edits import Edits
 
 MODE_OF: dict[type, Mode] = {

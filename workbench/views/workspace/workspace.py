@@ -24,7 +24,7 @@ from workbench.runtime.samples import MadeUp
 from workbench.runtime.trace import Trace
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.parsing import one_of
-from workbench.views.protocol import Mode
+from workbench.views.protocol.words import Mode
 from workbench.views.stories.base import Story
 from workbench.views.stories.comparing import ComparisonStory
 from workbench.views.stories.constant import ConstantStory

@@ -1,0 +1,110 @@
+"""What is particular to a host: the widget's messages and traits, and the contents of a report."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict, final
+
+from workbench.views.protocol.pages import (
+    Choices,
+    Description,
+    FeedList,
+    Opening,
+    Overview,
+    RequirementData,
+    StoryDetails,
+)
+from workbench.views.protocol.pictures import DiagramData, HeatData, Look, MarkData, PictureData, ViewData
+from workbench.views.protocol.requests import AnyReply, KernelRequest
+from workbench.views.protocol.stories import StoryData
+from workbench.views.protocol.words import Formula, Measure, Mode, Side
+
+# The widget's messages and traits
+
+
+@final
+class RequestMessage(TypedDict):
+    id: str
+    request: KernelRequest
+
+
+@final
+class NoticeMessage(TypedDict):
+    """What does not wait for its turn: to cancel all work, or that a view has come or the last one gone."""
+
+    notice: Literal["cancel", "shown", "gone"]
+
+
+class ReplyMessage(TypedDict):
+    """Its buffer is a `Success` or a `Failure`, gzipped."""
+
+    id: str
+
+
+class ProgressMessage(TypedDict):
+    progress: str
+
+
+class Success(TypedDict):
+    reply: AnyReply
+
+
+class Failure(TypedDict):
+    error: str
+
+
+class WidgetState(TypedDict):
+    """What the trait `_state` holds, gzipped. It is sent ahead, so that it shows even while the kernel is busy."""
+
+    opening: Opening
+    choices: Choices
+
+
+class ShownPane(TypedDict):
+    diagram: str
+    view: ViewData
+
+
+class Shown(TypedDict):
+    """What the browser shows, as the trait `_shown` has it, so that Python can draw the same."""
+
+    mode: Mode
+    selection: str
+    side: Side
+    heat: Measure | None
+    panes: list[ShownPane]
+
+
+# Reports
+
+
+class StoredPicture(PictureData):
+    """Marks are by mode. Those of items are the same in every picture, so the diagram has them."""
+
+    edge_marks: dict[Mode, dict[int, list[MarkData]]]
+    heat: dict[Mode, dict[Measure, dict[int, HeatData]]]
+
+
+class StoredDiagram(DiagramData):
+    """A diagram with every answer that can be asked of it."""
+
+    pictures: list[StoredPicture]
+    """The first view comes first."""
+    opened: dict[int, int]
+    """For a group that is closed at first, the position of the picture in which it is open."""
+    closed: dict[int, int]
+    """The same for closing a group that is open at first."""
+    item_marks: dict[Mode, dict[int, list[MarkData]]]
+    descriptions: list[Description]
+    story_details: dict[Mode, dict[int, StoryDetails]]
+
+
+class Report(TypedDict):
+    look: Look
+    overview: Overview
+    symbols: list[str]
+    """The sizes of the inputs, for which a reader can give numbers."""
+    formulas: list[Formula]
+    feeds: FeedList
+    requirements: list[RequirementData]
+    stories: dict[Mode, StoryData]
+    diagrams: dict[str, StoredDiagram]
