@@ -62,10 +62,26 @@ def test_other_feeds_are_compared_anew(lab):
 def test_the_values_of_each_pair_are_its_own():
     comparison = graphs.parting()
     service = Service(Workspace.of(comparison))
-    for step, pair in enumerate(comparison.pairs, 1):
-        a, b = comparison.values(pair)
+    steps = service.story("compare")["steps"]
+    assert len(steps) > 10
+    for step in range(1, len(steps)):
+        a, b = comparison.values(steps[step]["title"].split(" and ")[0])
         for preview, value in zip(service.pair(step)["values"], (a, b, b - a), strict=True):
             assert {"label": "max", "text": f"{value.max():.4g}"} in preview["statistics"]
+
+
+def test_a_result_that_nothing_takes_does_not_colour_its_node():
+    def halving(other_half):
+        b = wb.Builder()
+        x = b.placeholder("x", shape=[4])
+        used, _ = wb.op.Split(0, wb.op.ConcatV2([x, other_half(x)], 0), num_split=2, name="halves")
+        return b.graph(y=-used)
+
+    comparison = wb.compare(halving(wb.op.Exp), halving(wb.op.Sin))
+    assert comparison and comparison.errors["halves:1"] > 0.1
+    service = Service(Workspace.of(comparison))
+    node = service.diagram("graph")["names"].index("halves")
+    assert service.picture("compare", "graph")["marks"]["heat"]["error"][node]["label"] == "equal"
 
 
 def test_unlike_integers_are_shown_by_where_they_differ():

@@ -41,6 +41,7 @@ def test_of_two_branches_in_a_group_the_dearer_one_counts():
     x, flag = b.placeholder("x", shape=[4, 4]), b.placeholder("flag", "bool", [])
     with b.scope("choice"):
         y = wb.cond(flag, lambda v: v @ v, lambda v: v @ v @ v, x, lowered=True)
+        y = wb.op.Neg(y)
     costs = wb.costs(b.graph(y=y))
     service = Service(Workspace.of(costs))
     group = service.diagram("graph")["names"].index("choice")

@@ -6,6 +6,7 @@ from PIL import Image
 
 import workbench as wb
 from tests.views.browser import Lab, Panel, jupyter_lab
+from workbench.views.theme import THEMES
 
 DIGITS = "wb.explore(wb.example(), feeds=wb.example_feeds())"
 
@@ -146,10 +147,11 @@ def test_a_contradiction_can_be_read_whole(lab):
 
 def test_the_timeline_outlasts_a_change_of_theme(lab):
     panel = lab.show("wb.explore(wb.example(), mode='execution')")
-    has_ink = "(c) => c.width > 0 && c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
+    lane = "(c) => [...c.getContext('2d').getImageData(100, 5, c.width - 110, 1).data]"
     for theme in ("dark", "light"):
         lab.set_theme(theme)
-        assert panel.settle().find(".wb-timeline canvas").evaluate(has_ink)
+        pixels = np.reshape(panel.settle().find(".wb-timeline canvas").evaluate(lane), (-1, 4))
+        assert THEMES[theme]["accent"] in {"#{:02x}{:02x}{:02x}".format(*pixel) for pixel in pixels}
 
 
 def test_an_explorer_lives_as_long_as_its_output(lab):

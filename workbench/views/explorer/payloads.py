@@ -12,7 +12,7 @@ from workbench.views.model.boxes import HEADER, LONGEST_SHAPE, PADDING, ROW, Box
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import MODEL
 from workbench.views.model.picture import Edge, GroupFrame, Picture, View
-from workbench.views.model.places import Place
+from workbench.views.model.places import NodePlace
 from workbench.views.protocol.hosts import Failure, Report, Success, WidgetState
 from workbench.views.protocol.pictures import (
     BoxData,
@@ -139,6 +139,7 @@ def _row_data(row: Row, word: Worder) -> RowData:
         "callee": row.callee,
         "born": row.lifetime.born,
         "died": row.lifetime.died,
+        "is_succeeded": row.is_succeeded,
     }
 
 
@@ -198,7 +199,7 @@ def _step_data(step: StoryStep, word: Worder) -> StepData:
     return data
 
 
-def place_data(place: Place | None) -> PlaceData | None:
+def place_data(place: NodePlace | None) -> PlaceData | None:
     return None if place is None else {"diagram": place.diagram.key, "node": place.node}
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from workbench.errors import ArgumentError
 from workbench.graph.bulk import bulk_work
 from workbench.passes.rewrite import node_count
-from workbench.runtime.compare import Comparison, TensorPair, compare
+from workbench.runtime.compare import compare
 from workbench.views.explorer import payloads
 from workbench.views.explorer.editing import cut_after, cut_before, fed, fixed
 from workbench.views.explorer.feed_list import feed_list
@@ -143,14 +143,14 @@ class Service:
         feeds, made_up = workspace.all_feeds()
         if made_up.feeds and workspace.trace.error is not None:  # that run is held to a budget, and a comparison is not
             return {"good": False, "text": f"Nothing could be checked. {workspace.trace.error}"}
+        if made_up.feeds and all(getattr(output, "size", None) == 0 for output in workspace.trace.outputs):
+            why = "On made-up feeds every output is empty. Give real ones on the Feeds page."
+            return {"good": False, "text": f"Nothing could be checked. {why}"}
         workspace.progress("Running both graphs")
         named = {workspace.name_in_source(name): value for name, value in feeds.items()}
         outputs = workspace.edits.fetches(workspace.source)
         with made_up.explaining():
             outcome = compare(workspace.source, workspace.result, named, outputs=outputs)
-        if outcome and all(_is_empty(outcome, pair) for pair in outcome.outputs):
-            why = "every output is empty on these feeds. Give real ones on the Feeds page."
-            return {"good": False, "text": f"Nothing could be checked: {why}"}
         sizes = f"{node_count(workspace.source)} → {node_count(workspace.result)} nodes"
         verdict = outcome.headline[0].upper() + outcome.headline[1:]
         return {"good": bool(outcome), "text": f"{verdict}. {sizes}, run on what the Feeds page shows."}
@@ -202,8 +202,3 @@ class Service:
     def _push(self, workspace: Workspace) -> None:
         self.forget_results()
         self.history.append(workspace)
-
-
-def _is_empty(comparison: Comparison, pair: TensorPair) -> bool:
-    """Whether a pair agrees only for want of elements. One with any error has some, which saves a run."""
-    return pair.error == 0 and getattr(comparison.values(pair)[0], "size", None) == 0

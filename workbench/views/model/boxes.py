@@ -54,6 +54,8 @@ class Row(NamedTuple):
     """Whether that function is a loop's body."""
     lifetime: Lifetime = _ALWAYS
     """When the node takes the weight, in a diagram that overlays several versions of a graph."""
+    is_succeeded: bool = False
+    """Whether another row shows the same weight from then on, so that this one is not struck out."""
 
     @property
     def width(self) -> float:
@@ -161,13 +163,12 @@ def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
 
 
 def _add_weight_row(diagram: Diagram, rows: list[Row], row: Row) -> None:
-    """A weight that a rewrite only reaches by a shorter way keeps the row that it had."""
+    """A weight that a rewrite only reaches by a shorter way takes over the place and the key of its earlier row."""
     origin = diagram.outline.origin
     for position, earlier in enumerate(rows):
         assert earlier.weight is not None and row.weight is not None
         if earlier.lifetime.died == row.lifetime.born and origin(earlier.weight) == origin(row.weight):
-            lifetime = Lifetime(earlier.lifetime.born, row.lifetime.died)
-            rows[position] = earlier._replace(weight=row.weight, lifetime=lifetime)
+            rows[position : position + 1] = [earlier._replace(is_succeeded=True), row._replace(key=earlier.key)]
             return
     rows.append(row)
 

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from workbench.graph import node_name
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 
+_LookUp: TypeAlias = Callable[[Diagram, str], str | None]
 
-class Place(NamedTuple):
+
+class NodePlace(NamedTuple):
     """A node in its diagram."""
 
     diagram: Diagram
     node: int
 
-    def with_callers(self) -> list[Place]:
+    def with_callers(self) -> list[NodePlace]:
         """The calls that lead to the node, and then the node."""
-        return [*(Place(call.diagram, call.node) for call in self.diagram.trail()), self]
+        return [*(NodePlace(call.diagram, call.node) for call in self.diagram.trail()), self]
 
 
 class Places:
@@ -29,23 +31,41 @@ class Places:
         self._root = root
         self._bodies: dict[Diagram, dict[str, tuple[int, int]]] = {}
 
-    def of_node(self, path: str) -> Place | None:
-        return self._find(self._root, path, _node_called)
+    def of_node(self, path: str) -> NodePlace | None:
+        found = self._find(self._root, path, _node_called)
+        if found is None:
+            return None
+        diagram, name = found
+        return NodePlace(diagram, diagram.outline.index[name])
 
-    def of_tensor(self, path: str) -> Place | None:
+    def of_tensor(self, path: str) -> NodePlace | None:
         """The node that gives a tensor."""
-        return self._find(self._root, path, _node_giving)
+        found = self._find(self._root, path, _tensor_called)
+        if found is None:
+            return None
+        diagram, tensor = found
+        return NodePlace(diagram, diagram.outline.index[node_name(tensor)])
 
-    def _find(self, diagram: Diagram, path: str, look_up: Callable[[Diagram, str], int | None]) -> Place | None:
-        node = look_up(diagram, path)
-        if node is not None:
-            return Place(diagram, node)
+    def is_unused(self, path: str) -> bool:
+        """Whether a tensor is known to be one that no node takes."""
+        found = self._find(self._root, path, _tensor_called)
+        if found is None:
+            return False
+        diagram, tensor = found
+        users = diagram.outline.users(diagram.outline.index[node_name(tensor)])
+        return all(tensor not in diagram.node(user).inputs for user in users)
+
+    def _find(self, diagram: Diagram, path: str, look_up: _LookUp) -> tuple[Diagram, str] | None:
+        """The diagram that a path ends in, and the name that its end has there."""
+        name = look_up(diagram, path)
+        if name is not None:
+            return diagram, name
         bodies = self._bodies_of(diagram)
         for end in (position + 1 for position, character in enumerate(path) if character == "/"):
             if path[:end] in bodies:
                 body = self._diagrams.enter(diagram, *bodies[path[:end]])
-                if place := self._find(body, path[end:], look_up):
-                    return place
+                if found := self._find(body, path[end:], look_up):
+                    return found
         return None
 
     def _bodies_of(self, diagram: Diagram) -> dict[str, tuple[int, int]]:
@@ -59,10 +79,10 @@ class Places:
         return self._bodies[diagram]
 
 
-def _node_called(diagram: Diagram, name: str) -> int | None:
-    return diagram.outline.index.get(name)
+def _node_called(diagram: Diagram, name: str) -> str | None:
+    return name if name in diagram.outline.index else None
 
 
-def _node_giving(diagram: Diagram, name: str) -> int | None:
+def _tensor_called(diagram: Diagram, name: str) -> str | None:
     tensor = diagram.graph.find_tensor(name, fetched=True)
-    return None if tensor is None else diagram.outline.index.get(node_name(tensor))
+    return tensor if tensor and node_name(tensor) in diagram.outline.index else None

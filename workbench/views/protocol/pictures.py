@@ -76,6 +76,8 @@ class RowData(TypedDict):
     born: int
     died: int | None
     """The steps at which the node starts and stops taking the weight."""
+    is_succeeded: bool
+    """Whether another row shows the same weight from then on."""
 
 
 class BoxData(FrameData):

@@ -49,10 +49,12 @@ const markedStep = ({ step, side }) => (side === "before" ? Math.max(step - 1, 0
  * @param {Styling} styling
  * @returns {State}
  */
-function rowState({ born, died }, marks, styling) {
+function rowState({ born, died, is_succeeded: isSucceeded }, marks, styling) {
   const step = markedStep(styling);
   if (step < born) return "absent";
-  if (died !== null && died <= step) return styling.side === "difference" && born < died ? "removed" : "absent";
+  if (died !== null && died <= step) {
+    return styling.side === "difference" && born < died && !isSucceeded ? "removed" : "absent";
+  }
   return markOf(marks, styling).state;
 }
 

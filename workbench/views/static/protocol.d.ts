@@ -326,6 +326,8 @@ export interface RowData {
   born: number;
   /** The steps at which the node starts and stops taking the weight. */
   died: number | null;
+  /** Whether another row shows the same weight from then on. */
+  is_succeeded: boolean;
 }
 
 export interface BoxData extends FrameData {

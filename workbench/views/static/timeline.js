@@ -19,6 +19,8 @@ export class Timeline {
   #height;
   /** When the last event ends. */
   #end;
+  /** As it was when last on the page. JupyterLab hides everything while it changes its theme. */
+  #fullWidth = 0;
 
   /**
    * @param {TimelineData} data
@@ -40,12 +42,13 @@ export class Timeline {
 
   /** The pixels that the whole run takes. */
   get #width() {
-    return Math.max(this.element.clientWidth - GUTTER - MARGIN, 1);
+    return Math.max(this.#fullWidth - GUTTER - MARGIN, 1);
   }
 
   draw() {
-    if (this.element.clientWidth === 0) return; // it is not on the page, or hidden
-    const context = sharpContext(this.#canvas, this.element.clientWidth, this.#height);
+    this.#fullWidth = this.element.clientWidth || this.#fullWidth;
+    if (this.#fullWidth === 0) return;
+    const context = sharpContext(this.#canvas, this.#fullWidth, this.#height);
     context.font = `10px ${themeValue(this.#canvas, "font")}`;
     const scale = this.#width / this.#end;
     this.#drawLanes(context, scale);

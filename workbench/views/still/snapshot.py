@@ -41,7 +41,7 @@ class Snapshot:
         if self.marked_step < born:
             return "absent"
         if died is not None and died <= self.marked_step:
-            return "removed" if self.side == "difference" and born < died else "absent"
+            return "removed" if self.side == "difference" and born < died and not row.is_succeeded else "absent"
         return "plain" if row.weight is None else self.mark(row.weight).state
 
     def rows(self, box: Box) -> list[Row]:

@@ -11,7 +11,7 @@ from workbench.graph import Array
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Edge, Picture
-from workbench.views.model.places import Place
+from workbench.views.model.places import NodePlace
 from workbench.views.protocol.stories import TimelineData
 from workbench.views.protocol.words import JumpKind, Measure, State, Tone
 
@@ -86,7 +86,7 @@ class Quantity(NamedTuple):
 
 
 class TableRow(NamedTuple):
-    target: int | Place | None
+    target: int | NodePlace | None
     cells: Sequence[str | Quantity]
 
 

@@ -47,8 +47,9 @@ class ComparisonStory(Story):
         other = opened(comparison.graphs[1], comparison.feeds[1])
         second = diagrams.add(Diagram("second", other.context.source or "graph", infer_shapes(other), is_model=True))
         self.second = diagrams.opening(second)
-        self._sides = [(Places(diagrams, diagrams.top), self.home), (Places(diagrams, second), self.second)]
-        self._pairs = dict(enumerate(_pairs_of(comparison), 1))
+        ours, theirs = Places(diagrams, diagrams.top), Places(diagrams, second)
+        self._sides = [(ours, self.home), (theirs, self.second)]
+        self._pairs = dict(enumerate(_pairs_of(comparison, ours, theirs), 1))
         self._steps_within: defaultdict[str, dict[int, list[int]]] = defaultdict(dict)  # by diagram, then by node
         difference = comparison.difference
         if difference is not None:
@@ -63,7 +64,7 @@ class ComparisonStory(Story):
         self.steps += [self._step(step, pair) for step, pair in self._pairs.items()]
         worst_first = sorted(self._pairs, key=lambda step: -self._pairs[step].error)
         self.jumps = {"difference": [self.notable] if self.notable else [], "largest": worst_first[:1]}
-        self.tables = [self._table(worst_first)]
+        self.tables = [self._table()]
 
     @property
     def opening(self) -> int:
@@ -104,13 +105,13 @@ class ComparisonStory(Story):
             return f"They are unlike: {pair.first_type} in the first, {pair.second_type} in the second."
         return "They differ, but the outputs agree all the same." if comparison else "They differ."
 
-    def _table(self, worst_first: list[int]) -> StepTable:
-        rows = []
-        for step in sorted({*worst_first[:MOST_ROWS], self.notable or worst_first[0]} if worst_first else ()):
+    def _table(self) -> StepTable:
+        tolerance, rows = self._comparison.tolerance, []
+        for step in sorted(self._pairs, key=lambda step: self._pairs[step].error <= tolerance)[:MOST_ROWS]:
             pair = self._pairs[step]
             error = Quantity(_error_text(pair.error), min(pair.error, _ABOVE_ALL_ERRORS))
-            rows.append(TableRow(step, [pair.first, pair.first_op, error]))
-        return StepTable("Pairs, in running order", ("In the first", "Op", "Error"), rows)
+            rows.append(TableRow(step, [pair.first, pair.first_op, error, Quantity.of_count(step)]))
+        return StepTable("Pairs, those that differ first", ("In the first", "Op", "Error", "Step"), rows)
 
     def _steps_in(self, diagram: Diagram, item: int) -> list[int]:
         by_node = self._steps_within[diagram.key]
@@ -163,9 +164,10 @@ class ComparisonStory(Story):
         return Details(notes, {"First": a, "Second": b, **_difference(a, b)})
 
 
-def _pairs_of(comparison: Comparison) -> list[TensorPair]:
-    """Each pair once. The first difference may be another pairing than the best one of its tensor."""
-    pairs = {(pair.first, pair.second): pair for pair in (*comparison.pairs, *comparison.outputs)}
+def _pairs_of(comparison: Comparison, ours: Places, theirs: Places) -> list[TensorPair]:
+    """Each pair once. A result that nothing takes, such as a batch norm's statistics, says nothing about its node."""
+    inner = [pair for pair in comparison.pairs if not (ours.is_unused(pair.first) or theirs.is_unused(pair.second))]
+    pairs = {(pair.first, pair.second): pair for pair in (*inner, *comparison.outputs)}
     if comparison.difference is not None:
         pair = comparison.difference.pair
         pairs[pair.first, pair.second] = pair
