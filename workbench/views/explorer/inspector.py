@@ -15,10 +15,9 @@ from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
-from workbench.views.protocol import (
+from workbench.views.protocol.pages import (
     CalleeData,
     Description,
-    Labelled,
     LinkSection,
     NodeLink,
     OpCount,
@@ -26,7 +25,8 @@ from workbench.views.protocol import (
     Reason,
     StoryDetails,
 )
-from workbench.views.stories.base import Story
+from workbench.views.protocol.stories import Labelled
+from workbench.views.stories.base import Details, Story
 from workbench.views.text import clipped, printable
 
 _MOST_LINKS = 40
@@ -37,8 +37,12 @@ _LONGEST_NAME = 400
 _LONGEST_LINK = 200
 
 
-def story_details(story: Story, diagram: Diagram, node: int, step: int) -> StoryDetails:
-    details = story.details(diagram, node, step)
+def story_details(story: Story, diagram: Diagram, item: int, step: int) -> StoryDetails:
+    is_group = diagram.outline.is_group(item)
+    return details_data(diagram, story.group_details(diagram, item) if is_group else story.details(diagram, item, step))
+
+
+def details_data(diagram: Diagram, details: Details) -> StoryDetails:
     return StoryDetails(
         notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
         values=diagram.previews(details.values),

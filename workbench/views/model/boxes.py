@@ -15,7 +15,7 @@ from workbench.ops.roles import LoopOp
 from workbench.views.model.diagram import Diagram, InputName, Lifetime
 from workbench.views.model.formulas import clipped_with_formulas, describe_fact, is_unknown
 from workbench.views.model.values import brief_value
-from workbench.views.protocol import RowKind
+from workbench.views.protocol.words import RowKind
 from workbench.views.text import clipped, text_width
 
 # In pixels
@@ -54,6 +54,8 @@ class Row(NamedTuple):
     """Whether that function is a loop's body."""
     lifetime: Lifetime = _ALWAYS
     """When the node takes the weight, in a diagram that overlays several versions of a graph."""
+    is_succeeded: bool = False
+    """Whether another row shows the same weight from then on, so that this one is not struck out."""
 
     @property
     def width(self) -> float:
@@ -146,7 +148,7 @@ def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
     names = diagram.input_names(number)
     shows_all = len(weights) <= _MOST_WEIGHTS * (4 if diagram.is_overlay else 1)  # there few show at any one step
     shown = list(weights) if shows_all else list(weights)[: _MOST_WEIGHTS - 1]
-    rows = []
+    rows: list[Row] = []
     for position in shown:
         weight = weights[position]
         key = _weight_key(diagram, weight, position, names.get(position))
@@ -154,10 +156,21 @@ def _weight_rows(diagram: Diagram, number: int) -> list[Row]:
         tensor = node.inputs[position]
         lifetime = diagram.overlay.lifetimes[node.name].get(tensor, _ALWAYS) if diagram.overlay else _ALWAYS
         text = _weight_text(diagram, weight, tensor)
-        rows.append(Row("weight", text, clipped(key, 22), weight=weight, lifetime=lifetime))
+        _add_weight_row(diagram, rows, Row("weight", text, clipped(key, 22), weight=weight, lifetime=lifetime))
     if len(shown) < len(weights):
         rows.append(Row("name", f"and {len(weights) - len(shown):,} more"))
     return rows
+
+
+def _add_weight_row(diagram: Diagram, rows: list[Row], row: Row) -> None:
+    """A weight that a rewrite only reaches by a shorter way takes over the place and the key of its earlier row."""
+    origin = diagram.outline.origin
+    for position, earlier in enumerate(rows):
+        assert earlier.weight is not None and row.weight is not None
+        if earlier.lifetime.died == row.lifetime.born and origin(earlier.weight) == origin(row.weight):
+            rows[position : position + 1] = [earlier._replace(is_succeeded=True), row._replace(key=earlier.key)]
+            return
+    rows.append(row)
 
 
 def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | None) -> str:
@@ -169,7 +182,7 @@ def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | 
         return "/".join(diagram.node(origin).name.split("/")[-2:])
     if name is not None:
         return name.text
-    return "new input" if diagram.is_overlay else f"input {position}"
+    return diagram.node(origin).name.rpartition("/")[2] if diagram.is_overlay else f"input {position}"
 
 
 def _weight_text(diagram: Diagram, weight: int, tensor: str) -> str:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from workbench.views.model.boxes import Row
-from workbench.views.model.picture import Picture
-from workbench.views.protocol import Side, State
+from workbench.views.model.boxes import Box, Row
+from workbench.views.model.picture import GroupFrame, Picture
+from workbench.views.protocol.words import Measure, Side, State
 from workbench.views.stories.base import Heat, Mark, Story, mark_at
 
 _PLAIN = Mark(0)
@@ -24,6 +24,8 @@ class Snapshot:
     marks: dict[int, Mark]
     edge_marks: dict[int, Mark]
     heat: dict[int, Heat]
+    measure: Measure | None
+    """What the heat shows."""
     current: frozenset[int]
     """The boxes at work, and the selected one."""
     lit: frozenset[int]
@@ -39,8 +41,28 @@ class Snapshot:
         if self.marked_step < born:
             return "absent"
         if died is not None and died <= self.marked_step:
-            return "removed" if self.side == "difference" and born < died else "absent"
+            return "removed" if self.side == "difference" and born < died and not row.is_succeeded else "absent"
         return "plain" if row.weight is None else self.mark(row.weight).state
+
+    def rows(self, box: Box) -> list[Row]:
+        """Those that the box has at this step."""
+        return [row for row in box.rows if self.row_state(row) != "absent"]
+
+    def shrunk(self, box: Box) -> Box:
+        """The box without the room for rows that it lacks at this step. Its top stays where it is."""
+        rows = self.rows(box)
+        if len(rows) == len(box.rows):
+            return box
+        smaller = replace(box, rows=rows)
+        smaller.width = box.width
+        return smaller
+
+    def frames(self) -> list[GroupFrame]:
+        """Those that have something in them at this step."""
+        outline = self.picture.diagram.outline
+        present = (box for box in self.picture.boxes if self.mark(box.item).state != "absent")
+        filled = {group for box in present for group in outline.above(box.item)}
+        return [frame for frame in self.picture.frames if frame.item in filled]
 
     def edge_mark(self, position: int) -> Mark:
         return self.edge_marks.get(position, _PLAIN)
@@ -58,7 +80,7 @@ def take_snapshot(
     step: int | None,
     *,
     side: Side = "difference",
-    heat: bool = False,
+    heat: Measure | None = None,
     selection: int | None = None,
 ) -> Snapshot:
     """With no `step`, the end of the story, under its headline and with its notable step outlined."""
@@ -79,7 +101,8 @@ def take_snapshot(
         caption=_caption(story, step),
         marks={item: _mark(listed, marked_step, side) for item, listed in marks.items.items()},
         edge_marks={position: _mark(listed, marked_step, side) for position, listed in marks.edges.items()},
-        heat=marks.heat if heat else {},
+        heat=marks.heat.get(heat, {}) if heat else {},
+        measure=heat,
         current=_boxes_of(picture, current),
         lit=_boxes_of(picture, lit),
         marked_step=marked_step,
@@ -88,11 +111,11 @@ def take_snapshot(
 
 
 def _caption(story: Story, step: int | None) -> str:
-    if step is not None and story.last:
+    if step is not None and story.last and (step or story.second is None):
         told = story.steps[step]
         return f"Step {step:,} of {story.last:,}: {told.title}\n{told.text}\n{told.status}"
     caption = story.problem or story.headline
-    if story.notable and story.steps[story.notable].text:
+    if story.second is None and story.notable and story.steps[story.notable].text:
         told = story.steps[story.notable]
         caption += f"\n{told.title}: {told.text}"
     return caption

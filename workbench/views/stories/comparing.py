@@ -1,0 +1,192 @@
+"""A comparison: two graphs side by side, and a step for each pair of tensors."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.analysis import infer_shapes
+from workbench.construct.opening import opened
+from workbench.errors import counted
+from workbench.graph import Array
+from workbench.runtime.compare import Comparison, TensorPair
+from workbench.runtime.compare.measuring import is_array, is_inexact
+from workbench.views.model.diagram import Diagram
+from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.picture import Picture
+from workbench.views.model.places import Places
+from workbench.views.protocol.words import Measure
+from workbench.views.stories.base import (
+    MOST_ROWS,
+    Details,
+    Heat,
+    Mark,
+    Quantity,
+    Scene,
+    StepTable,
+    Story,
+    StoryStep,
+    TableRow,
+)
+from workbench.views.text import clipped
+
+_LONGEST_NAME = 80
+_FAINTEST = 0.3  # of the colours
+_ABOVE_ALL_ERRORS = 1e9  # by which an infinite one sorts, since JSON has no number for it
+
+
+class ComparisonStory(Story):
+    """Step 0 is the verdict. The pairs follow in the first graph's running order, and then the outputs."""
+
+    def __init__(self, diagrams: Diagrams, comparison: Comparison) -> None:
+        super().__init__(diagrams)
+        self._comparison = comparison
+        other = opened(comparison.graphs[1], comparison.feeds[1])
+        second = diagrams.add(Diagram("second", other.context.source or "graph", infer_shapes(other), is_model=True))
+        self.second = diagrams.opening(second)
+        ours, theirs = Places(diagrams, diagrams.top), Places(diagrams, second)
+        self._sides = [(ours, self.home), (theirs, self.second)]
+        self._pairs = dict(enumerate(_pairs_of(comparison, ours, theirs), 1))
+        self._steps_within: defaultdict[str, dict[int, list[int]]] = defaultdict(dict)  # by diagram, then by node
+        difference = comparison.difference
+        if difference is not None:
+            self.notable = next(step for step, pair in self._pairs.items() if pair == difference.pair)
+
+        self.measures = ("error",)
+        self.usual_heat = "error"
+        self.headline = f"{comparison.headline[0].upper()}{comparison.headline[1:]}."
+        count = f"{counted(len(self._pairs), 'pair')} of tensors, with a tolerance of {comparison.tolerance:g}."
+        summary = f"{count} {comparison.note}".strip()
+        self.steps = [StoryStep(self.home.key, self.headline, summary, counterpart=Scene(self.second.key))]
+        self.steps += [self._step(step, pair) for step, pair in self._pairs.items()]
+        worst_first = sorted(self._pairs, key=lambda step: -self._pairs[step].error)
+        self.jumps = {"difference": [self.notable] if self.notable else [], "largest": worst_first[:1]}
+        self.tables = [self._table()]
+
+    @property
+    def opening(self) -> int:
+        return self.notable or 0
+
+    def _step(self, step: int, pair: TensorPair) -> StoryStep:
+        difference = self._comparison.difference if step == self.notable else None
+        own = self._scene(0, step, pair.first, difference.first_nodes if difference else ())
+        other = self._scene(1, step, pair.second, difference.second_nodes if difference else ())
+        names = self._short_name(pair.first, own), self._short_name(pair.second, other)
+        title = " and ".join(dict.fromkeys(names))
+        status = f"error {pair.error:.2g}" if math.isfinite(pair.error) else "unlike"
+        return StoryStep(own.diagram, title, self._verdict(step), own.nodes, own.lit, status, other)
+
+    def _short_name(self, tensor: str, scene: Scene) -> str:
+        """Without the calls around it, which the breadcrumb shows."""
+        return clipped(tensor.removeprefix(self.diagrams[scene.diagram].prefix), _LONGEST_NAME)
+
+    def _scene(self, side: int, step: int, tensor: str, leading: Sequence[str]) -> Scene:
+        """Where one side of a pair lies. The step is noted at that node, and at the calls around it."""
+        places, home = self._sides[side]
+        place = places.of_tensor(tensor)
+        if place is None:
+            return Scene(home.key)
+        for diagram, node in place.with_callers():
+            self._steps_within[diagram.key].setdefault(node, []).append(step)
+        others = filter(None, map(places.of_tensor, leading))
+        lit = [other.node for other in others if other.diagram is place.diagram and other != place]
+        return Scene(place.diagram.key, (place.node,), lit)
+
+    def _verdict(self, step: int) -> str:
+        pair, comparison = self._pairs[step], self._comparison
+        if step == self.notable:
+            return f"The graphs first part here: {comparison.detail}."
+        if pair.error <= comparison.tolerance:
+            return "They are equal." if pair.error == 0 else "They agree within the tolerance."
+        if pair.first_type != pair.second_type and math.isinf(pair.error):
+            return f"They are unlike: {pair.first_type} in the first, {pair.second_type} in the second."
+        return "They differ, but the outputs agree all the same." if comparison else "They differ."
+
+    def _table(self) -> StepTable:
+        tolerance, rows = self._comparison.tolerance, []
+        for step in sorted(self._pairs, key=lambda step: self._pairs[step].error <= tolerance)[:MOST_ROWS]:
+            pair = self._pairs[step]
+            error = Quantity(_error_text(pair.error), min(pair.error, _ABOVE_ALL_ERRORS))
+            rows.append(TableRow(step, [pair.first, pair.first_op, error, Quantity.of_count(step)]))
+        return StepTable("Pairs, those that differ first", ("In the first", "Op", "Error", "Step"), rows)
+
+    def _steps_in(self, diagram: Diagram, item: int) -> list[int]:
+        by_node = self._steps_within[diagram.key]
+        return [step for node in diagram.outline.members(item) for step in by_node.get(node, ())]
+
+    def marks(self, diagram: Diagram, item: int) -> list[Mark]:
+        return [Mark(0, "error")] if self.notable in self._steps_in(diagram, item) else []
+
+    def heat(self, picture: Picture, measure: Measure) -> dict[int, Heat]:
+        """A group and a call have the largest error in them."""
+        found = {}
+        for box in picture.boxes:
+            steps = self._steps_in(picture.diagram, box.item)
+            if steps and box.kind != "outside":
+                heat = self._heat_of(max(self._pairs[step].error for step in steps))
+                prefix = "first difference · " if self.notable in steps else ""
+                found[box.item] = heat._replace(label=prefix + heat.label)
+        return found
+
+    def _heat_of(self, error: float) -> Heat:
+        if error <= self._comparison.tolerance:
+            return Heat(_FAINTEST, _error_text(error), "added")
+        strength = min(max(1 + math.log10(error) / 6, _FAINTEST), 1)  # full at an error of 1
+        return Heat(round(strength, 2), _error_text(error), "lit" if self._comparison else "error")
+
+    def details(self, diagram: Diagram, node: int, step: int) -> Details:
+        steps = self._steps_within[diagram.key].get(node, ())
+        own = [each for each in steps if any(scene.diagram == diagram.key for scene in self.steps[each].scenes)]
+        if own:
+            lines = [f"{self.steps[each].title}: {self.steps[each].status}." for each in own[:4]]
+            return Details({"Paired": "\n".join(lines)})
+        if steps:
+            return Details({"Paired": f"{counted(len(steps), 'tensor')} inside."})
+        return Details({"Not paired": "No tensor of the other graph was matched with what it gives."})
+
+    def pair_details(self, step: int) -> Details:
+        """The names and the values of a step's pair. Both graphs run again, unless it is the first difference."""
+        pair, difference = self._pairs[step], self._comparison.difference
+        a, b = difference.values if difference and step == self.notable else self._comparison.values(pair)
+        own, other = self.steps[step].scenes
+        notes = {
+            "First": f"{self._short_name(pair.first, own)}\n{pair.first_op} → {pair.first_type}",
+            "Second": f"{self._short_name(pair.second, other)}\n{pair.second_op} → {pair.second_type}",
+        }
+        if not (is_array(a) and is_array(b)):
+            return Details(notes)
+        a, b = np.asarray(a), np.asarray(b)
+        if pair.layout is not None:
+            notes["Second"] += ", shown in the first's layout"
+        return Details(notes, {"First": a, "Second": b, **_difference(a, b)})
+
+
+def _pairs_of(comparison: Comparison, ours: Places, theirs: Places) -> list[TensorPair]:
+    """Each pair once. A result that nothing takes, such as a batch norm's statistics, says nothing about its node."""
+    inner = [pair for pair in comparison.pairs if not (ours.is_unused(pair.first) or theirs.is_unused(pair.second))]
+    pairs = {(pair.first, pair.second): pair for pair in (*inner, *comparison.outputs)}
+    if comparison.difference is not None:
+        pair = comparison.difference.pair
+        pairs[pair.first, pair.second] = pair
+    order = {pair.first: position for position, pair in enumerate(comparison.pairs)}
+    return sorted(pairs.values(), key=lambda pair: order.get(pair.first, len(order)))
+
+
+def _error_text(error: float) -> str:
+    if math.isinf(error):
+        return "unlike"
+    return f"{error:.2g}" if error else "equal"
+
+
+@np.errstate(all="ignore")
+def _difference(a: Array, b: Array) -> dict[str, Array]:
+    """By its title. There is none between tensors of different shapes, or of text."""
+    if a.shape != b.shape or a.dtype.kind in "OSU" or b.dtype.kind in "OSU":
+        return {}
+    if not (is_inexact(a) and is_inexact(b)):
+        return {"Unequal": np.asarray(a != b)}
+    wide = [each if each.dtype.char in "fdFD" else each.astype(np.float32) for each in (a, b)]
+    return {"Second − first": np.asarray(wide[1] - wide[0])}  # noqa: RUF001
