@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import threadpoolctl
 import workbench as wb
 from tests.dialects.onnx.oracle import one_node, runtime
 from workbench import op
-from workbench.execution.crews import crew_of
+from workbench.execution.crews import RunCrew
 from workbench.kernels import threads
 from workbench.kernels.products import product
 
@@ -32,10 +33,17 @@ def eager(monkeypatch):
         "kernels.planes._FEWEST_COLUMNS": 7,
         "execution.chains._BLOCK": 50,
         "execution.chains._FEWEST_ELEMENTS": 1,
-        "runtime.plans._WORTH_A_CREW": 0,
+        "kernels.threads._LARGE_RESULT": 0,
     }
     for name, value in limits.items():
         monkeypatch.setattr(f"workbench.{name}", value)
+
+
+@contextmanager
+def crew_of(pool):
+    with RunCrew(pool) as crew:
+        crew.engage()
+        yield
 
 
 def normal(*shape):
@@ -89,6 +97,13 @@ LAYERS = {
     "depthwise": lambda x: op.DepthwiseConv2dNative(x, normal(3, 3, 6, 1), **WINDOW),
     "strided depthwise": lambda x: op.DepthwiseConv2dNative(x, normal(3, 3, 6, 2), **STRIDED),
     "wide depthwise": lambda x: op.DepthwiseConv2dNative(x, normal(3, 3, 6, 100), **WINDOW),
+    "a wide border": lambda x: op.Conv2D(
+        x, normal(2, 2, 6, 4), strides=[1, 3, 1, 1], padding="EXPLICIT", explicit_paddings=[0, 0, 9, 12, 1, 0, 0, 0]
+    ),
+    "a residual block": lambda x: op.Relu(swish(op.Conv2D(op.Tanh(x), normal(3, 3, 6, 6), **WINDOW)) + x),
+    "a pointwise layer": lambda x: op.Relu6(op.BiasAdd(op.Conv2D(x, normal(1, 1, 6, 6), **WINDOW), BIAS)),
+    "a depthwise layer": lambda x: swish(op.DepthwiseConv2dNative(x, normal(3, 3, 6, 1), **STRIDED)),
+    "a product that is used again": lambda x: (lambda y: op.Relu(y) + op.Cumsum(y, 1))(LAYERS["convolution"](x)),
     "pools": lambda x: op.MaxPool(op.AvgPool(x, ksize=[1, 3, 3, 1], **WINDOW), ksize=[1, 3, 2, 1], **STRIDED),
     "a chain on the feed": swish,
     "a chain in place": lambda x: op.Relu(swish(op.Transpose(x, [0, 2, 1, 3])) * normal(11, 1, 1)),
@@ -173,6 +188,6 @@ def test_runs_at_once_agree_to_the_bit_and_give_blas_its_threads_back():
         with ThreadPoolExecutor(3) as callers:
             first, *others = callers.map(lambda _: session.run("y", {"x": x}), range(9))
         with pytest.raises(wb.WorkbenchError):
-            wb.Session(built(lambda x: op.Reshape(x, [7]), None)).run("y", {"x": x})
+            wb.Session(built(lambda x: op.Reshape(LAYERS["many filters"](x), [7]), None)).run("y", {"x": x})
         assert blas_threads() == before
     assert all(np.array_equal(first, other) for other in others)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from workbench.execution.program import Task
 from workbench.execution.schedule import Instruction, Opcode, Slot
 from workbench.graph import Array
-from workbench.kernels.threads import PASS, Index, blocks, share, threads_for
+from workbench.kernels.threads import PASS, Index, blocks, expect, share, threads_for
 from workbench.ops import Fact, Kernel, Value
 
 _BLOCK = 1 << 17
@@ -56,20 +57,37 @@ class Chain:
 
     def __call__(self, *inputs: Array) -> Value:
         widest = inputs[self._widest]
+        expect(widest.size)
         cost = widest.size * self._effort * PASS
         is_whole = threads_for(cost) == 1 and (widest.size <= 2 * _BLOCK or self._effort == 1)
         if is_whole or not widest.flags.c_contiguous or not all(_broadcasts(x.shape, widest.shape) for x in inputs):
             return self._run(list(inputs))
         result = widest if self._overwrites else np.empty_like(widest)
-
-        def work(index: Index) -> None:
-            parts = [_part(x, index, widest.ndim) for x in inputs]
-            target = parts[self._widest] if self._overwrites else result[index]
-            if (last := self._run(parts)) is not target:
-                target[...] = last
-
-        share(work, blocks(widest.shape, cost, _BLOCK), cost)
+        share(partial(self._run_block, inputs, result), blocks(widest.shape, cost, _BLOCK), cost)
         return result
+
+    def after(self, producer: Kernel, operand_count: int) -> Kernel:
+        """One kernel for the chain and the `finishing` one that makes its widest input, whose operands come first."""
+
+        def kernel(*inputs: Array) -> Value:
+            others = inputs[operand_count:]
+
+            def finish(result: Array, index: Index) -> None:
+                own = [*others[: self._widest], result, *others[self._widest :]]
+                if index and all(_broadcasts(x.shape, result.shape) for x in others):
+                    self._run_block(own, result, index)
+                elif (whole := self(*own)) is not result:
+                    result[...] = whole
+
+            return producer(*inputs[:operand_count], finish)
+
+        return kernel
+
+    def _run_block(self, inputs: Sequence[Array], result: Array, index: Index) -> None:
+        parts = [_part(x, index, result.ndim) for x in inputs]
+        target = parts[self._widest] if self._overwrites else result[index]
+        if (last := self._run(parts)) is not target:
+            target[...] = last
 
     def _run(self, values: list[Value]) -> Value:
         for task, operands, kernel, spent in self._links:
@@ -97,11 +115,30 @@ class Chained(NamedTuple):
 
     calls: Sequence[Instruction]
     inputs: Sequence[Slot]
-    kernel: Chain
+    kernel: Kernel
 
 
 def chain_at(instructions: Sequence[Instruction], start: int, facts: Mapping[str, Fact]) -> Chained | None:
     """The longest chain that begins with an instruction, by what the slots own just before it; or None."""
+    first = instructions[start]
+    task = first.task
+    if task is None or task.facts is None or task.custom or task.readers or _result(first, facts) is None:
+        return None
+    producer = task.op.finishing(*task.facts)
+    if producer is None:
+        return _chain_from(instructions, start, facts, None)
+    made = first.outputs[0]
+    chained = _chain_from(instructions, start + 1, facts, made) if start + 1 < len(instructions) else None
+    if chained is None or chained.calls[0].guard != first.guard or not isinstance(chained.kernel, Chain):
+        return None
+    inputs = [*first.inputs, *(slot for slot in chained.inputs if slot is not made)]
+    return Chained([first, *chained.calls], inputs, chained.kernel.after(producer, len(first.inputs)))
+
+
+def _chain_from(
+    instructions: Sequence[Instruction], start: int, facts: Mapping[str, Fact], target: Slot | None
+) -> Chained | None:
+    """With a `target`, the chain must be the last to need that slot, and puts its result there."""
     first = instructions[start]
     result = _result(first, facts)
     if result is None or first.task is None or not can_be_chained(first.task, result):
@@ -120,7 +157,7 @@ def chain_at(instructions: Sequence[Instruction], start: int, facts: Mapping[str
         if not open_slots:
             end = len(calls)
         open_slots.add(call.outputs[0])
-    return _chained(calls[:end], result)
+    return _chained(calls[:end], result, target)
 
 
 def _result(call: Instruction, facts: Mapping[str, Fact]) -> Fact | None:
@@ -129,14 +166,14 @@ def _result(call: Instruction, facts: Mapping[str, Fact]) -> Fact | None:
     return facts.get(call.task.outputs[0])
 
 
-def _chained(calls: Sequence[Instruction], result: Fact) -> Chained | None:
+def _chained(calls: Sequence[Instruction], result: Fact, target: Slot | None) -> Chained | None:
     made = [call.outputs[0] for call in calls]
     taken = {slot: fact for call in calls for slot, fact in zip(call.inputs, _facts(call), strict=True)}
     inputs = [slot for slot in taken if slot not in made]
     wide = [slot for slot in inputs if (taken[slot].dtype, taken[slot].dims) == (result.dtype, result.dims)]
-    if not wide:
+    if not wide or (target is not None and (target not in wide or target.last_use not in calls)):
         return None
-    target = next((slot for slot in wide if slot.owned and slot.last_use in calls), None)
+    target = target or next((slot for slot in wide if slot.owned and slot.last_use in calls), None)
     positions = {slot: position for position, slot in enumerate([*inputs, *made])}
     in_the_target = target
     links = []

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from workbench.execution.pools import ThreadPool, default_pool
-from workbench.kernels.threads import CREW, Crew
+from workbench.execution.pools import ThreadPool, Work, default_pool
+from workbench.kernels.threads import CREW
 
 
 class _Blas:
-    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any run is under way."""
+    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any crew is engaged."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -59,20 +57,33 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_BLAS.after_fork)
 
 
-@contextmanager
-def crew_of(pool: ThreadPool | None) -> Iterator[None]:
-    """Without a pool of its own, a run takes no more threads than BLAS would, so `OMP_NUM_THREADS` holds for it."""
-    allowed = _BLAS.hold()
-    try:
-        if pool is None:
-            pool = default_pool()
-            threads = min(pool.threads, allowed or pool.threads)
-        else:
-            threads = pool.threads
-        token = CREW.set(Crew(threads, pool.schedule))
-        try:
-            yield
-        finally:
-            CREW.reset(token)
-    finally:
-        _BLAS.release()
+class RunCrew:
+    """The `Crew` of the run in a `with` block. Without a pool of its own, it is no larger than BLAS's would be."""
+
+    __slots__ = ("_is_engaged", "_pool", "_token", "threads")
+
+    def __init__(self, pool: ThreadPool | None) -> None:
+        self.threads = 1
+        self._pool = pool
+        self._is_engaged = False
+
+    def __enter__(self) -> RunCrew:
+        self._token = CREW.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        CREW.reset(self._token)
+        if self._is_engaged:
+            _BLAS.release()
+
+    def engage(self) -> None:
+        if self._is_engaged:
+            return
+        allowed = _BLAS.hold()
+        self._is_engaged = True
+        self.threads = (self._pool or default_pool()).threads
+        if self._pool is None and allowed is not None:
+            self.threads = min(self.threads, allowed)
+
+    def schedule(self, work: Work) -> None:
+        (self._pool or default_pool()).schedule(work)

@@ -6,6 +6,7 @@ import contextlib
 import os
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from queue import SimpleQueue
@@ -19,11 +20,45 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _serve(queue: SimpleQueue[Work | None]) -> None:
-    while work := queue.get():
-        with contextlib.suppress(BaseException):  # work reports its own failures to whoever waits for it
-            work()
-        del work  # it may hold large arrays
+class _Workers:
+    """Threads that each wait at a queue of their own, so that new work wakes only one: the one that worked last."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._lock = threading.Lock()
+        self._inboxes: list[SimpleQueue[Work | None]] = []
+        self._idle: list[SimpleQueue[Work | None]] = []
+        self._backlog: deque[Work] = deque()
+
+    def take(self, work: Work) -> None:
+        with self._lock:
+            if not self._idle and len(self._inboxes) < self._most:
+                self._start_one()
+            if self._idle:
+                self._idle.pop().put(work)
+            else:
+                self._backlog.append(work)
+
+    def _start_one(self) -> None:
+        inbox = SimpleQueue[Work | None]()
+        threading.Thread(target=self._serve, args=[inbox], name=f"workbench_{len(self._inboxes)}", daemon=True).start()
+        self._inboxes.append(inbox)
+        self._idle.append(inbox)
+
+    def _serve(self, inbox: SimpleQueue[Work | None]) -> None:
+        while work := inbox.get():
+            with contextlib.suppress(BaseException):  # work reports its own failures to whoever waits for it
+                work()
+            del work  # it may hold large arrays
+            with self._lock:
+                if self._backlog:
+                    inbox.put(self._backlog.popleft())
+                else:
+                    self._idle.append(inbox)
+
+    def stop(self) -> None:
+        for inbox in self._inboxes:
+            inbox.put(None)
 
 
 class ThreadPool:
@@ -32,22 +67,14 @@ class ThreadPool:
     def __init__(self, threads: int | None = None, inline_below: int = 100_000) -> None:
         self.threads = threads or _cores()
         self.inline_below = inline_below
-        self._queues: dict[int, SimpleQueue[Work | None]] = {}  # by process: a fork inherits no threads
+        self._workers: dict[int, _Workers] = {}  # by process: a fork inherits no threads
 
     def schedule(self, work: Work) -> None:
         """Runs the work on one of the threads."""
-        queue = self._queues.get(os.getpid()) or self._start()
-        queue.put(work)
-
-    def _start(self) -> SimpleQueue[Work | None]:
-        """A bare queue hands work over in a fraction of the time that an executor with its futures takes."""
-        new = SimpleQueue[Work | None]()
-        queue = self._queues.setdefault(os.getpid(), new)
-        if queue is new:
-            for number in range(self.threads):
-                threading.Thread(target=_serve, args=[queue], name=f"workbench_{number}", daemon=True).start()
-                weakref.finalize(self, queue.put, None)
-        return queue
+        process = os.getpid()
+        if process not in self._workers:
+            weakref.finalize(self, self._workers.setdefault(process, _Workers(self.threads)).stop)
+        self._workers[process].take(work)
 
     def schedule_with_cost(self, work: Work, cost: int) -> None:
         """Runs cheap work at once, and other work on one of the threads."""

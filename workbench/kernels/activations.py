@@ -46,7 +46,7 @@ def _sigmoid(x: Array, out: Array | None) -> Result:
     return np.divide(_ONES.get(result.dtype, 1), result, result)  # quicker than `reciprocal`
 
 
-_large_sigmoid = in_blocks(_sigmoid)
+_large_sigmoid = in_blocks(_sigmoid, 1 << 18)  # threads that make many short calls mostly wait for the GIL
 
 
 def sigmoid(x: Array, out: Array | None = None) -> Result:

@@ -7,13 +7,14 @@ Filters have the axes [*window, input channels of a group, output channels]. Dep
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.arrays import lowest
 from workbench.kernels.products import product
-from workbench.kernels.threads import PASS, Index, blocks, share
+from workbench.kernels.threads import PASS, Finish, Index, blocks, expect, share
 from workbench.kernels.windows import Windows
 
 _MANY_CHANNELS = 512
@@ -25,61 +26,91 @@ _FEWEST_ROWS = 512
 _DEPTHWISE_TAP = 16  # the cost of one multiply-add outside a matrix product
 
 
-def convolve(geometry: Windows, x: Array, filters: Array) -> Array:
+def _as_it_is(result: Array, block: Index) -> None:
+    pass
+
+
+def _patches_of(geometry: Windows, x: Array, band: Index) -> Array:
+    """Those for a block of the result. Only the part of the input that they cover is copied to be padded."""
+    if not geometry.is_padded or len(band) != 2:
+        return geometry.over(x[band[:1]])[(slice(None), *band[1:])]
+    part, rows = geometry.band(band[1].start, band[1].stop)
+    return part.over(x[band[0], rows])
+
+
+def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = _as_it_is) -> Array:
     """The convolution, as products of patches and filters. The channel counts say how many groups there are."""
     *window, depth, count = filters.shape
     shape, groups = (len(x), *geometry.counts, count), x.shape[-1] // depth
     if depth == 1 and groups > 1 and len(window) == 2:  # one group for each channel
-        return convolve_depthwise(geometry, x, filters.reshape(*window, groups, count // groups))
-    inner = math.prod(window) * depth
-    matrix = filters.reshape(inner, count)
-    if inner == x.shape[-1] == depth and geometry.counts == geometry.sizes and max(geometry.sliding.strides) == 1:
-        return product(x.reshape(-1, depth), matrix).reshape(shape)  # type: ignore[no-any-return]
-    patches, result = geometry.over(x), np.empty(shape, x.dtype)
+        return convolve_depthwise(geometry, x, filters.reshape(*window, groups, count // groups), finish)
+    result = np.empty(shape, x.dtype)
     if not result.size:
         return result
-    places, width = result.size // count, count // groups
+    expect(result.size)
+    inner, places, width = math.prod(window) * depth, result.size // count, count // groups
+    matrix = filters.reshape(inner, count)
+    is_pointwise = inner == depth and geometry.counts == geometry.sizes and max(geometry.sliding.strides) == 1
 
     def convolve_band(band: Index) -> None:
         rows = result[band].reshape(-1, count)
+        patches = x[band] if is_pointwise else _patches_of(geometry, x, band)
         for group in range(groups):
-            part = np.ascontiguousarray(patches[band][..., group * depth : (group + 1) * depth])
+            part = np.ascontiguousarray(patches[..., group * depth : (group + 1) * depth])
             columns = slice(group * width, (group + 1) * width)
             product(part.reshape(-1, inner), matrix[:, columns], rows[:, columns])
+        finish(result, band)
 
-    cost = places * inner * (count + groups * PASS)
-    if places < width:  # threads had better share the filters
+    cost = places * (inner * count + (inner * groups + 2 * count) * PASS)
+    if 2 * places < width:  # threads had better share the filters
         convolve_band(())
     else:
-        share(convolve_band, blocks(shape, cost, count * max(_PATCH_ELEMENTS // inner, _FEWEST_ROWS)), cost)
+        rows_at_once = max(_PATCH_ELEMENTS // (inner + count), _FEWEST_ROWS)
+        share(convolve_band, _bands(shape, cost, count * rows_at_once), cost)
     return result
 
 
-def convolve_depthwise(geometry: Windows, x: Array, filters: Array) -> Array:
+def _bands(shape: tuple[int, ...], cost: int, most_elements: int) -> Sequence[Index]:
+    """Blocks of images, or of one image's rows."""
+    return blocks((*shape[:2], math.prod(shape[2:])), cost, most_elements)
+
+
+def convolve_depthwise(geometry: Windows, x: Array, filters: Array, finish: Finish = _as_it_is) -> Array:
     """The two-dimensional convolution of each channel with filters of its own."""
     height, width, channels, multiplier = filters.shape
     x = np.ascontiguousarray(x) if multiplier == 1 else x.repeat(multiplier, -1)
-    patches, weights = geometry.over(x), filters.reshape(height, width, channels * multiplier)
-    batch, rows, columns, _, _, channels = patches.shape
-    result = np.empty((batch, rows, columns, channels), x.dtype)
+    channels *= multiplier
+    result = np.empty((len(x), *geometry.counts, channels), x.dtype)
     if not result.size:
         return result
-    cost, strided = result.size * height * width * _DEPTHWISE_TAP, geometry.sliding.strides[1] != 1
-    if channels >= _MANY_CHANNELS // (2 if strided else 1):
-        equation, operand, target, most = "nhwijc,ijc->nhwc", patches, result, result.size
-    else:  # with a whole row of the result as its inner loop, einsum is several times faster
-        row = columns * channels
-        equation, operand = "nhijr,ijr->nhr", patches.transpose(0, 1, 3, 4, 2, 5)
-        target = result.reshape(batch, rows, row)
-        weights = weights[:, :, None].repeat(columns, 2).reshape(height, width, row)
-        most = max(_CACHED_ELEMENTS // (height * width), row) if strided else result.size  # strided rows are copied
+    expect(max(x.size, result.size))
+    weights, columns = filters.reshape(height, width, channels), geometry.counts[1]
+    is_strided = geometry.sliding.strides[1] != 1
+    has_short_rows = channels < _MANY_CHANNELS // (2 if is_strided else 1)
+    if has_short_rows:  # with a whole row of the result as its inner loop, einsum is several times faster
+        weights = weights[:, :, None].repeat(columns, 2).reshape(height, width, columns * channels)
 
     def convolve_band(band: Index) -> None:
-        part = operand[band]
-        np.einsum(equation, part.reshape(*target[band].shape[:-1], *weights.shape), weights, out=target[band])
+        patches, target = _patches_of(geometry, x, band), result[band]
+        if has_short_rows:
+            _weigh_rows(patches, weights, target, is_strided=is_strided)
+        else:
+            np.einsum("nhwijc,ijc->nhwc", patches, weights, out=target)
+        finish(result, band)
 
-    share(convolve_band, blocks((batch, rows, columns * channels), cost, most), cost)
+    cost = result.size * (height * width * _DEPTHWISE_TAP + 2 * PASS)
+    share(convolve_band, _bands(result.shape, cost, _PATCH_ELEMENTS), cost)
     return result
+
+
+def _weigh_rows(patches: Array, weights: Array, target: Array, *, is_strided: bool) -> None:
+    """`weights` are tiled to the length of a row. Strided rows have to be copied, a few at a time."""
+    batch, rows = target.shape[:2]
+    lines, flat = patches.transpose(0, 1, 3, 4, 2, 5), target.reshape(batch, rows, -1)
+    step = max(_CACHED_ELEMENTS // lines[:, 0].size, 1) if is_strided else rows
+    for start in range(0, rows, step):
+        part = lines[:, start : start + step].reshape(batch, -1, *weights.shape)
+        np.einsum("nhijr,ijr->nhr", part, weights, out=flat[:, start : start + step])
 
 
 def _by_group(x: Array, groups: int) -> Array:

@@ -11,7 +11,7 @@ from workbench.kernels.types import ArrayFunction, Result
 
 _LONG_ROW = 1024
 _WORTH_TILING = 1 << 13
-_BLOCK = 1 << 15
+_BLOCK = 1 << 16
 
 
 def along_rows(ufunc: ArrayFunction) -> ArrayFunction:
@@ -33,14 +33,14 @@ def along_rows(ufunc: ArrayFunction) -> ArrayFunction:
     return kernel
 
 
-def in_blocks(function: Callable[[Array, Array], None]) -> Callable[..., Result]:
+def in_blocks(function: Callable[[Array, Array], None], block: int = _BLOCK) -> Callable[..., Result]:
     """A kernel that applies a function of many steps to pieces that stay in the cache."""
 
     def kernel(x: Array, out: Array | None = None) -> Result:
         result = out if out is not None and out.flags.c_contiguous else np.empty(x.shape, x.dtype)
         source, target = x.reshape(-1), result.reshape(-1)
-        for start in range(0, x.size, _BLOCK):
-            function(source[start : start + _BLOCK], target[start : start + _BLOCK])
+        for start in range(0, x.size, block):
+            function(source[start : start + block], target[start : start + block])
         if out is not None and out is not result:
             out[...] = result
         return result if out is None else out

@@ -10,14 +10,13 @@ import itertools
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from workbench.graph import Array
 from workbench.kernels.indexing import element_strides
 from workbench.kernels.padding import padded
 from workbench.kernels.products import product
-from workbench.kernels.threads import PASS, Index, blocks, share, slices, threads_for
-from workbench.kernels.windows import Sliding, Windows, windows
+from workbench.kernels.threads import PASS, Index, blocks, expect, share, slices, threads_for
+from workbench.kernels.windows import Sliding, Windows, strided, windows
 
 _PATCH_ELEMENTS = 1 << 18
 """Patches are copied out about so many elements at a time, which then stay in the cache."""
@@ -44,7 +43,7 @@ def _patches(geometry: Windows, x: Array) -> Array:
     x = _with_border(geometry, x)
     within = [step * dilation for step, dilation in zip(x.strides[2:], geometry.sliding.dilations, strict=True)]
     between = [step * stride for step, stride in zip(x.strides[2:], geometry.sliding.strides, strict=True)]
-    return as_strided(x, (*x.shape[:2], *geometry.window, *geometry.counts), (*x.strides[:2], *within, *between))
+    return strided(x, (*x.shape[:2], *geometry.window, *geometry.counts), (*x.strides[:2], *within, *between))
 
 
 def convolve_planes(geometry: Windows, x: Array, filters: Array) -> Array:
@@ -53,6 +52,7 @@ def convolve_planes(geometry: Windows, x: Array, filters: Array) -> Array:
     shape = (len(x), count, *geometry.counts)
     if not x.size or 0 in shape:
         return np.zeros(shape, x.dtype)
+    expect(math.prod(shape))
     groups = x.shape[1] // depth
     matrices = filters.reshape(groups, count // groups, -1)
     is_dense = max(geometry.sliding.strides) == 1
@@ -107,7 +107,7 @@ def _depthwise(geometry: Windows, x: Array, matrices: Array) -> Array:
     steps, taps = element_strides(x.shape[2:]), matrices.shape[2]
     length = 1 + int(np.subtract(geometry.counts, 1) @ steps)
     within = steps * geometry.sliding.dilations * x.itemsize
-    runs = as_strided(x, (batch, channels, *geometry.window, length), (*x.strides[:2], *within, x.itemsize))
+    runs = strided(x, (batch, channels, *geometry.window, length), (*x.strides[:2], *within, x.itemsize))
     sums = np.empty((batch, channels, geometry.counts[0], *others), x.dtype)
     rows = sums.reshape(batch, channels, 1, -1)[..., :length]
 
@@ -178,7 +178,7 @@ def _by_shifting(geometry: Windows, x: Array, filters: Array) -> Array:
         steps = products.strides[-len(taps) :]
         within = [products.strides[tap] + steps[tap - 1] * geometry.sliding.dilations[tap - 1] for tap in taps]
         shape = (count, *geometry.window, *target.shape[1:])
-        np.add.reduce(as_strided(products, shape, (products.strides[0], *within, *steps)), taps, out=target)
+        np.add.reduce(strided(products, shape, (products.strides[0], *within, *steps)), taps, out=target)
 
     cost = x.size // depth * len(by_tap) * (depth + 2 * PASS)
     share(convolve_band, list(itertools.product(range(len(x)), slices(geometry.counts[0], cost))), cost)

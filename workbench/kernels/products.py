@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.threads import PASS, share, slices, threads_for
+from workbench.kernels.threads import PASS, expect, share, slices, threads_for
 from workbench.kernels.types import Result
 
 _SMALL = 1 << 15  # elements: no product of two such operands is worth sharing
@@ -19,6 +19,7 @@ def product(a: Array, b: Array, out: Array | None = None) -> Result:
     if a.size + b.size < _SMALL or a.ndim < 2 or b.ndim < 2 or a.dtype != b.dtype or a.shape[-1] != b.shape[-2]:
         return np.matmul(a, b, out=out)
     rows, columns = a.shape[-2], b.shape[-1]
+    expect(max(a.size * columns, b.size * rows) // max(a.shape[-1], 1))
     cost = max(a.size * columns, b.size * rows) + (a.size + b.size + rows * columns) * PASS
     threads = threads_for(cost)
     if threads == 1:

@@ -20,7 +20,7 @@ _SHIFT = 10  # the asymptotic series of the gamma functions are exact from here 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 
 
-def _horner(coefficients: Sequence[float], x: Array) -> Array:
+def _horner(coefficients: Sequence[float] | Sequence[Array], x: Array) -> Array:
     """A polynomial's values, from its coefficients with the highest power first."""
     result = x * coefficients[0]
     for coefficient in coefficients[1:-1]:
@@ -41,21 +41,26 @@ def _fit(x: Array, y: Array, degree: int, weights: Array) -> list[float]:
     return [float(c) for c in np.linalg.lstsq(basis / norms, y * weights)[0] / norms]
 
 
+def _as_arrays(numbers: Sequence[float], itemsize: int) -> list[Array]:
+    """A Python number has to be converted in each call."""
+    return [np.array(number, f"f{itemsize}") for number in numbers]
+
+
 @cache
-def _erf_polynomial() -> list[float]:
+def _erf_polynomial() -> list[Array]:
     """P, such that erf(x) is tanh(x * P(x*x)) in float32."""
     x = _chebyshev_nodes(0, _ERF_SATURATES)
     y = np.array([math.erf(v) for v in x])
-    return _fit(x * x, np.arctanh(y) / x, 6, (1 - y * y) * x / y)
+    return _as_arrays(_fit(x * x, np.arctanh(y) / x, 6, (1 - y * y) * x / y), 4)
 
 
 @cache
-def _erfc_polynomial(itemsize: int) -> list[float]:
+def _erfc_polynomial(itemsize: int) -> list[Array]:
     """P, such that erfc(x) is exp(-x*x) * t * P(t - 1/2) for t = pole / (pole + x)."""
     degree, end = _ERFC_FITS[itemsize]
     t = _chebyshev_nodes(_ERFC_POLE / (_ERFC_POLE + end), 1)
     y = np.array([math.erfc(v) * math.exp(v * v) for v in _ERFC_POLE / t - _ERFC_POLE]) / t
-    return _fit(t - 0.5, y, degree, 1 / y)
+    return _as_arrays(_fit(t - 0.5, y, degree, 1 / y), itemsize)
 
 
 def _erfc(x: Array, out: Array) -> None:
@@ -66,7 +71,8 @@ def _erfc(x: Array, out: Array) -> None:
     tail *= t
     np.negative(np.square(x, out=t), out=t)
     tail *= np.exp(t, out=t)
-    np.multiply(x < 0, x.dtype.type(2), out=t)  # erfc(-x) is 2 - erfc(x)
+    t[...] = x < 0  # erfc(-x) is 2 - erfc(x)
+    t += t
     t -= tail
     np.abs(t, out=out)
 

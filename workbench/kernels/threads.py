@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,22 +20,37 @@ from workbench.graph import Array
 
 Piece = TypeVar("Piece")
 Index: TypeAlias = tuple[slice, ...]
+Finish: TypeAlias = Callable[[Array, Index], None]
+"""Further work, in place, on a block of whole rows of a result, while that is in the cache."""
 
 PASS = 10
 """The cost of reading and writing one element."""
-_WORTH_A_THREAD = 3_000_000
-_HEAD_START = 1_500_000  # what the caller gets done while another thread wakes
+_LARGE_RESULT = 1 << 18
+_WORTH_A_THREAD = 7_000_000
+_HEAD_START = 5_000_000  # what the caller gets done while another thread wakes
 
 
-class Crew(NamedTuple):
-    """The threads that may work on one kernel, the caller's among them, and the way to set another to work."""
+class Crew(Protocol):
+    """The threads that may work on a run's kernels."""
 
     threads: int
-    schedule: Callable[[Callable[[], None]], None]
+    """With the caller's; 1 until the crew is engaged."""
+
+    def engage(self) -> None:
+        """Takes the cores over from BLAS, for the rest of the run."""
+
+    def schedule(self, work: Callable[[], None]) -> None:
+        """Sets another thread to work."""
 
 
 CREW: ContextVar[Crew | None] = ContextVar("crew", default=None)
 """That of the present run. Without one, and inside a piece, a kernel does all its work itself."""
+
+
+def expect(elements: int) -> None:
+    """Tells the crew of a result's size. Until a large one comes, BLAS keeps the cores: its threads start sooner."""
+    if elements >= _LARGE_RESULT and (crew := CREW.get()):
+        crew.engage()
 
 
 def threads_for(cost: int) -> int:

@@ -232,6 +232,10 @@ class Op:
         """
         return None
 
+    def finishing(self, *inputs: Any, **_: Any) -> Kernel | None:
+        """A kernel that takes one more argument, a `Finish`, and calls that once for each block of its new result."""
+        return None
+
     def works_by_rows(self, rank: int) -> bool:
         """Whether its kernel gives any rows of a result of this rank from the same rows of the broadcast inputs."""
         return self.elementwise

@@ -43,7 +43,7 @@ from workbench.passes.identities import remove_identities
 from workbench.passes.inline import inline_calls
 from workbench.passes.inputs import pin_shapes, pin_to_defaults, pin_values
 from workbench.passes.prune import drop_all_but, prune
-from workbench.passes.rewrite import Request, Rewrite, Step, constant_bytes
+from workbench.passes.rewrite import Rewrite, RewriteCall, Step, constant_bytes
 
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
 
@@ -248,7 +248,7 @@ def _rewrite(
         result = with_ends(source, nodes, inputs, output_names(graph, names, fetches))
     if pins.defaults:
         options = {**options, "pin_defaults": True}
-    request = Request(once, outputs, dict(input_shapes or {}), deepcopy(dict(input_values or {})), options)
+    request = RewriteCall(once, outputs, dict(input_shapes or {}), deepcopy(dict(input_values or {})), options)
     steps = [*first, *(editor.steps or ())]
     return Rewrite(original, request, result, steps, editor.stayed, library, editor.remarks)
 

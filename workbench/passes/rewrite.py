@@ -112,7 +112,7 @@ def _replayed(graph: Graph, steps: Iterable[Step]) -> list[Node]:
     return [without_repeated_waits(wiring.applied(node)) for node in nodes.values()]
 
 
-class Request(NamedTuple):
+class RewriteCall(NamedTuple):
     """The call that made a rewrite. `options` has its other keyword arguments, unless they were left as they are."""
 
     only_folds: bool
@@ -128,7 +128,7 @@ class Rewrite(Displayable):
     def __init__(
         self,
         original: Graph,
-        request: Request,
+        request: RewriteCall,
         graph: Graph,
         steps: Sequence[Step],
         stayed: Mapping[str, str],

@@ -19,7 +19,7 @@ from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
 from workbench.execution.compiled import CompiledExecutor
 from workbench.execution.context import Owner
-from workbench.execution.crews import crew_of
+from workbench.execution.crews import RunCrew
 from workbench.execution.pools import default_pool
 from workbench.graph import Context, FunctionRef, Graph
 from workbench.graph.attributes import attr_key
@@ -125,11 +125,11 @@ class FunctionRuntime:
             )
         return list(map(handed_out, results, executor.owned))
 
-    def crew(self, executor: Executor) -> AbstractContextManager[None]:
+    def crew(self, executor: Executor) -> AbstractContextManager[object]:
         """The threads for a run's kernels. The dataflow executor has its own use for the pool."""
         if not isinstance(executor, CompiledExecutor):
             return nullcontext()
-        return crew_of(self.device.pool if self.device else None)
+        return RunCrew(self.device.pool if self.device else None)
 
     def instantiation(self, handle: int) -> Instantiation:
         """What is kept under a handle: the stages of the body, the kinds of its arguments, and its counts."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -27,8 +26,6 @@ from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.parameters import Parameter, accepted, handed_out
 from workbench.runtime.stages import executor_for, optimized
 
-_WORTH_A_CREW = 1 << 15  # elements of weights and feeds: a smaller run is over before threads would be set up
-
 
 class _Compiled(NamedTuple):
     """What a plan runs."""
@@ -39,7 +36,6 @@ class _Compiled(NamedTuple):
     callee_options: RuntimeOptions
     trusted: Sequence[tuple[Variable, Dims]]  # the variables on whose declared shape it relies
     shared_context: CallContext | None  # if no kernel sees the context, all runs can share one
-    elements: float  # of its weights; infinite if some may lie out of sight
 
 
 class Plan:
@@ -94,7 +90,7 @@ class Plan:
         self.callees: dict[FunctionRef, int] = {}
         needs_context = any(op.needs_context for op in map(Binder.of(graph), graph.nodes.values()))
         context = None if needs_context else CallContext(runtime.start(options, self.callees))
-        self._compiled = _Compiled(graph, executor, weights, options, trusted, context, _elements(graph, needs_context))
+        self._compiled = _Compiled(graph, executor, weights, options, trusted, context)
 
     @np.errstate(all="ignore")
     def run(self, feeds: Sequence[Any], observer: Observer | None = None) -> list[Value]:
@@ -105,23 +101,9 @@ class Plan:
         context = compiled.shared_context
         if context is None or observer is not None:
             context = CallContext(self.runtime.start(compiled.callee_options, self.callees, None, observer))
-        elements = compiled.elements
-        for value in values:
-            elements += getattr(value, "size", 0)
-        if elements < _WORTH_A_CREW:
+        with self.runtime.crew(compiled.executor):
             results = compiled.executor.run(values, context)
-        else:
-            with self.runtime.crew(compiled.executor):
-                results = compiled.executor.run(values, context)
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
-
-
-def _elements(graph: Graph, needs_context: bool) -> float:
-    """A node that needs the context may call a function, or read a variable."""
-    if needs_context:
-        return math.inf
-    values = (value for node in graph.nodes.values() for value in node.attrs.values())
-    return sum(value.size for value in values if isinstance(value, np.ndarray))
 
 
 def _without_size_names(graph: Graph) -> Graph:

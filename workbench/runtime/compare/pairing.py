@@ -77,7 +77,8 @@ class Pairing:
             nearby = [*in_second.near(a), *self._namesake(a), *self._after_partners(a.sources)]
             self._pair_equal([(a, b) for b in nearby if b not in self._partner])
         for a in self._unpaired(first):
-            self._pair_by_place(a)
+            if first.structure.out_degree(a) or a in first.outputs:  # a result that nothing takes has no place
+                self._pair_by_place(a)
         for a in self._unpaired(first):  # a duplicate, or a move that only one graph makes
             self._pair_equal([(a, b) for b in in_second.near(a)])
         for b in self._unpaired(second):

@@ -12,7 +12,7 @@ from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.arrays import is_half, narrowed, widened
 from workbench.kernels.convolution import (
     convolve,
     convolve_depthwise,
@@ -21,8 +21,9 @@ from workbench.kernels.convolution import (
     dilate,
     filter_gradient,
 )
+from workbench.kernels.threads import Finish
 from workbench.kernels.windows import Windows, windows
-from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import dims_from, same, same_dims
 
@@ -77,6 +78,15 @@ class Convolution(_Convolves):
         geometry = self.geometry(images.shape, weights.shape)
         function = convolve_depthwise if self.depthwise else convolve
         return self.leave(function(geometry, images, weights), x)
+
+    def finishing(self, x: Fact, filters: Fact, *_: Fact) -> Kernel | None:
+        is_plain = type(self).run is Convolution.run and not self.channels_first and not is_half(x.dtype)
+        function = convolve_depthwise if self.depthwise else convolve
+
+        def kernel(images: Array, weights: Array, finish: Finish) -> Value:
+            return function(self.geometry(images.shape, weights.shape), images, weights, finish)
+
+        return kernel if is_plain else None
 
     def cost(self, x: Array, filters: Array, *_: Array) -> int:
         return x.size * filters.size // max(math.prod(filters.shape[-2:-1]) * math.prod(self.sliding.strides), 1)
