@@ -191,3 +191,17 @@ def test_runs_at_once_agree_to_the_bit_and_give_blas_its_threads_back():
             wb.Session(built(lambda x: op.Reshape(LAYERS["many filters"](x), [7]), None)).run("y", {"x": x})
         assert blas_threads() == before
     assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize("has_a_pool", [True, False])
+def test_a_runtime_shares_work_only_with_its_own_default_pool(eager, monkeypatch, has_a_pool):
+    used = set()
+    monkeypatch.setattr(wb.ThreadPool, "schedule", lambda pool, work: used.add(pool))
+    pool = wb.ThreadPool(2) if has_a_pool else None
+    square = wb.function(lambda x: x @ x, name="square")
+    runtime = wb.FunctionRuntime(built(square, (64, 64)), default_pool=pool)
+
+    x = normal(64, 64)
+    (y,) = runtime.run(runtime.instantiate("square"), [x])
+    np.testing.assert_allclose(y, x @ x, atol=1e-4)
+    assert used == ({pool} if has_a_pool else set())

@@ -58,11 +58,11 @@ if hasattr(os, "register_at_fork"):
 
 
 class RunCrew:
-    """The `Crew` of the run in a `with` block. Without a pool of its own, it is no larger than BLAS's would be."""
+    """The `Crew` of the run in a `with` block. From the default pool it takes no more threads than BLAS may have."""
 
     __slots__ = ("_is_engaged", "_pool", "_token", "threads")
 
-    def __init__(self, pool: ThreadPool | None) -> None:
+    def __init__(self, pool: ThreadPool) -> None:
         self.threads = 1
         self._pool = pool
         self._is_engaged = False
@@ -81,9 +81,9 @@ class RunCrew:
             return
         allowed = _BLAS.hold()
         self._is_engaged = True
-        self.threads = (self._pool or default_pool()).threads
-        if self._pool is None and allowed is not None:
+        self.threads = self._pool.threads
+        if self._pool is default_pool() and allowed is not None:
             self.threads = min(self.threads, allowed)
 
     def schedule(self, work: Work) -> None:
-        (self._pool or default_pool()).schedule(work)
+        self._pool.schedule(work)

@@ -127,9 +127,9 @@ class FunctionRuntime:
 
     def crew(self, executor: Executor) -> AbstractContextManager[object]:
         """The threads for a run's kernels. The dataflow executor has its own use for the pool."""
-        if not isinstance(executor, CompiledExecutor):
+        if self.runner.pool is None or not isinstance(executor, CompiledExecutor):
             return nullcontext()
-        return RunCrew(self.device.pool if self.device else None)
+        return RunCrew(self.runner.pool)
 
     def instantiation(self, handle: int) -> Instantiation:
         """What is kept under a handle: the stages of the body, the kinds of its arguments, and its counts."""
