@@ -69,6 +69,14 @@ class Affine(NamedTuple):
         return Affine(shift=-values) if sign == "-" else Affine(scale=1 / values)
 
 
+def constants_beside(editor: Editor, node: Node, tensor: str) -> list[Array]:
+    """A node's other inputs, if it takes `tensor` once and they are all constants; else none."""
+    values = [editor.constant(other) for other in node.inputs if other != tensor]
+    constants = [value for value in values if value is not None]
+    takes_it_once = len(values) == len(node.inputs) - 1
+    return constants if takes_it_once and len(constants) == len(values) else []
+
+
 class ChannelOps(Protocol):
     """A dialect's ops, as the pass sees them."""
 

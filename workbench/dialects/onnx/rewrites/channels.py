@@ -8,7 +8,7 @@ from workbench.dialects.onnx.ports import shared
 from workbench.dialects.onnx.registry import builtin_name
 from workbench.graph import Array, DType, Node
 from workbench.graph.node import Ports
-from workbench.passes.channels import Affine, ChannelLayout, Linear
+from workbench.passes.channels import Affine, ChannelLayout, Linear, constants_beside
 from workbench.passes.editor import Editor
 
 _SIGNS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
@@ -42,10 +42,8 @@ class OnnxChannelOps:
         return linear._replace(bias=bias.astype(np.float64).ravel() * attrs.get("beta", 1))
 
     def affine(self, editor: Editor, node: Node, tensor: str, layout: ChannelLayout) -> Affine | None:
-        op = editor.bind(node)
-        values = [editor.constant(other) for other in node.inputs if other != tensor]
-        constants = [value for value in values if value is not None]
-        if tensor not in node.inputs or not constants or len(constants) != len(node.inputs) - 1:
+        op, constants = editor.bind(node), constants_beside(editor, node, tensor)
+        if not constants:
             return None
         name, is_first = builtin_name(op), node.inputs[0] == tensor
         if name in _SIGNS and layout.holds(constants[0]):

@@ -7,7 +7,7 @@ import numpy as np
 from workbench.dialects.tensorflow.registry import builtin_name
 from workbench.graph import Array, Node
 from workbench.ops import Op
-from workbench.passes.channels import Affine, ChannelLayout, Linear
+from workbench.passes.channels import Affine, ChannelLayout, Linear, constants_beside
 from workbench.passes.editor import Editor
 
 _CONVOLUTIONS = {  # each with its weight's rank, and the axes of that which run over the result's channels
@@ -48,10 +48,8 @@ class TensorFlowChannelOps:
         return Linear(result_rank, result_rank - 1, weight.shape, (0,) if is_transposed else (1,))
 
     def affine(self, editor: Editor, node: Node, tensor: str, layout: ChannelLayout) -> Affine | None:
-        op = editor.bind(node)
-        values = [editor.constant(other) for other in node.inputs if other != tensor]
-        constants = [value for value in values if value is not None]
-        if tensor not in node.inputs or not constants or len(constants) != len(node.inputs) - 1:
+        op, constants = editor.bind(node), constants_beside(editor, node, tensor)
+        if not constants:
             return None
         name, is_first = builtin_name(op), node.inputs[0] == tensor
         if name in _SIGNS and layout.holds(constants[0]):
