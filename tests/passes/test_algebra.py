@@ -12,6 +12,11 @@ from workbench.passes.algebra import rules_by_class
 
 EMPTY = np.zeros((0, 1, 3), np.float32)
 
+
+def draw():
+    return op.RandomUniform([2, 1, 3], dtype="float32", name="draw")
+
+
 CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and the work that is left
     ("neutral_element", lambda x: 1.0 * x, "its other operand is all 1", []),
     ("neutral_element", lambda x: op.BiasAdd(x, [0.0, 0.0, 0.0]), "its other operand is all 0", []),
@@ -27,6 +32,14 @@ CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and 
     ("empty_parts", lambda x: op.ConcatV2([EMPTY, x], 0), "only one part that is not empty", []),
     ("empty_parts", lambda x: op.ConcatV2([x, EMPTY, -x], 0), "has empty parts", ["ConcatV2", "Neg"]),
     ("same_type", lambda x: x.astype("float32"), "casts to the type that it has", []),
+    ("cast_of_a_fill", lambda x: op.Fill(op.Shape(x), 2.5).astype("int32"), "in place of Fill", ["Fill", "Shape"]),
+    (
+        "keeps_all_by_comparing",
+        lambda x: op.SelectV2(draw() >= 0.0, x, -x),
+        "draw is never below 0",
+        ["Fill", "Neg", "SelectV2"],
+    ),
+    ("keeps_all_by_rounding", lambda x: x + op.Floor(1.0 + draw()), "draw is at least 0 and below 1", ["AddV2", "Fill"]),
     ("undone", lambda x: op.Neg(op.Neg(x, name="first")), "undoes first", []),
     ("undone", lambda x: ~~(x > 0.5), "undoes LogicalNot", ["Greater"]),
     ("nothing_to_reverse", lambda x: op.ReverseV2(x, [-2]), "reverses only axes of size 1", []),
@@ -46,7 +59,8 @@ CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and 
 
 @pytest.mark.parametrize(("rule", "build", "reason", "left"), CASES)
 def test_a_rule_fires(b, work, rule, build, reason, left):
-    graph = b.graph(y=build(b.placeholder("x", shape=(2, 1, 3))))
+    with b:
+        graph = b.graph(y=build(b.placeholder("x", shape=(2, 1, 3))))
     done = wb.optimize(graph, passes=["algebra"])
     assert any(reason in step.reason for step in done.steps if step.rule == "algebra")
     assert work(done.graph) == left

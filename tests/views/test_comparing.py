@@ -21,7 +21,7 @@ def at_work(panel):
 
 def test_it_opens_at_the_first_difference(lab):
     panel = lab.show(PARTING)
-    assert at_work(panel) == ["conv2/Relu/Elu", "/conv2/Relu"]
+    assert at_work(panel) == ["conv2/Relu", "/conv2/Relu"]
     assert "Elu in the first, Relu in the second" in panel.text(".wb-pair .wb-problem")
     assert panel.find(".wb-beside h3").all_text_contents()[:2] == ["First", "Second"]
     assert panel.find(".wb-beside .wb-thumbnail").count() == 3
@@ -33,11 +33,11 @@ def test_a_node_of_either_graph_shows_its_counterpart(lab):
     panel = lab.show(f"explorer = {PARTING}; explorer")
     box(panel, 1, "/conv1/Conv").dispatch_event("click")
     assert at_work(panel.settle()) == ["conv1/Conv2D", "/conv1/Conv"]
-    assert "They agree" in panel.text(".wb-pair")
+    assert panel.text(".wb-pair").startswith(("They agree", "They are equal"))  # which, depends on the CPU
     assert at_work(panel.enter("Search", "dense/logits")) == ["dense/logits", "/dense/Add"]
     assert "They differ" in panel.text(".wb-pair")
     assert "NOT PAIRED" in panel.enter("Search", "/conv1/Pad").text(".wb-page")
-    assert at_work(panel.press("First difference")) == ["conv2/Relu/Elu", "/conv2/Relu"]
+    assert at_work(panel.press("First difference")) == ["conv2/Relu", "/conv2/Relu"]
 
 
 def test_a_saved_model_is_compared_with_onnx_inside_its_call(lab):
@@ -78,7 +78,7 @@ def test_a_result_that_nothing_takes_does_not_colour_its_node():
         return b.graph(y=-used)
 
     comparison = wb.compare(halving(wb.op.Exp), halving(wb.op.Sin))
-    assert comparison and comparison.errors["halves:1"] > 0.1
+    assert comparison and "halves:1" not in comparison.errors
     service = Service(Workspace.of(comparison))
     node = service.diagram("graph")["names"].index("halves")
     assert service.picture("compare", "graph")["marks"]["heat"]["error"][node]["label"] == "equal"

@@ -32,7 +32,7 @@ def can_be_chained(task: Task, result: Fact | None) -> bool:
     return result.dtype in ("float32", "float64") and math.prod(likely) >= _FEWEST_ELEMENTS
 
 
-class Link(NamedTuple):
+class ChainLink(NamedTuple):
     """One node of a chain. Values go by position: the chain's inputs, and then the result of each link."""
 
     task: Task
@@ -49,7 +49,7 @@ class Chain:
     The input at `widest` has the shape of the result. With `overwrites`, the result may go into that input.
     """
 
-    def __init__(self, links: Sequence[Link], widest: int, *, overwrites: bool) -> None:
+    def __init__(self, links: Sequence[ChainLink], widest: int, *, overwrites: bool) -> None:
         self._links = links
         self._widest = widest
         self._overwrites = overwrites
@@ -186,7 +186,9 @@ def _chained(calls: Sequence[Instruction], result: Fact, target: Slot | None) ->
         if overwriting and room[0] is in_the_target:
             in_the_target = call.outputs[0]
         kernel = overwriting or call.task.kernel
-        links.append(Link(call.task, [positions[slot] for slot in operands], kernel, [positions[s] for s in spent]))
+        links.append(
+            ChainLink(call.task, [positions[slot] for slot in operands], kernel, [positions[s] for s in spent])
+        )
     return Chained(calls, inputs, Chain(links, positions[target or wide[0]], overwrites=target is not None))
 
 
