@@ -9,7 +9,7 @@ lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 	$(BIN)/workbench lab $(ARGS)
 
 test: $(VENV)/.has-test  ## Run the tests and the notebooks
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.has-lint node_modules/.package-lock.json  ## Check style, types and the layers; needs Node.js
 	$(BIN)/ruff check .
