@@ -7,7 +7,7 @@ import { html } from "./dom.js";
 import { requirementList } from "./requirements.js";
 
 const PIPELINES = { fold: "Fold constants", optimize: "All optimizer passes" };
-const EXECUTORS = { compiled: "Compiled: one thread", dataflow: "Dataflow: a thread pool" };
+const EXECUTORS = { compiled: "Compiled: one node at a time", dataflow: "Dataflow: nodes side by side" };
 const FEWEST_INPUTS = 4;
 
 /** @param {KernelHost} host */
