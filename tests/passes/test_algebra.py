@@ -39,7 +39,12 @@ CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and 
         "draw is never below 0",
         ["Fill", "Neg", "SelectV2"],
     ),
-    ("keeps_all_by_rounding", lambda x: x + op.Floor(1.0 + draw()), "draw is at least 0 and below 1", ["AddV2", "Fill"]),
+    (
+        "keeps_all_by_rounding",
+        lambda x: x + op.Floor(1.0 + draw()),
+        "draw is at least 0 and below 1",
+        ["AddV2", "Fill"],
+    ),
     ("undone", lambda x: op.Neg(op.Neg(x, name="first")), "undoes first", []),
     ("undone", lambda x: ~~(x > 0.5), "undoes LogicalNot", ["Greater"]),
     ("nothing_to_reverse", lambda x: op.ReverseV2(x, [-2]), "reverses only axes of size 1", []),
