@@ -37,6 +37,23 @@ def test_convolution(window, channels, groups, stride):
         np.testing.assert_allclose(convolve_depthwise(geometry, x, filters.reshape(3, 3, -1, 2)), want, atol=1e-12)
 
 
+@pytest.mark.parametrize("rows", [1, 150])
+@pytest.mark.parametrize("window", [(3, 3), (5, 1), (2, 4)])
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 2)])
+def test_few_filters_over_long_rows(rows, window, stride, dilation):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2, 6, rows, 140)).transpose(0, 2, 3, 1)
+    x[1, 0, 70, 0] = np.nan
+    filters = rng.normal(size=(*window, 6, 3))
+    geometry = Windows(Sliding((1, stride), (1, dilation), None), (rows, 140), window)
+    padded = np.pad(x, geometry.pads)
+    columns = geometry.counts[1]
+    want = sum(
+        padded[:, i : i + rows, j * dilation :: stride][:, :, :columns] @ filters[i, j] for i, j in np.ndindex(window)
+    )
+    np.testing.assert_allclose(convolve(geometry, x, filters), want, atol=1e-12)
+
+
 def test_gelu_and_its_approximation():
     x = np.linspace(-5, 5, 41)
     want = [value / 2 * math.erfc(-value / math.sqrt(2)) for value in x]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from workbench.graph import Array
 from workbench.kernels.arrays import lowest
 from workbench.kernels.products import product
 from workbench.kernels.threads import PASS, Finish, Index, blocks, expect, share
-from workbench.kernels.windows import Windows
+from workbench.kernels.windows import Windows, strided
 
 _MANY_CHANNELS = 512
 _CACHED_ELEMENTS = 1 << 17
@@ -23,6 +24,9 @@ _PATCH_ELEMENTS = 1 << 18
 """Patches are copied out about so many elements at a time, which then stay in the cache."""
 _FEWEST_ROWS = 512
 """A product with fewer rows than this spends too much of its time on reading the filters."""
+_FEW_FILTERS = 32
+"""With no more filters than this, copying whole patches takes a large part of a convolution's time."""
+_LONG_ROW = 64
 _DEPTHWISE_TAP = 16  # the cost of one multiply-add outside a matrix product
 
 
@@ -62,12 +66,37 @@ def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = _as_i
         finish(result, band)
 
     cost = places * (inner * count + (inner * groups + 2 * count) * PASS)
-    if 2 * places < width:  # threads had better share the filters
+    if groups == 1 and _suits_strips(geometry, count):
+        rows_at_once = _PATCH_ELEMENTS // (inner // window[0] + count)
+        work = partial(_convolve_strips, geometry, x, matrix, result, finish)
+        share(work, _bands(shape, cost, count * max(rows_at_once, _FEWEST_ROWS)), cost)
+    elif 2 * places < width:  # threads had better share the filters
         convolve_band(())
     else:
         rows_at_once = max(_PATCH_ELEMENTS // (inner + count), _FEWEST_ROWS)
         share(convolve_band, _bands(shape, cost, count * rows_at_once), cost)
     return result
+
+
+def _suits_strips(geometry: Windows, filter_count: int) -> bool:
+    """Whether each window lies one row below the last, and a row of the result is worth a product of its own."""
+    if len(geometry.window) != 2 or geometry.window[0] == 1:
+        return False
+    moves_by_a_row = geometry.sliding.strides[0] == geometry.sliding.dilations[0] == 1
+    return moves_by_a_row and filter_count <= _FEW_FILTERS and geometry.counts[1] >= _LONG_ROW
+
+
+def _convolve_strips(geometry: Windows, x: Array, matrix: Array, result: Array, finish: Finish, band: Index) -> None:
+    """Copies one strip of the input for each column of the result, in which the patches of that column overlap."""
+    patches = _patches_of(geometry, x, band)
+    batch, rows, columns, height, *across = patches.shape
+    image_step, _, column_step, *steps_within = patches.strides
+    shape = (batch, columns, rows + height - 1, *across)
+    strips = strided(patches, shape, (image_step, column_step, *steps_within)).copy()
+    image_step, column_step, row_step = strips.strides[:3]
+    by_row = strided(strips, (batch, rows, columns, len(matrix)), (image_step, row_step, column_step, strips.itemsize))
+    np.matmul(by_row, matrix, out=result[band])
+    finish(result, band)
 
 
 def _bands(shape: tuple[int, ...], cost: int, most_elements: int) -> Sequence[Index]:
