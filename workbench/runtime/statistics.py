@@ -8,7 +8,6 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, read_only
-from workbench.kernels.threads import PASS, share
 from workbench.ops import Value
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.trace import Summary
@@ -52,15 +51,11 @@ def outlined(value: Value, dtype: DType | None = None) -> Summary:
 def _extremes_and_sum(numbers: Array) -> tuple[float, float, float]:
     if numbers.size <= _BLOCK // 16:
         return float(_lowest(numbers)), float(_highest(numbers)), float(_sum(numbers))
-    starts = range(0, numbers.size, _BLOCK)
-    found = [(0.0, 0.0, 0.0)] * len(starts)
-
-    def sum_up(start: int) -> None:
+    found = []
+    for start in range(0, numbers.size, _BLOCK):  # on one thread: these calls are too short to share
         block = numbers[start : start + _BLOCK]
         total = np.einsum("i->", block)  # faster than `sum`, which adds in pairs
-        found[start // _BLOCK] = float(_lowest(block)), float(_highest(block)), float(total)
-
-    share(sum_up, starts, numbers.size * 2 * PASS)
+        found.append((float(_lowest(block)), float(_highest(block)), float(total)))
     lows, highs, totals = zip(*found, strict=True)
     return min(lows), max(highs), sum(totals)
 
