@@ -40,7 +40,8 @@ def test_convolution(window, channels, groups, stride):
 @pytest.mark.parametrize("rows", [1, 150])
 @pytest.mark.parametrize("window", [(3, 3), (5, 1), (2, 4)])
 @pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 2)])
-def test_few_filters_over_long_rows(rows, window, stride, dilation):
+def test_few_filters_over_long_rows(monkeypatch, rows, window, stride, dilation):
+    monkeypatch.setattr("workbench.kernels.convolution._PATCH_ELEMENTS", 1 << 16)  # several bands to an image
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2, 6, rows, 140)).transpose(0, 2, 3, 1)
     x[1, 0, 70, 0] = np.nan

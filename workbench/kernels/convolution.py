@@ -19,9 +19,9 @@ from workbench.kernels.threads import PASS, Finish, Index, blocks, expect, share
 from workbench.kernels.windows import Windows, strided
 
 _MANY_CHANNELS = 512
-_CACHED_ELEMENTS = 1 << 17
-_PATCH_ELEMENTS = 1 << 18
-"""Patches are copied out about so many elements at a time, which then stay in the cache."""
+_CACHED_ELEMENTS = 1 << 19
+_PATCH_ELEMENTS = 1 << 20
+"""Patches are copied out about so many elements at a time. Smaller bands lose more in calls than the cache saves."""
 _FEWEST_ROWS = 512
 """A product with fewer rows than this spends too much of its time on reading the filters."""
 _FEW_FILTERS = 32
