@@ -26,7 +26,7 @@ def eager(monkeypatch):
         "kernels.threads._HEAD_START": 5,
         "kernels.products._SMALL": 1,
         "kernels.convolution._PATCH_ELEMENTS": 200,
-        "kernels.convolution._CACHED_ELEMENTS": 200,
+        "kernels.convolution._STRIDED_ROW_ELEMENTS": 200,
         "kernels.convolution._FEWEST_ROWS": 7,
         "kernels.planes._PATCH_ELEMENTS": 200,
         "kernels.planes._DEPTHWISE_ELEMENTS": 200,

@@ -19,7 +19,7 @@ from workbench.kernels.threads import PASS, Finish, Index, blocks, expect, share
 from workbench.kernels.windows import Windows, strided
 
 _MANY_CHANNELS = 512
-_CACHED_ELEMENTS = 1 << 19
+_STRIDED_ROW_ELEMENTS = 1 << 19
 _PATCH_ELEMENTS = 1 << 20
 """Patches are copied out about so many elements at a time. Smaller bands lose more in calls than the cache saves."""
 _FEWEST_ROWS = 512
@@ -65,16 +65,15 @@ def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = _as_i
             product(part.reshape(-1, inner), matrix[:, columns], rows[:, columns])
         finish(result, band)
 
-    cost = places * (inner * count + (inner * groups + 2 * count) * PASS)
-    if groups == 1 and _suits_strips(geometry, count):
-        rows_at_once = _PATCH_ELEMENTS // (inner // window[0] + count)
-        work = partial(_convolve_strips, geometry, x, matrix, result, finish)
-        share(work, _bands(shape, cost, count * max(rows_at_once, _FEWEST_ROWS)), cost)
-    elif 2 * places < width:  # threads had better share the filters
+    if 2 * places < width:  # threads had better share the filters
         convolve_band(())
-    else:
-        rows_at_once = max(_PATCH_ELEMENTS // (inner + count), _FEWEST_ROWS)
-        share(convolve_band, _bands(shape, cost, count * rows_at_once), cost)
+        return result
+    by_strips = groups == 1 and _suits_strips(geometry, count)
+    work = partial(_convolve_strips, geometry, x, matrix, result, finish) if by_strips else convolve_band
+    copied_per_place = inner // window[0] if by_strips else inner
+    rows_at_once = max(_PATCH_ELEMENTS // (copied_per_place + count), _FEWEST_ROWS)
+    cost = places * (inner * count + (inner * groups + 2 * count) * PASS)
+    share(work, _bands(shape, cost, count * rows_at_once), cost)
     return result
 
 
@@ -136,7 +135,7 @@ def _weigh_rows(patches: Array, weights: Array, target: Array, *, is_strided: bo
     """`weights` are tiled to the length of a row. Strided rows have to be copied, a few at a time."""
     batch, rows = target.shape[:2]
     lines, flat = patches.transpose(0, 1, 3, 4, 2, 5), target.reshape(batch, rows, -1)
-    step = max(_CACHED_ELEMENTS // lines[:, 0].size, 1) if is_strided else rows
+    step = max(_STRIDED_ROW_ELEMENTS // lines[:, 0].size, 1) if is_strided else rows
     for start in range(0, rows, step):
         part = lines[:, start : start + step].reshape(batch, -1, *weights.shape)
         np.einsum("nhijr,ijr->nhr", part, weights, out=flat[:, start : start + step])
