@@ -122,13 +122,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from workbench.cli import commands, comparing, costs, lab, overflow, shapes  # only now, so that --help is quick
+    # Imported only now, so that --help is quick.
+    from workbench.cli import commands, comparing, costs, folding, lab, overflow, shapes
 
     functions = {
         "inspect": commands.inspect,
         "costs": costs.costs,
         "shapes": shapes.shapes,
-        "fold": commands.fold,
+        "fold": folding.fold,
         "run": commands.run,
         "compare": comparing.compare,
         "overflow": overflow.overflow,

@@ -7,7 +7,8 @@ from argparse import Namespace
 from typing import Any
 
 from workbench.cli import feeding, values
-from workbench.cli.commands import _FLAGS, _show
+from workbench.cli.feeding import FLAGS
+from workbench.cli.printing import show
 from workbench.errors import MissingFeedError, UnknownNameError, counted, listing
 from workbench.graph import Array, Graph
 from workbench.runtime.compare import Comparison, TensorPair, compare_for
@@ -25,7 +26,7 @@ def compare(args: Namespace) -> int:
     second = values.open_model(Namespace(file=args.second, **second_options), flag="--second-signature")
     try:
         comparison = compare_for(
-            _FLAGS,
+            FLAGS,
             first,
             second,
             _feeds(first, second, args) or None,
@@ -37,7 +38,7 @@ def compare(args: Namespace) -> int:
         )
     except MissingFeedError as error:
         raise MissingFeedError.of(error.inputs, "Give --feed or --value for every input, or for none.") from None
-    _show(args, _as_json(comparison), _lines(comparison, with_table=args.table))
+    show(args, _as_json(comparison), _lines(comparison, with_table=args.table))
     return 0 if comparison else 1
 
 

@@ -12,8 +12,11 @@ from workbench.construct.opening import opened
 from workbench.graph import Array, Graph
 from workbench.ops import Fact
 from workbench.ops.fact import format_dims
+from workbench.runtime.samples import FeedOptions
 from workbench.views.feeds import FeedFile, FeedText
 from workbench.views.text import printable
+
+FLAGS = FeedOptions("--shape NAME=SIZES", "--feed NAME=PATH")
 
 
 def feeds(graph: Graph, args: Namespace) -> dict[str, Array]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from workbench.cli.commands import _show, prepared_run
+from workbench.cli.commands import prepared_run
+from workbench.cli.printing import show
 from workbench.errors import counted
 from workbench.runtime.trace import Event
 from workbench.table import Table
@@ -25,7 +26,7 @@ def overflow(args: Namespace) -> int:
         lines = [f"Nothing would overflow in {args.type} on these feeds."]
     if trace.dropped:
         lines.append(f"{counted(trace.dropped, 'event')} from the middle of this long run went unchecked.")
-    _show(args, {"type": args.type, "events": list(table), "dropped": trace.dropped}, lines)
+    show(args, {"type": args.type, "events": list(table), "dropped": trace.dropped}, lines)
     return 1 if events else 0
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,6 @@ from workbench.errors import ArgumentError
 from workbench.formats import load
 from workbench.formats.examples import example
 from workbench.formats.format import SeveralSignaturesError
-from workbench.formats.saving import check_saving
-from workbench.formats.writing import check_apart, check_destination
 from workbench.graph import Graph
 from workbench.views.parsing import parse_shape, parse_value
 
@@ -76,17 +74,3 @@ def feed_source(text: str) -> tuple[str, str]:
         return "", text
     name, _, path = text.partition("=")
     return name, path
-
-
-def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_graph: bool = False) -> None:
-    """Refuses, before any work is done, the paths (by flag) that cannot be written or at which a file would be lost."""
-    written = [(flag, path) for flag, path in outputs.items() if path is not None]
-    for _, path in written:
-        if is_graph:
-            check_saving(path, args.format)
-        else:
-            check_destination(path)
-    read = [("--feed", feed_source(text)[1]) for text in args.feed]
-    if args.file is not None and not is_graph:
-        read.append(("FILE", args.file))
-    check_apart(written, read)

@@ -1,0 +1,87 @@
+"""The command `fold`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from typing import Any
+
+from workbench.cli import values
+from workbench.cli.checking import checked
+from workbench.cli.outputs import check_outputs, save_model
+from workbench.cli.printing import show
+from workbench.cli.shrinking import Shrunk, cut_at_inner_inputs, is_for_all_signatures, shrink
+from workbench.errors import listing
+from workbench.formats.saving import check_saving
+from workbench.graph import Graph
+from workbench.graph.arrays import format_bytes
+from workbench.passes.rewrite import constant_bytes, node_count
+
+
+def fold(args: Namespace) -> int:
+    check_outputs(args, {"-o": args.output}, is_graph=True)
+    original = values.open_model(args, any_signature=is_for_all_signatures(args))
+    if args.output:
+        check_saving(args.output, args.format, original.context.dialect)
+    original = cut_at_inner_inputs(original, args)
+    shrunk = shrink(original, args)
+    data = _shrunk_json(shrunk)
+    lines = [*shrunk.notes, *_shrunk_lines(shrunk)]
+    if args.format is None:
+        lines += _single_file_lines(shrunk.result)
+
+    if args.check:
+        check = checked(original, shrunk.result, args)
+        data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
+        if not check:
+            show(args, data | {"saved": None}, lines)
+            failure = f"the graphs part at {check.first_difference}: {check.detail}. Nothing was saved. {check.note}"
+            print(f"workbench: {failure.rstrip()}", file=sys.stderr)
+            return 1
+        lines.append(f"Checked:   {check.headline}")
+
+    if args.output:
+        lines += save_model(shrunk.result, args)
+    else:
+        lines.append("Nothing was saved; give -o PATH for that.")
+    show(args, data | {"saved": args.output}, lines)
+    return 0
+
+
+def _shrunk_json(shrunk: Shrunk) -> dict[str, Any]:
+    before, after = shrunk.start, shrunk.result
+    return {
+        "before": {"nodes": len(before.nodes), "bytes": constant_bytes(before.nodes.values())},
+        "after": {"nodes": len(after.nodes), "bytes": constant_bytes(after.nodes.values())},
+        "steps": dict(Counter(step.rule for step in shrunk.steps)),
+        "inputs": dict(after.inputs),
+        "outputs": dict(after.outputs),
+        "initializers": after.context.initializers,
+    }
+
+
+def _shrunk_lines(shrunk: Shrunk) -> list[str]:
+    before, after = shrunk.start, shrunk.result
+    sizes = [format_bytes(constant_bytes(graph.nodes.values())) for graph in (before, after)]
+    rules = Counter(step.rule for step in shrunk.steps)
+    steps = ", ".join(f"{count:,} {rule}" for rule, count in rules.most_common())
+    return [
+        f"Nodes:     {node_count(before)} -> {node_count(after)}",
+        f"Constants: {' -> '.join(sizes)}",
+        f"Steps:     {steps or 'none'}",
+    ]
+
+
+def _single_file_lines(graph: Graph) -> list[str]:
+    """What whoever serves the file must know, since only a SavedModel can say it."""
+    lines = []
+    for name, tensor in {**graph.inputs, **graph.outputs}.items():
+        if tensor not in (name, f"{name}:0") and not graph.context.value_names:  # else the file names its values
+            lines.append(f"In the file, {name} is the tensor {tensor}.")
+    defaults = [name for name, node in graph.nodes.items() if graph.is_input(name) and node.inputs]
+    if defaults:
+        lines.append(f"{listing(defaults, 3)} may be fed, so nothing after it folds. --pin-defaults pins them all.")
+    for name in graph.context.initializers:
+        lines.append(f"In TensorFlow, its tables are empty until {name} has run.")
+    return lines
