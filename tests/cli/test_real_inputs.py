@@ -11,7 +11,7 @@ from PIL import Image
 import workbench as wb
 from workbench import op
 from workbench.cli import main
-from workbench.runtime.samples import sample_feeds
+from workbench.feeds.made_up import sample_feeds
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 GREY = np.array(Image.fromarray(PIXELS).convert("L"))

@@ -20,10 +20,10 @@ from workbench.cli.printing import show
 from workbench.construct.extract import resolve
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, MissingFeedError, listing
+from workbench.feeds.made_up import MadeUp, sample_feeds
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
 from workbench.graph import Array, Graph
-from workbench.runtime.samples import MadeUp, sample_feeds
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
 from workbench.runtime.trace import Trace

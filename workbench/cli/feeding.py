@@ -9,11 +9,11 @@ from workbench.analysis import infer_shapes
 from workbench.cli import values
 from workbench.construct.extract import resolve
 from workbench.construct.opening import opened
+from workbench.feeds.files import FeedFile, FeedText
+from workbench.feeds.made_up import FeedOptions
 from workbench.graph import Array, Graph
 from workbench.ops import Fact
 from workbench.ops.fact import format_dims
-from workbench.runtime.samples import FeedOptions
-from workbench.views.feeds import FeedFile, FeedText
 from workbench.views.text import printable
 
 FLAGS = FeedOptions("--shape NAME=SIZES", "--feed NAME=PATH")

@@ -8,12 +8,12 @@ from typing import Any
 from workbench.analysis.requirements import Requirement
 from workbench.analysis.summary import ModelEnd, ModelSummary
 from workbench.errors import counted, listing
+from workbench.feeds.made_up import BATCH, OTHER_SIZE
+from workbench.feeds.parsed import PLAIN_TEXT, text_for
 from workbench.graph import DType, Graph, node_name
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Role
 from workbench.ops.fact import format_dims
-from workbench.runtime.parsed import PLAIN_TEXT, text_for
-from workbench.runtime.samples import BATCH, OTHER_SIZE
 from workbench.views.costs import requirement_json, requirement_lines
 from workbench.views.text import printable
 

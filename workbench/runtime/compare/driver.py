@@ -12,6 +12,8 @@ from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError
 from workbench.execution.program import describe
+from workbench.feeds.made_up import IN_PYTHON, FeedOptions, MadeUp
+from workbench.feeds.sharing import Feeder, SharedFeeds
 from workbench.graph import Graph
 from workbench.ops import Value
 from workbench.ops.dialect import typed
@@ -20,13 +22,11 @@ from workbench.ops.values import own_copy
 from workbench.runtime.compare.blame import DifferenceFinder, Match, as_pair, measure_all
 from workbench.runtime.compare.draws import Draws
 from workbench.runtime.compare.ends import EndMatcher, OutputNames, channel_orders
-from workbench.runtime.compare.feeds import Feeder, SharedFeeds
 from workbench.runtime.compare.flow import Flow
 from workbench.runtime.compare.measuring import Measurement, error_between, is_array, is_inexact
 from workbench.runtime.compare.pairing import Pairing
 from workbench.runtime.compare.reruns import Reruns
 from workbench.runtime.compare.result import Comparison, Difference, TensorPair
-from workbench.runtime.samples import IN_PYTHON, FeedOptions, MadeUp
 
 TOLERANCE = 1e-4
 _PAIRS_IN_PYTHON = "pairs={name in the first: name in the second}"

@@ -6,8 +6,8 @@ import base64
 from collections.abc import Mapping
 from dataclasses import replace
 
+from workbench.feeds.files import FeedFile, FeedText
 from workbench.graph import node_name
-from workbench.views.feeds import FeedFile, FeedText
 from workbench.views.model.diagram import Diagram
 from workbench.views.parsing import parse_shape, parse_value
 from workbench.views.protocol.requests import Upload

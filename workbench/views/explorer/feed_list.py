@@ -8,8 +8,8 @@ import numpy as np
 
 from workbench.analysis.ends import ranked_ends
 from workbench.errors import WorkbenchError
+from workbench.feeds.files import FeedText
 from workbench.graph import node_name
-from workbench.views.feeds import FeedText
 from workbench.views.model.formulas import describe_fact
 from workbench.views.protocol.pages import FeedData, FeedList
 from workbench.views.workspace.workspace import Workspace

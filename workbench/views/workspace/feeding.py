@@ -13,11 +13,11 @@ from workbench.analysis.ends import ranked_ends
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.conversion import converted
 from workbench.errors import ArgumentError, counted
+from workbench.feeds.files import FeedFile, FeedText
+from workbench.feeds.made_up import FeedOptions, MadeUp, sample_feeds
 from workbench.graph import Graph, node_name
 from workbench.ops import Dims, Fact
 from workbench.ops.fact import fits, format_dims
-from workbench.runtime.samples import FeedOptions, MadeUp, sample_feeds
-from workbench.views.feeds import FeedFile, FeedText
 
 FeedSource: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
 

@@ -14,13 +14,13 @@ from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
+from workbench.feeds.made_up import MadeUp
 from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact
 from workbench.passes import Rewrite, freeze
 from workbench.runtime.compare import Comparison, compare
 from workbench.runtime.instantiation import Instantiation
-from workbench.runtime.samples import MadeUp
 from workbench.runtime.trace import Trace
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.parsing import one_of

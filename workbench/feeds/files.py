@@ -11,8 +11,8 @@ import numpy as np
 
 from workbench.construct.conversion import converted
 from workbench.errors import ArgumentError, FileError, MissingFileError
+from workbench.feeds.pictures import Adapted, adapted, is_media
 from workbench.formats.arrays import only_input, read_feeds
-from workbench.formats.media import Adapted, adapted, is_media
 from workbench.graph import Array, DType, Graph
 from workbench.ops import Dims, Fact
 from workbench.ops.fact import fits

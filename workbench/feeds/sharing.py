@@ -10,12 +10,12 @@ import numpy as np
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.paths import misspelt
 from workbench.errors import UnknownNameError
+from workbench.feeds.made_up import FeedOptions, MadeUp, named_dims, sample_feeds
 from workbench.graph import Array, Graph, node_name
 from workbench.ops import Binder, Dims, Role
 from workbench.ops.fact import fits
 from workbench.ops.roles import InputOp, constant_value
 from workbench.runtime.compare.ends import channel_orders, could_be_equal
-from workbench.runtime.samples import FeedOptions, MadeUp, named_dims, sample_feeds
 
 
 class SharedFeeds(NamedTuple):

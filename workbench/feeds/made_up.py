@@ -14,12 +14,12 @@ from workbench.construct.conversion import converted
 from workbench.construct.extract import Ends, cut, resolve
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
+from workbench.feeds.parsed import text_for
 from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Shape, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Dims, Role, dialect_of
 from workbench.ops.fact import declared
 from workbench.ops.roles import InputOp
-from workbench.runtime.parsed import text_for
 
 BATCH, OTHER_SIZE = 2, 32
 _LARGEST = 1 << 30  # bytes

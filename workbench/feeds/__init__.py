@@ -1,0 +1,1 @@
+"""Reads, prepares and makes up the values that a model is fed."""
