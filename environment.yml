@@ -6,7 +6,7 @@ dependencies:
   - anywidget>=0.9
   - google-crc32c>=1.6
   - google-re2>=1.1
-  - ipywidgets>=8
+  - ipywidgets>=8.0.3
   - jupyterlab>=4
   - ml_dtypes>=0.5
   - networkx>=3.2
@@ -14,8 +14,10 @@ dependencies:
   - onnx>=1.24
   - pillow>=11.1
   - protobuf>=5.26
+  - pysoundfile>=0.12
   - python-graphviz>=0.20
-  - threadpoolctl>=3.2
+  - soxr-python>=0.4
+  - threadpoolctl>=3.5
   - tqdm>=4.60
   - pip
   - pip:

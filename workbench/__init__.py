@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from workbench.dialects.tensorflow.builder.tracing import cond, function, while_loop
     from workbench.errors import ExecutionError, ShapeError, UnsupportedOpError, WorkbenchError
     from workbench.execution import ThreadPool
+    from workbench.feeds.files import picture, sound
     from workbench.formats import load, save
     from workbench.formats.examples import example, example_feeds
     from workbench.graph import Dim, Function, Graph, Node
@@ -38,6 +39,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "dialects.tensorflow.builder.tracing": ("cond", "function", "while_loop"),
     "errors": ("ExecutionError", "ShapeError", "UnsupportedOpError", "WorkbenchError"),
     "execution": ("ThreadPool",),
+    "feeds.files": ("picture", "sound"),
     "formats": ("load", "save"),
     "formats.examples": ("example", "example_feeds"),
     "graph": ("Dim", "Function", "Graph", "Node"),
@@ -61,7 +63,7 @@ __all__ = [
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
     "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
-    "optimize", "register_op", "rename", "replace", "save", "while_loop",
+    "optimize", "picture", "register_op", "rename", "replace", "save", "sound", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

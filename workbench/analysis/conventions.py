@@ -1,11 +1,11 @@
-"""What the search for a model's inputs and outputs asks of a dialect."""
+"""What the search for a model's inputs and outputs, and the making of its feeds, ask of a dialect."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from workbench.graph import Array, Context
 from workbench.graph.dialects import dialect_part
@@ -29,6 +29,17 @@ class Parser(Protocol):
         """How many elements the next reshape of one of its outputs asks for, if that is known."""
 
 
+class MediaMetadata(NamedTuple):
+    """What a model's file says of the pictures and sounds that it takes."""
+
+    pixel_range: tuple[float, float] | None = None
+    """The numbers for black and for white."""
+    is_bgr: bool = False
+    is_linear: bool = False
+    """Whether pixels are in proportion to the light, unlike those of sRGB."""
+    rate: int | None = None
+
+
 @dataclass(frozen=True)
 class Conventions:
     """The habits of a format's users and tools, by which a file without a signature can be read."""
@@ -48,6 +59,7 @@ class Conventions:
     """The names of nodes inside a branch or a loop."""
     sample_for: Callable[[Parser], bytes | None] = lambda parser: None
     """A string that a node accepts, if it decodes or parses its first input."""
+    metadata: Callable[[Context], MediaMetadata] = lambda context: MediaMetadata()
 
 
 def conventions_of(context: Context) -> Conventions:

@@ -37,6 +37,14 @@ def _repeated(parser: argparse.ArgumentParser, flag: str, metavar: str, text: st
     parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
 
 
+def _add_feeds(parser: argparse.ArgumentParser) -> None:
+    _repeated(parser, "--feed", "[NAME=]PATH", "a picture, a sound or an .npy file for one input, or an .npz file")
+    parser.add_argument(
+        "--pixels", metavar="RANGE", help="for a picture: 0..255, 0..1, -1..1, imagenet or MEAN/DEVIATION"
+    )
+    parser.add_argument("--rate", metavar="HZ", help="for a sound: the samples a second that the model takes")
+
+
 def _add_costs(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     costs = _command(commands, "costs", "count a model's parameters, multiply-adds and memory")
     _repeated(costs, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
@@ -61,7 +69,7 @@ def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     parser.add_argument("--tolerance", type=float, default=1e-4, help="the largest error that passes; by default 1e-4")
     _repeated(parser, "--pair", "NAME_IN_A=NAME_IN_B", "two inputs or two outputs that belong together")
     _repeated(parser, "--fetch", "TENSOR", "an output to compare, in place of all")
-    _repeated(parser, "--feed", "[NAME=]PATH", "a picture, .wav or .npy file for one input, or an .npz file")
+    _add_feeds(parser)
     _repeated(parser, "--value", "NAME=VALUE", "feed a text, a number or a list")
     _repeated(parser, "--shape", "NAME=SIZES", "the shape of a feed that is made up, such as x=1,224,224,3")
     for start, model in (("--", "FILE_A"), ("--second-", "FILE_B")):
@@ -75,7 +83,7 @@ def _add_overflow(commands: argparse._SubParsersAction[argparse.ArgumentParser])
     parser.add_argument("--type", default="float16", help="a type of floats or integers; by default float16")
     parser.add_argument("--random", action="store_true", help="make up the feeds that are not given")
     _repeated(parser, "--fetch", "TENSOR", "an output, in place of the model's own")
-    _repeated(parser, "--feed", "[NAME=]PATH", "a picture, .wav or .npy file for one input, or an .npz file")
+    _add_feeds(parser)
     _repeated(parser, "--value", "NAME=VALUE", "feed a text, a number or a list")
     _repeated(parser, "--shape", "NAME=SIZES", "an input's shape, such as x=1,224,224,3")
     _repeated(parser, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
@@ -99,9 +107,7 @@ def _parser() -> argparse.ArgumentParser:
         _repeated(command, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
     for command in (fold, run, report):
         _repeated(command, "--fetch", "TENSOR", "an output, in place of the model's own")
-        _repeated(
-            command, "--feed", "[NAME=]PATH", "a picture, .wav or .npy file for one input, or an .npz file for several"
-        )
+        _add_feeds(command)
     _repeated(inspect, "--why", "TENSOR", "explain this tensor's shape, and whether it is constant")
     _repeated(fold, "--value", "NAME=VALUE", "pin an input, such as training=False")
     fold.add_argument("--optimize", action="store_true", help="run every pass, not only folding")
@@ -139,11 +145,12 @@ def _run(args: argparse.Namespace) -> int:
     return functions[args.command](args)
 
 
-def _with_lab_values_joined(words: Sequence[str]) -> list[str]:
-    """Writes `--port 8931` as `--port=8931`, so that the value of one of JupyterLab's options is not taken for FILE."""
+def _with_values_joined(words: Sequence[str]) -> list[str]:
+    """Joins an option to a value that would be misread: that of `--port 8931` as FILE, and `-1..1` as an option."""
     joined: list[str] = []
     for word in words:
-        if joined[:1] == ["lab"] and _LAB_OPTION_WITH_A_VALUE.fullmatch(joined[-1]):
+        is_for_lab = joined[:1] == ["lab"] and _LAB_OPTION_WITH_A_VALUE.fullmatch(joined[-1])
+        if is_for_lab or joined[-1:] == ["--pixels"]:
             joined[-1] += f"={word}"
         else:
             joined.append(word)
@@ -153,7 +160,7 @@ def _with_lab_values_joined(words: Sequence[str]) -> list[str]:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
     parser = _parser()
-    args, rest = parser.parse_known_args(_with_lab_values_joined(sys.argv[1:] if argv is None else argv))
+    args, rest = parser.parse_known_args(_with_values_joined(sys.argv[1:] if argv is None else argv))
     args.rest = rest
     if args.rest and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(args.rest)}")

@@ -4,29 +4,27 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from workbench.analysis import Shapes, evaluate_constant, infer_shapes
-from workbench.analysis.shapes import InputShapes
 from workbench.analysis.summary import summarize
 from workbench.cli import feeding, values
 from workbench.cli.feeding import FLAGS
 from workbench.cli.outputs import check_outputs
 from workbench.cli.printing import show
-from workbench.construct.extract import resolve
-from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, MissingFeedError, listing
-from workbench.feeds.made_up import MadeUp, sample_feeds
+from workbench.feeds.made_up import FeedMaker, MadeUp
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
 from workbench.graph import Array, Graph
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
 from workbench.runtime.trace import Trace
+from workbench.runtime.trials import Runner, runnable_feeds
 from workbench.views.summary import summary_json, summary_text
 from workbench.views.text import printable
 
@@ -76,7 +74,8 @@ def prepared_run(args: Namespace) -> Iterator[tuple[Session, list[str], dict[str
     feeds = feeding.feeds(graph, args) | feeding.literals(graph, args)
     made_up = MadeUp({}, FLAGS)
     if args.random:
-        made_up = _missing_feeds(graph, fetches, feeds, values.shapes(args.shape))
+        maker = FeedMaker(graph, fetches, given=feeds, input_shapes=values.shapes(args.shape), options=FLAGS)
+        made_up = runnable_feeds(maker, Runner(graph, fetches, args.init), feeds)
         feeds.update(made_up.feeds)
     elif args.file is None and not feeds:
         feeds = example_feeds()
@@ -100,15 +99,6 @@ def _arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:
         yield from ((f"{name}[{key}]", np.array([row[key] for row in value])) for key in value[0])
     elif isinstance(value, list):
         yield from (pair for index, item in enumerate(value) for pair in _arrays_in(f"{name}[{index}]", item))
-
-
-def _missing_feeds(graph: Graph, fetches: list[str], feeds: Iterable[str], shapes: InputShapes) -> MadeUp:
-    graph = opened(graph, [*fetches, *feeds, *shapes])
-    fed = resolve(graph, (), list(feeds)).feeds
-    wanted = {name: shape for name, shape in shapes.items() if graph.find_tensor(name) not in fed}
-    wanted |= dict.fromkeys(fed, ())  # only so that nothing is made up for what lies above them
-    samples = sample_feeds(graph, wanted, outputs=fetches, options=FLAGS)
-    return MadeUp({name: array for name, array in samples.items() if graph.tensor(name) not in fed}, FLAGS)
 
 
 def _outputs(session: Session, fetches: list[str], feeds: dict[str, Array], trace_path: str | None) -> dict[str, Any]:

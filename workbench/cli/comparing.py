@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 from workbench.cli import feeding, values
 from workbench.cli.feeding import FLAGS
 from workbench.cli.printing import show
 from workbench.errors import MissingFeedError, UnknownNameError, counted, listing
+from workbench.feeds.files import FeedFile
 from workbench.graph import Array, Graph
 from workbench.runtime.compare import Comparison, TensorPair, compare_for
 from workbench.table import Table
 
 
 def compare(args: Namespace) -> int:
-    """Prints the verdict. The exit status is 1 if the outputs differ."""
+    """Prints the verdict. The exit status is 1 unless the outputs agree."""
     second_options = {
         "signature": args.second_signature,
         "tags": args.second_tags,
@@ -35,6 +37,7 @@ def compare(args: Namespace) -> int:
             tolerance=args.tolerance,
             pairs=values.name_pairs(args.pair),
             pairs_option="--pair NAME_IN_A=NAME_IN_B",
+            tell=partial(feeding.tell, args),
         )
     except MissingFeedError as error:
         raise MissingFeedError.of(error.inputs, "Give --feed or --value for every input, or for none.") from None
@@ -42,23 +45,27 @@ def compare(args: Namespace) -> int:
     return 0 if comparison else 1
 
 
-def _feeds(first: Graph, second: Graph, args: Namespace) -> dict[str, Array]:
+def _feeds(first: Graph, second: Graph, args: Namespace) -> dict[str, Array | FeedFile]:
     """The feeds, which go by the names of either model."""
-    found: dict[str, Array] = {}
-    flags = [{"feed": [text], "value": []} for text in args.feed] + [
-        {"feed": [], "value": [text]} for text in args.value
-    ]
-    for flag in flags:
-        one = Namespace(**(vars(args) | flag))
+    found = feeding.files(first, args)
+    for name, text in values.value_texts(args.value).items():
         try:
-            found |= feeding.feeds(first, one) | feeding.literals(first, one)
+            found[name] = feeding.literal(first, args, name, text)
         except UnknownNameError:
-            found |= feeding.feeds(second, one) | feeding.literals(second, one)
+            found[name] = feeding.literal(second, args, name, text)
     return found
 
 
 def _lines(comparison: Comparison, *, with_table: bool) -> list[str]:
-    outputs = [(p.first, p.second, p.error, p.error <= comparison.tolerance) for p in comparison.outputs]
+    outputs = [
+        (
+            pair.first,
+            pair.second,
+            pair.error,
+            pair.error <= comparison.tolerance and pair.first not in comparison.unseen,
+        )
+        for pair in comparison.outputs
+    ]
     agreeing = sum(pair.error <= comparison.tolerance for pair in comparison.pairs)
     lines = [f"{comparison.headline[0].upper()}{comparison.headline[1:]}.", ""]
     lines += [str(Table(["output of A", "output of B", "error", "agrees"], outputs)), ""]
@@ -68,6 +75,10 @@ def _lines(comparison: Comparison, *, with_table: bool) -> list[str]:
         lines.append(f"In B:     {pair.second} ({pair.second_op}), {pair.second_type}")
     lines.append(f"Inputs:   {listing(a if a == b else f'{a} = {b}' for a, b in comparison.inputs.items()) or 'none'}")
     lines.append(f"Tensors:  {counted(len(comparison.pairs), 'pair')}, {agreeing:,} within {comparison.tolerance:g}")
+    if comparison.lost:
+        lines.append("Name a counterpart with --pair NAME_IN_A=NAME_IN_B, or choose the outputs with --fetch.")
+    elif comparison.unseen:
+        lines.append("Give other feeds with --feed, or choose the outputs with --fetch.")
     if comparison.note:
         lines.append(comparison.note)
     if with_table:
@@ -84,6 +95,7 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
     difference = comparison.difference
     return {
         "agree": bool(comparison),
+        "verdict": comparison.headline,
         "first_difference": comparison.first_difference,
         "detail": comparison.detail,
         "cause": difference.cause._asdict() if difference else None,
@@ -92,6 +104,9 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
         "inputs": dict(comparison.inputs),
         "outputs": list(map(_pair_json, comparison.outputs)),
         "left_out": comparison.left_out,
+        "lost": comparison.lost,
+        "unseen": dict(comparison.unseen),
+        "made_up": comparison.made_up,
         "note": comparison.note,
         "pairs": list(map(_pair_json, comparison.pairs)),
     }

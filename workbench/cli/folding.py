@@ -34,9 +34,10 @@ def fold(args: Namespace) -> int:
     if args.check:
         check = checked(original, shrunk.result, args)
         data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
+        data |= {"agree": bool(check), "verdict": check.headline, "made_up": check.made_up}
         if not check:
             show(args, data | {"saved": None}, lines)
-            failure = f"the graphs part at {check.first_difference}: {check.detail}. Nothing was saved. {check.note}"
+            failure = f"{check.headline}. Nothing was saved. {check.note}"
             print(f"workbench: {failure.rstrip()}", file=sys.stderr)
             return 1
         lines.append(f"Checked:   {check.headline}")

@@ -20,13 +20,15 @@ def overflow(args: Namespace) -> int:
         trace = session.trace(fetches, feeds, value_budget=0)
     events = trace.out_of_range(args.type)
     table = Table(["name", "op", "iteration", "minimum", "maximum"], map(_row, events))
+    on_feeds = "on made-up feeds" if args.random else "on these feeds"
     if events:
-        lines = [f"{counted(len(events), 'result')} would overflow in {args.type}:", table.text(_MOST_ROWS)]
+        reason = f" {on_feeds}" if args.random else ""
+        lines = [f"{counted(len(events), 'result')} would overflow in {args.type}{reason}:", table.text(_MOST_ROWS)]
     else:
-        lines = [f"Nothing would overflow in {args.type} on these feeds."]
+        lines = [f"Nothing would overflow in {args.type} {on_feeds}."]
     if trace.dropped:
         lines.append(f"{counted(trace.dropped, 'event')} from the middle of this long run went unchecked.")
-    show(args, {"type": args.type, "events": list(table), "dropped": trace.dropped}, lines)
+    show(args, {"type": args.type, "events": list(table), "dropped": trace.dropped, "made_up": args.random}, lines)
     return 1 if events else 0
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from workbench.analysis.ends import ranked_ends
 from workbench.errors import ArgumentError
+from workbench.feeds.literals import parse_value
 from workbench.formats import load
 from workbench.formats.examples import example
 from workbench.formats.format import SeveralSignaturesError
 from workbench.graph import Graph
-from workbench.views.parsing import parse_shape, parse_value
+from workbench.views.parsing import parse_shape
 
 
 def load_options(args: Namespace) -> dict[str, Any]:

@@ -48,9 +48,25 @@ def converted(value: Any, dtype: DType | None, text_type: type = bytes) -> Array
         raise ValueError(f"{given}; convert it with .astype({str(dtype.base)!r}) if that is what you mean")
     with np.errstate(all="ignore"):
         result = array.astype(dtype.numpy)
-    if wanted == "integer" and not np.array_equal(result, array):
-        raise ValueError(f"{given} with the value {array[result != array].flat[0]}, which does not fit")
+        lost = _lost(array, result, wanted)
+    if lost.size:
+        raise ValueError(f"{given} with the value {lost[0]}, which does not fit")
     return result
+
+
+def _lost(array: Array, result: Array, kind: str) -> Array:
+    """The elements that a conversion did more to than round them."""
+    if kind == "integer":
+        return np.extract(result != array, array)
+    if kind not in ("float", "complex") or (result.itemsize > 1 and np.isfinite(result).all()):
+        return np.empty(0)
+    import ml_dtypes
+
+    limits = ml_dtypes.finfo(result.dtype)  # the smallest types have no Inf, and give a NaN or their largest number
+    before, after = (each.astype(np.complex128 if kind == "complex" else np.float64) for each in (array, result))
+    is_in_range = (np.abs(before) <= float(limits.max)) & np.isfinite(after)
+    is_rounded = np.isclose(after, before, rtol=float(limits.eps) / 2, equal_nan=True)
+    return np.extract(~(is_in_range | is_rounded), array)
 
 
 def _kind(dtype: DType) -> str:

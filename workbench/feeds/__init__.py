@@ -1,1 +1,7 @@
-"""Reads, prepares and makes up the values that a model is fed."""
+"""Reads, prepares and makes up the values that a model is fed.
+
+`files` turns a file into an array, through `arrays`, `pictures` or `sounds`, and `literals` does so for typed text.
+`preparation` gathers what the model says of its pictures and sounds, in a `preprocessor` file or by `rescaling` them.
+`made_up` invents feeds, with `sizes` that the model takes and `values` from each input's `domains`.
+`sharing` gives the same feeds to two graphs.
+"""

@@ -1,35 +1,53 @@
-"""Turns the files and the text that a user gives into arrays that suit an input."""
+"""Files as feeds: `picture`, `sound` and plain paths, and the arrays that they become for an input."""
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.construct.conversion import converted
-from workbench.errors import ArgumentError, FileError, MissingFileError
-from workbench.feeds.pictures import Adapted, adapted, is_media
-from workbench.formats.arrays import only_input, read_feeds
-from workbench.graph import Array, DType, Graph
-from workbench.ops import Dims, Fact
-from workbench.ops.fact import fits
-from workbench.views.parsing import parse_value
+from workbench.analysis.shapes import InputShapes, given_dims, infer_shapes
+from workbench.construct.extract import resolve
+from workbench.construct.opening import opened
+from workbench.errors import ArgumentError, FileError, MissingFileError, listing
+from workbench.feeds.arrays import is_numpy_file, read_arrays
+from workbench.feeds.layouts import Adapted
+from workbench.feeds.options import IN_PYTHON, FeedOptions, MissingSettingError
+from workbench.feeds.pictures import adapted_picture
+from workbench.feeds.pixels import Pixels, PixelsLike, as_pixels
+from workbench.feeds.preparation import picture_preparation, sound_preparation
+from workbench.feeds.sounds import adapted_sound, as_rate, is_sound
+from workbench.graph import Array, DType, Graph, node_name
+from workbench.kernels.pictures import picture_format
+from workbench.ops import Binder, Dims, Fact, Role, dialect_of
+from workbench.ops.fact import format_dims
+from workbench.ops.roles import InputOp
 
-_ARRAY_SUFFIXES = (".npy", ".npz")
-_ARRAY_STARTS = (b"\x93NUMPY", b"PK")
+_MOST_ELEMENTS = 1 << 28
+_UNNAMED = ("", "arr_0")  # the array of an .npy file, and the first that numpy.savez is given without a name
+_PICTURES = "JPEG, PNG, GIF or BMP picture"
+_SOUNDS = "sound such as WAV, FLAC, Ogg or MP3"
+NAMING = "feeds={NAME: path}, or numpy.savez(path, NAME=array)"
 
 
-class FeedFile(NamedTuple):
-    """A picture, a sound or any other file. It becomes an array only once the input's shape is known."""
+@dataclass(frozen=True)
+class FeedFile:
+    """A picture, a sound or any other file, with what the user says of it. An input makes an array of it."""
 
     path: str
-    contents: bytes
+    contents: bytes = field(repr=False)
+    pixels: Pixels | None = None
+    rate: int | None = None
 
     @staticmethod
     def read(path: str | os.PathLike[str]) -> FeedFile:
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentError(f"Give the path of a file, not a {type(path).__name__}.")
         try:
             return FeedFile(os.fspath(path), Path(path).expanduser().read_bytes())
         except FileNotFoundError:
@@ -37,57 +55,141 @@ class FeedFile(NamedTuple):
         except OSError as error:
             raise FileError(f"Cannot read {path}: {error.strerror}.") from None
 
-    def feeds(self, graph: Graph, name: str, naming: str) -> Mapping[str, Array | FeedFile]:
-        """The arrays in one of numpy's files, or else this file, by input. `naming` shows how to name an input."""
-        if self.path.endswith(_ARRAY_SUFFIXES) or self.contents.startswith(_ARRAY_STARTS):
-            return read_feeds(graph, self.path, name, naming=naming, contents=self.contents)
-        return {name or only_input(graph, self.path, naming): self}
+    @property
+    def is_picture(self) -> bool:
+        return picture_format(self.contents) is not None
 
-    def adapted_to(self, name: str, wanted: Fact) -> Adapted:
-        """The array for an input, with the steps that led to it."""
-        dtype = wanted.dtype or DType.of("float32")
-        if dtype != "string" and not is_media(self.contents):
+    def feeds(self, graph: Graph, name: str, naming: str = NAMING) -> Mapping[str, Array | FeedFile]:
+        """The arrays in one of numpy's files, or else this file, by input.
+
+        A file of one value is for the input `name`, or if the value has no name either, for the graph's only input.
+        `naming` shows the user how to name an input, for when the graph has several.
+        """
+        if not is_numpy_file(self.path, self.contents):
+            return {name or self._only_input(graph, naming): self}
+        arrays = read_arrays(self.path, self.contents)
+        if len(arrays) > 1 and name:
+            raise ArgumentError(
+                f"{self.path} holds {len(arrays)} arrays, so it cannot be the one input {name!r}. Leave the name out."
+            )
+        stored_name, array = next(iter(arrays.items()))
+        if name or (len(arrays) == 1 and stored_name in _UNNAMED and stored_name not in graph.inputs):
+            return {name or self._only_input(graph, naming): array}
+        return arrays
+
+    def _only_input(self, graph: Graph, naming: str) -> str:
+        if len(graph.inputs) != 1:
+            raise ArgumentError(
+                f"Say which input {self.path} is for, as in {naming}. There are {listing(graph.inputs)}."
+            )
+        return next(iter(graph.inputs))
+
+    def adapted_to(self, graph: Graph, name: str, wanted: Fact, options: FeedOptions) -> Adapted:
+        """The array for a tensor that takes this dtype and shape, with the steps that led to it."""
+        dtype = (wanted.dtype or DType.of("float32")).base
+        if dtype != "string" and not (self.is_picture or is_sound(self.contents)):
             raise FileError(
-                f"Cannot read {self.path}: it is no .npy or .npz file, no JPEG, PNG, GIF or BMP picture, and no WAV "
-                "file. Write feeds with numpy.save or numpy.savez."
+                f"Cannot read {self.path}: it is no .npy or .npz file, no {_PICTURES}, and no {_SOUNDS}. "
+                "Write feeds with numpy.save or numpy.savez."
             )
         try:
-            return adapted(self.contents, dtype.base, wanted.dims)
+            return self._adapted(graph, graph.tensor(name), dtype, wanted.dims, options)
+        except MissingSettingError as error:
+            raise MissingSettingError(f"Cannot feed {self.path} to {name!r}: {error}.") from None
         except ValueError as error:
             raise ArgumentError(
                 f"Cannot feed {self.path} to {name!r}: {error}. "
                 "Give another file, or an .npy file that numpy.save wrote."
             ) from None
 
+    def _adapted(self, graph: Graph, tensor: str, dtype: DType, dims: Dims | None, options: FeedOptions) -> Adapted:
+        least_shape = [size if isinstance(size, int) else 1 for size in dims or ()]
+        if math.prod(least_shape) > _MOST_ELEMENTS:
+            raise ValueError(f"the shape {format_dims(dims)} is past the limit of {_MOST_ELEMENTS:,} elements")
+        if dtype == "string":
+            is_text = dialect_of(graph.context).text_type is str
+            whole = np.array(self._text() if is_text else self.contents, object)  # numpy's strings lose final zeros
+            return Adapted(np.full(least_shape, whole, object), [f"its {len(self.contents):,} bytes as they are"])
+        if self.is_picture:
+            model = picture_preparation(graph, tensor)
+            return adapted_picture(self.contents, dtype, dims, model, self.pixels, options.pixels)
+        return adapted_sound(self.contents, dtype, dims, sound_preparation(graph, tensor), self.rate, options.rate)
 
-class FeedText(NamedTuple):
-    """A number, a list or a text, as it was typed."""
-
-    text: str
-
-    def array_for(self, name: str, wanted: Fact, giver: str) -> Array:
-        """`giver` says where it was typed, for the error."""
-        value = _as_strings(self.text) if wanted.dtype == "string" else parse_value(self.text)
+    def _text(self) -> str:
         try:
-            return _fitted(converted(value, wanted.dtype), wanted.dims)
-        except ValueError as error:
-            raise ArgumentError(f"The input {name!r} takes {wanted.dtype}, but {giver} gives it {error}.") from None
+            return self.contents.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("the model's strings are text, and the file is not in UTF-8") from None
+
+    def account(self, name: str, adapted: Adapted) -> str:
+        """A sentence on what was made of the file."""
+        array = f"{DType.of(adapted.array.dtype)}{format_dims(adapted.array.shape)}"
+        return f"Fed {self.path} to {name} as {array}: {', '.join(adapted.steps)}."
 
 
-def _as_strings(text: str) -> Any:
-    """A quoted string or a list of such is a literal. Anything else, even `42`, is the text itself."""
-
-    def is_strings(value: Any) -> bool:
-        return all(map(is_strings, value)) if isinstance(value, list) else isinstance(value, str | bytes)
-
-    value = parse_value(text)
-    return value if is_strings(value) else text
+FeedSource: TypeAlias = Mapping[str, Any] | FeedFile | str | os.PathLike[str] | None
+"""Values by name, or one file: for the only input, or with arrays by name."""
 
 
-def _fitted(array: Array, dims: Dims | None) -> Array:
-    """A single value fills the input's shape. A list gets the one axis that it lacks: the batch, or else the last."""
-    if dims is None:
-        return array
-    if array.ndim == 0:
-        return np.broadcast_to(array, [size if isinstance(size, int) else 1 for size in dims])
-    return next((each for each in (array, array[None], array[..., None]) if fits(each.shape, dims)), array)
+def picture(path: str | os.PathLike[str], pixels: PixelsLike | None = None) -> FeedFile:
+    """A JPEG, PNG, GIF or BMP file as a feed. It gets the size, layout and dtype of the input that it is given to.
+
+    `pixels` is the range that the model takes: "0..255", "0..1", "-1..1", "imagenet", or a `(mean, deviation)` of
+    pixels from 0 to 1, each one number or one for each channel. Leave it out if the model says it.
+    """
+    file = FeedFile.read(path)
+    if not file.is_picture:
+        raise FileError(f"Cannot read {file.path}: it is no {_PICTURES}. Save it as one of those.")
+    return replace(file, pixels=None if pixels is None else as_pixels(pixels))
+
+
+def sound(path: str | os.PathLike[str], rate: int | None = None) -> FeedFile:
+    """A WAV, FLAC, Ogg or MP3 file as a feed. It gets the channels, length and dtype of the input that it is given to.
+
+    `rate` is the number of samples a second that the model takes, to which the sound is resampled. Leave it out if
+    the model says it.
+    """
+    file = FeedFile.read(path)
+    if not is_sound(file.contents):
+        raise FileError(f"Cannot read {file.path}: it is no {_SOUNDS}. Save it as one of those.")
+    return replace(file, rate=None if rate is None else as_rate(rate))
+
+
+def by_name(graph: Graph, feeds: FeedSource) -> Mapping[str, Any]:
+    """Feeds as values by name, also if they were given as one file."""
+    if isinstance(feeds, Mapping):
+        return feeds
+    if feeds is None:
+        return {}
+    if isinstance(feeds, FeedFile | str | os.PathLike):
+        return (feeds if isinstance(feeds, FeedFile) else FeedFile.read(feeds)).feeds(graph, "")
+    raise ArgumentError(
+        f"feeds must map names to arrays, as in {{'x': array}}, or be one file, but is a {type(feeds).__name__}."
+    )
+
+
+def with_files_read(graph: Graph, feeds: FeedSource) -> dict[str, Any]:
+    """Feeds by name, with the array or the `FeedFile` in place of each path."""
+    return {
+        name: FeedFile.read(value).feeds(graph, name)[name] if isinstance(value, os.PathLike) else value
+        for name, value in by_name(graph, feeds).items()
+    }
+
+
+def wanted_by(graph: Graph, name: str, input_shapes: InputShapes | None = None) -> tuple[Graph, Fact]:
+    """A graph in which a tensor that is to be fed lies inside no call, and the dtype and shape that it takes."""
+    graph = opened(graph, [name, *(input_shapes or ())])
+    [tensor] = resolve(graph, (), [name]).feeds
+    op = Binder.of(graph)(graph.nodes[node_name(tensor)])
+    if isinstance(op, InputOp) and op.role is Role.INPUT:
+        return graph, Fact(op.output_dtype(0), given_dims(graph, input_shapes).get(tensor, op.dims))
+    return graph, infer_shapes(graph, input_shapes).facts.get(tensor, Fact(None, None))
+
+
+def array_in(graph: Graph, name: str, file: FeedFile | os.PathLike[str]) -> Array:
+    """The array that a file is for a tensor."""
+    value = with_files_read(graph, {name: file})[name]
+    if not isinstance(value, FeedFile):
+        return np.asarray(value)
+    graph, wanted = wanted_by(graph, name)
+    return value.adapted_to(graph, name, wanted, IN_PYTHON).array

@@ -1,39 +1,36 @@
-"""Makes up feeds from a graph's input shapes."""
+"""Makes up feeds from what is known of a graph's inputs."""
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.analysis.shapes import InputShapes, given_dims
+from workbench.analysis.requirements import Requirement
+from workbench.analysis.shapes import InputShapes, Shapes, given_dims, refine
 from workbench.construct.conversion import converted
-from workbench.construct.extract import Ends, cut, resolve
+from workbench.construct.extract import Ends, cut, resolve, with_ends
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
+from workbench.feeds.domains import Domain, domains_of
+from workbench.feeds.options import IN_PYTHON, FeedOptions
 from workbench.feeds.parsed import text_for
+from workbench.feeds.rescaling import Rescaling, rescalings_in
+from workbench.feeds.sizes import Sizing, choose_sizes, shape_for
+from workbench.feeds.values import Known, Spread, can_hold, drawn
 from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Shape, Size, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
-from workbench.ops import Binder, Dims, Role, dialect_of
-from workbench.ops.fact import declared
+from workbench.ops import Binder, Dims, Fact, Role, dialect_of
 from workbench.ops.roles import InputOp
 
-BATCH, OTHER_SIZE = 2, 32
 _LARGEST = 1 << 30  # bytes
-
-
-@dataclass(frozen=True)
-class FeedOptions:
-    """The options by which a user gives an input's shape and a feed, as that user would type them."""
-
-    shape: str
-    feed: str
-
-
-IN_PYTHON = FeedOptions("input_shapes=", "feeds=")
+_MOST_SETTINGS = 8
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class MadeUp:
 
     @property
     def note(self) -> str:
-        """What a user should know when the run fails; nothing if no feed was made up."""
+        """What a user should know of the run; nothing if no feed was made up."""
         if not self.feeds:
             return ""
         shapes = listing(f"{name!r} with shape {list(array.shape)}" for name, array in self.feeds.items())
@@ -69,82 +66,215 @@ class MadeUp:
             raise
 
 
-def sample_feeds(
-    graph: Graph,
-    input_shapes: InputShapes | None = None,
-    *,
-    outputs: Iterable[str] | None = None,
-    seed: int = 0,
-    options: FeedOptions = IN_PYTHON,
-) -> dict[str, Array]:
-    """Random feeds for the inputs that `outputs` need; inputs that have a default keep it.
+class Recipe(NamedTuple):
+    """How one set of feeds is made up."""
 
-    An unknown size is 2 on the first axis and 32 elsewhere. Floats lie between 0 and 1, integers are 0 or 1 (a lone
-    one is 3), and flags are False: values that suit most models. A string that is decoded or parsed is a valid one.
-    """
-    outputs = list(graph.outputs if outputs is None else outputs)
-    graph = opened(graph, [*outputs, *(input_shapes or ())])
-    given, bind, random = given_dims(graph, input_shapes), Binder.of(graph), np.random.default_rng(seed)
-    inputs = {tensor: name for name, tensor in graph.inputs.items()}
-    fed = [t for t in {**inputs, **given} if t in given or bind(graph.nodes[node_name(t)]).role is not Role.DEFAULT]
-    fetches = resolve(graph, outputs).fetches
-    part, placeholders = cut(graph, Ends(fetches, tuple(fed)))
-    used = {tensor for node in part.values() for tensor in node.inputs} | {placeholders.get(t, t) for t in fetches}
-    waited_for = {name for node in graph.nodes.values() if node.name in part for name in node.control_inputs}
-    wanted = [tensor for tensor in fed if placeholders[tensor] in used or node_name(tensor) in waited_for]
-    inputs |= {graph.tensor(name): name for name in input_shapes or () if graph.tensor(name) not in inputs}
-    wanted += [
-        f"{n.name}:0"
-        for n in part.values()
-        if bind(n).role is Role.INPUT and f"{n.name}:0" not in placeholders.values()
-    ]
-    sizes: dict[str, int] = {}
-    feeds = {}
-    for tensor in wanted:
-        name, op = inputs.get(tensor, tensor), bind(graph.nodes[node_name(tensor)])
-        dims = given.get(tensor, named_dims(op.declared_shape) if isinstance(op, InputOp) else None)
-        dtype = op.output_dtype(split_tensor(tensor)[1])
-        if dtype is None or dtype.is_handle:
-            raise ArgumentError(
-                f"No value can be made up for the input {name!r}, whose type is {dtype}. Give one with {options.feed}."
-            )
-        shape = _shape(dims, sizes)
+    spread: Spread = Spread.GENTLE
+    sizing: Sizing = Sizing()
+    trusts_names: bool = True
+    """Whether sizes to which the file gives one name are equal."""
+    setting: int = 0
+    """Which of the maker's `settings` the flags have."""
+    only: str | None = None
+    """The one input that has the spread, while the others are gentle; None for all."""
+
+
+FIRST_TRIES = (
+    Recipe(),
+    Recipe(trusts_names=False),
+    Recipe(sizing=Sizing(batch=1, is_tight=True)),
+    Recipe(Spread.LEAST),
+    Recipe(sizing=Sizing(batch=1, other=256)),
+    Recipe(sizing=Sizing(batch=1, other=16_000)),
+    Recipe(sizing=Sizing(batch=16_000)),
+)
+"""The recipe that suits most models, and those for a model that demands more than its shapes show."""
+
+
+class _Input(NamedTuple):
+    """A tensor that is fed. `asked` is the shape that the user gave, or that of the user's own feed."""
+
+    tensor: str
+    placeholder: str
+    dtype: DType | None
+    declared: Shape
+    asked: Dims | None
+
+
+class FeedMaker:
+    """Makes up feeds for the inputs that `outputs` need, apart from those that are `given` or have a default."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        outputs: Iterable[str] | None = None,
+        *,
+        given: Mapping[str, Any] | None = None,
+        input_shapes: InputShapes | None = None,
+        options: FeedOptions = IN_PYTHON,
+    ) -> None:
+        outputs = list(graph.outputs if outputs is None else outputs)
+        given = given or {}
+        self.options = options
+        self._graph = graph = opened(graph, [*outputs, *given, *(input_shapes or ())])
+        own = dict(zip(resolve(graph, (), list(given)).feeds, given.values(), strict=True))
+        asked = given_dims(graph, input_shapes) | {tensor: getattr(own[tensor], "shape", None) for tensor in own}
+        names = {graph.tensor(name): name for name in input_shapes or ()} | {t: n for n, t in graph.inputs.items()}
+        self._part, placeholders = _needed_part(graph, resolve(graph, outputs).fetches, asked)
+        inputs = [_input(graph, tensor, each, asked.get(tensor)) for tensor, each in placeholders.items()]
+        self._inputs = {names.get(each.tensor, each.tensor): each for each in inputs if each.tensor not in own}
+        self._dims = {trusts_names: _symbolic_dims(inputs, trusts_names) for trusts_names in (True, False)}
+        self._domains: dict[bool, Mapping[str, Domain]] = {}
+        self._analyses: dict[tuple[Dims | None, ...], Shapes] = {}
+        for name, each in self._inputs.items():
+            if each.dtype is None or each.dtype.is_handle:
+                raise ArgumentError(
+                    f"No value can be made up for the input {name!r}, whose type is {each.dtype}. "
+                    f"Give one with {options.feed}."
+                )
+
+    @property
+    def names(self) -> list[str]:
+        """The inputs for which it makes up feeds."""
+        return list(self._inputs)
+
+    def make(self, recipe: Recipe = FIRST_TRIES[0]) -> MadeUp:
+        """One set of feeds. The same recipe always gives the same."""
+        dims = self._dims[recipe.trusts_names]
+        is_open = any(isinstance(size, Dim) for each in dims.values() for size in each or ())
+        requirements: Sequence[Requirement] = self._shapes(recipe.trusts_names).requirements if is_open else ()
+        sizes = choose_sizes(list(dims.values()), requirements, recipe.sizing)
+        feeds = {}
+        for position, (name, each) in enumerate(self._inputs.items()):
+            assert each.dtype is not None
+            dtype = each.dtype.base
+            shape = self._checked(name, shape_for(dims[each.placeholder], sizes))
+            spread = recipe.spread if recipe.only in (None, name) else Spread.GENTLE
+            fixed = self.settings[recipe.setting].get(name)
+            if dtype == "string":
+                text = converted(text_for(self._graph, each.tensor), dtype, dialect_of(self._graph.context).text_type)
+                feeds[name] = np.full(shape, text, object)
+            elif fixed is not None:
+                feeds[name] = np.full(shape, fixed, dtype.numpy)
+            else:
+                known = self._known(name, recipe.trusts_names, sizes, spread)
+                feeds[name] = drawn(dtype, shape, known, spread, np.random.default_rng([position, spread]))
+        return MadeUp(feeds, self.options)
+
+    @cached_property
+    def settings(self) -> list[dict[str, float | None]]:
+        """Ways to set the flags, and the lone numbers that are compared with a constant. None stands for any other."""
+        choices = {name: found for name in self._inputs if (found := self._choices(name))}
+        if math.prod(map(len, choices.values())) <= _MOST_SETTINGS:
+            rows = list(itertools.product(*choices.values()))
+        else:
+            random = np.random.default_rng(0)
+            rows = [tuple(each[turn % len(each)] for each in choices.values()) for turn in range(_MOST_SETTINGS // 2)]
+            rows += [tuple(each[random.integers(len(each))] for each in choices.values()) for _ in range(len(rows))]
+        return [dict(zip(choices, row, strict=True)) for row in dict.fromkeys(rows)]
+
+    def _choices(self, name: str) -> list[float | None]:
+        each = self._inputs[name]
+        dims = each.declared.dims if each.asked is None else each.asked
+        if each.dtype is None or each.dtype == "string" or any(size != 1 for size in dims or ()):
+            return []
+        if each.dtype == "bool":
+            return [False, True]
+        known = self._known(name, True, {}, Spread.GENTLE)
+        if known.is_mask and known.indices is None:
+            return [1, 0]
+        landmarks: list[float | None] = [number for number in known.landmarks if can_hold(each.dtype, known, number)]
+        if not landmarks:
+            return []
+        return [*landmarks, None] if len(landmarks) <= 2 else [None, *landmarks]
+
+    def _known(self, name: str, trusts_names: bool, sizes: Mapping[str, int], spread: Spread) -> Known:
+        each = self._inputs[name]
+        assert each.dtype is not None
+        if trusts_names not in self._domains:
+            placeholders = [each.placeholder for each in self._inputs.values()]
+            self._domains[trusts_names] = domains_of(self._shapes(trusts_names).itinerary, placeholders)
+        domain = self._domains[trusts_names].get(each.placeholder, Domain())
+        indices = domain.indices(sizes, exact=True)
+        if indices is None and spread > Spread.GENTLE:
+            indices = domain.indices(sizes, exact=False)
+        is_read_as_mask = domain.is_mask and each.dtype.is_integer and each.dtype.numpy.itemsize > 1
+        is_mask = is_read_as_mask or ("mask" in name.lower() and not each.dtype.is_float)
+        rescaling = self._rescalings.get(each.placeholder) if each.dtype.is_float else None
+        return Known(indices, is_mask, tuple(domain.landmarks), rescaling and rescaling.pixels)
+
+    @cached_property
+    def _rescalings(self) -> Mapping[str, Rescaling]:
+        pictures = [each for each, dims in self._dims[True].items() if len(dims or ()) >= 3]
+        return rescalings_in(self._shapes(True).itinerary, pictures) if pictures else {}
+
+    def _shapes(self, trusts_names: bool) -> Shapes:
+        dims = self._dims[trusts_names]
+        key = tuple(dims.values())
+        if key not in self._analyses:
+            self._analyses[key] = refine(self._part, {tensor: Fact(None, each) for tensor, each in dims.items()})
+        return self._analyses[key]
+
+    def _checked(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
         if (size := math.prod(shape) * 8) > _LARGEST:
             raise ArgumentError(
                 f"A made-up feed for {name!r} with shape {list(shape)} would take {format_bytes(size)}, past the limit "
-                f"of {format_bytes(_LARGEST)}. Give a smaller shape with {options.shape}, or use {options.feed}."
+                f"of {format_bytes(_LARGEST)}. Give a smaller shape with {self.options.shape}, "
+                f"or use {self.options.feed}."
             )
-        if dtype.base == "string":
-            text = converted(text_for(graph, tensor), dtype, dialect_of(graph.context).text_type)
-            feeds[name] = np.full(shape, text, object)
-        else:
-            feeds[name] = _sample(dtype.base, shape, random)
-    return feeds
+        return shape
 
 
-def named_dims(shape: Shape) -> Dims | None:
-    """A declared shape with a symbol for each size that has a name, so that equal names get equal numbers."""
-    dims = declared(shape)
-    return dims and tuple(
-        Dim.symbol(shape.name_of(axis)) if shape.name_of(axis) else size for axis, size in enumerate(dims)
-    )
+def _needed_part(graph: Graph, fetches: tuple[str, ...], also_fed: Iterable[str]) -> tuple[Graph, dict[str, str]]:
+    """The graph that runs for these fetches, and its placeholder for each tensor that must be fed."""
+    bind = Binder.of(graph)
+    required = [
+        tensor for tensor in graph.inputs.values() if bind(graph.nodes[node_name(tensor)]).role is not Role.DEFAULT
+    ]
+    part, placeholders = cut(graph, Ends(fetches, tuple(dict.fromkeys([*required, *also_fed]))))
+    results = {tensor: placeholders.get(tensor, tensor) for tensor in fetches}
+    used = {tensor for node in part.values() for tensor in node.inputs}.union(results.values())
+    waited_for = {name for node in graph.nodes.values() if node.name in part for name in node.control_inputs}
+    needed = {tensor: each for tensor, each in placeholders.items() if each in used or node_name(tensor) in waited_for}
+    listed = set(placeholders.values())
+    for name, node in part.items():
+        if bind(node).role is Role.INPUT and f"{name}:0" not in listed:
+            needed[f"{name}:0"] = f"{name}:0"
+    return with_ends(graph, part, needed, results), needed
 
 
-def _shape(dims: Dims | None, sizes: dict[str, int]) -> tuple[int, ...]:
-    def number(axis: int, size: Size) -> int:
-        default = OTHER_SIZE if axis else BATCH
-        if not isinstance(size, Dim):
-            return size
-        if size is UNKNOWN:
-            return default
-        return size.evaluate({symbol: sizes.setdefault(symbol, default) for symbol in size.symbols}) or 0
-
-    return tuple(number(axis, size) for axis, size in enumerate(dims or ()))
+def _input(graph: Graph, tensor: str, placeholder: str, asked: Dims | None) -> _Input:
+    op = Binder.of(graph)(graph.nodes[node_name(tensor)])
+    declared = op.declared_shape if isinstance(op, InputOp) else Shape(None)
+    return _Input(tensor, placeholder, op.output_dtype(split_tensor(tensor)[1]), declared, asked)
 
 
-def _sample(dtype: DType, shape: tuple[int, ...], random: np.random.Generator) -> Array:
-    if dtype == "bool":
-        return np.asarray(random.random(shape) < 0.5) if shape else np.array(False)
-    if dtype.is_float or dtype.is_complex:
-        return np.asarray(random.uniform(0.1, 0.9, shape)).astype(dtype.numpy)
-    return np.asarray(random.integers(0, 2, shape) if shape else 3).astype(dtype.numpy)
+def _symbolic_dims(inputs: Sequence[_Input], trusts_names: bool) -> dict[str, Dims | None]:
+    """The shape of each placeholder, with a symbol for each open size.
+
+    Where the user and the file both speak of a size, a number counts before a name, and then the user's word.
+    """
+    found: dict[str, Dims | None] = {}
+    same: dict[str, Size] = {}
+    for position, each in enumerate(inputs):
+        declared: list[Size] = []
+        for axis, size in enumerate(each.declared.dims or ()):
+            name = each.declared.name_of(axis) if trusts_names else ""
+            declared.append(Dim.symbol(f"file.{name}" if name else f"{position}.{axis}") if size is None else size)
+        if each.asked is None:
+            found[each.placeholder] = None if each.declared.dims is None else tuple(declared)
+            continue
+        if len(declared) != len(each.asked):
+            declared = [Dim.symbol(f"{position}.{axis}") for axis in range(len(each.asked))]
+        dims = []
+        for asked, own in zip(each.asked, declared, strict=True):
+            is_open = isinstance(asked, Dim) and (asked is UNKNOWN or isinstance(own, int))
+            chosen, other = (own, asked) if is_open else (asked, own)
+            if isinstance(other, Dim) and other.name:
+                same.setdefault(other.name, chosen)
+            dims.append(chosen)
+        found[each.placeholder] = tuple(dims)
+    return {
+        placeholder: dims and tuple(size.substitute(same) if isinstance(size, Dim) else size for size in dims)
+        for placeholder, dims in found.items()
+    }

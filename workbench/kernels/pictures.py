@@ -21,6 +21,8 @@ MOST_PIXELS = 1 << 26
 _STARTS = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG\r\n\x1a\n", "GIF": b"GIF8", "BMP": b"BM"}
 _DAMAGE = (OSError, SyntaxError, EOFError, IndexError, struct.error)  # what Pillow raises for faulty data
 _PNG_DEPTH = 24  # the place of the bits per sample in the file
+_PNG_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
+_EXIF_AS_TEXT = b"Raw profile type exif"  # in which ImageMagick says which way up a picture is
 _BMP_MODES = {8: ("L", "L"), 24: ("RGB", "BGR"), 32: ("RGBA", "BGRA")}  # by bits per pixel: ours, and the file's
 
 
@@ -55,7 +57,7 @@ def open_picture(contents: bytes, *, any_size: bool = False) -> Iterator[ImageFi
     if kind is None:
         raise ValueError("the data is no JPEG, PNG, GIF or BMP picture")
     try:
-        with readers[kind](io.BytesIO(contents)) as picture:
+        with readers[kind](io.BytesIO(_without_notes(contents) if kind == "PNG" else contents)) as picture:
             if not any_size:
                 check_pixels(*picture.size)
             yield picture
@@ -63,6 +65,19 @@ def open_picture(contents: bytes, *, any_size: bool = False) -> Iterator[ImageFi
         raise ValueError(f"the picture is past the limit of {MOST_PIXELS:,} pixels") from None
     except _DAMAGE as error:
         raise ValueError(f"the {kind} data is damaged or cut short: {error}") from None
+
+
+def _without_notes(png: bytes) -> bytes:
+    """PNG data without its texts and colour profile. Nothing here uses them, and Pillow refuses long ones."""
+    start = len(_STARTS["PNG"])
+    kept = [png[:start]]
+    while start + 8 <= len(png):
+        length, kind = struct.unpack_from(">I4s", png, start)
+        end = start + 12 + length  # with the length, the kind and the checksum
+        if kind not in _PNG_NOTES or png.startswith(_EXIF_AS_TEXT, start + 8):
+            kept.append(png[start:end])
+        start = end
+    return b"".join([*kept, png[start:]])
 
 
 def _samples(picture: Any) -> Array:

@@ -136,7 +136,7 @@ class Op:
     repeats: ClassVar[bool] = False
     """The result is input 0 with its elements repeated."""
     operator: ClassVar[str] = ""
-    """Python's operator for what it does to two integers or truths, if that is +, -, "and" or a comparison."""
+    """Python's operator for what it does to two numbers or truths: +, -, *, / (of floats), "and" or a comparison."""
     settings: ClassVar[tuple[int, ...]] = ()
     """The operands that are no weights even if they are constant floats: scales, zero points and factors for sizes."""
     gives_scale_at: ClassVar[int | None] = None
@@ -265,6 +265,10 @@ class Op:
     def lookup(self, *inputs: Any) -> Lookup | None:
         """Which input holds indices that must lie within an axis, given the inputs' `Fact`s."""
         return None
+
+    def selection(self, *inputs: Any) -> Lookup | None:
+        """As `lookup`, but also for an op that lets an index outside the axis pass, and selects nothing for it."""
+        return self.lookup(*inputs)
 
     def progression(self, *inputs: Any) -> tuple[Size, Size] | None:
         """The first element and the step, if the result is a vector that counts evenly."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.construct.conversion import converted, converted_container
 from workbench.errors import ArgumentError, ExecutionError, counted
-from workbench.graph import DType
+from workbench.feeds.files import FeedFile
+from workbench.graph import Array, DType
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Dims, Value
 from workbench.ops.fact import fits, format_dims
@@ -17,12 +19,13 @@ from workbench.ops.values import own_copy
 
 
 class Parameter:
-    """One input of a run. `label` is how an error names it."""
+    """One input of a run. `label` is how an error names it. With `read`, it also takes a file."""
 
     def __init__(self, label: str, dtype: DType | None, dims: Dims | None = None, text_type: type = bytes) -> None:
         self.label = label
         self.dtype = dtype
         self.dims = dims
+        self.read: Callable[[FeedFile | os.PathLike[str]], Array] | None = None
         self._text_type = text_type
         self._numpy = None if dtype is None or dtype.numpy.kind == "O" else dtype.numpy
         self._fitting: tuple[int, ...] | None = None  # the last shape that passed
@@ -31,6 +34,8 @@ class Parameter:
         """The value as the graph takes it."""
         if type(value) is np.ndarray and value.dtype is self._numpy and value.shape == self._fitting:
             return value
+        if self.read is not None and isinstance(value, FeedFile | os.PathLike):
+            value = self.read(value)
         if self.dtype is not None and self.dtype.is_handle and not self.dtype.container:
             if isinstance(value, np.ndarray | np.generic | int | float | str | bytes | None):
                 raise self._refusal(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from workbench.construct.opening import opened
 from workbench.construct.references import variables_of
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, ExecutionError, GraphError, counted
+from workbench.feeds.files import FeedSource, array_in, by_name
 from workbench.graph import Array, Graph, node_name
 from workbench.graph.arrays import stored_bytes
 from workbench.ops import Value
@@ -32,7 +34,6 @@ from workbench.runtime.stepper import Stepper
 from workbench.runtime.trace import Trace
 
 Fetches: TypeAlias = str | Sequence[str] | Mapping[Any, str]
-Feeds: TypeAlias = Mapping[str, Any] | None
 
 MOST_PLANS = 128
 PLAN_BUDGET = 256 << 20
@@ -67,12 +68,13 @@ class Session:
         self._initializing = threading.RLock()
         self._restore()
 
-    def run(self, fetches: Fetches, feeds: Feeds = None, targets: Names = ()) -> Any:
+    def run(self, fetches: Fetches, feeds: FeedSource = None, targets: Names = ()) -> Any:
         """Computes a tensor, or a list or dict of them, and gives arrays in the same structure.
 
-        `feeds` gives values for any tensors. `targets` are nodes to run for their effect.
+        `feeds` gives values for any tensors: arrays, paths, `picture`s or `sound`s. `targets` are nodes to run for
+        their effect.
         """
-        feeds = _checked(feeds)
+        feeds = by_name(self.graph, feeds)
         return _structured(fetches, self.plan(fetches, feeds, targets).run(list(feeds.values())))
 
     def callable(self, fetches: Fetches, feeds: Names = (), targets: Names = ()) -> SessionCallable:
@@ -82,7 +84,7 @@ class Session:
     def trace(
         self,
         fetches: Fetches,
-        feeds: Feeds = None,
+        feeds: FeedSource = None,
         targets: Names = (),
         *,
         optimized: bool = False,
@@ -97,20 +99,20 @@ class Session:
         except around the origin of a NaN or Inf.
         If a node fails, the error is raised as usual and has the trace so far as its `.trace`.
         """
-        feeds = _checked(feeds)
+        feeds = by_name(self.graph, feeds)
         plan = self.plan(fetches, feeds, targets, as_written=not optimized)
         fetched = dict(zip(_names_in(fetches), plan.results, strict=True))
         recorder = Recorder(plan.memo, value_budget, max_events, fetched) if values else Timer(max_events, fetched)
-        fed = list(feeds.values())
+        fed = accepted("This run", plan.parameters, list(feeds.values()))
         try:
             return recorder.trace(plan, fed, _structured(fetches, plan.run(fed, recorder)))
         except ExecutionError as error:
             error.trace = recorder.trace(plan, fed, None, error)
             raise
 
-    def stepper(self, fetches: Fetches, feeds: Feeds = None, targets: Names = ()) -> Stepper:
+    def stepper(self, fetches: Fetches, feeds: FeedSource = None, targets: Names = ()) -> Stepper:
         """A run of the graph as written that stands still between nodes."""
-        feeds = _checked(feeds)
+        feeds = by_name(self.graph, feeds)
         plan = self.plan(fetches, feeds, targets, as_written=True, executor="compiled")
         values = [own_copy(value) for value in accepted("This run", plan.parameters, list(feeds.values()))]
         fetches = _own_structure(fetches)
@@ -138,6 +140,8 @@ class Session:
             options = dataclasses.replace(options, optimize=False, executor=executor or options.executor)
         whole = opened(self._with_library(options), [*names, *feeds, *targets])
         plan = Plan(self.runtime, options, whole, resolve(whole, names, feeds, targets))
+        for name, parameter in zip(feeds, plan.parameters, strict=True):
+            parameter.read = partial(array_in, self.graph, name)
         self._initialize(plan.initializers)
         with self._initializing:
             plan = self._plans.setdefault(key, plan)
@@ -215,12 +219,6 @@ class SessionCallable:
 
     def __repr__(self) -> str:
         return f"<callable ({', '.join(self._request[2])}) -> {self._fetches!r}>"
-
-
-def _checked(feeds: Feeds) -> Mapping[str, Any]:
-    if feeds is not None and not isinstance(feeds, Mapping):
-        raise ArgumentError(f"feeds must map names to arrays, as in {{'x': array}}, but is a {type(feeds).__name__}.")
-    return {} if feeds is None else feeds
 
 
 def _names_in(fetches: Fetches) -> list[str]:

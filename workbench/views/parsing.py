@@ -1,11 +1,10 @@
-"""Reads the shapes, values and choices that a user types, in the explorer and on the command line."""
+"""Reads the shapes and choices that a user types, in the explorer and on the command line."""
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from workbench.errors import ArgumentError, listing
 
@@ -14,7 +13,6 @@ Choice = TypeVar("Choice", bound=str)
 _NUMBER = re.compile(r"\d{1,19}")
 _UNKNOWN = re.compile(r"None|-1|\?\d*")
 _INPUT_SYMBOL = re.compile(r"(?!\d+\.)\w+\.\d+")  # `x.0`, but not `8.0`
-_BOOLEANS = {"true": True, "false": False}
 
 
 def one_of(what: str, given: object, allowed: Collection[Choice]) -> Choice:
@@ -39,14 +37,3 @@ def _parse_size(word: str) -> int | str | None:
     if word.isidentifier():
         return word
     raise ArgumentError(f"{word!r} is not a size. Write whole numbers, names or ?, as in: batch, 224, 224, 3")
-
-
-def parse_value(text: str) -> Any:
-    """A Python literal, `true` or `false`. Any other text is a string, which only an input of strings will take."""
-    literal = text.strip()
-    if literal in _BOOLEANS:
-        return _BOOLEANS[literal]
-    try:
-        return ast.literal_eval(literal)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text

@@ -8,8 +8,8 @@ from typing import Any
 from workbench.analysis.requirements import Requirement
 from workbench.analysis.summary import ModelEnd, ModelSummary
 from workbench.errors import counted, listing
-from workbench.feeds.made_up import BATCH, OTHER_SIZE
 from workbench.feeds.parsed import PLAIN_TEXT, text_for
+from workbench.feeds.sizes import Sizing, choose_sizes, shape_for
 from workbench.graph import DType, Graph, node_name
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Binder, Role
@@ -31,7 +31,7 @@ def summary_json(graph: Graph, summary: ModelSummary, requirements: Sequence[Req
         "inputs": [_end_json(end) for end in summary.inputs],
         "outputs": [_end_json(end) for end in summary.outputs],
         "requirements": list(map(requirement_json, requirements)),
-        "call": example_call(graph, summary),
+        "call": example_call(graph, summary, requirements),
     }
 
 
@@ -57,7 +57,7 @@ def summary_text(graph: Graph, summary: ModelSummary, requirements: Sequence[Req
         "Opsets": _wrapped(f"{domain or 'default'} {version}" for domain, version in summary.opsets.items()),
         "Ops": _wrapped(f"{op} {count:,}" for op, count in summary.ops.items()),
         "Cannot run": _cannot_run_lines(summary),
-        "To run it": example_call(graph, summary).splitlines(),
+        "To run it": example_call(graph, summary, requirements).splitlines(),
     }
     lines = [f"{summary.source or 'Graph'}: {', '.join(sizes)}"]
     for title, body in sections.items():
@@ -124,7 +124,7 @@ def opening_line(graph: Graph) -> str:
     return f"g = {graph.opened_by}" if graph.opened_by else "# g is the graph that is shown"
 
 
-def example_call(graph: Graph, summary: ModelSummary) -> str:
+def example_call(graph: Graph, summary: ModelSummary, requirements: Sequence[Requirement] = ()) -> str:
     """Python that runs the likely outputs on made-up feeds; nothing if the graph has no outputs."""
     fetches = [end.name for end in summary.outputs if end.likely][:_MOST_SHOWN]
     if not fetches:
@@ -132,7 +132,8 @@ def example_call(graph: Graph, summary: ModelSummary) -> str:
     feeds = [end for end in summary.inputs if end.likely and not _has_default(graph, end)]
     lines = ["import numpy as np", "import workbench as wb", "", opening_line(graph)]
     if feeds:
-        lines += ["feeds = {", *(_feed_line(graph, end) for end in feeds), "}"]
+        sizes = choose_sizes([end.dims for end in feeds], requirements, Sizing())
+        lines += ["feeds = {", *(_feed_line(graph, end, shape_for(end.dims, sizes)) for end in feeds), "}"]
     else:
         lines.append("feeds = {}")
     fetched = fetches[0] if len(fetches) == 1 else fetches
@@ -140,6 +141,11 @@ def example_call(graph: Graph, summary: ModelSummary) -> str:
     if any(map(_is_guessed, feeds)):  # on this line, since it is the one that a traceback shows
         run += "  # on made-up feeds: put in your own, or inspect with --shape"
     return "\n".join([*lines, run])
+
+
+def has_open_sides(summary: ModelSummary) -> bool:
+    """Whether an input leaves a size open that is no batch, so that the requirements are worth working out."""
+    return any(end.dims and not all(isinstance(n, int) for n in end.dims[1:] or end.dims) for end in summary.inputs)
 
 
 def _has_default(graph: Graph, end: ModelEnd) -> bool:
@@ -152,14 +158,15 @@ def _is_guessed(end: ModelEnd) -> bool:
     return end.dims is None or not all(isinstance(size, int) for size in end.dims[1:])
 
 
-def _feed_line(graph: Graph, end: ModelEnd) -> str:
+def _feed_line(graph: Graph, end: ModelEnd, shape: tuple[int, ...]) -> str:
     if container := DType.named(end.dtype or "variant").container:
         return f"    {end.name!r}: {_EMPTY[container]},  # made up: it takes {end.dtype}"
     is_text = end.dtype == "string" and node_name(end.tensor) in graph.nodes
     text = text_for(graph, end.tensor) if is_text else PLAIN_TEXT
     if len(text) > _LONGEST_TEXT:
-        return f"    {end.name!r}: {_sample(end, b'')},  # it is decoded or parsed: put in a file's bytes or a record"
-    line = f"    {end.name!r}: {_sample(end, b'' if text == PLAIN_TEXT else text)},"
+        advice = "it is decoded or parsed: put in a file's bytes or a record"
+        return f"    {end.name!r}: {_sample(end, shape, b'')},  # {advice}"
+    line = f"    {end.name!r}: {_sample(end, shape, b'' if text == PLAIN_TEXT else text)},"
     if end.dims is None:
         return f"{line}  # made up: the file gives no shape for this"
     if _is_guessed(end):
@@ -167,12 +174,7 @@ def _feed_line(graph: Graph, end: ModelEnd) -> str:
     return line
 
 
-def _sample(end: ModelEnd, text: bytes) -> str:
-    sizes = []
-    for axis, size in enumerate(end.dims or ()):
-        made_up = OTHER_SIZE if axis else BATCH
-        sizes.append(size if isinstance(size, int) else made_up)
-    shape = tuple(sizes)
+def _sample(end: ModelEnd, shape: tuple[int, ...], text: bytes) -> str:
     if end.dtype == "string":
         return f"np.full({shape}, {text!r}, object)"
     function = "zeros" if shape else "ones"

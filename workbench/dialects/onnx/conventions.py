@@ -3,6 +3,7 @@
 import re
 
 from workbench.analysis.conventions import Conventions
+from workbench.dialects.onnx.metadata import media_metadata
 
 _NEVER = re.compile(r"(?!)")
 
@@ -15,4 +16,5 @@ CONVENTIONS = Conventions(
     gradient_names=_NEVER,
     saver_names=_NEVER,
     control_flow_names=_NEVER,
+    metadata=media_metadata,
 )

@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.shapes import InputShapes, infer_shapes
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
-from workbench.errors import ArgumentError
-from workbench.execution.program import describe
-from workbench.feeds.made_up import IN_PYTHON, FeedOptions, MadeUp
-from workbench.feeds.sharing import Feeder, SharedFeeds
+from workbench.errors import ArgumentError, counted
+from workbench.feeds.files import FeedSource, with_files_read
+from workbench.feeds.made_up import MadeUp
+from workbench.feeds.options import IN_PYTHON, FeedOptions
+from workbench.feeds.sharing import Feeder
 from workbench.graph import Graph
-from workbench.ops import Value
 from workbench.ops.dialect import typed
-from workbench.ops.tensor_list import TensorList
-from workbench.ops.values import own_copy
 from workbench.runtime.compare.blame import DifferenceFinder, Match, as_pair, measure_all
-from workbench.runtime.compare.draws import Draws
-from workbench.runtime.compare.ends import EndMatcher, OutputNames, channel_orders
+from workbench.runtime.compare.ends import EndMatcher, OutputNames
+from workbench.runtime.compare.evidence import Evidence, EvidenceSearch, blankness
 from workbench.runtime.compare.flow import Flow
-from workbench.runtime.compare.measuring import Measurement, error_between, is_array, is_inexact
+from workbench.runtime.compare.measuring import Measurement, between_outputs, is_handle
 from workbench.runtime.compare.pairing import Pairing
 from workbench.runtime.compare.reruns import Reruns
 from workbench.runtime.compare.result import Comparison, Difference, TensorPair
+from workbench.runtime.trials import Runner
 
 TOLERANCE = 1e-4
 _PAIRS_IN_PYTHON = "pairs={name in the first: name in the second}"
@@ -35,7 +34,7 @@ _PAIRS_IN_PYTHON = "pairs={name in the first: name in the second}"
 def compare(
     first: Graph,
     second: Graph,
-    feeds: Mapping[str, Any] | None = None,
+    feeds: FeedSource = None,
     *,
     outputs: Names | None = None,
     input_shapes: InputShapes | None = None,
@@ -45,9 +44,10 @@ def compare(
     """Runs two graphs as written on the same feeds. If their outputs differ, it finds where they part, and why.
 
     The graphs may have other names, layouts and formats. Their inputs and outputs are matched by `pairs`, which maps
-    names of the first to those of the second; else by name; else by type and shape. Without `feeds`, they are made up
-    from the input shapes. Floats agree if they differ by at most `tolerance` times the tensor's scale, which a few
-    huge elements, such as a mask's -1e9, do not set.
+    names of the first to those of the second; else by name; else by type and shape. Without `feeds`, several sets of
+    them are made up. Floats agree if they differ by at most `tolerance` times the tensor's scale, which a few huge
+    elements, such as a mask's -1e9, do not set. An output that the second graph has lost does not agree, and neither
+    does one that is empty or all NaN.
     """
     return compare_for(
         IN_PYTHON, first, second, feeds, outputs=outputs, input_shapes=input_shapes, tolerance=tolerance, pairs=pairs
@@ -58,44 +58,55 @@ def compare_for(
     options: FeedOptions,
     first: Graph,
     second: Graph,
-    feeds: Mapping[str, Any] | None = None,
+    feeds: FeedSource = None,
     *,
     outputs: Names | None = None,
     input_shapes: InputShapes | None = None,
     tolerance: float = TOLERANCE,
     pairs: Mapping[str, str] | None = None,
     pairs_option: str = _PAIRS_IN_PYTHON,
+    makes_up_the_rest: bool = False,
+    tell: Callable[[str], None] = lambda sentence: None,
 ) -> Comparison:
-    """`compare` for a user who gives shapes, feeds and pairs by other options, which its messages then name."""
+    """`compare` for a user who gives shapes, feeds and pairs by other options, which its messages then name.
+
+    With `makes_up_the_rest`, `feeds` need not have every input. `tell` hears what was made of each file.
+    """
     wanted = None if outputs is None else as_list(outputs)
-    _check_arguments(first, second, feeds, wanted, tolerance, pairs)
+    _check_arguments(first, second, wanted, tolerance, pairs)
     graphs = first, second
-    first, second, pairs, fed = typed(first), typed(second), pairs or {}, [*(feeds or input_shapes or ())]
+    first = typed(first)
+    second = typed(second)
+    pairs = pairs or {}
+    given = with_files_read(first, feeds)
+    fed = [*given, *(name for name in input_shapes or () if feeds is None or makes_up_the_rest)]
     names = EndMatcher(first, second, pairs, pairs_option).outputs(wanted, fed)
     ours, theirs = zip(*names.pairs, strict=True)
-    first, second = opened(first, [*ours, *fed, *pairs]), opened(second, [*theirs, *fed, *pairs.values()])
+    first = opened(first, [*ours, *fed, *pairs, *(input_shapes or ())])
+    second = opened(second, [*theirs, *fed, *pairs.values()])
     inputs = EndMatcher(first, second, pairs, pairs_option).inputs(names.pairs, fed)
 
-    feeder, draws = Feeder(first, second, inputs), Draws()
-    if feeds is None:
-        shared = feeder.made_up(ours, input_shapes or {}, options)
+    feeder = Feeder(first, second, inputs, input_shapes or {}, options)
+    given = feeder.prepared(given, tell)
+    maker = feeder.maker(ours, given) if feeds is None or makes_up_the_rest else None
+    if maker is None or not maker.names:
+        evidence = Evidence(feeder.shared(given, MadeUp({}, options)))
     else:
-        shared = feeder.given({name: own_copy(value) for name, value in feeds.items()}, MadeUp({}, options))
+        evidence = EvidenceSearch(Runner(first, ours), Runner(second, theirs), feeder, maker, given, tolerance).run()
+    shared = evidence.feeds
     with shared.made_up.explaining():
-        own = Flow(first, ours, shared.first, shared.pinned, draws)
-        other = Flow(second, theirs, shared.second, (), draws)
+        own = Flow(first, ours, shared.first, shared.pinned, evidence.draws)
+        other = Flow(second, theirs, shared.second, (), evidence.draws)
     inputs = [(a, b) for a, b in inputs if a in own.inputs and b in other.inputs]
-    return _comparison(own, other, dict(inputs), names, tolerance, graphs, shared)
+    return _comparison(own, other, dict(inputs), names, tolerance, graphs, evidence)
 
 
 def _check_arguments(
-    first: object, second: object, feeds: object, outputs: Sequence[str] | None, tolerance: Any, pairs: object
+    first: object, second: object, outputs: Sequence[str] | None, tolerance: Any, pairs: object
 ) -> None:
     for graph in (first, second):
         if not isinstance(graph, Graph):
             raise ArgumentError(f"compare takes graphs, not a {type(graph).__name__}. Open a file with wb.load first.")
-    if not isinstance(feeds, Mapping | None):
-        raise ArgumentError(f"feeds must map names to arrays, as in {{'x': array}}, but is a {type(feeds).__name__}.")
     if not isinstance(pairs, Mapping | None):
         raise ArgumentError(f"Give {_PAIRS_IN_PYTHON}, not a {type(pairs).__name__}.")
     if outputs is not None and not outputs:
@@ -111,21 +122,21 @@ def _comparison(
     names: OutputNames,
     tolerance: float,
     graphs: tuple[Graph, Graph],
-    shared: SharedFeeds,
+    evidence: Evidence,
 ) -> Comparison:
     is_one_format = own.graph.context.dialect == other.graph.context.dialect
     outputs: list[TensorPair] = []
     differing: dict[Match, Measurement] = {}
     errors: dict[str, float] = {}
     numbers: dict[tuple[str, str], tuple[int, int]] = {}
-    left_out = list(names.left_out)
+    left_out = [*names.lost, *names.added]
     for position, (a, b) in enumerate(names.pairs):
         results = own.results[position], other.results[position]
-        if all(map(_is_handle, results)):
+        if all(map(is_handle, results)):
             left_out.append(a)
             continue
         match = own.outputs[position], other.outputs[position]
-        measurement = _between_outputs(*results, is_one_format=is_one_format)
+        measurement = between_outputs(*results, is_one_format=is_one_format)
         outputs.append(as_pair(match, measurement)._replace(first=a, second=b))
         numbers[a, b] = match[0].number, match[1].number
         errors[own.graph.label(own.graph.find_tensor(a, fetched=True) or a)] = measurement.error
@@ -143,32 +154,44 @@ def _comparison(
         first_difference=difference.pair.first if difference else None,
         errors={pair.first: pair.error for pair in pairs} | errors,
         detail=_detail(difference) if difference else "",
-        note=shared.made_up.note,
+        note=_note(evidence),
         difference=difference,
         inputs=inputs,
         outputs=tuple(outputs),
         pairs=pairs,
         left_out=tuple(left_out),
         tolerance=tolerance,
+        lost=tuple(names.lost),
+        unseen=_unseen(own, names, evidence),
+        made_up=tuple(evidence.feeds.made_up.feeds),
         graphs=graphs,
-        feeds=(shared.first, shared.second),
+        feeds=(evidence.feeds.first, evidence.feeds.second),
         _reruns=Reruns(own, other, numbers),
     )
 
 
-def _is_handle(value: Value) -> bool:
-    return not is_array(value) and not isinstance(value, list | dict | TensorList | None)
+def _unseen(own: Flow, names: OutputNames, evidence: Evidence) -> dict[str, str]:
+    """Why each output that never held anything to compare did not. One that no feed can fill is no such output."""
+    reasons = {
+        name: blankness(value)
+        for position, ((name, _), value) in enumerate(zip(names.pairs, own.results, strict=True))
+        if position not in evidence.shown and not is_handle(value)
+    }
+    unseen = {name: reason for name, reason in reasons.items() if reason}
+    if "empty" in unseen.values() and (evidence.shown or len(unseen) < len(reasons)):
+        shapes = infer_shapes(own.graph)
+        return {name: reason for name, reason in unseen.items() if shapes[name].size != 0}
+    return unseen
 
 
-def _between_outputs(a: Value, b: Value, *, is_one_format: bool) -> Measurement:
-    """An output must have the same shape. Only a conversion may move its channels, or widen its integers."""
-    if not (is_array(a) and is_array(b)):
-        return Measurement(error_between(a, b))
-    if is_one_format:
-        is_comparable = describe(a) == describe(b) or is_inexact(a)
-        return Measurement(error_between(a, b) if is_comparable else math.inf)
-    moved = [Measurement(error_between(a, b.transpose(order)), order) for order in channel_orders(b.ndim)]
-    return min([Measurement(error_between(a, b)), *moved], key=lambda measurement: measurement.error)
+def _note(evidence: Evidence) -> str:
+    note = evidence.feeds.made_up.note
+    if evidence.compared + evidence.set_aside < 2:
+        return note
+    tried = f"Compared on {counted(evidence.compared, 'set')} of feeds"
+    if evidence.set_aside:
+        tried += f"; {evidence.set_aside:,} more did not suit the first graph"
+    return f"{tried}. {note}"
 
 
 def _detail(difference: Difference) -> str:

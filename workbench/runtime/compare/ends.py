@@ -11,16 +11,18 @@ from workbench.analysis.ends import ranked_ends
 from workbench.construct.opening import opened
 from workbench.construct.paths import misspelt
 from workbench.errors import ArgumentError, UnknownNameError, listing
+from workbench.feeds.layouts import channel_orders, could_be_equal
 from workbench.graph import Graph, node_name
-from workbench.ops import Binder, Dims, Fact, Role
+from workbench.ops import Binder, Fact, Role
 from workbench.ops.fact import format_dims
 
 
 class OutputNames(NamedTuple):
-    """The outputs to compare, as each graph names them, and those that have no counterpart."""
+    """The outputs to compare, as each graph names them, and those of each that have no counterpart."""
 
     pairs: list[tuple[str, str]]
-    left_out: list[str]
+    lost: Sequence[str] = ()
+    added: Sequence[str] = ()
 
 
 def name_in(graph: Graph, other: Graph, name: str, *, fetched: bool = False) -> str:
@@ -29,17 +31,6 @@ def name_in(graph: Graph, other: Graph, name: str, *, fetched: bool = False) -> 
         return name
     tensor = other.label(other.find_tensor(name, fetched=fetched) or name)
     return tensor if graph.find_tensor(tensor) else name
-
-
-def channel_orders(rank: int) -> list[tuple[int, ...]]:
-    """The orders of axes that bring the channels from last to first, and from first to last."""
-    return [(0, rank - 1, *range(1, rank - 1)), (0, *range(2, rank), 1)] if rank > 2 else []
-
-
-def could_be_equal(a: Dims | None, b: Dims | None) -> bool:
-    if a is None or b is None:
-        return True
-    return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=True) if type(x) is type(y) is int)
 
 
 def _has(graph: Graph, name: str) -> bool:
@@ -79,7 +70,7 @@ class EndMatcher:
         """The pairs for these names, which may be either graph's; by default for all outputs."""
         if wanted is None:
             return self._all_outputs(fed)
-        return OutputNames([self._output(name, fed) for name in wanted], [])
+        return OutputNames([self._output(name, fed) for name in wanted])
 
     def _output(self, name: str, fed: Iterable[str]) -> tuple[str, str]:
         for pair in self._given(inputs=False, fed=fed):
@@ -105,7 +96,7 @@ class EndMatcher:
                 pairs.append((a, b))
         ours, theirs = self._other_outputs(pairs)
         if not pairs and len(ours) == len(theirs) == 1:
-            return OutputNames([(ours[0], theirs[0])], [])
+            return OutputNames([(ours[0], theirs[0])])
         pairs += self._by_type("outputs", ours, theirs)
         if not pairs:
             raise ArgumentError(
@@ -113,7 +104,7 @@ class EndMatcher:
                 f"shape, of one of the second ({self._described(self.second, theirs)}). Pair them with {self.option}."
             )
         ours, theirs = self._other_outputs(pairs)
-        return OutputNames(pairs, [*ours, *theirs])
+        return OutputNames(pairs, ours, theirs)
 
     def _tensors(self, pairs: Sequence[tuple[str, str]], *, fetched: bool = False) -> tuple[set[str], set[str]]:
         ours = {self.first.find_tensor(a, fetched=fetched) or a for a, _ in pairs}
@@ -143,12 +134,13 @@ class EndMatcher:
         first, second = self.first, self.second
         ours, theirs = _needed_inputs(first, [a for a, _ in outputs]), _needed_inputs(second, [b for _, b in outputs])
         pairs = self._given(inputs=True, fed=fed)
+        in_first, in_second = self._tensors(pairs)
         for a, b in map(self._namesakes, [*fed, *ours, *theirs]):
-            in_first, in_second = self._tensors(pairs)
             x, y = first.find_tensor(a), second.find_tensor(b)
             if x and y and x not in in_first and y not in in_second:
                 pairs.append((a, b))
-        in_first, in_second = self._tensors(pairs)
+                in_first.add(x)
+                in_second.add(y)
         ours = [name for name in ours if first.tensor(name) not in in_first]
         theirs = [name for name in theirs if second.tensor(name) not in in_second]
         return [*pairs, *self._by_type("inputs", ours, theirs)]

@@ -16,7 +16,6 @@ import networkx as nx
 import numpy as np
 
 from workbench.construct.paths import Hop
-from workbench.construct.state import writes_state
 from workbench.execution import Place, Task
 from workbench.execution.program import describe
 from workbench.graph import Graph
@@ -25,8 +24,7 @@ from workbench.ops.roles import BranchOp, CallerOp, LoopOp
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.compare.draws import Draws, is_draw
 from workbench.runtime.compare.sketch import Sketch, sketch_of
-from workbench.runtime.plans import Plan
-from workbench.runtime.session import Session
+from workbench.runtime.trials import Runner
 
 FlowArguments: TypeAlias = tuple[Graph, Sequence[str], Mapping[str, Any], Collection[str], Draws]
 
@@ -69,7 +67,7 @@ class Flow:
     ) -> None:
         self.graph = graph
         self._fetches, self._feeds, self._pinned, self._draws = fetches, feeds, pinned, draws
-        self._plan: Plan | None = None
+        self._runner = Runner(graph, fetches)
         self.tensors: list[Computed] = []
         self.inputs: dict[str, Computed] = {}
         self.outputs: list[Computed] = []
@@ -91,8 +89,7 @@ class Flow:
         self.tensors.append(tensor)
 
     def _run(self, see: Callable[[Computed, Value], None], replaced: Mapping[int, Value]) -> list[Value]:
-        plan = self._plan or Session(self.graph, optimize=False).plan(list(self._fetches), list(self._feeds), ())
-        self._plan = None if plan.graph.derived(writes_state) else plan  # each run must start from the same state
+        plan = self._runner.plan(self._feeds)
         nodes = dict(zip(self._feeds, plan.arguments, strict=True))
         follower = _Follower({nodes[name] for name in self._pinned}, self._draws, see, replaced)
         self._draws.begin_run()

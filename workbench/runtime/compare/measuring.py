@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.execution.program import describe
+from workbench.feeds.layouts import channel_orders
 from workbench.graph import Array, DType
 from workbench.ops import Value
 from workbench.ops.tensor_list import TensorList
@@ -33,6 +35,11 @@ def is_array(value: Value) -> bool:
     return isinstance(value, np.ndarray | np.generic)
 
 
+def is_handle(value: Value) -> bool:
+    """Whether a value is a resource, which has no contents to compare."""
+    return not is_array(value) and not isinstance(value, list | dict | TensorList | None)
+
+
 def is_inexact(array: Array) -> bool:
     dtype = DType.of(array.dtype)
     return dtype.is_float or dtype.is_complex
@@ -53,6 +60,17 @@ def error_between(a: Value, b: Value) -> float:
     if is_inexact(a):
         return _float_error(_widened(a), _widened(b))
     return 0.0 if np.array_equal(_as_bytes(a), _as_bytes(b)) else math.inf
+
+
+def between_outputs(a: Value, b: Value, *, is_one_format: bool) -> Measurement:
+    """An output must have the same shape. Only a conversion may move its channels, or widen its integers."""
+    if not (is_array(a) and is_array(b)):
+        return Measurement(error_between(a, b))
+    if is_one_format:
+        is_comparable = describe(a) == describe(b) or is_inexact(a)
+        return Measurement(error_between(a, b) if is_comparable else math.inf)
+    moved = [Measurement(error_between(a, b.transpose(order)), order) for order in channel_orders(b.ndim)]
+    return min([Measurement(error_between(a, b)), *moved], key=lambda measurement: measurement.error)
 
 
 def _widened(array: Array) -> Array:

@@ -89,12 +89,13 @@ class Difference:
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Displayable):
-    """The verdict on two graphs, which is true if their `outputs` agree.
+    """The verdict on two graphs, which is true if their `outputs` agree, and none is `lost` or `unseen`.
 
     `first_difference` names the tensor of the first graph at which they part, or is None. `detail` says why, and
     `difference` has that as data. `pairs` has every tensor that has a counterpart, in running order, and `errors` has
-    their errors by name. `note` says which feeds were made up, and `left_out` names the outputs with no counterpart.
-    `graphs` has the two graphs, and `feeds` what each was fed.
+    their errors by name. `left_out` names the outputs with no counterpart, and `lost` those of them that are the
+    first graph's. `unseen` says why an output held nothing to compare. `made_up` names the feeds that were made up,
+    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed.
     """
 
     first_difference: str | None
@@ -108,19 +109,31 @@ class Comparison(Displayable):
     left_out: tuple[str, ...] = ()
     tolerance: float = 0.0
     _: KW_ONLY
+    lost: tuple[str, ...] = ()
+    unseen: Mapping[str, str] = field(default_factory=dict)
+    made_up: tuple[str, ...] = ()
     graphs: tuple[Graph, Graph] = field(compare=False)
     feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
     _reruns: Reruns = field(compare=False)
 
     def __bool__(self) -> bool:
-        return self.first_difference is None
+        return self.first_difference is None and not self.lost and not self.unseen and bool(self.outputs)
 
     @property
     def headline(self) -> str:
         """The verdict, as a clause."""
+        feeds = ", on made-up feeds" if self.made_up else ""
         if self.first_difference is not None:
-            return f"the graphs first part at {self.first_difference}: {self.detail}"
-        verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}"
+            return f"the graphs first part at {self.first_difference}: {self.detail}{feeds}"
+        if self.lost:
+            rest = f"; the rest agree{feeds}" if not self.unseen else ""
+            return f"the second graph has no counterpart of the output {listing(map(repr, self.lost), 3)}{rest}"
+        if self.unseen:
+            blank = listing((f"{name!r} is {reason}" for name, reason in self.unseen.items()), 3)
+            return f"{'the made-up' if self.made_up else 'these'} feeds show nothing to compare: {blank}"
+        if not self.outputs:
+            return f"no output holds anything to compare: {listing(self.left_out, 3)}"
+        verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}{feeds}"
         if hidden := self._hidden_difference:
             verdict += f", although most tensors differ from {hidden.first} on. Try other feeds, or compare at that one"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict

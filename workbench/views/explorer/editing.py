@@ -6,12 +6,16 @@ import base64
 from collections.abc import Mapping
 from dataclasses import replace
 
-from workbench.feeds.files import FeedFile, FeedText
+from workbench.errors import ArgumentError
+from workbench.feeds.files import FeedFile
+from workbench.feeds.literals import FeedText, parse_value
+from workbench.feeds.pixels import as_pixels
+from workbench.feeds.sounds import as_rate
 from workbench.graph import node_name
 from workbench.views.model.diagram import Diagram
-from workbench.views.parsing import parse_shape, parse_value
+from workbench.views.parsing import parse_shape
 from workbench.views.protocol.requests import Upload
-from workbench.views.workspace.feeding import NAMING, plain_sizes
+from workbench.views.workspace.feeding import plain_sizes
 from workbench.views.workspace.workspace import Workspace
 
 
@@ -59,14 +63,29 @@ def fed(workspace: Workspace, name: str, text: str, path: str, upload: Upload | 
     graph = workspace.graph
     new: Mapping[str, object] = {}
     if upload is not None:
-        new = FeedFile(upload["name"], base64.b64decode(upload["base64"])).feeds(graph, name, NAMING)
+        new = FeedFile(upload["name"], base64.b64decode(upload["base64"])).feeds(graph, name)
     elif path.strip():
-        new = FeedFile.read(path.strip()).feeds(graph, name, NAMING)
+        new = FeedFile.read(path.strip()).feeds(graph, name)
     elif text.strip():
         new = {name: FeedText(text)}
     replaced = set(filter(None, map(graph.find_tensor, [name, *new])))
     kept = {key: feed for key, feed in workspace.feeds.items() if graph.find_tensor(key) not in replaced}
     return workspace.with_run({**kept, **new} if name or new else {}, workspace.executor)
+
+
+def with_setting(workspace: Workspace, name: str, text: str) -> Workspace:
+    """Gives the range of a tensor's picture, or the rate of its sound. Empty text leaves it to the model again."""
+    tensor = workspace.graph.tensor(name)
+    for key, file in workspace.feeds.items():
+        if workspace.graph.find_tensor(key) == tensor and isinstance(file, FeedFile):
+            if not text.strip():
+                changed = replace(file, pixels=None, rate=None)
+            elif file.is_picture:
+                changed = replace(file, pixels=as_pixels(text))
+            else:
+                changed = replace(file, rate=as_rate(text))
+            return workspace.with_run({**workspace.feeds, key: changed}, workspace.executor)
+    raise ArgumentError(f"{name!r} is fed no picture or sound. Give it a file first.")
 
 
 def _name_of(workspace: Workspace, diagram: Diagram, tensor: str) -> str:

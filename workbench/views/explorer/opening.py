@@ -13,8 +13,8 @@ from workbench.views.layout.engine import ENGINE
 if TYPE_CHECKING:
     from workbench.analysis.shapes import InputShapes
     from workbench.construct.extract import Names
+    from workbench.feeds.files import FeedSource
     from workbench.views.explorer.widget import Explorer
-    from workbench.views.workspace.feeding import FeedSource
 
 
 def explore(
@@ -29,7 +29,7 @@ def explore(
 ) -> Explorer:
     """Opens a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison or an instantiation.
 
-    `feeds` are arrays by name, or the path of an .npz or .npy file, a picture or a sound; the rest is generated.
+    `feeds` are as for `Session.run`, and the rest is generated.
     `outputs` cuts the graph to what those need. `mode` is "graph", "shapes", "costs", "folding", "execution" or
     "functions"; by default it suits `thing`. `height` is in pixels; by default it is 640, or less if the window is low.
     """

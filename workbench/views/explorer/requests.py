@@ -53,6 +53,8 @@ def edit(service: Service, request: EditRequest) -> None:
             service.choose(request.get("passes"), request.get("executor"))
         case "feed":
             service.feed(request["name"], request.get("text", ""), request.get("path", ""), request.get("upload"))
+        case "prepare":
+            service.prepare(request["name"], request["text"])
         case "undo":
             service.undo()
         case _:

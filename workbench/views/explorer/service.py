@@ -8,9 +8,8 @@ from dataclasses import replace
 from workbench.errors import ArgumentError
 from workbench.graph.bulk import bulk_work
 from workbench.passes.rewrite import node_count
-from workbench.runtime.compare import compare
 from workbench.views.explorer import payloads
-from workbench.views.explorer.editing import cut_after, cut_before, fed, fixed
+from workbench.views.explorer.editing import cut_after, cut_before, fed, fixed, with_setting
 from workbench.views.explorer.feed_list import feed_list
 from workbench.views.explorer.inspector import Inspector, details_data, story_details
 from workbench.views.explorer.overview import choices, overview, requirements
@@ -140,20 +139,18 @@ class Service:
         workspace = self.workspace
         if workspace.result is workspace.source:
             raise ArgumentError("Nothing is changed yet. Cut the graph, fix an input, or choose passes.")
-        feeds, made_up = workspace.all_feeds()
-        if made_up.feeds and workspace.trace.error is not None:  # that run is held to a budget, and a comparison is not
+        # That run is held to a budget, and a comparison's first is not.
+        if workspace.made_up.feeds and workspace.trace.error is not None:
             return {"good": False, "text": f"Nothing could be checked. {workspace.trace.error}"}
-        if made_up.feeds and all(getattr(output, "size", None) == 0 for output in workspace.trace.outputs):
-            why = "On made-up feeds every output is empty. Give real ones on the Feeds page."
-            return {"good": False, "text": f"Nothing could be checked. {why}"}
         workspace.progress("Running both graphs")
-        named = {workspace.name_in_source(name): value for name, value in feeds.items()}
-        outputs = workspace.edits.fetches(workspace.source)
-        with made_up.explaining():
-            outcome = compare(workspace.source, workspace.result, named, outputs=outputs)
-        sizes = f"{node_count(workspace.source)} → {node_count(workspace.result)} nodes"
+        outcome = workspace.compare(
+            workspace.source, workspace.result, outputs=workspace.edits.fetches(workspace.source)
+        )
         verdict = outcome.headline[0].upper() + outcome.headline[1:]
-        return {"good": bool(outcome), "text": f"{verdict}. {sizes}, run on what the Feeds page shows."}
+        if outcome.unseen and outcome.first_difference is None:
+            return {"good": False, "text": f"Nothing could be checked. {verdict}. Give others on the Feeds page."}
+        sizes = f"{node_count(workspace.source)} → {node_count(workspace.result)} nodes"
+        return {"good": bool(outcome), "text": f"{verdict}. {sizes}."}
 
     def save(self, path: str, insists: bool = False) -> Verdict:
         """Saves the edited graph. Unless the user insists, it replaces nothing, and saves nothing that cannot work."""
@@ -194,6 +191,10 @@ class Service:
     def feed(self, name: str, text: str = "", path: str = "", upload: Upload | None = None) -> None:
         """Feeds a tensor what was typed or is in a file. With none of these it is generated again, or all are."""
         self._push(fed(self.workspace, name, text, path, upload))
+
+    def prepare(self, name: str, text: str) -> None:
+        """Gives the range of the picture that a tensor is fed, or the rate of its sound."""
+        self._push(with_setting(self.workspace, name, text))
 
     def undo(self) -> None:
         if len(self.history) > 1:

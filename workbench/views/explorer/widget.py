@@ -180,7 +180,7 @@ class Explorer(CollectableWidget):
             case "export":
                 data = self.picture(request["theme"]).encoded(request["format"])
                 return ExportedFile(base64=base64.b64encode(data).decode())
-            case "cut" | "fix" | "choose" | "feed" | "undo":
+            case "cut" | "fix" | "choose" | "feed" | "prepare" | "undo":
                 self._edit(request)
                 return None
             case _:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from workbench.views.protocol.pictures import DiagramData, Look, MarkedPicture
 from workbench.views.protocol.stories import Labelled, PlaceData, StoryData
@@ -167,6 +167,13 @@ class Choices(TypedDict):
     can_save_a_folder: bool
 
 
+class FeedSetting(TypedDict):
+    """What the user may say of a picture or a sound, and has said."""
+
+    kind: Literal["pixels", "rate"]
+    text: str
+
+
 class FeedData(TypedDict):
     name: str
     type: str
@@ -175,6 +182,7 @@ class FeedData(TypedDict):
     is_given: bool
     text: str
     """What the user typed for it, if anything."""
+    setting: FeedSetting | None
     value: Preview | None
 
 

@@ -132,11 +132,19 @@ class FeedRequest(TypedDict):
     upload: NotRequired[Upload]
 
 
+class PrepareRequest(TypedDict):
+    """Gives the range of the picture that the tensor `name` is fed, or the rate of its sound."""
+
+    method: Literal["prepare"]
+    name: str
+    text: str
+
+
 class UndoRequest(TypedDict):
     method: Literal["undo"]
 
 
-EditRequest: TypeAlias = CutRequest | FixRequest | ChooseRequest | FeedRequest | UndoRequest
+EditRequest: TypeAlias = CutRequest | FixRequest | ChooseRequest | FeedRequest | PrepareRequest | UndoRequest
 Question: TypeAlias = Query | PairRequest | CheckRequest | SaveRequest | CodeRequest
 KernelRequest: TypeAlias = Question | ExportRequest | EditRequest
 

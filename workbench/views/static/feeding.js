@@ -1,12 +1,16 @@
 // The controls that give a kernel other feeds: typed in, uploaded, or from a file that the kernel can read.
 
-/** @import { FeedData } from "./protocol.js" */
+/** @import { FeedData, FeedSetting } from "./protocol.js" */
 /** @import { KernelHost } from "./widget.js" */
 import { button, labelled, textField } from "./controls.js";
 import { html } from "./dom.js";
 import { toBase64 } from "./util.js";
 
 const LARGEST_UPLOAD = 7 << 20; // in base64, this is just within what a Jupyter server takes in one message
+const SETTINGS = {
+  pixels: ["Pixels", "0..255, 0..1, -1..1, imagenet"],
+  rate: ["Rate", "in Hz, such as 16000"],
+};
 
 /**
  * @param {KernelHost} host
@@ -22,7 +26,8 @@ export function feedControls(host, feed) {
   const example = feed.type.startsWith("string") ? "a text" : "a number or a list";
   return [
     labelled("value", textField(`Feed for ${name}`, feed.text, fromText, example)),
-    labelled("file", textField(`File for ${name}`, "", fromPath, "path of a picture, .wav or .npy")),
+    labelled("file", textField(`File for ${name}`, "", fromPath, "path of a picture, sound or .npy")),
+    feed.setting && settingField(host, name, feed.setting),
     html(
       "div",
       { class: "wb-actions" },
@@ -30,6 +35,19 @@ export function feedControls(host, feed) {
       feed.is_given && button("Generate", () => host.edit({ method: "feed", name })),
     ),
   ];
+}
+
+/**
+ * The field for the range of a picture's pixels, or for the rate of a sound.
+ * @param {KernelHost} host
+ * @param {string} name
+ * @param {FeedSetting} setting
+ */
+function settingField(host, name, { kind, text }) {
+  const [label, example] = SETTINGS[kind];
+  /** @param {string} text */
+  const onchange = (text) => host.edit({ method: "prepare", name, text });
+  return labelled(kind, textField(`${label} for ${name}`, text, onchange, example));
 }
 
 /**

@@ -228,6 +228,12 @@ export interface Choices {
   can_save_a_folder: boolean;
 }
 
+/** What the user may say of a picture or a sound, and has said. */
+export interface FeedSetting {
+  kind: "pixels" | "rate";
+  text: string;
+}
+
 export interface FeedData {
   name: string;
   /** What the tensor takes. */
@@ -236,6 +242,7 @@ export interface FeedData {
   is_given: boolean;
   /** What the user typed for it, if anything. */
   text: string;
+  setting: FeedSetting | null;
   value: Preview | null;
 }
 
@@ -497,11 +504,18 @@ export interface FeedRequest {
   upload?: Upload;
 }
 
+/** Gives the range of the picture that the tensor `name` is fed, or the rate of its sound. */
+export interface PrepareRequest {
+  method: "prepare";
+  name: string;
+  text: string;
+}
+
 export interface UndoRequest {
   method: "undo";
 }
 
-export type EditRequest = CutRequest | FixRequest | ChooseRequest | FeedRequest | UndoRequest;
+export type EditRequest = CutRequest | FixRequest | ChooseRequest | FeedRequest | PrepareRequest | UndoRequest;
 
 export type Question = Query | PairRequest | CheckRequest | SaveRequest | CodeRequest;
 

@@ -30,7 +30,9 @@ MODE_OF: dict[type, Mode] = {
 def feeds_behind(thing: object) -> Mapping[str, Any]:
     if isinstance(thing, Trace):
         return {tensor: value for tensor, value in thing.ends.feeds.items() if thing.graph.find_tensor(tensor)}
-    return thing.feeds[0] if isinstance(thing, Comparison) else {}
+    if not isinstance(thing, Comparison):
+        return {}
+    return {name: value for name, value in thing.feeds[0].items() if name not in thing.made_up}
 
 
 def edits_behind(thing: object) -> Edits:

@@ -14,12 +14,14 @@ from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
-from workbench.feeds.made_up import MadeUp
+from workbench.feeds.files import FeedSource, with_files_read
+from workbench.feeds.made_up import FeedMaker, MadeUp
+from workbench.feeds.options import MissingSettingError
 from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact
 from workbench.passes import Rewrite, freeze
-from workbench.runtime.compare import Comparison, compare
+from workbench.runtime.compare import Comparison, compare_for
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
 from workbench.views.model.diagrams import Diagrams
@@ -35,7 +37,7 @@ from workbench.views.stories.functions import FunctionsStory, instantiate_calls
 from workbench.views.stories.shapes import ShapesStory
 from workbench.views.summary import opening_line
 from workbench.views.workspace.edits import PASSES, Edits
-from workbench.views.workspace.feeding import Feed, FeedSource, given_feeds, missing_feeds, prepared
+from workbench.views.workspace.feeding import IN_VIEWS, Feed, inner_shapes, prepared
 from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, feeds_behind, graph_of
 from workbench.views.workspace.running import Progress, trace_run
 
@@ -75,7 +77,7 @@ class Workspace:
         compared = thing if isinstance(thing, Comparison) else None
         if compared is not None and (input_shapes or outputs):
             raise ArgumentError("A comparison is shown as it was made. Give input_shapes= and outputs= to wb.compare.")
-        fed = {**feeds_behind(thing), **given_feeds(own, feeds)}
+        fed = {**feeds_behind(thing), **with_files_read(own, feeds)}
         if input_shapes is None:
             input_shapes = edits.input_shapes
         graph = opened(own, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
@@ -164,16 +166,40 @@ class Workspace:
             if not self._is_cut_off(name):
                 tensor = graph.tensor(name)
                 wanted = facts.get(tensor, Fact(None, None))
-                found[tensor] = prepared(name, given, wanted, is_shape_fixed=tensor in fixed)
+                found[tensor] = prepared(graph, name, given, wanted, is_shape_fixed=tensor in fixed)
         for name, value in self.edits.values_in(graph).items():
             found[graph.tensor(name)] = Feed(value, "Fixed on the Edit page.")
         return found
 
+    @property
+    def given_values(self) -> dict[str, Any]:
+        """The values of `own_feeds`. It raises while a file waits for its range or its rate."""
+        for feed in self.own_feeds.values():
+            if feed.question:
+                raise MissingSettingError(feed.question)
+        return {tensor: feed.value for tensor, feed in self.own_feeds.items() if feed.value is not None}
+
+    @cached_property
+    def made_up(self) -> MadeUp:
+        """Generated feeds for the inputs that the user's leave out."""
+        if isinstance(self.given, Comparison):
+            fed = self.given.feeds[0]
+            return MadeUp({name: fed[name] for name in fed if name in self.given.made_up}, IN_VIEWS)
+        shapes = inner_shapes(self.diagrams.top.shapes, self.input_shapes)
+        fetches = self.edits.fetches(self.source)
+        return FeedMaker(self.graph, fetches, given=self.given_values, input_shapes=shapes, options=IN_VIEWS).make()
+
     def all_feeds(self) -> tuple[dict[str, Any], MadeUp]:
         """The user's feeds with generated ones for the rest, and which of them were generated."""
-        given = {tensor: feed.value for tensor, feed in self.own_feeds.items() if feed.value is not None}
-        made_up = missing_feeds(self.diagrams.top.shapes, given, self.input_shapes, self.edits.fetches(self.source))
-        return {**made_up.feeds, **given}, made_up
+        return {**self.made_up.feeds, **self.given_values}, self.made_up
+
+    def compare(self, first: Graph, second: Graph, **options: Any) -> Comparison:
+        """Compares two graphs on the user's feeds, and on several sets of generated ones for the rest."""
+        given = {self.name_in_source(tensor): value for tensor, value in self.given_values.items()}
+        shapes: dict[str, Any] = {self.name_in_source(name): None for name in self.made_up.feeds}
+        for tensor, shape in inner_shapes(self.diagrams.top.shapes, self.input_shapes).items():
+            shapes[self.name_in_source(tensor)] = shape
+        return compare_for(IN_VIEWS, first, second, given, input_shapes=shapes, makes_up_the_rest=True, **options)
 
     def name_in_source(self, name: str) -> str:
         """For a tensor of the graph: the name of the input that it is, which a cut has left as the user gave it."""
@@ -225,12 +251,12 @@ class Workspace:
             return self.given
         assert self.compared is not None
         self.progress("Running both graphs")
-        feeds, made_up = self.all_feeds()
-        named = {self.name_in_source(name): value for name, value in feeds.items()}
         outputs = {pair.first: pair.second for pair in self.compared.outputs}
-        pairs, tolerance = {**self.compared.inputs, **outputs}, self.compared.tolerance
-        with made_up.explaining():
-            return compare(*self.compared.graphs, named, outputs=list(outputs), pairs=pairs, tolerance=tolerance)
+        pairs = {**self.compared.inputs, **outputs}
+        again = self.compare(
+            *self.compared.graphs, outputs=list(outputs), pairs=pairs, tolerance=self.compared.tolerance
+        )
+        return replace(again, lost=self.compared.lost, left_out=self.compared.left_out)
 
     @cached_property
     def trace(self) -> Trace:

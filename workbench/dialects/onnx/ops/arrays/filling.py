@@ -16,6 +16,7 @@ from workbench.graph.dtypes import FLOAT32
 from workbench.kernels.arrays import is_half
 from workbench.kernels.indexing import one_hot
 from workbench.ops.base import Inferred, Value
+from workbench.ops.demands import Lookup
 from workbench.ops.fact import SMALL, Fact
 from workbench.ops.rules import axis_of, broadcast_dims, dims_from, non_negative, same, unknown
 
@@ -152,6 +153,9 @@ class OneHot(OnnxOp):
         axis = axis_of(self.axis, len(indices.dims) + 1)
         count = depth.scalar if depth.value is None else int(depth.value.item())
         return (*indices.dims[:axis], non_negative(count, "its depth"), *indices.dims[axis:])
+
+    def selection(self, indices: Fact, depth: Fact, values: Fact) -> Lookup | None:
+        return Lookup(0, depth.scalar if depth.value is None else int(depth.value.item()), from_the_end=True)
 
     def compute(self, indices: Array, depth: Array, values: Array) -> Value:
         shape = self.shapes(*map(Fact.of, (indices, depth, values)))

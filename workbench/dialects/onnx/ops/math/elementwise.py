@@ -86,7 +86,7 @@ def _either_alone(a: Size, b: Size) -> Size:
 
 elementwise("Add", np.add, operator.add, keeps_sign=True, commutative=True, operator="+")
 elementwise("Sub", np.subtract, operator.sub, operator="-")
-elementwise("Mul", np.multiply, operator.mul, keeps_sign=True, commutative=True)
+elementwise("Mul", np.multiply, operator.mul, keeps_sign=True, commutative=True, operator="*")
 elementwise("Max", _of_all(np.maximum), _of_all(maximum), keeps_sign=True)
 elementwise("Min", _of_all(np.minimum), _of_all(minimum), keeps_sign=True)
 elementwise("Sum", _of_all(np.add))
@@ -163,6 +163,7 @@ class Div(Elementwise):
 
     keeps_sign = True
     takes_out = True
+    operator = "/"
 
     def compute_sizes(self, *operands: Fact) -> Value:
         return _on_sizes_alone(floor_divide, *operands)

@@ -14,6 +14,7 @@ from workbench.graph.dim import ceil_divide, equal, maximum
 from workbench.kernels.arrays import narrowed, widened, zeros
 from workbench.kernels.indexing import one_hot
 from workbench.ops.base import Inferred, Op, Value
+from workbench.ops.demands import Lookup
 from workbench.ops.fact import SMALL, Fact
 from workbench.ops.rules import axis_of, broadcast_dims, dims_from, non_negative
 from workbench.ops.tensor_list import zeros_like
@@ -146,6 +147,9 @@ class OneHot(Op):
             return None
         axis = axis_of(self.axis, len(indices.dims) + 1)
         return (*indices.dims[:axis], non_negative(depth.scalar, "its depth"), *indices.dims[axis:])
+
+    def selection(self, indices: Fact, depth: Fact, on: Fact, off: Fact) -> Lookup | None:
+        return Lookup(0, depth.scalar)
 
     def run(self, indices: Array, depth: Array, on: Array, off: Array) -> Value:
         checked(self, indices, depth, on, off)

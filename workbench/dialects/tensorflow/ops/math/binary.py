@@ -59,7 +59,7 @@ elementwise(
 )  # joins strings, so it does not commute
 elementwise("AddV2", np.add, operator.add, operator.add, keeps_sign=True, commutative=True, operator="+")
 elementwise("Sub", np.subtract, operator.sub, operator.sub, operator="-")
-elementwise("Mul", np.multiply, operator.mul, operator.mul, keeps_sign=True, commutative=True)
+elementwise("Mul", np.multiply, operator.mul, operator.mul, keeps_sign=True, commutative=True, operator="*")
 elementwise("Maximum", np.maximum, maximum, keeps_sign=True, commutative=True)
 elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
 elementwise("SquaredDifference", squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
@@ -103,6 +103,7 @@ class Divide(Elementwise):
 
     keeps_sign = True
     takes_out = True
+    operator = "/"
     function = np.divide
     on_sizes = _if_not_negative(floor_divide)
 

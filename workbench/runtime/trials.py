@@ -1,0 +1,95 @@
+"""Tries made-up feeds on a graph, within limits: a number that was meant for a pixel may turn out to be a count."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from workbench.analysis.budget import check_size
+from workbench.construct.state import writes_state
+from workbench.errors import ArgumentError, ExecutionError, ShapeError
+from workbench.execution import Observer, Place, Task
+from workbench.feeds.made_up import FIRST_TRIES, FeedMaker, MadeUp, Recipe
+from workbench.graph import Graph
+from workbench.graph.arrays import fingerprint
+from workbench.ops import Value
+from workbench.runtime.plans import Plan
+from workbench.runtime.session import Session
+
+_MOST_NODES = 200_000  # more than the graph has
+_LARGE = 1 << 16  # elements
+
+
+class Limits:
+    """An observer that fails a run which does not end, or whose tensors grow huge."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._most = _MOST_NODES + len(graph.nodes)
+        self._count = 0
+
+    def visit(
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        self._count += 1
+        try:
+            if self._count > self._most:
+                raise ValueError(f"the run was stopped after {self._most:,} nodes")
+            if not task.op.elementwise or any(getattr(value, "size", 0) > _LARGE for value in inputs):
+                check_size(task.op, inputs)
+        except ValueError as error:
+            raise task.failure(error, inputs) from None
+        return compute()
+
+    def skip(self, task: Task, place: Place) -> None:
+        pass
+
+
+class Runner:
+    """Runs a graph as written on feeds of the same names, each time from the state after its `initializers`."""
+
+    def __init__(self, graph: Graph, fetches: Sequence[str], initializers: Sequence[str] = ()) -> None:
+        self.graph = graph
+        self.fetches = fetches
+        self._initializers = initializers
+        self._plan: Plan | None = None
+
+    def plan(self, feeds: Iterable[str]) -> Plan:
+        """The plan for the next run."""
+        if self._plan is not None:
+            return self._plan
+        session = Session(self.graph, optimize=False)
+        for name in self._initializers:
+            session.run([], targets=name)
+        plan = session.plan(list(self.fetches), list(feeds), ())
+        if not plan.graph.derived(writes_state):
+            self._plan = plan
+        return plan
+
+    def run(self, feeds: Mapping[str, Any], observer: Observer | None) -> list[Value]:
+        return self.plan(feeds).run(list(feeds.values()), observer)
+
+
+def new_feeds(maker: FeedMaker, recipes: Iterable[Recipe], seen: set[Hashable]) -> Iterator[tuple[Recipe, MadeUp]]:
+    """The feeds of each recipe, unless they were `seen` before or would be too large."""
+    for recipe in recipes:
+        try:
+            made_up = maker.make(recipe)
+        except ArgumentError:
+            if not seen:
+                raise
+            continue
+        key = tuple(map(fingerprint, made_up.feeds.values()))
+        if key not in seen:
+            seen.add(key)
+            yield recipe, made_up
+
+
+def runnable_feeds(maker: FeedMaker, runner: Runner, given: Mapping[str, Any]) -> MadeUp:
+    """Made-up feeds on which, with the `given` ones, the graph runs. If there are none, those that suit most models."""
+    for recipe, made_up in new_feeds(maker, FIRST_TRIES, set()) if maker.names else ():
+        try:
+            runner.run({**given, **made_up.feeds}, None if recipe is FIRST_TRIES[0] else Limits(runner.graph))
+        except (ExecutionError, ShapeError):
+            continue
+        return made_up
+    return maker.make()
