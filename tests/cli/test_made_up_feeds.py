@@ -7,8 +7,8 @@ import workbench as wb
 from workbench.analysis.summary import summarize
 from workbench.cli import main
 from workbench.errors import ExecutionError
+from workbench.views.example_call import example_call
 from workbench.views.explorer.service import Service
-from workbench.views.summary import example_call
 from workbench.views.workspace.workspace import Workspace
 
 GUESS = "made up, and may not suit the model: 'x' with shape []"

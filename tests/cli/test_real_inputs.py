@@ -11,7 +11,7 @@ from PIL import Image
 import workbench as wb
 from workbench import op
 from workbench.cli import main
-from workbench.feeds.made_up import sample_feeds
+from workbench.feeds.made_up import FeedMaker
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 GREY = np.array(Image.fromarray(PIXELS).convert("L"))
@@ -192,7 +192,7 @@ def in_a_loop(x):
 def test_a_made_up_string_suits_what_parses_it(model, expected):
     with wb.Builder() as b:
         graph = b.graph(y=model(b.placeholder("x", "string", (None,))))
-    assert wb.Session(graph, optimize=False).run("y", sample_feeds(graph)).tolist() == expected
+    assert wb.Session(graph, optimize=False).run("y", FeedMaker(graph).make().feeds).tolist() == expected
 
 
 def test_the_call_to_paste_has_a_valid_string_or_asks_for_one(capsys):

@@ -8,7 +8,8 @@ import pytest
 import workbench as wb
 from tests.views import graphs
 from workbench.cli import feeding, values
-from workbench.views.parsing import parse_shape, parse_value
+from workbench.feeds.literals import parse_value
+from workbench.views.parsing import parse_shape
 from workbench.views.workspace.workspace import Workspace
 
 
@@ -48,7 +49,7 @@ def test_feed_files(name, tmp_path, monkeypatch):
     np.save(tmp_path / "plain.npy", array)
     np.savez(tmp_path / "unnamed.npz", array)
     np.savez(tmp_path / "named.npz", x=array)
-    np.testing.assert_equal(feeding.feeds(graph, Namespace(feed=[f"~/{name}"])), {"x": array})
+    np.testing.assert_equal(feeding.feeds(graph, Namespace(feed=[f"~/{name}"], pixels=None, rate=None)), {"x": array})
     np.testing.assert_equal(Workspace.of(graph, feeds=f"~/{name}").feeds, {"x": array})
 
 
@@ -56,6 +57,6 @@ def test_an_array_without_a_name_cannot_choose_between_inputs(tmp_path):
     path = tmp_path / "plain.npy"
     np.save(path, np.ones(3))
     with pytest.raises(wb.WorkbenchError, match=r"--feed NAME=.*x, index"):
-        feeding.feeds(graphs.going_wrong(), Namespace(feed=[str(path)]))
+        feeding.feeds(graphs.going_wrong(), Namespace(feed=[str(path)], pixels=None, rate=None))
     with pytest.raises(wb.WorkbenchError, match=r"numpy.savez.*x, index"):
         Workspace.of(graphs.going_wrong(), feeds=path)

@@ -6,7 +6,8 @@ import pytest
 import workbench as wb
 from tests.views import graphs
 from workbench.analysis.summary import summarize
-from workbench.views.summary import example_call, summary_json, summary_text
+from workbench.views.example_call import example_call
+from workbench.views.summary import summary_json, summary_text
 
 
 def text_of(graph):

@@ -24,7 +24,7 @@ from workbench.graph import Array, Graph
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
 from workbench.runtime.trace import Trace
-from workbench.runtime.trials import Runner, runnable_feeds
+from workbench.runtime.trials import Rerunner, runnable_feeds
 from workbench.views.summary import summary_json, summary_text
 from workbench.views.text import printable
 
@@ -35,12 +35,12 @@ def inspect(args: Namespace) -> int:
     graph = values.open_model(args, any_signature=True)
     shapes = infer_shapes(graph, values.shapes(args.shape))
     summary = summarize(graph, shapes, only_needed=True)
-    data = summary_json(graph, summary, shapes.requirements)
+    data = summary_json(graph, summary, shapes)
     if args.why:
         why = {name: _why(graph, shapes, name) for name in args.why}
         show(args, data | {"why": why}, ["\n\n".join(why.values())])
     else:
-        show(args, data, [summary_text(graph, summary, shapes.requirements)])
+        show(args, data, [summary_text(graph, summary, shapes)])
     return 0
 
 
@@ -75,7 +75,7 @@ def prepared_run(args: Namespace) -> Iterator[tuple[Session, list[str], dict[str
     made_up = MadeUp({}, FLAGS)
     if args.random:
         maker = FeedMaker(graph, fetches, given=feeds, input_shapes=values.shapes(args.shape), options=FLAGS)
-        made_up = runnable_feeds(maker, Runner(graph, fetches, args.init), feeds)
+        made_up = runnable_feeds(maker, Rerunner(graph, fetches, args.init), feeds)
         feeds.update(made_up.feeds)
     elif args.file is None and not feeds:
         feeds = example_feeds()

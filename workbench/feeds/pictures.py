@@ -95,7 +95,7 @@ def _opaque(picture: Image, steps: list[str]) -> Image:
     """The picture on white, or on black if what it shows is itself nearly white."""
     from PIL import Image
 
-    alpha = np.array(picture.getchannel("A"))
+    alpha = np.array(picture.getchannel(3))
     if alpha.min() == 255:
         return picture
     if not alpha.any():

@@ -21,7 +21,7 @@ _REMEMBERED = 8  # sizes from which the next one is to differ
 
 
 class Sizing(NamedTuple):
-    """Which numbers are preferred: one for a first axis, and one for the `other` axes."""
+    """Which numbers are preferred: one for the `batch`, and one for the `other` axes."""
 
     batch: int = 2
     other: int = 32
@@ -37,11 +37,7 @@ def choose_sizes(
     shapes: Sequence[Dims | None], requirements: Sequence[Requirement], sizing: Sizing
 ) -> Mapping[str, int]:
     """A number for each symbol in these shapes. Where no choice suits every branch, it suits what every run needs."""
-    preferred: dict[str, int] = {}
-    for dims in shapes:
-        for axis, size in enumerate(dims or ()):
-            for symbol in sorted(size.symbols) if isinstance(size, Dim) else ():
-                preferred.setdefault(symbol, sizing.other if axis else sizing.batch)
+    preferred = _preferred(shapes, sizing)
     always: dict[Demand, bool] = {}
     for requirement in requirements:
         for demand in requirement.demands:
@@ -64,6 +60,18 @@ def choose_sizes(
             or wanted
         )
     return chosen
+
+
+def _preferred(shapes: Sequence[Dims | None], sizing: Sizing) -> dict[str, int]:
+    """The batch is a first axis. Beside an open one, it is also the second of a state: `[layers, batch, features]`."""
+    has_open_batch = any(dims and isinstance(dims[0], Dim) for dims in shapes)
+    preferred: dict[str, int] = {}
+    for dims in filter(None, shapes):
+        is_state = has_open_batch and [isinstance(size, Dim) for size in dims] == [False, True, False]
+        for axis, size in enumerate(dims):
+            for symbol in sorted(size.symbols) if isinstance(size, Dim) else ():
+                preferred.setdefault(symbol, sizing.batch if axis == 0 or is_state else sizing.other)
+    return preferred
 
 
 def shape_for(dims: Dims | None, sizes: Mapping[str, int]) -> tuple[int, ...]:

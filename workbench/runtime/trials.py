@@ -44,7 +44,7 @@ class Limits:
         pass
 
 
-class Runner:
+class Rerunner:
     """Runs a graph as written on feeds of the same names, each time from the state after its `initializers`."""
 
     def __init__(self, graph: Graph, fetches: Sequence[str], initializers: Sequence[str] = ()) -> None:
@@ -84,7 +84,7 @@ def new_feeds(maker: FeedMaker, recipes: Iterable[Recipe], seen: set[Hashable]) 
             yield recipe, made_up
 
 
-def runnable_feeds(maker: FeedMaker, runner: Runner, given: Mapping[str, Any]) -> MadeUp:
+def runnable_feeds(maker: FeedMaker, runner: Rerunner, given: Mapping[str, Any]) -> MadeUp:
     """Made-up feeds on which, with the `given` ones, the graph runs. If there are none, those that suit most models."""
     for recipe, made_up in new_feeds(maker, FIRST_TRIES, set()) if maker.names else ():
         try:

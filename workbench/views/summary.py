@@ -1,37 +1,33 @@
-"""A model's summary as text and as JSON, with the Python that runs the model."""
+"""A model's summary as text and as JSON."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from workbench.analysis.requirements import Requirement
+from workbench.analysis import Shapes
 from workbench.analysis.summary import ModelEnd, ModelSummary
 from workbench.errors import counted, listing
-from workbench.feeds.parsed import PLAIN_TEXT, text_for
-from workbench.feeds.sizes import Sizing, choose_sizes, shape_for
-from workbench.graph import DType, Graph, node_name
+from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
-from workbench.ops import Binder, Role
 from workbench.ops.fact import format_dims
 from workbench.views.costs import requirement_json, requirement_lines
+from workbench.views.example_call import example_call
 from workbench.views.text import printable
 
-_LONGEST_TEXT = 400  # bytes of a made-up string that are still written out
 _MOST_SHOWN = 8
 _MOST_LIKELY_SHOWN = 40
 _LINE_WIDTH = 96
-_EMPTY = {"sequence": "[]", "map": "{}", "optional": "None"}
 
 
-def summary_json(graph: Graph, summary: ModelSummary, requirements: Sequence[Requirement] = ()) -> dict[str, Any]:
+def summary_json(graph: Graph, summary: ModelSummary, shapes: Shapes | None = None) -> dict[str, Any]:
     """The summary, ready for `json.dumps`. In a shape, text is a formula."""
     return {
         **vars(summary),
         "inputs": [_end_json(end) for end in summary.inputs],
         "outputs": [_end_json(end) for end in summary.outputs],
-        "requirements": list(map(requirement_json, requirements)),
-        "call": example_call(graph, summary, requirements),
+        "requirements": list(map(requirement_json, shapes.requirements if shapes else ())),
+        "call": example_call(graph, summary, shapes),
     }
 
 
@@ -42,7 +38,7 @@ def _end_json(end: ModelEnd) -> dict[str, Any]:
     return {"name": end.name, "tensor": end.tensor, "dtype": end.dtype, "shape": shape, "likely": end.likely}
 
 
-def summary_text(graph: Graph, summary: ModelSummary, requirements: Sequence[Requirement] = ()) -> str:
+def summary_text(graph: Graph, summary: ModelSummary, shapes: Shapes | None = None) -> str:
     """The summary as a page for a terminal."""
     sizes = [counted(summary.nodes, "node")]
     if summary.functions:
@@ -51,13 +47,13 @@ def summary_text(graph: Graph, summary: ModelSummary, requirements: Sequence[Req
     sections = {
         "Problems": summary.problems,
         "Inputs": _end_lines(graph, summary.inputs),
-        "Input sizes": requirement_lines(requirements),
+        "Input sizes": requirement_lines(shapes.requirements if shapes else ()),
         "Outputs": _end_lines(graph, summary.outputs),
         "Signatures": [] if summary.opsets else _signature_lines(summary),
         "Opsets": _wrapped(f"{domain or 'default'} {version}" for domain, version in summary.opsets.items()),
         "Ops": _wrapped(f"{op} {count:,}" for op, count in summary.ops.items()),
         "Cannot run": _cannot_run_lines(summary),
-        "To run it": example_call(graph, summary, requirements).splitlines(),
+        "To run it": example_call(graph, summary, shapes).splitlines(),
     }
     lines = [f"{summary.source or 'Graph'}: {', '.join(sizes)}"]
     for title, body in sections.items():
@@ -117,65 +113,3 @@ def _wrapped(items: Iterable[str]) -> list[str]:
             lines[-1] += ","
             lines.append(item)
     return lines
-
-
-def opening_line(graph: Graph) -> str:
-    """The line of Python that makes `g` this graph."""
-    return f"g = {graph.opened_by}" if graph.opened_by else "# g is the graph that is shown"
-
-
-def example_call(graph: Graph, summary: ModelSummary, requirements: Sequence[Requirement] = ()) -> str:
-    """Python that runs the likely outputs on made-up feeds; nothing if the graph has no outputs."""
-    fetches = [end.name for end in summary.outputs if end.likely][:_MOST_SHOWN]
-    if not fetches:
-        return ""
-    feeds = [end for end in summary.inputs if end.likely and not _has_default(graph, end)]
-    lines = ["import numpy as np", "import workbench as wb", "", opening_line(graph)]
-    if feeds:
-        sizes = choose_sizes([end.dims for end in feeds], requirements, Sizing())
-        lines += ["feeds = {", *(_feed_line(graph, end, shape_for(end.dims, sizes)) for end in feeds), "}"]
-    else:
-        lines.append("feeds = {}")
-    fetched = fetches[0] if len(fetches) == 1 else fetches
-    run = f"result = wb.Session(g).run({fetched!r}, feeds)"
-    if any(map(_is_guessed, feeds)):  # on this line, since it is the one that a traceback shows
-        run += "  # on made-up feeds: put in your own, or inspect with --shape"
-    return "\n".join([*lines, run])
-
-
-def has_open_sides(summary: ModelSummary) -> bool:
-    """Whether an input leaves a size open that is no batch, so that the requirements are worth working out."""
-    return any(end.dims and not all(isinstance(n, int) for n in end.dims[1:] or end.dims) for end in summary.inputs)
-
-
-def _has_default(graph: Graph, end: ModelEnd) -> bool:
-    node = graph.nodes.get(node_name(end.tensor))
-    return node is not None and Binder.of(graph)(node).role is Role.DEFAULT
-
-
-def _is_guessed(end: ModelEnd) -> bool:
-    """Whether the file leaves more of an input's shape open than the size of the batch."""
-    return end.dims is None or not all(isinstance(size, int) for size in end.dims[1:])
-
-
-def _feed_line(graph: Graph, end: ModelEnd, shape: tuple[int, ...]) -> str:
-    if container := DType.named(end.dtype or "variant").container:
-        return f"    {end.name!r}: {_EMPTY[container]},  # made up: it takes {end.dtype}"
-    is_text = end.dtype == "string" and node_name(end.tensor) in graph.nodes
-    text = text_for(graph, end.tensor) if is_text else PLAIN_TEXT
-    if len(text) > _LONGEST_TEXT:
-        advice = "it is decoded or parsed: put in a file's bytes or a record"
-        return f"    {end.name!r}: {_sample(end, shape, b'')},  # {advice}"
-    line = f"    {end.name!r}: {_sample(end, shape, b'' if text == PLAIN_TEXT else text)},"
-    if end.dims is None:
-        return f"{line}  # made up: the file gives no shape for this"
-    if _is_guessed(end):
-        return f"{line}  # made up: the file leaves some sizes open"
-    return line
-
-
-def _sample(end: ModelEnd, shape: tuple[int, ...], text: bytes) -> str:
-    if end.dtype == "string":
-        return f"np.full({shape}, {text!r}, object)"
-    function = "zeros" if shape else "ones"
-    return f"np.{function}({shape}, {end.dtype or 'float32'!r})"

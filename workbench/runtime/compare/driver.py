@@ -25,7 +25,7 @@ from workbench.runtime.compare.measuring import Measurement, between_outputs, is
 from workbench.runtime.compare.pairing import Pairing
 from workbench.runtime.compare.reruns import Reruns
 from workbench.runtime.compare.result import Comparison, Difference, TensorPair
-from workbench.runtime.trials import Runner
+from workbench.runtime.trials import Rerunner
 
 TOLERANCE = 1e-4
 _PAIRS_IN_PYTHON = "pairs={name in the first: name in the second}"
@@ -92,7 +92,9 @@ def compare_for(
     if maker is None or not maker.names:
         evidence = Evidence(feeder.shared(given, MadeUp({}, options)))
     else:
-        evidence = EvidenceSearch(Runner(first, ours), Runner(second, theirs), feeder, maker, given, tolerance).run()
+        evidence = EvidenceSearch(
+            Rerunner(first, ours), Rerunner(second, theirs), feeder, maker, given, tolerance
+        ).run()
     shared = evidence.feeds
     with shared.made_up.explaining():
         own = Flow(first, ours, shared.first, shared.pinned, evidence.draws)

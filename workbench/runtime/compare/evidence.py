@@ -18,7 +18,7 @@ from workbench.ops import Value
 from workbench.ops.tensor_list import TensorList
 from workbench.runtime.compare.draws import Draws, is_draw
 from workbench.runtime.compare.measuring import between_outputs, error_between, is_array, is_handle, is_inexact
-from workbench.runtime.trials import Limits, Runner, new_feeds
+from workbench.runtime.trials import Limits, Rerunner, new_feeds
 
 _MOST_ALONE = 4  # inputs that get bolder numbers one by one
 _NEAR_ROUNDING = 8  # times what rounding the feeds does to an output
@@ -82,8 +82,8 @@ class EvidenceSearch:
 
     def __init__(
         self,
-        first: Runner,
-        second: Runner,
+        first: Rerunner,
+        second: Rerunner,
         feeder: Feeder,
         maker: FeedMaker,
         given: Mapping[str, Any],
@@ -181,7 +181,7 @@ class EvidenceSearch:
         return math.isfinite(own_error) and error <= _NEAR_ROUNDING * own_error
 
 
-def _outputs(runner: Runner, feeds: Mapping[str, Any], draws: Draws, is_limited: bool) -> list[Value]:
+def _outputs(runner: Rerunner, feeds: Mapping[str, Any], draws: Draws, is_limited: bool) -> list[Value]:
     return runner.run(feeds, _Follower(draws, Limits(runner.graph) if is_limited else None))
 
 

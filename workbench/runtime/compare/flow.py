@@ -24,7 +24,7 @@ from workbench.ops.roles import BranchOp, CallerOp, LoopOp
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.compare.draws import Draws, is_draw
 from workbench.runtime.compare.sketch import Sketch, sketch_of
-from workbench.runtime.trials import Runner
+from workbench.runtime.trials import Rerunner
 
 FlowArguments: TypeAlias = tuple[Graph, Sequence[str], Mapping[str, Any], Collection[str], Draws]
 
@@ -67,7 +67,7 @@ class Flow:
     ) -> None:
         self.graph = graph
         self._fetches, self._feeds, self._pinned, self._draws = fetches, feeds, pinned, draws
-        self._runner = Runner(graph, fetches)
+        self._runner = Rerunner(graph, fetches)
         self.tensors: list[Computed] = []
         self.inputs: dict[str, Computed] = {}
         self.outputs: list[Computed] = []

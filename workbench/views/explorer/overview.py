@@ -7,12 +7,12 @@ from workbench.formats.format import format_of
 from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.runtime.trace import Trace
+from workbench.views.example_call import example_call
 from workbench.views.explorer.formulas import Worder
 from workbench.views.explorer.payloads import place_data
 from workbench.views.model.formulas import shape_text
 from workbench.views.model.places import Places
 from workbench.views.protocol.pages import Choices, EndData, EndList, OpCount, Overview, Refusal, RequirementData
-from workbench.views.summary import example_call, has_open_sides
 from workbench.views.workspace.saving import python_for
 from workbench.views.workspace.workspace import Workspace
 
@@ -37,7 +37,7 @@ def overview(workspace: Workspace, word: Worder = str) -> Overview:
         outputs=_ends(workspace, summary.outputs, word),
         signatures=list(summary.signatures),
         signature=summary.signature,
-        call=example_call(workspace.graph, summary, top.shapes.requirements if has_open_sides(summary) else ()),
+        call=example_call(workspace.graph, summary, top.shapes),
         ops=[OpCount(op=op, count=count) for op, count in summary.ops.items()],
         cannot_run=[Refusal(reason=reason, ops=ops) for reason, ops in refused.items()],
         blocking=summary.blocking,

@@ -24,6 +24,7 @@ from workbench.passes import Rewrite, freeze
 from workbench.runtime.compare import Comparison, compare_for
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
+from workbench.views.example_call import opening_line
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.parsing import one_of
 from workbench.views.protocol.words import Mode
@@ -35,7 +36,6 @@ from workbench.views.stories.execution import ExecutionStory
 from workbench.views.stories.folding import FoldingStory
 from workbench.views.stories.functions import FunctionsStory, instantiate_calls
 from workbench.views.stories.shapes import ShapesStory
-from workbench.views.summary import opening_line
 from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.feeding import IN_VIEWS, Feed, inner_shapes, prepared
 from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, feeds_behind, graph_of
