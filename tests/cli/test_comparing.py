@@ -24,7 +24,7 @@ def models(tmp_path, monkeypatch):
 def test_two_formats_agree(capsys):
     assert main(["compare", "a.pb", "a.onnx", "--table"]) == 0
     printed = capsys.readouterr().out
-    assert printed.startswith("The graphs agree on 1 output.") and "conv2/Relu:0" in printed
+    assert printed.startswith("The graphs agree on 1 output, on made-up feeds.") and "conv2/Relu:0" in printed
 
 
 def test_a_difference_as_json(capsys):

@@ -88,6 +88,6 @@ def test_compare_takes_inner_names(model):
 
     small, other = wb.optimize(wb.freeze(model)).graph, wb.optimize(model, passes=[smooth]).graph
     assert wb.compare(model, small, outputs="hidden/act") and wb.compare(small, model, outputs="hidden/act")
-    assert wb.compare(model, wb.extract(model, "hidden/act"))
+    assert wb.compare(model, wb.extract(model, "hidden/act"), outputs="hidden/act")
     assert wb.compare(model, other, outputs="hidden/act").first_difference.endswith("/hidden/act:0")
     assert wb.compare(model, other, {"hidden/act": [[1.0, 2, 3]]})

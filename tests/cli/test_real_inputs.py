@@ -60,20 +60,22 @@ def fed(dtype, shape, *words):
     ],
 )
 def test_a_picture_gets_the_layout_of_its_input(shape, expected):
-    np.testing.assert_array_equal(fed("float32", shape, "--feed", "a.png"), np.float32(expected), strict=True)
+    np.testing.assert_array_equal(
+        fed("float32", shape, "--feed", "a.png", "--pixels", "0..255"), np.float32(expected), strict=True
+    )
 
 
 def test_a_line_says_what_was_done(capsys):
     Image.new("RGB", (20, 10), (9, 99, 199)).save("b.bmp")
     assert fed("uint8", (None, 3, 7, 8), "--feed", "x=b.bmp")[0, :, 3, 3].tolist() == [9, 99, 199]
     assert capsys.readouterr().out.startswith(
-        "Fed b.bmp to x as uint8[1, 3, 7, 8]: a BMP picture of 20 x 10, resized to 8 x 7, RGB from 0 to 255, "
+        "Fed b.bmp to x as uint8[1, 3, 7, 8]: a BMP picture of 20 x 10, resized to 8 x 7, RGB as 0..255, "
         "laid out as NCHW.\n"
     )
 
 
 def test_the_line_stays_out_of_json(capsys):
-    fed("float32", None, "--feed", "a.png", "--shape", "x=1,8,8,1", "--json")
+    fed("float32", None, "--feed", "a.png", "--shape", "x=1,8,8,1", "--pixels", "-1..1", "--json")
     printed = capsys.readouterr()
     assert json.loads(printed.out)["y"]["shape"] == [1, 8, 8, 1]
     assert "Fed a.png" in printed.err
@@ -99,13 +101,15 @@ def test_a_photo_is_turned_upright():
     ],
 )
 def test_a_sound_gets_the_layout_of_its_input(dtype, shape, expected):
-    np.testing.assert_array_equal(fed(dtype, shape, "--feed", "a.wav"), np.array(expected, dtype), strict=True)
+    np.testing.assert_array_equal(
+        fed(dtype, shape, "--feed", "a.wav", "--rate", "8000"), np.array(expected, dtype), strict=True
+    )
 
 
 @pytest.mark.parametrize(("width", "data"), [(1, b"\x00\xc0"), (3, b"\x00\x00\x80\x00\x00\x40")])
 def test_samples_of_any_width_lie_between_minus_one_and_one(width, data):
     write_wav("b.wav", data, 1, width)
-    assert fed("float32", (None,), "--feed", "b.wav").tolist() == [-1, 0.5]
+    assert fed("float32", (None,), "--feed", "b.wav", "--rate", "8000").tolist() == [-1, 0.5]
 
 
 @pytest.mark.parametrize("shape", [(), (None,)])
@@ -141,7 +145,12 @@ def test_a_value_is_fed(dtype, shape, text, expected):
         ("float32", (None,), "--feed a.png", "none of the layouts NHWC"),
         ("int8", None, "--feed a.png", "int8 cannot hold"),
         ("float32", None, "--feed cut.png", "Cannot feed cut.png to 'x': the PNG data is damaged"),
-        ("float32", None, "--feed cut.wav", "Cannot feed cut.wav to 'x': it is no whole WAV file"),
+        ("float32", None, "--feed cut.wav", "Cannot feed cut.wav to 'x': the sound is damaged or cut off"),
+        ("float32", None, "--feed a.png", "Give it with --pixels: 0..255, 0..1, -1..1, imagenet"),
+        ("float32", None, "--feed a.png --pixels 0..2", "The pixels must be 0..255"),
+        ("float32", None, "--feed a.wav", "Give it with --rate: often 16000, 22050 or 44100, or 8000 for"),
+        ("float32", None, "--feed a.wav --rate 16k", "The rate must be a whole number"),
+        ("float16", None, "--value x=70000.0", "the value 70000.0, which does not fit"),
         ("float32", None, "--feed notes.txt", "no JPEG, PNG, GIF or BMP picture"),
         ("float32", None, "--feed none.jpg", "There is no file none.jpg"),
         ("float32", None, "--feed z=a.png", "does not have the feed 'z'"),

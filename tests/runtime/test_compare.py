@@ -271,7 +271,10 @@ def test_outputs_are_matched_likewise():
         wb.compare(first, second)
     assert wb.compare(first, second, pairs={"a": "p"}) and not wb.compare(first, second, pairs={"a": "q"})
     fewer = wb.compare(first, graph(a=op.Exp))
-    assert fewer and fewer.left_out == ("b",) and "not compared: b" in fewer.headline
+    assert not fewer and fewer.lost == ("b",) and "no counterpart of the output 'b'" in fewer.headline
+    assert wb.compare(first, graph(a=op.Exp), outputs="a")
+    more = wb.compare(graph(a=op.Exp), first)
+    assert more and more.left_out == ("b",) and "not compared: b" in more.headline
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,7 @@ def test_a_picture_follows_the_shape_of_its_input():
     Image.new("L", (20, 20), 7).save(content, "PNG")
     service = Service(Workspace.of(wb.example()))
     service.feed("image", upload={"name": "grey.png", "base64": base64.b64encode(content.getvalue()).decode()})
+    service.prepare("image", "0..255")
     service.fix("image", shape="2, 8, 8, 1")
     np.testing.assert_equal(service.workspace.all_feeds()[0], {"image:0": np.full((2, 8, 8, 1), 7, "f")})
     with pytest.raises(wb.WorkbenchError, match="takes float32"):

@@ -62,7 +62,8 @@ def _lost(array: Array, result: Array, kind: str) -> Array:
         return np.empty(0)
     import ml_dtypes
 
-    limits = ml_dtypes.finfo(result.dtype)  # the smallest types have no Inf, and give a NaN or their largest number
+    # The smallest types have no Inf, and give a NaN or their largest number.
+    limits = ml_dtypes.finfo(result.dtype)  # type: ignore[no-untyped-call]
     before, after = (each.astype(np.complex128 if kind == "complex" else np.float64) for each in (array, result))
     is_in_range = (np.abs(before) <= float(limits.max)) & np.isfinite(after)
     is_rounded = np.isclose(after, before, rtol=float(limits.eps) / 2, equal_nan=True)

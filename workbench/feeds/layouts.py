@@ -50,10 +50,10 @@ def layout_for(dims: Dims | None, choices: Sequence[str], channel_counts: Collec
         raise ValueError(f"the shape {format_dims(dims)} has none of the layouts {', '.join(choices)}")
 
     def doubts(layout: Layout) -> int:
-        """Channels that the shape does not fix are a guess, and so is a side that looks like channels."""
+        """Channels that the shape does not fix are a guess, as is a side that looks like channels. Four are rare."""
         sides = [size for axis, size in layout.fixed.items() if axis in "HWT"]
         is_guess = "C" in layout.axes and "C" not in layout.fixed and bool(sides)
-        return 2 * sum(size in channel_counts for size in sides) + int(is_guess)
+        return 2 * any(size in channel_counts for size in sides) + int(is_guess or layout.fixed.get("C") == 4)
 
     return min(suitable, key=doubts)
 

@@ -132,7 +132,6 @@ class _Search:
                 others = {name: np.array([earlier[name]]) for name in demand.symbols - {symbol}}
                 sizes = sizes[met(demand, {**others, symbol: sizes})]
         best: list[int] = sizes[:_MOST_CANDIDATES].tolist()
-        if self._sizing.differ:
-            taken = [*self._taken, *chosen][-_REMEMBERED:]
-            best.sort(key=lambda size: (size == 1 and not self._sizing.broadcasts, size in taken))
-        return iter(best)
+        taken = [*self._taken, *chosen][-_REMEMBERED:] if self._sizing.differ else []
+        avoids_one = self._preferred[symbol] != 1 and not self._sizing.broadcasts
+        return iter(sorted(best, key=lambda size: (avoids_one and size == 1, size in taken)))

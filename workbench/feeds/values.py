@@ -10,6 +10,8 @@ import numpy as np
 from workbench.feeds.pixels import Pixels
 from workbench.graph import Array, DType
 
+_WIDEST = 20.0  # past the limits of the usual activations
+
 
 class Spread(IntEnum):
     """How far the numbers go. Each step finds more faults, and fewer models can run on it."""
@@ -42,7 +44,7 @@ def drawn(dtype: DType, shape: tuple[int, ...], known: Known, spread: Spread, ra
     elif dtype.is_float:
         import ml_dtypes
 
-        largest = float(ml_dtypes.finfo(dtype.numpy).max)
+        largest = float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
         values = np.clip(_floats(shape, known, spread, random), -largest, largest)
     else:
         values = _integers(dtype, shape, spread, random)
@@ -64,8 +66,8 @@ def _whole_range(dtype: DType) -> range:
     import ml_dtypes
 
     if dtype.is_float:
-        return range(2 ** (ml_dtypes.finfo(dtype.numpy).nmant + 1))
-    limits = ml_dtypes.iinfo(dtype.numpy)
+        return range(2 ** (ml_dtypes.finfo(dtype.numpy).nmant + 1))  # type: ignore[no-untyped-call]
+    limits = ml_dtypes.iinfo(dtype.numpy)  # type: ignore[no-untyped-call]
     return range(int(limits.min), int(limits.max) + 1)
 
 
@@ -98,12 +100,13 @@ def _floats(shape: tuple[int, ...], known: Known, spread: Spread, random: np.ran
             black, white = known.pixels.ends.mean(1)
             return np.asarray(random.uniform(black, white, shape))
         return np.asarray(random.uniform(0.1, 0.9, shape))
-    if spread is Spread.SIGNED:
-        magnitudes = np.asarray(np.abs(random.normal(size=shape)))
-    else:
-        magnitudes = _planted(np.asarray(10 ** random.uniform(-2, 1.3, shape)), [20], random)
-    is_negative = random.permutation(magnitudes.size).reshape(shape) % 2 == (spread is Spread.WIDE)
-    return np.where(is_negative, -magnitudes, magnitudes)
+    is_wide = spread is Spread.WIDE
+    magnitudes = _WIDEST ** random.uniform(-1, 1, shape) if is_wide else np.abs(random.normal(size=shape))
+    is_negative = random.permutation(np.size(magnitudes)).reshape(shape) % 2 == is_wide  # a lone one gets each sign
+    values = np.where(is_negative, -magnitudes, magnitudes)
+    if not is_wide:
+        return values
+    return _planted(values, [_WIDEST, -_WIDEST], random) if values.size > 2 else np.copysign(_WIDEST, values)
 
 
 def _integers(dtype: DType, shape: tuple[int, ...], spread: Spread, random: np.random.Generator) -> Array:

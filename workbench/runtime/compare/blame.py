@@ -84,8 +84,11 @@ class DifferenceFinder:
         }
         self._agreeing = {tensor for tensor, error in self._errors.items() if error <= tolerance}
 
-    def difference(self, outputs: Mapping[Match, Measurement]) -> Difference:
-        """The first difference on the way to these outputs. One with a cause goes before one from mere rounding."""
+    def difference(self, outputs: Mapping[Match, Measurement], *, is_unsteady: bool) -> Difference:
+        """The first difference on the way to these outputs. One with a cause goes before one from mere rounding.
+
+        If the first graph `is_unsteady`, rounding is enough to part the two, and no pair that agrees is blamed.
+        """
         sides = (side for match in outputs for side in self._stretches(match, self._agreeing))
         reached = {tensor for side in sides for tensor in side.nodes}
         suspects = {match: each for match, each in self.measurements.items() if reached.issuperset(match)}
@@ -97,7 +100,8 @@ class DifferenceFinder:
         if earliest.cause.kind not in ("rounding", "state"):
             return earliest
         jumps = [match for match in later if self._jumps(match[0], suspects[match].error)]
-        for match in [*jumps[:_MOST_TRIED], *self._faint_differences(first[0])[:_MOST_TRIED]]:
+        faint = [] if is_unsteady else self._faint_differences(first[0])
+        for match in [*jumps[:_MOST_TRIED], *faint[:_MOST_TRIED]]:
             found = self._examined(match, suspects.get(match) or self.measurements[match], self._errors)
             if found.cause.kind in ("weight", "attribute", "op"):
                 return found

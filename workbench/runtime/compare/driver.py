@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -19,12 +20,13 @@ from workbench.graph import Graph
 from workbench.ops.dialect import typed
 from workbench.runtime.compare.blame import DifferenceFinder, Match, as_pair, measure_all
 from workbench.runtime.compare.ends import EndMatcher, OutputNames
-from workbench.runtime.compare.evidence import Evidence, EvidenceSearch, blankness
+from workbench.runtime.compare.evidence import Evidence, EvidenceSearch, blankness, outputs_of
 from workbench.runtime.compare.flow import Flow
 from workbench.runtime.compare.measuring import Measurement, between_outputs, is_handle
 from workbench.runtime.compare.pairing import Pairing
 from workbench.runtime.compare.reruns import Reruns
 from workbench.runtime.compare.result import Comparison, Difference, TensorPair
+from workbench.runtime.compare.steadiness import rounding_error
 from workbench.runtime.trials import Rerunner
 
 TOLERANCE = 1e-4
@@ -130,6 +132,7 @@ def _comparison(
     outputs: list[TensorPair] = []
     differing: dict[Match, Measurement] = {}
     errors: dict[str, float] = {}
+    too_far: dict[int, float] = {}
     numbers: dict[tuple[str, str], tuple[int, int]] = {}
     left_out = [*names.lost, *names.added]
     for position, (a, b) in enumerate(names.pairs):
@@ -144,18 +147,25 @@ def _comparison(
         errors[own.graph.label(own.graph.find_tensor(a, fetched=True) or a)] = measurement.error
         if measurement.error > tolerance:
             differing[match] = measurement
+            too_far[position] = measurement.error
 
     pairing = Pairing(own, other, [(own.inputs[a], other.inputs[b]) for a, b in inputs.items()])
     measurements = measure_all(own, other, pairing.pairs, tolerance)
     best = {match[0]: (match, each) for match, each in reversed([*measurements.items()])}
     best |= {match[0]: (match, each) for match, each in differing.items()}
     pairs = tuple(as_pair(*best[tensor]) for tensor in own.tensors if tensor in best)
-    difference = DifferenceFinder(own, other, measurements, tolerance).difference(differing) if differing else None
+    difference = None
+    own_error = None
+    if differing:
+        run = partial(outputs_of, own.runner, evidence.draws)
+        own_error = rounding_error(run, evidence.feeds.first, own.results, too_far)
+        finder = DifferenceFinder(own, other, measurements, tolerance)
+        difference = finder.difference(differing, is_unsteady=own_error is not None)
     numbers = {(a.name, b.name): (a.number, b.number) for a, b in (*measurements, *differing)} | numbers
     return Comparison(
         first_difference=difference.pair.first if difference else None,
         errors={pair.first: pair.error for pair in pairs} | errors,
-        detail=_detail(difference) if difference else "",
+        detail=_detail(difference, own_error) if difference else "",
         note=_note(evidence),
         difference=difference,
         inputs=inputs,
@@ -196,8 +206,11 @@ def _note(evidence: Evidence) -> str:
     return f"{tried}. {note}"
 
 
-def _detail(difference: Difference) -> str:
+def _detail(difference: Difference, own_error: float | None) -> str:
     pair = difference.pair
+    if own_error is not None:
+        unsteady = f"the first's own outputs move by {own_error:.2g} when the feeds change in their last bit"
+        return f"{difference.cause} (error {pair.error:.2g}; {unsteady})"
     if math.isfinite(pair.error):
         return f"{difference.cause} (error {pair.error:.2g})"
     if pair.first_type != pair.second_type:

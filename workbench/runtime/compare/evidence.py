@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,11 @@ from workbench.feeds.values import Spread
 from workbench.ops import Value
 from workbench.ops.tensor_list import TensorList
 from workbench.runtime.compare.draws import Draws, is_draw
-from workbench.runtime.compare.measuring import between_outputs, error_between, is_array, is_handle, is_inexact
+from workbench.runtime.compare.measuring import between_outputs, is_array, is_handle, is_inexact
+from workbench.runtime.compare.steadiness import rounding_error
 from workbench.runtime.trials import Limits, Rerunner, new_feeds
 
 _MOST_ALONE = 4  # inputs that get bolder numbers one by one
-_NEAR_ROUNDING = 8  # times what rounding the feeds does to an output
 
 
 def blankness(value: Value) -> str:
@@ -77,7 +77,8 @@ class _Differs(Exception):
 class EvidenceSearch:
     """Varies made-up feeds, one thing at a time, from a set on which the first graph runs.
 
-    A set on which the first graph fails, or shows nothing, is set aside. If only the second fails, that is an error.
+    A set on which the first graph fails, or shows nothing, is set aside, and so is a later one on which its own
+    rounding accounts for the difference. If only the second graph fails, that is an error.
     """
 
     def __init__(
@@ -138,16 +139,17 @@ class EvidenceSearch:
         feeds = self._feeder.shared(self._given, made_up)
         draws = Draws()
         is_limited = len(self._seen) > 1  # a large model must get through the plainest feeds
+        run_first = partial(outputs_of, self._first, draws, is_limited=is_limited)
         try:
-            ours = _outputs(self._first, feeds.first, draws, is_limited)
+            ours = run_first(feeds.first)
         except (ExecutionError, ShapeError):
             evidence.set_aside += 1
             return False
         shown = {position for position, value in enumerate(ours) if not (is_handle(value) or blankness(value))}
         with made_up.explaining():
-            error = self._error(ours, _outputs(self._second, feeds.second, draws, is_limited))
-        differs = error > self._tolerance
-        if differs and evidence.compared and self._is_rounding(error, ours, feeds, draws):
+            errors = self._errors(ours, outputs_of(self._second, draws, feeds.second, is_limited=is_limited))
+        differs = bool(errors)
+        if differs and evidence.compared and rounding_error(run_first, feeds.first, ours, errors):
             evidence.set_aside += 1
             return False
         if differs or len(shown) > self._most_shown:
@@ -163,31 +165,17 @@ class EvidenceSearch:
             raise _Differs
         return bool(shown)
 
-    def _error(self, ours: Sequence[Value], theirs: Sequence[Value]) -> float:
+    def _errors(self, ours: Sequence[Value], theirs: Sequence[Value]) -> dict[int, float]:
+        """The error of each output that differs, by its position."""
         is_one_format = self._first.graph.context.dialect == self._second.graph.context.dialect
-        pairs = [(a, b) for a, b in zip(ours, theirs, strict=True) if not (is_handle(a) and is_handle(b))]
-        return max((between_outputs(a, b, is_one_format=is_one_format).error for a, b in pairs), default=0.0)
-
-    def _is_rounding(self, error: float, ours: Sequence[Value], feeds: SharedFeeds, draws: Draws) -> bool:
-        """Whether the first graph differs about as much from itself, once the feeds change in their last bit."""
-        if math.isinf(error):
-            return False
-        nudged = {name: _nudged(value) for name, value in feeds.first.items()}
-        try:
-            again = _outputs(self._first, nudged, draws, is_limited=True)
-        except (ExecutionError, ShapeError):
-            return False
-        own_error = max(error_between(a, b) for a, b in zip(ours, again, strict=True) if not is_handle(a))
-        return math.isfinite(own_error) and error <= _NEAR_ROUNDING * own_error
+        errors = {
+            position: between_outputs(a, b, is_one_format=is_one_format).error
+            for position, (a, b) in enumerate(zip(ours, theirs, strict=True))
+            if not (is_handle(a) and is_handle(b))
+        }
+        return {position: error for position, error in errors.items() if error > self._tolerance}
 
 
-def _outputs(runner: Rerunner, feeds: Mapping[str, Any], draws: Draws, is_limited: bool) -> list[Value]:
+def outputs_of(runner: Rerunner, draws: Draws, feeds: Mapping[str, Any], *, is_limited: bool = False) -> list[Value]:
+    """The results of one run that shares its random numbers."""
     return runner.run(feeds, _Follower(draws, Limits(runner.graph) if is_limited else None))
-
-
-def _nudged(value: Any) -> Any:
-    """Each float that is no whole number, moved to one of its neighbours."""
-    if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
-        return value
-    towards = np.random.default_rng(0).choice([-np.inf, np.inf], value.shape).astype(value.dtype)
-    return np.where(value == np.round(value), value, np.nextafter(value, towards))

@@ -67,7 +67,7 @@ class Flow:
     ) -> None:
         self.graph = graph
         self._fetches, self._feeds, self._pinned, self._draws = fetches, feeds, pinned, draws
-        self._runner = Rerunner(graph, fetches)
+        self.runner = Rerunner(graph, fetches)
         self.tensors: list[Computed] = []
         self.inputs: dict[str, Computed] = {}
         self.outputs: list[Computed] = []
@@ -89,7 +89,7 @@ class Flow:
         self.tensors.append(tensor)
 
     def _run(self, see: Callable[[Computed, Value], None], replaced: Mapping[int, Value]) -> list[Value]:
-        plan = self._runner.plan(self._feeds)
+        plan = self.runner.plan(self._feeds)
         nodes = dict(zip(self._feeds, plan.arguments, strict=True))
         follower = _Follower({nodes[name] for name in self._pinned}, self._draws, see, replaced)
         self._draws.begin_run()
