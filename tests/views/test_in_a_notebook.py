@@ -72,7 +72,9 @@ def test_the_feeds_page_takes_a_picture_and_a_number(lab, tmp_path):
     assert "Generated" in panel.text(".wb-feed")
     panel.root.get_by_label("Upload for image").set_input_files(tmp_path / "slash.png")
     panel.find(".wb-feed").filter(has_text="From slash.png").wait_for()
-    assert "float32[1, 8, 8, 1]" in panel.settle().text(".wb-feed")
+    assert "range of its pixels is not known" in panel.settle().text("aside .wb-problem")
+    assert "grey as 0..1" in panel.enter("Pixels for image", "0..1").text(".wb-feed")
+    assert "float32[1, 8, 8, 1]" in panel.text(".wb-feed")
     assert "all 0.5" in panel.enter("Feed for image", "0.5").find(".wb-value").all_text_contents()
 
 

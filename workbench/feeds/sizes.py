@@ -15,7 +15,7 @@ from workbench.ops import Dims
 from workbench.ops.demands import Demand
 
 _LARGEST = 1 << 18
-_MOST_CANDIDATES = 48  # for one size, given those before it
+_MOST_CANDIDATES = 256  # for one size, given those before it
 _MOST_STEPS = 3000  # for sizes that depend on each other
 _REMEMBERED = 8  # sizes from which the next one is to differ
 

@@ -158,7 +158,7 @@ def test_compare_looks_into_sequences():
             parsed(f"g (float[2] x) => (seq(float[2]) y) {{ {op}_ = {op}(x) y = SequenceConstruct({op}_) }}")
         )
 
-    assert wb.compare(graph("Abs"), graph("Relu"))
+    assert wb.compare(graph("Abs"), graph("Relu"), {"x": [1, 2]})
     assert wb.compare(graph("Abs"), graph("Neg")).first_difference == "Abs_"
 
 

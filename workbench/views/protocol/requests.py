@@ -180,6 +180,7 @@ class Replies(TypedDict):
     fix: None
     choose: None
     feed: None
+    prepare: None
     undo: None
 
 

@@ -550,6 +550,7 @@ export interface Replies {
   fix: null;
   choose: null;
   feed: null;
+  prepare: null;
   undo: null;
 }
 
