@@ -1,5 +1,9 @@
 """Kernels that share their work among threads give what one thread gives, and leave the process as it was."""
 
+import contextlib
+import itertools
+import linecache
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,6 +15,7 @@ import threadpoolctl
 import workbench as wb
 from tests.dialects.onnx.oracle import one_node, runtime
 from workbench import op
+from workbench.execution import crews
 from workbench.execution.crews import RunCrew
 from workbench.kernels import threads
 from workbench.kernels.products import product
@@ -205,3 +210,38 @@ def test_a_runtime_shares_work_only_with_its_own_default_pool(eager, monkeypatch
     (y,) = runtime.run(runtime.instantiate("square"), [x])
     np.testing.assert_allclose(y, x @ x, atol=1e-4)
     assert used == ({pool} if has_a_pool else set())
+
+
+@pytest.mark.parametrize("step", range(1, 40))
+def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
+    lines = itertools.count(1)
+
+    def interrupting(frame, event, _):
+        if frame.f_code.co_filename != crews.__file__:
+            return None
+        if event == "line" and frame.f_code.co_name not in ("__exit__", "_libraries") and next(lines) == step:
+            source = linecache.getline(crews.__file__, frame.f_lineno)
+            if "with self._lock" not in source:  # Python delivers no signal between a block and the release of its lock
+                raise KeyboardInterrupt
+        return interrupting
+
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = blas_threads()
+        sys.settrace(interrupting)
+        try:
+            with contextlib.suppress(KeyboardInterrupt), crews.RunCrew(wb.ThreadPool(2)) as crew:
+                crew.engage()
+        finally:
+            sys.settrace(None)
+        assert blas_threads() == before
+
+
+@pytest.mark.parametrize(("setting", "threads"), [("1", 1), ("3,2", 3), ("", 4), ("many", 4)])
+def test_the_environment_limits_the_threads_if_blas_is_unknown(setting, threads, monkeypatch):
+    pool = wb.ThreadPool(4)
+    monkeypatch.setattr(crews, "default_pool", lambda: pool)
+    monkeypatch.setattr(crews._BLAS, "_libraries", [], raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    with crews.RunCrew(pool) as crew:
+        crew.engage()
+    assert crew.threads == threads

@@ -6,18 +6,22 @@ import os
 import threading
 from functools import cached_property
 from typing import Any
+from weakref import WeakSet
 
 from workbench.execution.pools import ThreadPool, Work, default_pool
 from workbench.kernels.threads import CREW
 
 
 class _Blas:
-    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any crew is engaged."""
+    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any crew is engaged.
+
+    Ctrl-C may cut either method short at any point. So both may be repeated, and the next release finishes the job.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._runs = 0
-        self._own_threads: list[int] = []
+        self._holders: WeakSet[RunCrew] = WeakSet()
+        self._own_threads: list[int] | None = None  # unless BLAS has them now
 
     @cached_property
     def _libraries(self) -> list[Any]:
@@ -25,31 +29,40 @@ class _Blas:
 
         return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
-    def hold(self) -> int | None:
+    def hold(self, crew: RunCrew) -> int | None:
         """Gives the number of threads that the user allows BLAS, if that is known."""
         with self._lock:
-            if not self._runs:
+            if self._own_threads is None:
                 self._own_threads = [library.num_threads for library in self._libraries]
+            if not self._holders:
                 for library in self._libraries:
                     library.set_num_threads(1)
-            self._runs += 1
+            self._holders.add(crew)
             return min(self._own_threads, default=None)
 
-    def release(self) -> None:
+    def release(self, crew: RunCrew) -> None:
         with self._lock:
-            self._runs -= 1
-            if not self._runs:
+            self._holders.discard(crew)
+            if not self._holders:
                 self._restore()
 
     def _restore(self) -> None:
-        for library, threads in zip(self._libraries, self._own_threads, strict=True):
+        for library, threads in zip(self._libraries, self._own_threads or (), strict=False):
             library.set_num_threads(threads)
+        self._own_threads = None
 
     def after_fork(self) -> None:
         """The child has none of the threads whose runs were under way."""
-        if self._runs:
+        if self._own_threads is not None:
             self._restore()
-        self._lock, self._runs = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._holders = WeakSet()
+
+
+def _threads_by_environment() -> int | None:
+    """What OMP_NUM_THREADS allows. It may list a number for each level of nesting."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else None
 
 
 _BLAS = _Blas()
@@ -60,7 +73,7 @@ if hasattr(os, "register_at_fork"):
 class RunCrew:
     """The `Crew` of the run in a `with` block. From the default pool it takes no more threads than BLAS may have."""
 
-    __slots__ = ("_is_engaged", "_pool", "_token", "threads")
+    __slots__ = ("__weakref__", "_is_engaged", "_pool", "_token", "threads")
 
     def __init__(self, pool: ThreadPool) -> None:
         self.threads = 1
@@ -72,17 +85,21 @@ class RunCrew:
         return self
 
     def __exit__(self, *_: object) -> None:
-        CREW.reset(self._token)
-        if self._is_engaged:
-            _BLAS.release()
+        try:
+            CREW.reset(self._token)
+            if self._is_engaged:
+                _BLAS.release(self)
+        except KeyboardInterrupt:
+            _BLAS.release(self)
+            raise
 
     def engage(self) -> None:
         if self._is_engaged:
             return
-        allowed = _BLAS.hold()
         self._is_engaged = True
+        allowed = _BLAS.hold(self) or _threads_by_environment()
         self.threads = self._pool.threads
-        if self._pool is default_pool() and allowed is not None:
+        if self._pool is default_pool() and allowed:
             self.threads = min(self.threads, allowed)
 
     def schedule(self, work: Work) -> None:
