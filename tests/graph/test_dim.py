@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from workbench.graph import UNKNOWN, Dim
-from workbench.graph.dim import at_least, broadcast, equal, lower_bound, maximum, minimum
+from workbench.graph.dim import at_least, broadcast, equal, is_zero_with, lower_bound, maximum, minimum, truncate_divide
 
 h, w = Dim.symbol("h"), Dim.symbol("w")
 OPERATORS = {
@@ -17,6 +17,7 @@ OPERATORS = {
     operator.mod: operator.mod,
     minimum: min,
     maximum: max,
+    lambda a, b: truncate_divide(a - b, 3): lambda a, b: int((a - b) / 3),
 }
 trees = st.recursive(
     st.sampled_from("hw") | st.integers(-4, 6),
@@ -50,6 +51,7 @@ def test_formulas_bounds_and_comparisons_agree_with_integers(first, second, heig
     assert lower_bound(a) <= x
     assert equal(a, b) in (None, x == y)
     assert at_least(a, b) in (None, x >= y)
+    assert not (is_zero_with(a, b) and y == 0 and x != 0)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,10 @@ def test_formulas_bounds_and_comparisons_agree_with_integers(first, second, heig
         (minimum(minimum(h, 512), 600), "min(h, 512)"),
         (maximum(h - h // 2, 0), "h - h//2"),
         (broadcast(h, minimum(h, 512)), "h"),
+        (maximum(maximum(h // 2, 1) // 2, 1), "max(h//4, 1)"),
+        (truncate_divide(h - 5, 3), "int((h - 5)/3)"),
+        (truncate_divide(h - 2, 3), "max((h + 1)//3 - 1, 0)"),
+        (truncate_divide(6 * h - 9, -3), "3 - 2*h"),
         (h - h, "0"),
     ],
 )

@@ -28,6 +28,8 @@ def random_size(rng, depth):
         return wb.Dim.symbol(rng.choice(SYMBOLS)) if rng.random() < 0.7 else rng.randint(1, 5)
     if rng.random() < 0.15:
         return dim.choose(*(random_size(rng, depth - 1) for _ in range(3)))
+    if rng.random() < 0.1:
+        return dim.truncate_divide(random_size(rng, depth - 1) - 7, rng.randint(2, 5))
     return rng.choice(OPERATIONS)(random_size(rng, depth - 1), random_size(rng, depth - 1))
 
 
@@ -37,7 +39,7 @@ def formulas():
     sizes = [random_size(rng, 3) for _ in range(600)]
     found = [size for size in sizes if isinstance(size, wb.Dim) and size is not UNKNOWN]
     kinds = {atom.kind for size in found for atoms in size.terms for atom in atoms}
-    assert kinds == {"symbol", "//", "min", "max", "broadcast", "if"}
+    assert kinds == {"symbol", "//", "int", "min", "max", "broadcast", "if"}
     return found
 
 

@@ -20,7 +20,8 @@ def index_demands(stop: Stop) -> Iterator[Demand]:
     ends = lookup and _extremes(Placed(stop.site, stop.node.inputs[lookup.position]))
     if lookup is None or ends is None:
         return
-    (lowest, highest), elements = ends, stop.outputs[0].size
+    lowest, highest = ends
+    elements = stop.inputs[lookup.position].size * stop.outputs[0].size
     yield Demand(Relation.AT_LEAST, lookup.size, highest + 1, elements)
     yield Demand(Relation.AT_LEAST, lookup.size if lookup.from_the_end else 0, -lowest, elements)
 

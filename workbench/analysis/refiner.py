@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ from workbench.construct.body import Body, function_body
 from workbench.construct.calls import call_mismatch
 from workbench.construct.loops import loop_by_loop
 from workbench.errors import ShapeError
-from workbench.graph import Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
+from workbench.graph import UNKNOWN, Array, Dim, FunctionRef, Graph, Node, Shape, Size, node_name
 from workbench.ops import Binder, BrokenOp, Dims, Fact, Op, Role, UnknownOp, dialect_of
 from workbench.ops.demands import Demand
 from workbench.ops.fact import declared
@@ -36,17 +36,28 @@ _NOTHING = Fact(None, None)
 
 
 class Shared:
-    """What the refiners of a graph and of the functions that it calls have in common."""
+    """What the refiners of a graph and of the functions that it calls have in common.
 
-    def __init__(self, *, hints: bool, trusts_formulas: bool = False) -> None:
+    Shapes that are `for_show` may assume what a pass must not: that input sizes of one name are equal, that no size
+    is 0 where that would bury a formula, and that no size is so large that an integer overflows.
+    """
+
+    def __init__(self, *, for_show: bool = False, hints: bool = False) -> None:
+        self.for_show = for_show
         self.hints = hints
         self.used_hints = False
-        self.wrapping = Wrapping(strict=not (hints or trusts_formulas))
-        self.symbols = Symbols()
+        self.ignored_empty_tensors = False
+        self.wrapping = Wrapping(strict=not for_show)
+        self.symbols = Symbols(merges_names=for_show)
         self.nodes_left = MOST_NODES_IN_CALLS
         self.outcomes: dict[tuple[object, ...], Outcome] = {}
         self.bodies: dict[tuple[object, ...], _InferredBody] = {}
         self._facts: dict[Hashable, Fact] = {}
+
+    @property
+    def has_assumed(self) -> bool:
+        """Whether any fact rests on more than what is proved."""
+        return self.used_hints or self.ignored_empty_tensors or self.wrapping.was_lenient or self.symbols.has_merged
 
     def intern(self, fact: Fact) -> Fact:
         """The one object for all facts that say the same, so that a rule's outcome can be looked up by identity."""
@@ -69,17 +80,26 @@ class Refiner:
     inputs. A rule that needs a value gets it from the constant evaluator, and a call gets a refiner for its body.
     Where a loop changes a fact, the users of that node are visited again until nothing changes.
 
-        refiner = Refiner(graph, {}, Shared(hints=False)).run()
+        refiner = Refiner(graph, {}, Shared()).run()
         refiner.fact("conv2/Relu:0")     # float32[image.0, 4, 4, 32]
 
-    `given` fixes the facts of some tensors, as if they were fed. `stack` lists the functions that led here.
+    `given` fixes the facts of some tensors, as if they were fed. `stack` lists the functions that led here, and
+    `outer` is the refiner of the caller.
     """
 
-    def __init__(self, graph: Graph, given: Mapping[str, Fact], shared: Shared, stack: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        given: Mapping[str, Fact],
+        shared: Shared,
+        stack: tuple[str, ...] = (),
+        outer: Refiner | None = None,
+    ) -> None:
         self.graph = graph
         self.given = dict(given)
         self.shared = shared
         self.stack = stack
+        self.outer = outer
         self.order = loop_by_loop(graph)
         self.bind = Binder.of(graph)
         self.facts: dict[str, Fact] = {}
@@ -284,7 +304,8 @@ class Refiner:
         return output_shapes(op, inputs, name_unknown)
 
     def _hints(self, node: Node, op: Op) -> list[Fact]:
-        hints = dialect_of(op.context).shape_hints(node) if self.shared.hints else None
+        may_hold = self.shared.hints and node.name not in self._resized
+        hints = dialect_of(op.context).shape_hints(node) if may_hold else None
         if hints is None:
             return op.unknown_outputs()
         dtypes = [None] * len(hints) if isinstance(op, UnknownOp) and not op.output_dtypes else op.output_dtypes
@@ -293,6 +314,24 @@ class Refiner:
         self.shared.used_hints = True
         self.hinted.update(f"{node.name}:{index}" for index, hint in enumerate(hints) if hint.dims is not None)
         return [Fact(dtype, self._hinted_dims(hint)) for dtype, hint in zip(dtypes, hints, strict=True)]
+
+    @cached_property
+    def _resized(self) -> Collection[str]:
+        """The nodes that may have other shapes than the file recorded, since an input was given another."""
+        if self.outer is not None:
+            return self.graph.nodes if self.outer._resized else ()
+        changed = [node_name(tensor) for tensor in self.given if not self._is_as_declared(tensor)]
+        return self.graph.topology.descendants(changed)
+
+    def _is_as_declared(self, tensor: str) -> bool:
+        """Whether a tensor is an input, and is given each number that it declares."""
+        op = self.bind(self.graph.nodes[node_name(tensor)])
+        if not isinstance(op, InputOp) or op.dims is None:
+            return isinstance(op, InputOp)
+        given = self.given[tensor].dims
+        if given is None or len(given) != len(op.dims):
+            return False
+        return all(old is UNKNOWN or old == new for old, new in zip(op.dims, given, strict=True))
 
     def _hinted_dims(self, hint: Shape) -> Dims | None:
         """A size that is named like one of an input is that size."""
@@ -339,6 +378,11 @@ class _Visit:
 
     def fresh(self) -> Dim:
         return self.refiner.shared.symbols.fresh(Origin(self.refiner, self.node.name))
+
+    def ignores_empty_tensors(self) -> bool:
+        shared = self.refiner.shared
+        shared.ignored_empty_tensors = shared.for_show
+        return shared.for_show
 
     def remembered(self, key: Hashable, create: Callable[[], T]) -> T:
         remembered = self.refiner.remembered
@@ -392,7 +436,7 @@ class _InferredBody:
         given = {f"{name}:0": _as_argument(f, shared) for name, f in zip(self._body.arguments, arguments, strict=True)}
         shared.nodes_left -= len(self._body.graph.nodes)
         symbols = len(shared.symbols.origins)
-        self.refiner = Refiner(self._body.graph, given, shared, (*outer.stack, function.name)).run()
+        self.refiner = Refiner(self._body.graph, given, shared, (*outer.stack, function.name), outer).run()
         if symbols == len(shared.symbols.origins):
             shared.bodies[key] = self
 

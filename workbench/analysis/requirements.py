@@ -99,6 +99,12 @@ class Requirements:
             return False
         return None if failing or self._findings else True
 
+    def fixing(self, symbol: str) -> Requirement | None:
+        """The requirement by which every run needs one particular number for a size; None if several fit."""
+        about_it = [each for each in self.listed if each.sizes == (symbol,) and not each.when]
+        allowed = self._allowed_on((), symbol)
+        return about_it[0] if about_it and allowed is not None and allowed.sum() == 1 else None
+
     @cached_property
     def _findings(self) -> list[_Finding]:
         by_symbol: dict[str, list[tuple[Demand, Stop]]] = {}

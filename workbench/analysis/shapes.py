@@ -140,7 +140,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
         """The shapes that are proved once some of the input sizes are numbers."""
         old = self._refiner
         given = {t: restated(fact, sizes) for t, fact in self._inputs.items() if fact.symbols or t in old.given}
-        return _refined(Refiner(self.graph, given, Shared(hints=False, trusts_formulas=True), old.stack))
+        return _refined(Refiner(self.graph, given, Shared(for_show=True), old.stack))
 
     @property
     def hinted(self) -> frozenset[str]:
@@ -252,9 +252,9 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @cached_property
     def _proved(self) -> Refiner:
         refiner = self._refiner
-        if not (refiner.shared.used_hints or refiner.shared.wrapping.was_lenient):
+        if not refiner.shared.has_assumed:
             return refiner
-        return Refiner(self.graph, {} if refiner.stack else refiner.given, Shared(hints=False), refiner.stack).run()
+        return _refined(Refiner(self.graph, {} if refiner.stack else refiner.given, Shared(), refiner.stack))._refiner
 
     def for_kernels(self) -> dict[str, Fact]:
         """The facts on which a kernel may rely: with each constant's value, and without nodes that must fail."""
@@ -301,16 +301,17 @@ def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, stric
     a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
     """
     whole = opened(typed(graph), input_shapes if isinstance(input_shapes, Mapping) else ())
-    shapes = refine(whole, {t: Fact(None, dims) for t, dims in given_dims(whole, input_shapes).items()}, hints=True)
+    given = {tensor: Fact(None, dims) for tensor, dims in given_dims(whole, input_shapes).items()}
+    shapes = _refined(Refiner(whole, given, Shared(for_show=True, hints=True)))
     shapes.asked_of = graph
     if strict and shapes.errors:
         raise shapes.errors[0]
     return shapes
 
 
-def refine(graph: Graph, given: Mapping[str, Fact] | None = None, *, hints: bool = False) -> Shapes:
-    """Shapes for the passes and the runtime, which must not rest on a hint."""
-    return _refined(Refiner(graph, given or {}, Shared(hints=hints)))
+def refine(graph: Graph, given: Mapping[str, Fact] | None = None, *, for_show: bool = False) -> Shapes:
+    """Shapes for the passes and the runtime. They use no hint, and assume nothing unless they are `for_show`."""
+    return _refined(Refiner(graph, given or {}, Shared(for_show=for_show)))
 
 
 def _refined(refiner: Refiner) -> Shapes:

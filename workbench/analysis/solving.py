@@ -93,6 +93,8 @@ def _atom_values(atom: Atom, sizes: Mapping[str, Array]) -> Any:
     args = [_values(arg, sizes) for arg in atom.args]
     if atom.kind == "//":
         return args[0] // np.where(args[1] == 0, 1, args[1])
+    if atom.kind == "int":
+        return np.sign(args[0]) * (abs(args[0]) // args[1])
     if atom.kind == "if":
         return np.where(args[1] != 0, args[0], args[2])
     if atom.kind == "broadcast":
@@ -113,7 +115,7 @@ def _period(size: Size) -> int:
     periods = []
     for atom in (atom for monomial in terms_of(size) for atom in monomial):
         inner = math.lcm(*map(_period, atom.args))
-        divisor = atom.args[1] if atom.kind == "//" else 1
+        divisor = atom.args[1] if atom.kind in ("//", "int") else 1
         periods.append(inner * divisor if isinstance(divisor, int) else inner)
     return math.lcm(*periods)
 

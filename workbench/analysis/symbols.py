@@ -20,6 +20,7 @@ Equalities: TypeAlias = Mapping[str, Size]
 NONE: Equalities = {}
 _MOST_EQUALITIES = 32
 _LONGEST_NAME = 64
+NO_NAME = "None"  # what old exporters call every open size
 
 
 class Origin(NamedTuple):
@@ -32,7 +33,10 @@ class Origin(NamedTuple):
 class Symbols:
     """Hands out the symbols of one inference, and keeps the origin of each."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, merges_names: bool) -> None:
+        self.merges_names = merges_names
+        """Whether input sizes to which the file gives one name get one symbol."""
+        self.has_merged = False
         self.origins: dict[str, Origin] = {}
         self.declared: dict[str, Dim] = {}
         """The symbol for each name that the file gives to a size of an input."""
@@ -47,13 +51,16 @@ class Symbols:
         return Dim.symbol(name)
 
     def declare(self, origin: Origin, text: str, otherwise: str) -> Dim:
-        """The one symbol for a file's name of a size. That is free text: unless it is a word, `otherwise` is used."""
-        if text not in self.declared:
-            if text.isidentifier() and len(text) <= _LONGEST_NAME:
-                self.origins.setdefault(text, origin)
-                self.declared[text] = Dim.symbol(text)
-            else:
-                self.declared[text] = self.fresh(origin, otherwise)
+        """The symbol for a size that the file names. The name is free text: unless it is a word, `otherwise` serves."""
+        if text == NO_NAME:
+            return self.fresh(origin, otherwise)
+        is_a_word = text.isidentifier() and len(text) <= _LONGEST_NAME
+        if text in self.declared or (is_a_word and text in self.origins):
+            if not self.merges_names:
+                return self.fresh(origin, otherwise)
+            self.has_merged = True
+            return self.declared.setdefault(text, Dim.symbol(text))
+        self.declared[text] = self.fresh(origin, text if is_a_word else otherwise)
         return self.declared[text]
 
     def adopt(self, names: Iterable[str], refiner: Refiner, node: str) -> None:

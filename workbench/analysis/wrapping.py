@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from workbench.graph import UNKNOWN, Dim, DType, Size
-from workbench.graph.dim import Atom
+from workbench.graph.dim import Atom, alternatives
 from workbench.ops import Fact
 
 MOST_ELEMENTS = 1 << 27
@@ -113,7 +113,7 @@ def _extent(size: Size, largest: int) -> tuple[int, int]:
 def _atom_extent(atom: Atom, largest: int) -> tuple[int, int]:
     if atom.kind == "symbol":
         return 0, largest
-    operands = atom.args[::2] if atom.kind == "if" else atom.args
+    operands = atom.args if atom.kind == "//" else alternatives(atom)
     lows, highs = zip(*(_extent(operand, largest) for operand in operands), strict=True)
     if atom.kind == "//":
         divisor = atom.args[1]

@@ -1,7 +1,7 @@
 """Symbolic sizes: canonical integer expressions over symbols that may be 0 or more.
 
-A `Dim` is a sorted sum of products of atoms. An atom is a symbol, or `//`, `min`, `max`, `broadcast` or `if` of other
-sizes. Whatever reduces to a number is a plain `int`, so `isinstance(size, int)` asks whether a size is known.
+A `Dim` is a sorted sum of products of atoms. An atom is a symbol, or `//`, `int`, `min`, `max`, `broadcast` or `if` of
+other sizes. Whatever reduces to a number is a plain `int`, so `isinstance(size, int)` says if a size is known.
 """
 
 from __future__ import annotations
@@ -235,14 +235,22 @@ def _substituted(atom: Atom, sizes: Mapping[str, Size]) -> Size:
 def _atom(kind: str, args: Iterable[Size]) -> Size:
     if kind == "//":
         args = tuple(args)
-        plain = [isinstance(a, int) or (a.atom is not None and a.atom.kind != "//") for a in args]
-        text = "//".join(f"{a}" if bare else f"({a})" for a, bare in zip(args, plain, strict=True))
+        text = "//".join(map(_as_operand, args))
+    elif kind == "int":
+        args = tuple(args)
+        text = f"int({'/'.join(map(_as_operand, args))})"
     else:
         args = tuple(sorted(set(args), key=lambda a: (isinstance(a, int), str(a))))
         if len(args) > _MOST_OPERANDS:
             return UNKNOWN
         text = f"{kind}({', '.join(map(str, args))})"
     return args[0] if len(args) == 1 else from_terms({(Atom(text, kind, args),): 1})
+
+
+def _as_operand(size: Size) -> str:
+    """The text of one side of a quotient."""
+    is_bare = isinstance(size, int) or (size.atom is not None and size.atom.kind != "//")
+    return f"{size}" if is_bare else f"({size})"
 
 
 def _operands(kind: str, size: Size) -> tuple[Size, ...]:
@@ -262,9 +270,30 @@ def floor_divide(a: Size, b: Size) -> Size:
         return a // b
     if b < 0:
         return floor_divide(-a, -b)
+    offset = a.terms.get((), 0)
+    *formulas, least = _operands("max", a - offset)
+    if formulas and isinstance(least, int):  # so that max(max(n//2, 1)//2, 1) is max(n//4, 1)
+        return reduce(maximum, [(size + offset) // b for size in (*formulas, least)])
     whole = {m: c // b for m, c in a.terms.items() if c % b == 0 or not m}
     rest = from_terms({m: c - whole.get(m, 0) * b for m, c in a.terms.items()})
     return from_terms(whole) + (0 if isinstance(rest, int) else _divide_remainder(rest, b))
+
+
+def truncate_divide(a: Size, b: Size) -> Size:
+    """`a / b`, rounded towards zero. A divisor that is a formula gives a formula only if neither side is negative."""
+    if at_least(a, 0) and at_least(b, 0):
+        return floor_divide(a, b)
+    if a is UNKNOWN or isinstance(b, Dim) or b == 0:
+        return UNKNOWN
+    if b < 0:
+        return truncate_divide(-a, -b)
+    if at_least(0, a):
+        return -floor_divide(-a, b)
+    if floor_divide(a, b) * b == a:
+        return floor_divide(a, b)
+    if at_least(a, 1 - b):
+        return maximum(floor_divide(a, b), 0)
+    return _atom("int", (a, b))
 
 
 def _divide_remainder(a: Dim, b: int) -> Size:
@@ -371,10 +400,34 @@ def choose(usual: Size, test: Size, otherwise: Size) -> Size:
 
 _BUILDERS: Mapping[str, Callable[[Size, Size], Size]] = {
     "//": floor_divide,
+    "int": truncate_divide,
     "min": minimum,
     "max": maximum,
     "broadcast": broadcast,
 }
+
+
+def is_zero_with(size: Size, other: Size) -> bool:
+    """Whether it is proved that a size is 0 whenever another is."""
+    if at_least(other, 1):
+        return True
+    if isinstance(other, int) or other is UNKNOWN or size is UNKNOWN:
+        return size == 0
+    return all(_is_zero_with_factor(size, factor) for factor in _factors(other))
+
+
+def _factors(size: Dim) -> list[Dim]:
+    """Formulas whose product is the size, but for a number."""
+    if len(size.terms) == 1:
+        return [Dim({(atom,): 1}) for atom in next(iter(size.terms))]
+    common = math.gcd(*size.terms.values())
+    return [Dim({monomial: coefficient // common for monomial, coefficient in size.terms.items()})]
+
+
+def _is_zero_with_factor(size: Size, factor: Dim) -> bool:
+    if at_least(factor, 1) or _exact_quotient(size, factor) is not None:
+        return True
+    return isinstance(size, Dim) and factor.name is not None and size.substitute({factor.name: 0}) == 0
 
 
 def at_least(a: Size, b: Size) -> bool | None:
@@ -415,7 +468,7 @@ def lower_bound(size: Size, depth: int = 4) -> float:
         (atom,), coefficient = max(compound, key=lambda term: len(term[0][0].text))
         rest = size - Dim({(atom,): coefficient})
         if atom.kind != "//":
-            bounds = [lower_bound(rest + coefficient * arg, depth - 1) for arg in atom.args]
+            bounds = [lower_bound(rest + coefficient * size, depth - 1) for size in alternatives(atom)]
             bounded_by_each = atom.kind == ("max" if coefficient > 0 else "min")
             best = max(best, max(bounds) if bounded_by_each else min(bounds))
         elif isinstance(atom.args[1], int):
@@ -424,6 +477,13 @@ def lower_bound(size: Size, depth: int = 4) -> float:
             scaled = lower_bound(rest * by + coefficient * (atom.args[0] - most_lost), depth - 1)
             best = max(best, -(-scaled // by) if math.isfinite(scaled) else scaled)
     return best
+
+
+def alternatives(atom: Atom) -> tuple[Size, ...]:
+    """For an atom that is no symbol and no `//`: the sizes of which it is always one."""
+    if atom.kind == "int":
+        return floor_divide(*atom.args), ceil_divide(*atom.args)
+    return atom.args[::2] if atom.kind == "if" else atom.args
 
 
 def _term_bound(monomial: Monomial, coefficient: int) -> float:
@@ -437,15 +497,17 @@ def _term_bound(monomial: Monomial, coefficient: int) -> float:
 def _range(atom: Atom) -> tuple[float, float]:
     if atom.kind == "symbol":
         return 0, math.inf
-    lows, highs = [lower_bound(a) for a in atom.args], [-lower_bound(-a) for a in atom.args]
+    sizes = atom.args if atom.kind == "//" else alternatives(atom)
+    lows = [lower_bound(size) for size in sizes]
+    highs = [-lower_bound(-size) for size in sizes]
     if atom.kind == "//":
         by = atom.args[1]
         if not isinstance(by, int):
             return (0, highs[0]) if min(lows) >= 0 else (-math.inf, math.inf)
         low, high = (end // by if math.isfinite(end) else end for end in (lows[0], highs[0]))
         return low, high
-    if atom.kind == "if":
-        return min(lows[::2]), max(highs[::2])
+    if atom.kind in ("if", "int"):
+        return min(lows), max(highs)
     if atom.kind == "broadcast":
         return max(min(lows), 0), max(highs)
     return (min(lows), min(highs)) if atom.kind == "min" else (max(lows), max(highs))

@@ -13,6 +13,7 @@ _WORDS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 def cast(x: Array, dtype: DType, *, saturate: bool = True, rounding: str = "up") -> Array:
     """A new array of another type. Floats go to integers by truncation, and integers that do not fit wrap around.
 
+    Only to an integer that is narrower than a byte is a float rounded: to the nearest, and a half away from zero.
     With `saturate`, a value beyond the range of an 8-bit float becomes its largest. `rounding` is "up", "down" or
     "nearest", for the type that holds only powers of two.
     """
@@ -32,7 +33,9 @@ def cast(x: Array, dtype: DType, *, saturate: bool = True, rounding: str = "up")
 
         largest = float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
         x = np.asarray(np.clip(x, -largest, largest))
-    if dtype.numpy.kind in "iu" and x.dtype.kind == "f" and dtype.numpy.itemsize < 4:
+    if dtype.is_integer and dtype.numpy.kind not in "iu" and x.dtype.kind == "f":
+        x = x.astype(np.float64) + np.copysign(0.5, x)
+    if dtype.is_integer and x.dtype.kind == "f" and dtype.numpy.itemsize < 4:
         x = x.astype(np.int32)
     return x.astype(dtype.numpy)
 

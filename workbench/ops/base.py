@@ -155,6 +155,8 @@ class Op:
     """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
     unpacks: ClassVar[bool] = False
     """It gives the values of its first input in another type, as is done to a weight that was stored small."""
+    dequantizes: ClassVar[bool] = False
+    """It gives the real numbers that quantized values stand for. A runtime fuses it with the nodes that take them."""
     refusal: ClassVar[str] = ""
     """Why this op will never get a kernel, such as "it would run Python code from the file"."""
     host_memory: ClassVar[tuple[str, ...]] = ()

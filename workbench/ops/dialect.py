@@ -53,6 +53,10 @@ class Dialect(ABC):
         """The graph with each node's `ports` brought up to date, as a user's edit needs. Itself if they all are."""
         return graph
 
+    def can_forward(self, dtype: DType | None, context: Context) -> bool:
+        """Whether a file may have an `identity` node for this type."""
+        return True
+
     def allows_name(self, name: str) -> bool:
         """Whether a file can have a node or a value of this name."""
         return bool(name)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, floor_divide
+from workbench.graph.dim import at_least, floor_divide, truncate_divide
+from workbench.ops.fact import Fact
 
 
 def each_element(function: Callable[..., Any], *arrays: Array | None) -> Array | None:
@@ -34,6 +35,21 @@ def is_a_size(element: Size, signed: bool) -> bool:
 
 def size_mod(a: Size, b: Size) -> Size:
     return UNKNOWN if b == 0 else a - floor_divide(a, b) * b
+
+
+def truncated_quotients(a: Fact, b: Fact) -> Array | None:
+    """The elements of `a / b`, rounded towards zero."""
+
+    def quotient(x: Size, y: Size) -> Size:
+        are_sizes = is_a_size(x, a.signed) and is_a_size(y, b.signed)
+        return floor_divide(x, y) if are_sizes else truncate_divide(x, y)
+
+    return each_element(quotient, a.elements, b.elements)
+
+
+def truncated_remainders(a: Fact, b: Fact) -> Array | None:
+    """What `truncated_quotients` leaves over."""
+    return each_element(lambda x, y, quotient: x - quotient * y, a.elements, b.elements, truncated_quotients(a, b))
 
 
 def size_power(a: Size, b: Size) -> Size:

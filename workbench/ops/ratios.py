@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from workbench.graph import UNKNOWN, Dim, Size
-from workbench.graph.dim import at_least
+from workbench.graph.dim import at_least, maximum, minimum, truncate_divide
 
 _FINEST = 64
 _LARGEST_FACTOR = 256
@@ -38,13 +40,27 @@ class Ratio:
         return self.denominator <= _FINEST**2 and self.denominator.bit_count() == 1
 
     def plus(self, other: Ratio) -> Ratio | None:
+        return self._combined(other, operator.add)
+
+    def minus(self, other: Ratio) -> Ratio | None:
+        return self.plus(other.negated())
+
+    def negated(self) -> Ratio:
+        return Ratio(-self.numerator, self.denominator)
+
+    def larger(self, other: Ratio) -> Ratio | None:
+        return self._combined(other, maximum)
+
+    def smaller(self, other: Ratio) -> Ratio | None:
+        return self._combined(other, minimum)
+
+    def _combined(self, other: Ratio, combine: Callable[[Size, Size], Size]) -> Ratio | None:
+        """Combines the numerators over a common denominator."""
         if not (self.is_exact and other.is_exact):
             return None
         common = max(self.denominator, other.denominator)
-        return _ratio(sum((each.numerator * (common // each.denominator) for each in (self, other)), start=0), common)
-
-    def minus(self, other: Ratio) -> Ratio | None:
-        return self.plus(Ratio(-other.numerator, other.denominator))
+        first, second = (each.numerator * (common // each.denominator) for each in (self, other))
+        return _ratio(combine(first, second), common)
 
     def times(self, other: Ratio) -> Ratio | None:
         factor, size = (self, other) if isinstance(self.numerator, int) else (other, self)
@@ -67,9 +83,20 @@ class Ratio:
 
     def truncated(self) -> Size:
         """The integer that a cast makes of it."""
-        if self.denominator == 1 or at_least(self.numerator, 0):
-            return self.numerator // self.denominator
+        return truncate_divide(self.numerator, self.denominator)
+
+
+def steps_between(start: Ratio | None, limit: Ratio | None, step: Ratio | None) -> Size:
+    """The length of a range of floats."""
+    distance = limit.minus(start) if start and limit else None
+    if distance is None or step is None:
         return UNKNOWN
+    if at_least(0, step.numerator):
+        distance = distance.negated()
+        step = step.negated()
+    steps = distance.over(step)
+    count = steps and steps.ceil()
+    return UNKNOWN if count is None else maximum(count.numerator, 0)
 
 
 def _ratio(numerator: Size, denominator: int) -> Ratio | None:

@@ -96,8 +96,8 @@ class HandleOp(VariableOp):
 class ReshapeOp(Op):
     """Gives its first input the shape that its second input asks for."""
 
-    def target_for(self, dims: Dims, source: Dims | None) -> list[int] | None:
-        """A constant second input that makes `dims` of the dims `source`, whatever their symbols are; or None."""
+    def target_for(self, x: Fact, shape: Fact, dims: Dims) -> list[int] | None:
+        """A constant in place of `shape` that gives the result its `dims` wherever that did; or None."""
         raise NotImplementedError
 
 

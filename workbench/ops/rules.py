@@ -40,6 +40,9 @@ class Inference(Protocol):
     def fresh(self) -> Dim:
         """A new symbol."""
 
+    def ignores_empty_tensors(self) -> bool:
+        """Whether the shapes are only to be shown. Asking notes that they then do not do for a pass."""
+
     def entering_symbols(self) -> set[str]:
         """The symbols that come into this node's loop from outside, and so are the same in every iteration."""
 
@@ -56,6 +59,15 @@ def fresh() -> Size:
     """An unknown size that is the same wherever the rule uses it, such as the row count of two outputs."""
     inference = INFERENCE.get()
     return inference.fresh() if inference else UNKNOWN
+
+
+def ignores_empty_tensors() -> bool:
+    """Whether a rule may give a plainer formula, which holds unless a size is 0. Passes and sessions never allow it.
+
+    Ask only where the two formulas differ.
+    """
+    inference = INFERENCE.get()
+    return inference is not None and inference.ignores_empty_tensors()
 
 
 def require(relation: Relation, left: Size, right: Size) -> None:

@@ -18,6 +18,7 @@ from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 from workbench.passes.identities import bypass
+from workbench.passes.quantized import is_in_quantized_group
 
 
 class Same(NamedTuple):
@@ -98,7 +99,7 @@ def simplify(editor: Editor) -> None:
         for rule in rules[type(op)]:
             found = rule(matcher, node)
             if found is not None and not (isinstance(found, Same) and editor.needs_later_outputs(node)):
-                if not _loses_a_copy(matcher, node, found):
+                if not (_loses_a_copy(matcher, node, found) or _changes_a_quantized_group(editor, node, found)):
                     _rewrite(matcher, node, op, found)
                 break
 
@@ -106,6 +107,13 @@ def simplify(editor: Editor) -> None:
 def _loses_a_copy(matcher: Matcher, node: Node, found: Same | Simpler) -> bool:
     taken = {found.tensor} if isinstance(found, Same) else set(found.node.inputs) - set(node.inputs)
     return not matcher.sharing.isdisjoint(map(node_name, taken))
+
+
+def _changes_a_quantized_group(editor: Editor, node: Node, found: Same | Simpler) -> bool:
+    """A node of a group may go, or get plainer operands. It may not become another op, or be merged with one."""
+    if isinstance(found, Same) or (found.node.op == node.op and not found.skipped):
+        return False
+    return any(is_in_quantized_group(editor, each) for each in (node, *found.skipped))
 
 
 def _rewrite(matcher: Matcher, node: Node, op: Op, found: Same | Simpler) -> None:

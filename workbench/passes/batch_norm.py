@@ -186,7 +186,7 @@ def _replace(editor: Editor, ops: ChannelOps, chain: _Chain, takes_the_bias: boo
     weight, bias = editor.source(linear.inputs[1]), None
     if chain.is_scaled:
         name = editor.namer(f"{linear.name}/scaled_weights")
-        weight = editor.dialect.constant(name, chain.scaled_weight(), waits, linear.device)
+        weight = editor.dialect.constant(name, editor.scratch.kept(chain.scaled_weight()), waits, linear.device)
         editor.put(weight)
     shift = np.broadcast_to(chain.shift, chain.layout.channels).astype(chain.weight.dtype)
     if shift.any() or (takes_the_bias and np.ndim(chain.own_bias)):

@@ -76,6 +76,7 @@ class BodyRewriter:
             surroundings=self._surroundings,
             given=call.given,
             allowance=outer.allowance,
+            scratch=outer.scratch,
         )
         editor.namer = self._namers.setdefault(name, editor.namer)
         _put_in_known_arguments(editor)

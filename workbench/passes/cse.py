@@ -81,6 +81,8 @@ def _connections(node: Node) -> Hashable:
 def _may_merge(editor: Editor, node: Node, op: Op) -> bool:
     if op.stateful or op.role not in (None, Role.CONSTANT) or not op.has_kernel or not op.output_dtypes:
         return False
+    if not all(editor.dialect.can_forward(dtype, editor.context) for dtype in op.output_dtypes):
+        return False  # two results that are one tensor could not be saved
     return not (op.forwards or PINNED in node.attrs or _reads_a_reference(editor, node))
 
 

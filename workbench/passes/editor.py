@@ -13,6 +13,7 @@ from workbench.graph import Array, Context, Graph, Node, node_name, split_tensor
 from workbench.ops import Binder, Fact, Op, dialect_of
 from workbench.ops.roles import constant_value
 from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
+from workbench.passes.scratch import Scratch
 
 FOLD_LIMIT = 10 << 20
 SIZE_OF_A_NODE = 96
@@ -71,15 +72,17 @@ class Editor:
         surroundings: Surroundings | None = None,
         given: Mapping[str, Fact] | None = None,
         allowance: Allowance | None = None,
+        scratch: Scratch | None = None,
     ) -> None:
         self.fetched: dict[str, set[int]] = {}
         for name, index in map(split_tensor, fetches):
             self.fetched.setdefault(name, set()).add(index)
         self.kept = {*kept, *self.fetched}
         self.limit = limit
-        self.given = given or {}
-        """In a function's body, what holds of the arguments in every call."""
+        self.given = dict(given or {})
+        """What the caller says of the inputs; in a function's body, what holds of the arguments in every call."""
         self.allowance = allowance or Allowance()
+        self.scratch = scratch or Scratch(is_used=False)
         self.surroundings = surroundings or Surroundings()
         self.is_partial = is_partial or surroundings is not None
         """Whether other graphs will share this one's functions and their state, as other plans or bodies do."""

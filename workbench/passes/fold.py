@@ -18,6 +18,7 @@ from workbench.ops.fact import format_dims
 from workbench.ops.roles import ReshapeOp
 from workbench.passes.editor import SIZE_OF_A_NODE, Editor
 from workbench.passes.guards import Guards, guard_node
+from workbench.passes.quantized import dequantized_weights
 
 _SHARED_WEIGHT = 64 << 10  # bytes: a larger constant is not copied for each of its readers
 _WORTH_KEEPING_PACKED = 4 << 10
@@ -50,6 +51,7 @@ class _Folding:
     def _find_constants(self) -> None:
         self.constants = self.evaluator.constants()
         self.guards = Guards(self.editor, self.constants)
+        self._dequantized = dequantized_weights(self.editor, self.constants)
 
     def run(self) -> bool:
         """Folds all that it can. Returns whether the values settle unknown shapes, so that more may fold."""
@@ -57,9 +59,10 @@ class _Folding:
         while True:
             frontier, reshapes = self._frontier()
             missing = [tensor for tensors in frontier.values() for tensor in tensors if tensor not in values]
-            computed = self.evaluator.evaluate(missing).values
-            for tensor in missing:
-                self._accept(tensor, computed.get(tensor), values)
+            for batch in self._batches(missing):
+                computed = self.evaluator.evaluate(batch).values
+                for tensor in batch:
+                    self._accept(tensor, computed.get(tensor), values)
             if all(tensor in values for tensor in missing):
                 break
             if any(self.evaluator.status[name] is not None for name in self.constants):
@@ -73,6 +76,12 @@ class _Folding:
         self.editor.stayed.update(self.staying)
         return any(self.facts[tensor].static is None for tensors in frontier.values() for tensor in tensors)
 
+    def _batches(self, tensors: list[str]) -> list[list[str]]:
+        """All at once, but each large one by itself if it is not to stay in memory."""
+        large = {tensor for tensor in tensors if self.editor.scratch.takes(self.facts[tensor].nbytes or 0)}
+        alone = [[tensor] for tensor in tensors if tensor in large]
+        return [[tensor for tensor in tensors if tensor not in large], *alone]
+
     def _accept(self, tensor: str, value: object, values: dict[str, Array]) -> None:
         name = node_name(tensor)
         if not isinstance(value, np.ndarray):
@@ -82,7 +91,7 @@ class _Folding:
         ):
             self.staying[name] = reason
         else:
-            values[tensor] = value
+            values[tensor] = self.editor.scratch.kept(value)
 
     def _frontier(self) -> tuple[dict[str, list[str]], dict[str, Array]]:
         """Walks back from the outputs to the first constants: their tensors by node, and the reshapes to fix."""
@@ -136,6 +145,8 @@ class _Folding:
             return [tensor for tensor in tensors if self.evaluator.is_answered_by_shapes(tensor)]
         if any(dtype is None or dtype.is_handle for dtype in dtypes):
             self.staying[name] = f"it is a handle, which no {self.editor.dialect.word_for(Role.CONSTANT)} can hold"
+        elif name in self._dequantized:
+            self.staying[name] = "it is a quantized weight, which a runtime can use as such only in this form"
         elif reason := self._too_large(name, sum([self.facts[tensor].nbytes or 0 for tensor in tensors])):
             self.staying[name] = reason
         return [] if name in self.staying else tensors
@@ -201,7 +212,7 @@ class _Folding:
             return None
         if any(size is UNKNOWN for size in shape.partial.flat):
             return None
-        target = op.target_for(result.dims, self.facts[node.inputs[0]].dims)
+        target = op.target_for(self.facts[node.inputs[0]], shape, result.dims)
         if target is None or max(target, default=0) > np.iinfo(shape.dtype.numpy).max:
             return None
         return np.array(target, shape.dtype.numpy)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -41,9 +41,10 @@ from workbench.passes.editor import FOLD_LIMIT, Allowance, Editor, Pass
 from workbench.passes.fold import fold
 from workbench.passes.identities import remove_identities
 from workbench.passes.inline import inline_calls
-from workbench.passes.inputs import pin_shapes, pin_to_defaults, pin_values
+from workbench.passes.inputs import check_still_runs, pin_shapes, pin_to_defaults, pin_values
 from workbench.passes.prune import drop_all_but, prune
 from workbench.passes.rewrite import Rewrite, RewriteCall, Step, constant_bytes
+from workbench.passes.scratch import Scratch
 
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
 
@@ -75,6 +76,8 @@ def fold_constants(
     `outputs` are tensors, or nodes that give none; by default the graph's own. `input_shapes` is written into the
     placeholders, and `input_values` pins some to constants. `pin_defaults` pins each input that has a default, such
     as an initializer, to that. No result grows past `limit` bytes, unless it is no larger than what it replaces.
+
+    Shapes or values with which the model could no longer run are refused.
     """
     options: dict[str, Any] = {} if limit == FOLD_LIMIT else {"limit": limit}
     pins = _Pins(input_shapes, input_values, pin_defaults)
@@ -226,24 +229,27 @@ def _rewrite(
         kept = [*targets, *initializers, *filter(graph.is_input, needed)]
         kept += [name for name in map(node_name, graph.context.asset_feeds) if name in needed]
         allowance = _allowance(graph) if limit is None else Allowance()
-        editor = Editor(
-            graph, fetches, kept, record=True, limit=FOLD_LIMIT if limit is None else limit, allowance=allowance
-        )
+        scratch = Scratch(is_used=rewrites_of(graph.context).has_mapped_weights(graph.context))
+        limit = FOLD_LIMIT if limit is None else limit
+        editor = Editor(graph, fetches, kept, record=True, limit=limit, allowance=allowance, scratch=scratch)
         pin_shapes(editor, {tensor: dims for tensor, dims in shapes.items() if node_name(tensor) in needed})
         pin_values(editor, {tensor: value for tensor, value in values.items() if node_name(tensor) in needed})
         defaults = pin_to_defaults(editor, needed) if pins.defaults else []
         if values:  # a pinned input no longer needs its default
             needed = editor.graph.topology.ancestors(editor.kept)
         drop_all_but(editor, needed)
+        if shapes or values:
+            check_still_runs(graph, editor)
         run_passes(editor, passes, 1 if once else MOST_ROUNDS)
         library = editor.context
         if not once:
             _run_in_bodies(editor, passes)
-        nodes = editor.graph.nodes
+        source = editor.graph
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it
-            nodes = {name: editor.dialect.without_hints(node) for name, node in nodes.items()}
+            source = _without_hints(source)
+        nodes = source.nodes
         inputs = {key: tensor for key, tensor in inputs.items() if tensor not in (*values, *defaults)}
-        source = editor.graph.with_nodes(nodes.values(), initializers=initializers)
+        source = source.with_nodes(nodes.values(), initializers=initializers)
         source = source.with_nodes(nodes.values(), functions=functions_in_use(source))
         result = with_ends(source, nodes, inputs, output_names(graph, names, fetches))
     if pins.defaults:
@@ -251,6 +257,15 @@ def _rewrite(
     request = RewriteCall(once, outputs, dict(input_shapes or {}), deepcopy(dict(input_values or {})), options)
     steps = [*first, *(editor.steps or ())]
     return Rewrite(original, request, result, steps, editor.stayed, library, editor.remarks)
+
+
+def _without_hints(graph: Graph) -> Graph:
+    without = dialect_of(graph.context).without_hints
+    functions = {
+        name: replace(function, nodes={node.name: without(node) for node in function.nodes.values()})
+        for name, function in graph.functions.items()
+    }
+    return graph.with_nodes(map(without, graph.nodes.values()), functions=functions)
 
 
 def _run_in_bodies(editor: Editor, passes: Sequence[Pass]) -> None:

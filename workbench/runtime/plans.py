@@ -14,7 +14,7 @@ from workbench.construct.references import sharing_a_variable, variables_of
 from workbench.construct.state import may_reshape_a_variable
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
-from workbench.graph import Array, FunctionRef, Graph, Node, Shape, node_name
+from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Dims, Role, Value, dialect_of
 from workbench.ops.fact import fits, format_dims
@@ -48,7 +48,7 @@ class Plan:
         with bulk_work():
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)
-            graph = _without_size_names(Graph(nodes.values(), runtime.context_for(options)))
+            graph = Graph(nodes.values(), runtime.context_for(options))
             self.arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
             self.results = [fed.get(tensor, tensor) for tensor in ends.fetches]
             self._targets = [target for target in ends.targets if target in nodes]
@@ -104,16 +104,6 @@ class Plan:
         with self.runtime.crew(compiled.executor):
             results = compiled.executor.run(values, context)
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
-
-
-def _without_size_names(graph: Graph) -> Graph:
-    """Exporters give one name to sizes that may differ, so a run must not take them for equal."""
-    bind, nameless = Binder.of(graph), {}
-    for node in (graph.nodes[name] for name in graph.nodes if graph.is_input(name)):
-        op = bind(node)
-        if isinstance(op, InputOp) and op.declared_shape.names:
-            nameless[node.name] = op.with_shape(node, Shape(op.declared_shape.dims))
-    return graph.with_nodes({**graph.nodes, **nameless}.values()) if nameless else graph
 
 
 def _shaped_variables(graph: Graph) -> list[HandleOp]:

@@ -18,6 +18,7 @@ def runtime(model):
     ort = pytest.importorskip("onnxruntime", reason="needs ONNX Runtime: pip install -e '.[oracle]'")
     options = ort.SessionOptions()
     options.log_severity_level = 4
+    options.enable_mem_reuse = False  # which takes sizes of one name for equal
     options.intra_op_num_threads = 1
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model

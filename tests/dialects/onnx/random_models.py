@@ -23,6 +23,19 @@ def feeds_for(sizes, flag):
 FEEDS = [feeds_for(sizes, position % 2 == 0) for position, sizes in enumerate(SIZES)]
 
 
+def odd_feeds(seed, count):
+    """Feeds with sizes from 0 up. In every other one, the inputs do not agree on the sizes that have one name."""
+    draws = np.random.default_rng(seed)
+    for position in range(count):
+        feeds = {"flag": np.array(draws.random() < 0.5)}
+        sizes = {name: draws.choice([0, 0, 1, 2, 3, 4, 6]) for name in "nhw"}
+        for name, dims in INPUTS.items():
+            if position % 2:
+                sizes = sizes | {draws.choice(["n", "w"]): draws.integers(5)}
+            feeds[name] = draws.uniform(-2, 2, [sizes.get(size, size) for size in dims]).astype("f")
+        yield feeds
+
+
 class RandomModel:
     """Adds one pattern after another, and takes back each that ONNX Runtime cannot run at all the sizes."""
 
@@ -38,6 +51,9 @@ class RandomModel:
             latest = self.try_a_pattern(latest if self.chance.random() < 0.8 else self.chance.choice(list(self.shapes)))
         computed = [name for name in self.shapes if name not in INPUTS] or [self.add("Neg", latest)]
         self.outputs = list(dict.fromkeys([computed[-1], self.chance.choice(computed)]))
+        if self.shapes.get(latest, [()])[0]:
+            self.outputs.append(with_its_sizes(self, latest, self.shapes[latest][0]))
+            self.shapes[self.outputs[-1]] = [(len(self.shapes[latest][0]) + 2,)]
 
     def model(self, outputs):
         inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, dims) for name, dims in INPUTS.items()]
@@ -163,6 +179,31 @@ def reshaped_by_sizes(m, x, shape):
     return m.add("Reshape", x, m.add("Concat", *parts, axis=0))
 
 
+def reshaped_like_another(m, x, shape):
+    """Its first size comes from another input, as the batch size often does."""
+    first = m.size(m.chance.choice(["image", "rows", "flat"]), 0)
+    rest = m.chance.choice([[[-1]], [m.size(x, axis) for axis in range(1, len(shape))]])
+    return m.add("Reshape", x, m.add("Concat", first, *rest, axis=0))
+
+
+def merged_and_split(m, x, shape):
+    """Two axes become one and then two again, as around a dense layer."""
+    sizes = [m.size(x, axis) for axis in range(len(shape))]
+    axis = m.chance.randrange(len(shape) - 1)
+    merged = [*sizes[:axis], m.add("Mul", *sizes[axis : axis + 2]), *sizes[axis + 2 :]]
+    y = m.add("Reshape", x, m.add("Concat", *merged, axis=0))
+    if m.chance.random() < 0.5:
+        return y
+    return m.add("Reshape", m.add("Softsign", y) if m.chance.random() < 0.5 else y, m.add("Concat", *sizes, axis=0))
+
+
+def with_its_sizes(m, x, shape):
+    """Sizes as numbers, so that a wrong one shows even if the tensor is empty."""
+    other = m.chance.choice(list(INPUTS))
+    sizes = m.add("Concat", m.add("Shape", x), m.add("Sub", m.size(other, 0), m.size(x, 0)), m.size(other, 1), axis=0)
+    return m.add("Cast", sizes, to=1)
+
+
 def there_and_back(m, x, shape):
     order = m.chance.sample(range(len(shape)), len(shape))
     y = m.add("Transpose", x, perm=order) if m.chance.random() < 0.6 else reshaped(m, x, shape)
@@ -233,8 +274,11 @@ def convolved(m, x, shape):
 
 
 def pooled(m, x, shape):
-    window = [3] * (len(shape) - 2)
-    return m.add("AveragePool", padded(m, x, shape), kernel_shape=window, count_include_pad=m.chance.randrange(2))
+    window = {"kernel_shape": [m.chance.choice([2, 3])] * (len(shape) - 2)}
+    window["strides"] = [m.chance.choice([1, 2, 3])] * (len(shape) - 2)
+    if m.chance.random() < 0.3:
+        return m.add("MaxPool", x, **window)
+    return m.add("AveragePool", padded(m, x, shape), count_include_pad=m.chance.randrange(2), **window)
 
 
 def multiplied(m, x, shape):
@@ -298,6 +342,7 @@ def looping(m, x, shape):
 PATTERNS = [
     *(unary, with_a_constant, with_a_constant, with_another, clipped, cast_about, selected),
     *(transposed, unsqueezed, squeezed, reshaped, reshaped_by_sizes, there_and_back, there_and_back),
+    *(reshaped_like_another, merged_and_split, merged_and_split),
     *(sliced, sliced, rolled, scaled_in_floats, joined, padded, expanded, reduced),
     *(convolved, convolved, convolved, pooled, multiplied, general_product),
     *(through_a_sequence, picked_by_the_data, branching, branching, looping),

@@ -45,14 +45,17 @@ def test_messages_use_the_names_of_values():
         wb.Session(graph).run("y", {"x": X, "z": np.ones(3, "f")})
 
 
-def test_named_sizes_are_equal_for_shapes_but_not_for_a_session():
+def test_sizes_of_one_name_are_shown_as_one_and_prove_nothing():
     model = parsed(
         """g (float[n, n, "a + 1", ?, ?] x) => (bool y) {
         s = Shape<end = 1>(x) t = Shape<start = 1, end = 2>(x) y = Equal(s, t) }"""
     )
     graph = wb.load(model)
     assert str(wb.infer_shapes(graph)["x"]) == "float32[n, n, x.2, x.3, x.4]"
-    assert wb.evaluate_constant(graph, "y").value.tolist() == [True]
+    assert wb.evaluate_constant(graph, "y").value is None
+    assert wb.evaluate_constant(graph, "y", shapes=wb.infer_shapes(graph)).value is None
+    stated = wb.infer_shapes(graph, {"x": ("n", "n", 1, 1, 1)})
+    assert wb.evaluate_constant(graph, "y", shapes=stated).value.tolist() == [True]
     assert wb.Session(graph).run("y", {"x": np.ones((2, 3, 1, 1, 1), "f")}).tolist() == [False]
 
 

@@ -246,7 +246,7 @@ def test_dropout_folds_unless_it_draws(others, folds):
         ("Conv", [ones(1, 1, 5), ones(1, 1, 3)], {"strides": [0]}, "strides must be at least 1"),
         ("Conv", [ones(1, 1, 5), ones(1, 1, 3)], {"kernel_shape": [2]}, "kernel_shape must be equal"),
         ("Conv", [ones(1, 1, 5), ones(1, 1, 3)], {"pads": [1, 1], "auto_pad": "VALID"}, "both pads and auto_pad"),
-        ("MaxPool", [ones(1, 1, 2)], {"kernel_shape": [3], "strides": [2]}, "larger than its padded input"),
+        ("MaxPool", [ones(1, 1, 2)], {"kernel_shape": [6], "strides": [2]}, "does not fit in an axis of size 2"),
         ("MaxPool", [ones(1, 1, 5)], {"kernel_shape": [2], "pads": [2, 0]}, "smaller than its window"),
         ("MaxUnpool", [ones(1, 1, 1), np.array([[[2]]])], {"kernel_shape": [2]}, "index 2 is not in"),
         ("BatchNormalization", [ones(2, 3), *ones(4, 1)], {}, "parameters' shapes must be equal"),

@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from tests.dialects.onnx.oracle import runtime
-from tests.dialects.onnx.random_models import FEEDS, SIZES, RandomModel
+from tests.dialects.onnx.random_models import FEEDS, SIZES, RandomModel, odd_feeds
 
 SEEDS = range(int(os.environ.get("WORKBENCH_MODELS", "60")))
 
@@ -59,3 +59,25 @@ def test_fixing_the_sizes_changes_no_output(drawn, tmp_path):
     wb.save(wb.optimize(wb.load(model), input_shapes=sizes).graph, path)
     for got, expected in zip(runtime(path).run(None, FEEDS[0]), runtime(model).run(None, FEEDS[0]), strict=True):
         np.testing.assert_allclose(got, expected, 1e-4, 1e-4 * max(np.abs(expected).max(), 1), strict=True)
+
+
+def test_optimizing_holds_for_empty_tensors_and_unequal_sizes_of_one_name(drawn, tmp_path):
+    model, path = drawn.model(drawn.outputs), tmp_path / "small.onnx"
+    graph = wb.load(model)
+    wb.save(wb.optimize(graph).graph, path)
+    pairs = [(runtime(model), runtime(path)), (wb.Session(graph, optimize=False), wb.Session(graph))]
+    has_a_loop = any(node.op_type == "Loop" for node in drawn.nodes)
+    compared = 0
+    for feeds in (*FEEDS[:1], *odd_feeds(len(drawn.nodes), 16)):
+        if has_a_loop and not len(feeds["flat"]):
+            continue  # after no trips, what a loop stacks has only those sizes that the runtime itself can infer
+        for original, optimized in pairs:
+            try:
+                wanted = original.run(drawn.outputs, feeds)
+            except Exception:
+                continue
+            for got, expected in zip(optimized.run(drawn.outputs, feeds), wanted, strict=True):
+                largest = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+                np.testing.assert_allclose(got, expected, 1e-4, 1e-4 * largest, strict=True)
+            compared += 1
+    assert compared

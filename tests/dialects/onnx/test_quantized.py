@@ -142,7 +142,6 @@ def test_gguf_blocks(name):
 def test_refusals():
     x, codes = np.ones((2, 3), np.float32), np.ones((2, 3), np.uint8)
     refused("size on axis 1", "QuantizeLinear", [x, np.ones(2, np.float32)], 13)
-    refused("before opset 13", "QuantizeLinear", [x, np.ones(3, np.float32)], 10)
     refused("counts of blocks", "DequantizeLinear", [codes, x], 21, block_size=2)
     refused("inner sizes", "MatMulInteger", [codes, codes], 10)
     refused("do not fit", "MatMulInteger", [codes, codes.T, codes], 10)

@@ -10,10 +10,13 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from onnx import GraphProto
+
 from workbench.construct.body import body_context
 from workbench.dialects.onnx.ports import shared, with_types
 from workbench.dialects.onnx.registry import ARGUMENT, RETURN
 from workbench.dialects.onnx.schemas import ports_of
+from workbench.dialects.onnx.types import read_shape
 from workbench.graph import AttrRef, Attrs, Context, DType, Function, FunctionRef, Graph, Node, node_name
 from workbench.graph.attributes import ARGUMENT_TYPES
 from workbench.graph.node import Ports
@@ -26,6 +29,13 @@ LEFT_OUT = "left out"
 def taking(function: FunctionRef, dtypes: Iterable[DType | str | None]) -> FunctionRef:
     """The function for arguments of these types."""
     return FunctionRef(function.name, {**function.attrs, ARGUMENT_TYPES: tuple(dtypes)})
+
+
+def declared_ranks(subgraph: Function) -> list[int | None]:
+    """For each argument of a subgraph, the rank that the file declares."""
+    shapes = {value.name: read_shape(value.type).dims for value in GraphProto.FromString(subgraph.extra).input}
+    found = (shapes.get(subgraph.value_names.get(f"{arg.name}:0", "")) for arg in subgraph.signature.inputs)
+    return [None if dims is None else len(dims) for dims in found]
 
 
 def build_body(library: Context, function: Function, attrs: Attrs) -> FunctionGraph:

@@ -15,6 +15,7 @@ from workbench.dialects.onnx.declarations import HINTS, as_declared
 from workbench.dialects.onnx.opsets import common_opsets
 from workbench.dialects.onnx.paths import path_of
 from workbench.dialects.onnx.ports import shared, with_types
+from workbench.dialects.onnx.schemas import identity_takes
 from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape
 from workbench.graph.arrays import read_only
 from workbench.graph.node import Ports
@@ -36,6 +37,9 @@ class OnnxDialect(Dialect):
 
     def typed(self, graph: Graph) -> Graph:
         return with_types(graph)
+
+    def can_forward(self, dtype: DType | None, context: Context) -> bool:
+        return identity_takes(dtype, context.opsets)
 
     def shapes_at_a_cut(self, graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
         shapes = infer_shapes(graph)

@@ -37,7 +37,7 @@ class OnnxRegistry(Registry):
         cls = self.classes.get(node.op)
         if cls is not None and cls is not self.builtin.get(node.op):
             return cls, self._with_stated_outputs(signature, schema)
-        if node.op in OWN_OPS:
+        if node.op in OWN_OPS or (node.op == "Identity" and schema is None):  # passes make it, in any opset
             return cls, signature
         if schema is None:
             return None, dataclasses.replace(signature, stateful=True)

@@ -18,6 +18,9 @@ _RULES: Mapping[str, Callable[..., Ratio | None]] = {
     "Sub": Ratio.minus,
     "Mul": Ratio.times,
     "Div": Ratio.over,
+    "Neg": Ratio.negated,
+    "Max": lambda *ratios: Ratio.larger(*ratios) if len(ratios) == 2 else None,
+    "Min": lambda *ratios: Ratio.smaller(*ratios) if len(ratios) == 2 else None,
     "Floor": Ratio.floor,
     "Ceil": Ratio.ceil,
     "Cast": lambda ratio: ratio,
@@ -47,6 +50,12 @@ def ratios_moved(compute: Callable[..., Any], moves: slice, operands: Sequence[F
 def truncated(x: Fact) -> Array | None:
     """The integers that a cast makes of scaled sizes."""
     return each_element(lambda ratio: UNKNOWN if ratio is None else ratio.truncated(), x.ratios)
+
+
+def ratio_of(x: Fact) -> Ratio | None:
+    """The only element."""
+    ratios = ratios_of(x)
+    return ratios.item() if ratios is not None and ratios.size == 1 else None
 
 
 def ratios_of(x: Fact | None) -> Array | None:

@@ -133,6 +133,12 @@ def schema_of(op: str, opsets: Mapping[str, int]) -> Schema | None:
     return _schema(op, opsets[domain]) if domain in NEWEST_OPSETS and domain in opsets else None
 
 
+def identity_takes(dtype: DType | None, opsets: Mapping[str, int]) -> bool:
+    """Whether these opsets have an Identity for a type. Old ones have none for sequences, and none has one for maps."""
+    schema = schema_of("Identity", opsets)
+    return schema is not None and (dtype is None or dtype in schema.inputs[0].allowed)
+
+
 def unknown_meaning(op: str, opsets: Mapping[str, int]) -> str:
     """Why the meaning that an op has in these opsets cannot be trusted to be its kernel's; empty if it can."""
     domain, _ = domain_and_type(op)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from workbench.analysis.shapes import infer_shapes
+from workbench.analysis.symbols import NO_NAME
 from workbench.construct.names import Namer
 from workbench.errors import ArgumentError, ShapeError, listing
-from workbench.graph import Graph, node_name
+from workbench.graph import Graph, Node, Shape, node_name
 from workbench.ops import Binder, Fact, dialect_of
 from workbench.ops.dialect import typed
 from workbench.ops.fact import format_dims
@@ -37,7 +39,36 @@ def set_apart(guest: Graph, host: Graph, scope: str, keeping: Collection[str] = 
     function_namer = Namer({*host.functions, *guest.functions})
     functions = {name: function_namer(name) for name in guest.functions if name in host.functions}
     apart = with_value_names(with_node_names(guest, {k: v for k, v in names.items() if k in guest.nodes}), names)
+    apart = _with_own_size_names(apart, host)
     return with_function_names(apart, functions, dialect_of(host.context).with_state_apart_from(host))
+
+
+def _with_own_size_names(guest: Graph, host: Graph) -> Graph:
+    """The guest with other names for those of its sizes whose names the host uses too."""
+    ours, theirs = _size_names(host), _size_names(guest)
+    namer = Namer(ours | theirs)
+    others = {name: namer(name) for name in sorted(ours & theirs) if name != NO_NAME}
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, Shape):
+            return Shape(value.dims, tuple(others.get(name, name) for name in value.names))
+        return tuple(map(renamed, value)) if isinstance(value, tuple) else value
+
+    nodes = [
+        node._replace(attrs={key: renamed(value) for key, value in node.attrs.items()}) if any(_shapes(node)) else node
+        for node in guest.nodes.values()
+    ]
+    return guest.with_nodes(nodes) if others else guest
+
+
+def _shapes(node: Node) -> Iterator[Shape]:
+    """The shapes that a node declares."""
+    for value in node.attrs.values():
+        yield from (item for item in (value if isinstance(value, tuple) else (value,)) if isinstance(item, Shape))
+
+
+def _size_names(graph: Graph) -> set[str]:
+    return {name for node in graph.nodes.values() for shape in _shapes(node) for name in shape.names if name}
 
 
 def grafted(host: Graph, guest: Graph, feeds: Mapping[str, str]) -> Graph:

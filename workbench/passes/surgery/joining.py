@@ -27,7 +27,7 @@ def join(first: Graph, second: Graph, connections: Mapping[str, str]) -> Graph:
 
     It has the inputs of `first`, then those of `second` that are not connected, and the outputs of `second`. These keep
     their names where they can. If the two have other names in common, the second's get `second/` before them.
-    A type or a shape that does not fit is refused.
+    A size that both call `n` becomes `n_1` in the second. A type or a shape that does not fit is refused.
     """
     check_one_format(first, second)
     if not isinstance(connections, Mapping) or not connections:

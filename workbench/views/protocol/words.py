@@ -13,7 +13,7 @@ EdgeKind: TypeAlias = Literal["data", "control", "loop"]
 JumpKind: TypeAlias = Literal[
     "unknown", "evaluation", "contradiction", "fold", "failure", "NaN", "dead", "function", "difference", "largest"
 ]
-Operation: TypeAlias = Literal["//", "min", "max", "broadcast", "if"]
+Operation: TypeAlias = Literal["//", "int", "min", "max", "broadcast", "if"]
 State: TypeAlias = Literal[
     "plain", "faded", "absent", "error",
     "waiting", "active", "ready", "started", "running", "dead",

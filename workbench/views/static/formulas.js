@@ -43,6 +43,8 @@ function substituteFactor(factor, sizes) {
   switch (factor.kind) {
     case "//":
       return floorDivide(operands[0], operands[1]);
+    case "int":
+      return truncateDivide(operands[0], operands[1]);
     case "min":
     case "max":
       return extreme(factor.kind, operands);
@@ -125,6 +127,18 @@ function floorDivide(a, b) {
   const truncated = dividend / divisor;
   const wasRoundedUp = (dividend % divisor) * divisor < 0n;
   return fromNumber(wasRoundedUp ? truncated - 1n : truncated);
+}
+
+/**
+ * The quotient, rounded towards zero. The divisor is a number above 1.
+ * @type {(a: Sum, b: Sum) => Sum}
+ */
+function truncateDivide(a, b) {
+  const dividend = asNumber(a);
+  const divisor = asNumber(b);
+  if (a === UNKNOWN) return UNKNOWN;
+  if (dividend === null || divisor === null) return fromAtom("int", `int(${printOperand(a)}/${printOperand(b)})`);
+  return fromNumber(dividend / divisor);
 }
 
 /** @type {(kind: "min" | "max", operands: Sum[]) => Sum} */

@@ -634,7 +634,7 @@ export type EdgeKind = "data" | "control" | "loop";
 
 export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "failure" | "NaN" | "dead" | "function" | "difference" | "largest";
 
-export type Operation = "//" | "min" | "max" | "broadcast" | "if";
+export type Operation = "//" | "int" | "min" | "max" | "broadcast" | "if";
 
 export type State = "plain" | "faded" | "absent" | "error" | "waiting" | "active" | "ready" | "started" | "running" | "dead" | "added" | "changed" | "removed" | "leaving";
 

@@ -11,7 +11,7 @@ import numpy as np
 from workbench.analysis.shapes import refine
 from workbench.construct.body import Body, function_body
 from workbench.dialects.onnx import registry
-from workbench.dialects.onnx.bodies import LEFT_OUT, taking
+from workbench.dialects.onnx.bodies import LEFT_OUT, declared_ranks, taking
 from workbench.dialects.onnx.ops.containers import element_of, length_of, sequence_of
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.schemas import ports_of, schema_of
@@ -27,7 +27,7 @@ from workbench.ops.loops import loop_variables
 from workbench.ops.roles import BranchOp, CallerOp, CallOp, LoopOp
 from workbench.ops.rules import axis_of, fresh, replaced, same
 
-_TRUE = np.bool_(True)
+_TRUE = np.array(True)
 
 
 class SubgraphOp(CallerOp):
@@ -193,6 +193,8 @@ def _row_dims(row: Fact, inputs: Sequence[Fact | None]) -> Dims | None:
 
 @op("Loop")
 class Loop(Repeating):
+    """As in ONNX Runtime, the counter and the first condition are vectors of one element if the body declares so."""
+
     def setup(self) -> None:
         super().setup()
         passed = self.operand_types()[2:]
@@ -202,6 +204,17 @@ class Loop(Repeating):
         if len(results) <= self.carried_count:
             raise ValueError(f"its body must give a condition and {counted(self.carried_count, 'carried value')}")
         self.gives(results[1:])
+        ranks = declared_ranks(self.context.functions[self.body.name])
+        self.counter_shape = (1,) if ranks[0] else ()
+        self.condition_shape = None if ranks[1] is None else (1,) if ranks[1] else ()
+
+    def _first_condition(self, given: Array) -> Array:
+        return given if self.condition_shape is None else given.reshape(self.condition_shape)
+
+    def _first_condition_fact(self, given: Fact) -> Fact:
+        if given.known is not None and given.known.size == 1:
+            return Fact.of(self._first_condition(given.known))
+        return given if self.condition_shape is None else Fact(BOOL, self.condition_shape)
 
     def passed(self, node: Node) -> Sequence[str | None]:
         return [None, *self.ports.in_position(node.inputs)[1:]]
@@ -209,8 +222,9 @@ class Loop(Repeating):
     def infer(self, *inputs: Fact) -> Inferred:
         most, condition, *passed = self.ports.in_position(inputs)
         arguments = [fact for fact in passed if fact is not None]
-        entering = [condition or Fact.of(_TRUE), *arguments[: self.carried_count]]
-        (going_on, *carried), rows = self.settled([Fact(INT64, ())], entering, arguments[self.carried_count :])
+        entering = [self._first_condition_fact(condition or Fact.of(_TRUE)), *arguments[: self.carried_count]]
+        counter = Fact(INT64, self.counter_shape)
+        (going_on, *carried), rows = self.settled([counter], entering, arguments[self.carried_count :])
         never_stops = going_on.known is not None and bool(going_on.known.all())
         trips = maximum(most.scalar, 0) if most is not None and never_stops else UNKNOWN
         trips = fresh() if trips is UNKNOWN else trips
@@ -222,18 +236,21 @@ class Loop(Repeating):
         passed = [value for position, value in enumerate(passed, 2) if position not in self.ports.absent_inputs]
         count = self.carried_count
         carried, captured = passed[:count], passed[count:]
-        going_on = _TRUE if condition is None else condition
-        first_arguments = [np.int64(0), going_on, *passed]
+        going_on = self._first_condition(_TRUE if condition is None else condition)
+        first_arguments = [self._counter(0), going_on, *passed]
         body, rows = context.function(self.body, self.node, loop=True), []
         for trip in itertools.count() if most is None else range(most.item()):
             if not going_on.item():
                 break
-            going_on, *results = body(np.int64(trip), going_on, *carried, *captured)
+            going_on, *results = body(self._counter(trip), going_on, *carried, *captured)
             carried = results[:count]
             rows.append(results[count:])
         if len(self.output_dtypes) == count:
             return self.as_result(carried)
         return self.as_result([*carried, *self.stacked(rows, 1 + count, first_arguments)])
+
+    def _counter(self, trip: int) -> Value:
+        return np.array([trip], np.int64) if self.counter_shape else np.int64(trip)
 
     @property
     def condition(self) -> tuple[FunctionRef, int] | None:

@@ -7,11 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.rewrites.nodes import instead, operand_facts, operand_tensor, producer, sole_producer
-from workbench.graph import Array, Node
+from workbench.graph import Array, Attrs, Node
+from workbench.graph.dim import at_least
+from workbench.ops import Dims
 from workbench.passes.algebra import Matcher, Rule, Simpler
 from workbench.passes.channels import ChannelLayout
 
 _FLOATS = ("float16", "float32", "float64")
+_LARGEST_SHIFT = 16
+_LARGEST_EFFECT = 256  # of a shift on a result; rounding that in float32 costs 2e-5
 
 
 def pad_before(matcher: Matcher, node: Node) -> Simpler | None:
@@ -34,9 +38,20 @@ def pad_before(matcher: Matcher, node: Node) -> Simpler | None:
         )
         if attrs.get("ceil_mode") or is_too_wide or (any(own) and not attrs.get("count_include_pad")):
             return None
+        if not _has_a_whole_window(matcher.fact(pad.inputs[0]).dims, attrs):
+            return None
         attrs["count_include_pad"] = 1
     operands = (pad.inputs[0], *node.inputs[1:])
     return instead(matcher, node, f"can pad in place of {pad.name}", [pad], node.op, *operands, **attrs)
+
+
+def _has_a_whole_window(dims: Dims | None, pool: Attrs) -> bool:
+    """Whether a pool is sure to meet no empty plane, which it refuses, and no window that hangs over its padding."""
+    window, pads = pool["kernel_shape"], pool["pads"]
+    if dims is None or len(dims) != len(window) + 2 or max(pool.get("dilations", ()), default=1) > 1:
+        return False
+    axes = zip(dims[2:], window, pads, pads[len(window) :], strict=False)
+    return all(at_least(size, max(taps - before - after, 1)) for size, taps, before, after in axes)
 
 
 def scale_before(matcher: Matcher, node: Node) -> Simpler | None:
@@ -58,21 +73,33 @@ def scale_before(matcher: Matcher, node: Node) -> Simpler | None:
     values = np.broadcast_to(constant.ravel(), channels).reshape(groups, 1, -1, 1)
     bias, reason = operand_tensor(node, 2), f"can do the work of {step.name} with other weights"
     if step.op in ("Mul", "Div"):
+        if _magnifies_a_shift(matcher, x, constant if step.op == "Mul" else 1 / constant):
+            return None
         scaled = (by_group * values if step.op == "Mul" else by_group / values).reshape(weight.shape)
         return instead(matcher, node, reason, [step], "Conv", x, scaled, bias, **node.attrs)
     is_padded = any(node.attrs.get("pads", ())) or node.attrs.get("auto_pad", "").startswith("SAME")
     old_bias = np.zeros(len(weight)) if bias is None else editor.constant(bias)
     if is_padded or old_bias is None or old_bias.shape != (len(weight),):
         return None
-    added = (by_group.astype(np.float64) * values).sum((2, 3)).ravel()
+    terms = by_group.astype(np.float64) * values
+    if np.abs(terms).sum((2, 3)).max(initial=0) > _LARGEST_EFFECT:
+        return None
+    added = terms.sum((2, 3)).ravel()
     new_bias = (old_bias + added if step.op == "Add" else old_bias - added).astype(np.float32)
     return instead(matcher, node, reason, [step], "Conv", x, node.inputs[1], new_bias, **node.attrs)
+
+
+def _magnifies_a_shift(matcher: Matcher, x: str, factor: Array) -> bool:
+    """Whether `x * factor` is `(input - mean) / deviation` with a mean that is many deviations large."""
+    shift = producer(matcher, x, "Add", "Sub")
+    means = [value for value in map(matcher.editor.constant, shift.inputs if shift else ()) if value is not None]
+    return any(np.abs(mean).max(initial=0) * np.abs(factor).max() > _LARGEST_SHIFT for mean in means)
 
 
 def _is_moderate(constant: Array, op: str) -> bool:
     """Whether moving a constant keeps the rounding small. A large shift may cancel the input exactly."""
     sizes = np.abs(constant)
-    return bool((sizes <= 16).all() if op in ("Add", "Sub") else ((sizes > 1e-6) & (sizes < 1e6)).all())
+    return bool((sizes <= _LARGEST_SHIFT).all() if op in ("Add", "Sub") else ((sizes > 1e-6) & (sizes < 1e6)).all())
 
 
 def product_and_sum(matcher: Matcher, node: Node) -> Simpler | None:

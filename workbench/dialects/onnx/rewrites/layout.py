@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects.onnx.ops.arrays.shapes import constant_target
+from workbench.dialects.onnx.ops.arrays.shapes import Reshape, constant_target
 from workbench.dialects.onnx.rewrites.nodes import fact_of, instead, operand_facts, producer, sole_producer
 from workbench.graph import UNKNOWN, Node, Size
-from workbench.graph.dim import at_least
+from workbench.graph.dim import at_least, product
 from workbench.ops import Dims
 from workbench.passes.algebra import Matcher, Rule, Same, Simpler, same_shape
 
@@ -52,6 +52,16 @@ def _extra_ones(longer: Dims, shorter: Dims) -> list[int] | None:
     return None if rest else axes
 
 
+def _never_zero(matcher: Matcher, *nodes: Node) -> list[Size]:
+    """The sizes for which one of these nodes fails if they are 0."""
+    sizes: list[Size] = []
+    for node in nodes:
+        op, dims = matcher.op(node), matcher.fact(f"{node.name}:0").dims
+        if isinstance(op, Reshape) and dims is not None:
+            sizes += op.never_zero(fact_of(matcher, node.inputs[1]), dims)
+    return sizes
+
+
 def reshapes_in_a_row(matcher: Matcher, node: Node) -> Same | Simpler | None:
     inner = producer(matcher, node.inputs[0], *_RESHAPING, "Transpose")
     if inner is None or not (_only_reshapes(matcher, node) and _only_reshapes(matcher, inner)):
@@ -65,12 +75,22 @@ def reshapes_in_a_row(matcher: Matcher, node: Node) -> Same | Simpler | None:
             return instead(matcher, node, reason, [inner], "Unsqueeze", source, axes)
         if axes := _extra_ones(before, dims):
             return instead(matcher, node, reason, [inner], "Squeeze", source, axes)
-    target = None if dims is None else constant_target(dims, before)
+    target = None if dims is None else constant_target(dims, before, _never_zero(matcher, inner, node))
     if target is not None:
         return instead(matcher, node, reason, [inner], "Reshape", source, target)
+    if (axis := _flattened_axis(dims, before)) is not None:
+        return instead(matcher, node, reason, [inner], "Flatten", source, axis=axis)
     if node.op == "Reshape" and _copies_the_same(matcher, node, before):
         return instead(matcher, node, reason, [inner], "Reshape", source, node.inputs[1], **node.attrs)
     return None
+
+
+def _flattened_axis(dims: Dims | None, source: Dims | None) -> int | None:
+    """The axis at which a Flatten makes `dims` of the dims `source`. Unlike a -1, that works for empty tensors."""
+    if dims is None or source is None or len(dims) != 2:
+        return None
+    axes = range(len(source) + 1)
+    return next((axis for axis in axes if dims == (product(source[:axis]), product(source[axis:]))), None)
 
 
 def _copies_the_same(matcher: Matcher, reshape: Node, other: Dims | None) -> bool:
@@ -81,23 +101,22 @@ def _copies_the_same(matcher: Matcher, reshape: Node, other: Dims | None) -> boo
     if target is None or own is None or other is None:
         return target is not None and all(isinstance(size, int) and size != 0 for size in target)
     return all(
-        (size != 0 and size is not UNKNOWN) or own[axis : axis + 1] == other[axis : axis + 1]
+        size == -1 or at_least(size, 1) or own[axis : axis + 1] == other[axis : axis + 1]
         for axis, size in enumerate(target)
     )
 
 
 def computed_target(matcher: Matcher, node: Node) -> Simpler | None:
-    """A Reshape whose target is computed, and which a constant with 0 and -1 can stand for."""
+    """A Reshape whose target is computed, and which a constant target or a Flatten can stand for."""
     x, shape = (fact_of(matcher, tensor) for tensor in node.inputs)
     dims = matcher.fact(f"{node.name}:0").dims
     if shape.partial is None or dims is None or UNKNOWN in shape.partial.flat:
         return None
-    target = constant_target(dims, x.dims)
-    return (
-        None
-        if target is None
-        else instead(matcher, node, f"can reshape to {target}", (), "Reshape", node.inputs[0], target)
-    )
+    target = constant_target(dims, x.dims, _never_zero(matcher, node))
+    if target is not None:
+        return instead(matcher, node, f"can reshape to {target}", (), "Reshape", node.inputs[0], target)
+    axis = _flattened_axis(dims, x.dims)
+    return None if axis is None else instead(matcher, node, "only flattens", (), "Flatten", node.inputs[0], axis=axis)
 
 
 def unsqueeze_of_a_reduction(matcher: Matcher, node: Node) -> Simpler | None:
@@ -144,7 +163,7 @@ def transposes_around_ones(matcher: Matcher, node: Node) -> Simpler | None:
     long_axes = iter([axis for axis in orders[0] if source[axis] != 1])
     origins = [next(long_axes, None) if size != 1 else None for size in last]
     moved = [origin for origin in (origins[axis] for axis in orders[1]) if origin is not None]
-    target = constant_target(dims, source) if moved == sorted(moved) else None
+    target = constant_target(dims, source, _never_zero(matcher, middle)) if moved == sorted(moved) else None
     reason = f"undoes {first.name}, and so only reshapes"
     return None if target is None else instead(matcher, node, reason, [first, middle], "Reshape", *first.inputs, target)
 

@@ -80,7 +80,7 @@ def remade(editor: Editor, node: Node, op: str, operands: Sequence[Operand], **a
             inputs.append(operand)
             dtypes.append(dtype_of(editor, operand))
         elif operand is not None:
-            array = operand if isinstance(operand, np.ndarray) else np.array(operand, np.int64)
+            array = editor.scratch.kept(operand) if isinstance(operand, np.ndarray) else np.array(operand, np.int64)
             constants.append(editor.dialect.constant(editor.namer(f"{node.name}/operand"), array))
             inputs.append(f"{constants[-1].name}:0")
             dtypes.append(DType.of(array.dtype))

@@ -11,6 +11,7 @@ from workbench.graph import UNKNOWN, Dim, Node, Size
 from workbench.ops import Dims, Fact
 from workbench.passes.editor import Editor
 from workbench.passes.identities import bypass
+from workbench.passes.quantized import is_in_quantized_group
 
 _READ_OFF = ("Shape", "Gather", "Slice")
 
@@ -35,7 +36,8 @@ class _Sizes:
             fact = self.facts.get(tensor)
             if fact is None or len(op.output_dtypes) != 1:
                 continue
-            if fact.dims and any(isinstance(size, Dim) for size in fact.dims) and not op.forwards:
+            is_open = any(isinstance(size, Dim) for size in fact.dims or ())
+            if fact.dims and is_open and not op.forwards and not is_in_quantized_group(self.editor, node):
                 self.shapes.setdefault(fact.dims, tensor)
             if fact.partial is not None and UNKNOWN not in fact.partial.flat and not op.forwards:
                 self._visit(node, tensor, fact, list(fact.partial.flat))

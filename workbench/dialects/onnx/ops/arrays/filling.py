@@ -8,15 +8,17 @@ import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
+from workbench.dialects.onnx.scaled_sizes import ratio_of
 from workbench.dialects.onnx.types import required_dtype
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, DType, Size
+from workbench.graph import Array, DType, Size
 from workbench.graph.dim import maximum
 from workbench.graph.dtypes import FLOAT32
 from workbench.kernels.arrays import is_half
 from workbench.kernels.indexing import one_hot
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import SMALL, Fact
+from workbench.ops.ratios import steps_between
 from workbench.ops.rules import axis_of, broadcast_dims, dims_from, non_negative, same, unknown
 
 
@@ -82,7 +84,9 @@ class Range(OnnxOp):
                 raise ShapeError("its step cannot be 0")
             return [maximum(-((start.scalar - limit.scalar) // delta.scalar), 0)]
         first, last, by = start.value, limit.value, delta.value
-        return [UNKNOWN if first is None or last is None or by is None else self._count(first, last, by)]
+        if first is None or last is None or by is None:
+            return [steps_between(*map(ratio_of, (start, limit, delta)))]
+        return [self._count(first, last, by)]
 
     @staticmethod
     def _count(start: Array, limit: Array, delta: Array) -> int:

@@ -87,6 +87,9 @@ class GatherND(OnnxOp):
         entries = [np.broadcast_to(place, indices.shape[:-1])[..., None] for place in places]
         return gather_at(x, _from_the_front(np.concatenate([*entries, indices], -1), x.shape))
 
+    def lookup(self, x: Fact, indices: Fact) -> Lookup | None:
+        return Lookup(1, x.size_of(self.batch_dims), from_the_end=True) if indices.size_of(-1) == 1 else None
+
 
 class Scattering(OnnxOp):
     """Gives a copy of its first input with updates put in, or combined with what is there."""
@@ -139,6 +142,9 @@ class ScatterND(Scattering):
         wanted = indices.shape[:-1] + x.shape[indices.shape[-1] :]
         same_dims(updates.shape, wanted, what="updates' shape and the one that its indices ask for")
         return self.scattered(x, indices, updates)
+
+    def lookup(self, x: Fact, indices: Fact, updates: Fact) -> Lookup | None:
+        return Lookup(1, x.size_of(0), from_the_end=True) if indices.size_of(-1) == 1 else None
 
 
 @op("Compress")

@@ -11,12 +11,22 @@ from workbench.dialects.onnx.ops.base import OnnxOp, ints_of
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import ceil_divide, maximum, total
+from workbench.graph.dim import at_least, ceil_divide, choose, maximum, total
 from workbench.kernels.indexing import split_by_sizes
 from workbench.kernels.padding import padded
 from workbench.ops.base import Inferred, Kernel, Value
-from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, distinct_axes, divides, non_negative, replaced, same, same_dims, unknown
+from workbench.ops.fact import Dims, Fact
+from workbench.ops.rules import (
+    axis_of,
+    distinct_axes,
+    divides,
+    ignores_empty_tensors,
+    non_negative,
+    replaced,
+    same,
+    same_dims,
+    unknown,
+)
 from workbench.ops.slices import slice_length
 
 _ENDS = (2**31 - 1, 2**63 - 1)
@@ -26,6 +36,8 @@ _BEYOND_ANY_SIZE = 2**62
 
 @op("Concat")
 class Concat(OnnxOp):
+    """As in ONNX Runtime, a part that is empty along the axis may have any sizes on the others."""
+
     allocates = True
     moves = slice(None)
     axis: int
@@ -34,12 +46,31 @@ class Concat(OnnxOp):
         rank = next((x.rank for x in xs if x.rank is not None), None)
         if rank is None:
             return None
-        axis, shapes = axis_of(self.axis, rank), [x.with_rank(rank) for x in xs]
-        others = same_dims(*(replaced(dims, axis, ()) for dims in shapes), what="sizes on the other axes") or ()
-        return (*others[:axis], total(dims[axis] for dims in shapes), *others[axis:])
+        axis = axis_of(self.axis, rank)
+        lengths = [x.with_rank(rank)[axis] for x in xs]
+        others = _sizes_beside(lengths, [replaced(x.with_rank(rank), axis, ()) for x in xs])
+        return (*others[:axis], total(lengths), *others[axis:])
 
     def compute(self, *xs: Array) -> Value:
-        return np.concatenate(xs, self.axis)
+        try:
+            return np.concatenate(xs, self.axis)
+        except ValueError:
+            self.shapes(*map(Fact.of, xs))
+            return np.concatenate([x for x in xs if x.shape[self.axis]] or xs[:1], self.axis)
+
+
+def _sizes_beside(lengths: Sequence[Size], parts: Sequence[Dims]) -> Dims:
+    """The sizes of a concatenation on its other axes, given each part's length and its own sizes there."""
+    counting = [(length, dims) for length, dims in zip(lengths, parts, strict=True) if length != 0]
+    never_empty = [dims for length, dims in counting if at_least(length, 1)]
+    if len(never_empty) < len(counting) and len(set(parts)) > 1 and ignores_empty_tensors():
+        never_empty = [dims for _, dims in counting]
+    if never_empty:
+        return same_dims(*never_empty, what="sizes on the other axes") or ()
+    sizes = parts[0]
+    for length, dims in reversed(counting):
+        sizes = tuple(choose(own, length, otherwise) for own, otherwise in zip(dims, sizes, strict=True))
+    return sizes
 
 
 @op("Split")

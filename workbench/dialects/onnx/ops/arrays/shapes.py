@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -11,12 +11,13 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, equal, product
+from workbench.graph.dim import at_least, choose, equal, is_zero_with, product
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Dims, Fact, format_dims
+from workbench.ops.reshaping import free_size, free_size_beside_zeros
 from workbench.ops.roles import ReshapeOp
-from workbench.ops.rules import distinct_axes, divides, replaced, same, unknown
+from workbench.ops.rules import distinct_axes, divides, ignores_empty_tensors, replaced, same, unknown
 
 
 @op("Shape")
@@ -60,11 +61,7 @@ class Reshaping(OnnxOp):
 
 @op("Reshape")
 class Reshape(Reshaping, ReshapeOp):
-    """A 0 in the target copies the input's size on that axis, unless `allowzero`.
-
-    A size in the target that is a formula is taken to be itself. That is off only if it is 0 and so copies another,
-    which needs an empty tensor; the exact formula would bury every reshape.
-    """
+    """A 0 in the target copies the input's size on that axis, unless `allowzero`. So does a computed size that is 0."""
 
     allowzero: int = 0
 
@@ -80,11 +77,22 @@ class Reshape(Reshaping, ReshapeOp):
         doubtful = [axis for axis, size in enumerate(target) if axis not in free and not is_a_size(size, shape.signed)]
         for axis in doubtful:  # each may turn out to be 0 or -1
             sizes[axis] = UNKNOWN
+        copying = [axis for axis, size in enumerate(sizes) if self._may_copy(size, x, axis)]
+        if copying and not ignores_empty_tensors():
+            for axis in copying:
+                sizes[axis] = choose(sizes[axis], sizes[axis], x.size_of(axis))
+            if (
+                len(copying) == 1
+                and not free
+                and not doubtful
+                and at_least(product(replaced(sizes, copying[0], ())), 1)
+            ):
+                doubtful = copying
         if len(free + doubtful) == 1 and x.dims is not None:
             (axis,) = free or doubtful
             others = replaced(sizes, axis, ())
             if free or at_least(product(others), 1):
-                sizes[axis] = _free_size(x.dims, others)
+                sizes[axis] = self._free_size(x.dims, others)
         elif free:
             sizes[free[0]] = UNKNOWN
         elif not doubtful:
@@ -92,6 +100,20 @@ class Reshape(Reshaping, ReshapeOp):
                 raise ShapeError(f"{x} has {x.size} elements, but {format_dims(sizes)} has {product(sizes)}")
             same(x.size, product(sizes))
         return sizes
+
+    def _may_copy(self, size: Size, x: Fact, axis: int) -> bool:
+        """Whether a formula in the target may be 0, and then copy a size that is not."""
+        if self.allowzero or isinstance(size, int) or size is UNKNOWN or (x.rank is not None and axis >= x.rank):
+            return False
+        return not is_zero_with(x.size_of(axis), size)
+
+    def _free_size(self, dims: Sequence[Size], others: Sequence[Size]) -> Size:
+        """The -1. Beside a size of 0 it can be solved only with `allowzero`."""
+        if self.allowzero:
+            return free_size_beside_zeros(dims, others)
+        if 0 in others:
+            raise ShapeError(f"the -1 in its target cannot be solved for {format_dims(dims)}, beside a size of 0")
+        return free_size(dims, others)
 
     def _with_copies(self, target: Sequence[Size], dims: Sequence[Size] | None) -> list[Size]:
         sizes = list(target)
@@ -102,8 +124,15 @@ class Reshape(Reshaping, ReshapeOp):
                 sizes[axis] = UNKNOWN if dims is None else dims[axis]
         return sizes
 
-    def target_for(self, dims: Dims, source: Dims | None) -> list[int] | None:
-        return constant_target(dims, None if self.allowzero else source)
+    def target_for(self, x: Fact, shape: Fact, dims: Dims) -> list[int] | None:
+        return constant_target(dims, None if self.allowzero else x.dims, self.never_zero(shape, dims))
+
+    def never_zero(self, shape: Fact, dims: Dims) -> Dims:
+        """Those of the result's dims for which the node fails if they are 0: all that stand beside a -1."""
+        target = shape.sizes or ()
+        if self.allowzero or -1 not in target:
+            return ()
+        return replaced(dims, target.index(-1), ())
 
     def compute(self, x: Array, shape: Array) -> Value:
         target = shape.tolist()
@@ -112,7 +141,7 @@ class Reshape(Reshaping, ReshapeOp):
         if 0 in target:
             target = self._with_copies(target, x.shape)
         if not x.size and -1 in target:
-            target[target.index(-1)] = _free_size(x.shape, [size for size in target if size != -1])
+            target[target.index(-1)] = self._free_size(x.shape, [size for size in target if size != -1])
         return x.reshape(target)
 
     def prepared(self, x: Fact, shape: Fact) -> Kernel:
@@ -122,29 +151,22 @@ class Reshape(Reshaping, ReshapeOp):
         return lambda x, _: x.reshape(target)
 
 
-def constant_target(dims: Dims, source: Dims | None) -> list[int] | None:
-    """A Reshape's target that makes `dims` of the dims `source`, with 0 for a size that stays, and -1 for one more."""
+def constant_target(dims: Dims, source: Dims | None, never_zero: Collection[Size] = ()) -> list[int] | None:
+    """A Reshape's target that makes `dims` of the dims `source`, with 0 for a size that stays, and -1 for one more.
+
+    A -1 cannot be solved beside a size of 0. So each size beside it must be at least 1, or be among `never_zero`.
+    """
     if 0 in dims:
         return None
     target = []
     for axis, size in enumerate(dims):
         is_kept = source is not None and source[axis : axis + 1] == (size,)
         target.append(size if isinstance(size, int) else 0 if is_kept else -1)
-    return None if target.count(-1) > 1 else target
-
-
-def _free_size(dims: Sequence[Size], others: Sequence[Size]) -> Size:
-    """The -1 of a reshape. A size that is on both sides cancels, even if it is 0."""
-    rest, left = list(dims), []
-    for size in others:
-        if size in rest and size is not UNKNOWN:
-            rest.remove(size)
-        else:
-            left.append(size)
-    whole, part = product(rest), product(left)
-    if part == 0 or not divides(part, whole):
-        raise ShapeError(f"the size of {format_dims(dims)} is no multiple of the target's other sizes")
-    return whole // part
+    if -1 not in target:
+        return target
+    others = replaced(dims, target.index(-1), ())
+    is_solvable = target.count(-1) == 1 and all(size in never_zero or at_least(size, 1) for size in others)
+    return target if is_solvable else None
 
 
 @op("Flatten")

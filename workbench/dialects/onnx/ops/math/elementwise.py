@@ -12,11 +12,21 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op, register_variant
 from workbench.graph import UNKNOWN, Array, DType, Size
-from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum
+from workbench.graph.dim import at_least, equal, maximum, minimum
 from workbench.kernels.arrays import highest, lowest
 from workbench.kernels.elementwise import floored_remainder, truncated_quotient, truncated_remainder
 from workbench.ops.base import Category, Inferred, Kernel, Value
-from workbench.ops.elements import answer, chosen_size, decided_by, each_element, is_a_size, size_mod, size_power
+from workbench.ops.elements import (
+    answer,
+    chosen_size,
+    decided_by,
+    each_element,
+    is_a_size,
+    size_mod,
+    size_power,
+    truncated_quotients,
+    truncated_remainders,
+)
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims
 
@@ -131,15 +141,6 @@ elementwise("Atanh", np.arctanh)
 elementwise("IsNaN", np.isnan)
 
 
-def _on_sizes_alone(rule: Callable[[Size, Size], Size], a: Fact, b: Fact) -> Value:
-    """A rule that holds only if neither operand is negative, as rounding down does for a truncating division."""
-
-    def guarded(x: Size, y: Size) -> Size:
-        return rule(x, y) if is_a_size(x, a.signed) and is_a_size(y, b.signed) else UNKNOWN
-
-    return each_element(guarded, a.elements, b.elements)
-
-
 @op("Equal")
 class Equal(Elementwise):
     operator = "=="
@@ -165,7 +166,7 @@ class Div(Elementwise):
     takes_out = True
 
     def compute_sizes(self, *operands: Fact) -> Value:
-        return _on_sizes_alone(floor_divide, *operands)
+        return truncated_quotients(*operands)
 
     def compute(self, a: Array, b: Array, out: Array | None = None) -> Value:
         if a.dtype.kind not in "iu":
@@ -180,7 +181,7 @@ class Mod(Elementwise):
 
     def compute_sizes(self, *operands: Fact) -> Value:
         if self.fmod:
-            return _on_sizes_alone(size_mod, *operands)
+            return truncated_remainders(*operands)
         return each_element(size_mod, *[x.elements for x in operands])
 
     def compute(self, a: Array, b: Array) -> Value:

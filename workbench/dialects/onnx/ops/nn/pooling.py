@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_least
+from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_least, numbers
 from workbench.dialects.onnx.registry import op
-from workbench.graph import Array, Size
+from workbench.errors import ShapeError
+from workbench.graph import Array, Dim, Size
+from workbench.graph.dim import at_least, maximum, truncate_divide
 from workbench.kernels.arrays import lowest
 from workbench.kernels.normalization import mean_over
 from workbench.kernels.padding import padded
@@ -20,6 +22,7 @@ from workbench.kernels.summation import summed
 from workbench.kernels.windows import Ints, Sliding, Windows, windows
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact
+from workbench.ops.rules import ignores_empty_tensors
 
 
 class Pools(Windowed):
@@ -55,30 +58,55 @@ class Pools(Windowed):
 
     def pooled_dims(self, x: Fact) -> Dims:
         batch, channels, *sizes = x.with_rank(self.rank + 2)
-        counts = self.counts(sizes, self.kernel_shape)
-        is_partial = [self._has_partial_window(axis, size) for axis, size in enumerate(sizes)]
-        return (batch, channels, *(1 if partial else count for partial, count in zip(is_partial, counts, strict=True)))
+        return (batch, channels, *self.counts(sizes, self.kernel_shape))
 
-    def _has_partial_window(self, axis: int, size: Size) -> bool:
-        """ONNX Runtime pools an axis that is shorter than the window by less than a stride, so that is no error."""
-        strides, dilations, pads = self._sliding
-        if self.ceil_mode or pads is None or not isinstance(size, int) or not size:
-            return False
-        span = (self.kernel_shape[axis] - 1) * dilations[axis] + 1
-        return 0 < span - size - sum(pads[axis]) < strides[axis]
+    def counts(self, sizes: Sequence[Size], window: Sequence[Size]) -> Dims:
+        """As in ONNX Runtime, an axis that is shorter than the window by less than a stride still has one window."""
+        if self.ceil_mode or self.pads_evenly:
+            return super().counts(sizes, window)
+        counts = []
+        for size, least, stride in zip(sizes, self._least_sizes(), self._sliding.strides, strict=True):
+            moves = truncate_divide(size - least, stride)
+            if isinstance(size, Dim) and least <= stride and ignores_empty_tensors():
+                moves = (size - least) // stride
+                counts.append(moves + 1 if least <= 1 else maximum(moves + 1, 1))
+            elif at_least(moves, -1) is False:
+                raise ShapeError(f"its window {list(window)} does not fit in an axis of size {size}")
+            else:
+                counts.append(moves + 1)
+        return tuple(counts)
+
+    def _least_sizes(self) -> list[int]:
+        """For each axis, the size at which it holds a whole window once it is padded."""
+        axes = zip(self.kernel_shape, self._sliding.dilations, self._sliding.pads or (), strict=True)
+        return [(taps - 1) * dilation + 1 - sum(pads) for taps, dilation, pads in axes]
+
+    def _geometry(self, sizes: Ints, window: Ints) -> Windows:
+        """Where the one window is longer than its axis, it hangs over the end."""
+        if self._sliding.pads is None:
+            return super()._geometry(sizes, window)
+        axes = zip(self._sliding.pads, self._least_sizes(), sizes, strict=True)
+        pads = tuple((before, after + max(least - size, 0)) for (before, after), least, size in axes)
+        return windows(self._sliding._replace(pads=pads), sizes, window)
 
     def shapes(self, x: Fact) -> Inferred:
         return self.pooled_dims(x)
 
     def windows_over(self, x: Array) -> tuple[Windows, Array]:
         """The windows, and the planes as the images over which they lie."""
-        if x.ndim != self.rank + 2:
-            raise ValueError(f"its kernel_shape {list(self.kernel_shape)} needs an input of rank {self.rank + 2}")
         images = as_images(self.from_first_window(x, self.kernel_shape))
-        geometry = self.geometry(images.shape[1:-1], self.kernel_shape)
-        if x.size and 0 in geometry.counts:
-            raise ValueError(f"its window {list(self.kernel_shape)} is larger than its padded input")
-        return geometry, images
+        return self.geometry(images.shape[1:-1], self.kernel_shape), images
+
+    def compute(self, x: Array) -> Value:
+        shape = numbers(self.pooled_dims(Fact.of(x)))
+        if 0 not in shape:
+            return self.pooled(x)
+        nothing = np.empty(shape, x.dtype)
+        return (nothing, nothing.astype(np.int64)) if self._has_several_results else nothing
+
+    def pooled(self, x: Array) -> Value:
+        """The kernel, for a result that has elements."""
+        raise NotImplementedError
 
     def cost(self, x: Array) -> int:
         return x.size * sum(self.kernel_shape)
@@ -100,7 +128,7 @@ class MaxPool(Pools):
         dims = self.pooled_dims(x)
         return dims if self.version < 8 else (dims, dims)
 
-    def compute(self, x: Array) -> Value:
+    def pooled(self, x: Array) -> Value:
         geometry, images = self.windows_over(x)
         maxima = _as_planes(max_pool(geometry, images, -np.inf if x.dtype.kind == "f" else lowest(x.dtype)), x)
         if self.version < 8:
@@ -123,7 +151,7 @@ class MaxPool(Pools):
 class AveragePool(Pools):
     count_include_pad: int = 0
 
-    def compute(self, x: Array) -> Value:
+    def pooled(self, x: Array) -> Value:
         geometry, images = self.windows_over(x)
         if self.count_include_pad and geometry.is_padded:
             geometry, images = self._with_counted_border(geometry, images)
@@ -132,11 +160,13 @@ class AveragePool(Pools):
     def _with_counted_border(self, geometry: Windows, images: Array) -> tuple[Windows, Array]:
         """Makes the stated padding a part of the images. What hangs over even that still does not count.
 
-        In a dilated window it does: ONNX's own tests say so, against ONNX Runtime.
+        In a dilated window it does: ONNX's own tests say so, against ONNX Runtime. Before opset 19 it also does in a
+        window that is longer than its axis, as in ONNX Runtime.
         """
         border, overhang = [], []
         needed = geometry.pads[1:-1]
-        counted = self.stated_pads if self.stated_pads and max(geometry.sliding.dilations) == 1 else needed
+        counts_all = max(geometry.sliding.dilations) > 1 or (self.version < 19 and not self.ceil_mode)
+        counted = needed if counts_all else self.stated_pads or needed
         for (before, after), (_, stated) in zip(needed, counted, strict=True):
             border.append((before, min(after, stated)))
             overhang.append((0, max(after - stated, 0)))
@@ -152,7 +182,7 @@ class LpPool(Pools):
         super().setup()
         check_least("p", self.p, 1)
 
-    def compute(self, x: Array) -> Value:
+    def pooled(self, x: Array) -> Value:
         geometry, images = self.windows_over(x)
         return _as_planes(sum_pool(geometry, np.abs(images) ** self.p), x) ** (1 / self.p)
 

@@ -24,6 +24,8 @@ from workbench.ops.rules import distinct_axes, non_negative, unknown
 _LARGEST_DENOMINATOR = 64
 _HALF_A_STEP = Fraction(1, 2**25)
 """A product that is too small by less than this part of itself is rounded to the right float32."""
+_TIE = 1e-6
+"""A place this near to halfway between two samples is taken to be there, as in ONNX Runtime."""
 
 
 class _Stretch(NamedTuple):
@@ -46,7 +48,7 @@ def _half_pixel(axis: _Stretch) -> Array:
 
 def _half_pixel_symmetric(axis: _Stretch) -> Array:
     shift = axis.old / 2 * (1 - axis.new / (axis.scale * axis.old))
-    return np.asarray(shift + (axis.steps + 0.5) / axis.scale - 0.5)
+    return np.asarray(shift + (axis.steps.astype(np.float64) + 0.5) / axis.scale - 0.5, np.float32)
 
 
 def _pytorch_half_pixel(axis: _Stretch) -> Array:
@@ -76,8 +78,8 @@ _PLACES: Mapping[str, Callable[[_Stretch], Array]] = {
 """The place of each new sample among the old ones, by coordinate_transformation_mode."""
 
 _ROUNDINGS: Mapping[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda places: np.ceil(places - 0.5),
-    "round_prefer_ceil": lambda places: np.floor(places + 0.5),
+    "round_prefer_floor": lambda places: np.floor(places) + (places % 1 - 0.5 > _TIE),
+    "round_prefer_ceil": lambda places: np.floor(places) + (places % 1 - 0.5 >= -_TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }

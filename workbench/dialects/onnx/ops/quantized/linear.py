@@ -41,8 +41,6 @@ class Scaling(OnnxOp):
         """A scale or a zero point, made to broadcast to a tensor of this shape."""
         if parameter.size == 1 and parameter.ndim <= 1:
             return parameter.reshape(())
-        if self.version < 13:
-            raise ShapeError("before opset 13 its scale and its zero point must be single numbers")
         axis = axis_of(self.axis, len(shape))
         if not self.block_size:
             same_dims(parameter.shape, [shape[axis]], what=f"scales' shape and the size on axis {axis}")
@@ -92,6 +90,7 @@ class QuantizeLinear(Scaling):
 @op("DequantizeLinear")
 class DequantizeLinear(Scaling):
     unpacks = True
+    dequantizes = True
 
     def setup(self) -> None:
         super().setup()

@@ -95,6 +95,10 @@ class _ByCoordinates(Op):
     def skips_outside(self) -> bool:
         return self.bad_indices_policy == "IGNORE"
 
+    def lookup_in(self, x: Fact, indices: Fact) -> Lookup | None:
+        """The lookup of the second input's indices in `x`, if each has one coordinate."""
+        return Lookup(1, x.size_of(0)) if indices.size_of(-1) == 1 and not self.skips_outside else None
+
     def scatter(self, target: Array, indices: Array, updates: Array, combine: np.ufunc | None) -> Array:
         if indices.ndim == 1 and updates.shape == (len(indices), *target.shape[1:]):  # a plain list of rows
             indices = indices[:, None]
@@ -117,6 +121,9 @@ class GatherNd(_ByCoordinates):
     def run(self, params: Array, indices: Array) -> Value:
         checked(self, params, indices)
         return gather_at(params, indices, skip_outside=self.skips_outside)
+
+    def lookup(self, params: Fact, indices: Fact) -> Lookup | None:
+        return self.lookup_in(params, indices)
 
 
 @op("ScatterNd")
@@ -145,6 +152,9 @@ class TensorScatter(_ByCoordinates):
 
     def run(self, x: Array, indices: Array, updates: Array) -> Value:
         return self.scatter(np.array(x, order="C"), indices, updates, self.combine)
+
+    def lookup(self, x: Fact, indices: Fact, updates: Fact) -> Lookup | None:
+        return self.lookup_in(x, indices)
 
 
 register_variant(TensorScatter, "TensorScatterUpdate", combine=None)

@@ -11,11 +11,12 @@ import numpy as np
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Dim, DType, Size
-from workbench.graph.dim import at_least, choose, equal, maximum, product
+from workbench.graph.dim import at_least, equal, product
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact, format_dims
+from workbench.ops.reshaping import free_size_beside_zeros
 from workbench.ops.roles import ReshapeOp
-from workbench.ops.rules import axis_of, divides, non_negative, replaced, same, unknown
+from workbench.ops.rules import axis_of, non_negative, replaced, same, unknown
 
 
 class _ReadsShapes(Op):
@@ -92,7 +93,7 @@ class _Reshapes(Op):
 class Reshape(_Reshapes, ReshapeOp):
     host_memory = ("shape",)
 
-    def target_for(self, dims: Dims, source: Dims | None) -> list[int] | None:
+    def target_for(self, x: Fact, shape: Fact, dims: Dims) -> list[int] | None:
         target = [size if isinstance(size, int) else -1 for size in dims]
         is_ambiguous = target.count(-1) > 1 or (0 in target and -1 in target)
         return None if is_ambiguous else target
@@ -120,14 +121,14 @@ class Reshape(_Reshapes, ReshapeOp):
         others = [non_negative(size) for size in replaced(target, axis, ())]
         if not free and not at_least(product(others), 1):  # beside a size of 0, any size fits
             return replaced(target, axis, [UNKNOWN])
-        return replaced(target, axis, [_free_size(x.dims, others)])
+        return replaced(target, axis, [UNKNOWN if x.dims is None else free_size_beside_zeros(x.dims, others)])
 
     def run(self, x: Array, shape: Array) -> Value:
         target = shape.reshape(-1).tolist()
         if shape.ndim > 1 or min(target, default=0) < -1:
             raise ValueError(f"{shape.tolist()} is not a shape")
         if x.size == 0 and -1 in target:
-            target[target.index(-1)] = _free_size(x.shape, [size for size in target if size != -1])
+            target[target.index(-1)] = free_size_beside_zeros(x.shape, [size for size in target if size != -1])
         return x.reshape(target)
 
     def specialize(self, x: Fact, shape: Fact) -> Kernel:
@@ -144,33 +145,6 @@ def _with_counted_size(target: Dims, count: Size) -> Dims:
         return target
     others = product(replaced(target, formulas[0], ()))
     return target if others == 0 else replaced(target, formulas[0], [count // others])
-
-
-def _free_size(dims: Dims | None, others: Sequence[Size]) -> Size:
-    """The -1 of a reshape. If the target has a 0, TensorFlow leaves all zeros out of both counts.
-
-    A size that is on both sides cancels either way. So flattening [n, h, 4] to [n, -1] gives 4*h, which is off only
-    if n and h are both 0: the one inexact formula that we accept, since the exact one would bury every flatten.
-    """
-    if dims is None:
-        return UNKNOWN
-    rest, left = list(dims), []
-    for size in others:
-        if size in rest and size is not UNKNOWN and size != 0:
-            rest.remove(size)
-        else:
-            left.append(size)
-    whole, part = product(rest), product(left)
-    whole_if_empty, part_if_empty = (product(maximum(size, 1) for size in side) for side in (rest, left))
-    if part == 0:
-        return _quotient(whole_if_empty, part_if_empty, dims)
-    return choose(_quotient(whole, part, dims), part, whole_if_empty // part_if_empty)
-
-
-def _quotient(whole: Size, part: Size, dims: Dims) -> Size:
-    if not divides(part, whole):
-        raise ShapeError(f"the size of {format_dims(dims)} is no multiple of the target's other sizes")
-    return whole // part
 
 
 @op("ExpandDims")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from functools import reduce
 from typing import ClassVar
 
@@ -13,8 +12,8 @@ from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
 from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum, total
+from workbench.graph import Array
+from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum, total, truncate_divide
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.elementwise import (
     floored_quotient,
@@ -49,11 +48,6 @@ def _complex(real: Array, imag: Array) -> Value:
     return result
 
 
-def _if_not_negative(rule: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
-    """Truncating and flooring agree only there."""
-    return lambda a, b: rule(a, b) if at_least(a, 0) and at_least(b, 0) else UNKNOWN
-
-
 elementwise(
     "Add", np.add, operator.add, operator.add, keeps_sign=True, operator="+"
 )  # joins strings, so it does not commute
@@ -64,9 +58,9 @@ elementwise("Maximum", np.maximum, maximum, keeps_sign=True, commutative=True)
 elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
 elementwise("SquaredDifference", squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
 elementwise("FloorDiv", floored_quotient, floor_divide, keeps_sign=True)
-elementwise("TruncateDiv", truncated_quotient, _if_not_negative(floor_divide), keeps_sign=True)
+elementwise("TruncateDiv", truncated_quotient, truncate_divide, keeps_sign=True)
 elementwise("FloorMod", floored_remainder, size_mod, keeps_sign=True)
-elementwise("Mod TruncateMod", truncated_remainder, _if_not_negative(size_mod), keeps_sign=True)
+elementwise("Mod TruncateMod", truncated_remainder, lambda a, b: a - truncate_divide(a, b) * b, keeps_sign=True)
 elementwise("DivNoNan", _zero_where_y_is(np.divide))
 elementwise("MulNoNan", _zero_where_y_is(np.multiply))
 elementwise("Xdivy", _zero_where_x_is(np.divide))
@@ -104,7 +98,7 @@ class Divide(Elementwise):
     keeps_sign = True
     takes_out = True
     function = np.divide
-    on_sizes = _if_not_negative(floor_divide)
+    on_sizes = truncate_divide
 
     def setup(self) -> None:
         super().setup()

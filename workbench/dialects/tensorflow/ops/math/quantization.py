@@ -62,6 +62,8 @@ class _FakeQuant(Op):
 class FakeQuant(_FakeQuant):
     """Rounds each value to the nearest step of the range."""
 
+    dequantizes = True
+
     def in_steps(self, distance: Array, step: Array, inverse: Array) -> Value:
         return distance * inverse
 
@@ -144,6 +146,7 @@ class _Ranged(Op):
 @op("Dequantize")
 class Dequantize(_Ranged):
     unpacks = True
+    dequantizes = True
     T: DType
     dtype: DType
 
@@ -197,6 +200,7 @@ class Quantize(_Ranged):
 
 @op("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4")
 class QuantizeAndDequantize(_Ranged):
+    dequantizes = True
     signed_input: bool
     range_given: bool
 
