@@ -185,6 +185,7 @@ class Evaluator:
 
     def evaluate(self, tensors: Iterable[str]) -> Evaluation:
         """Computes constant tensors together. A node that fails becomes blocked, as does what depends on it."""
+        self.graph.check_mapped_files()
         wanted = list(tensors)
         result = self.plan(wanted)
         values, uses = result.values, Counter(wanted)

@@ -300,6 +300,7 @@ def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, stric
     `input_shapes` replaces the declared shape of an input, or of any tensor that is to be fed. A size is a number,
     a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
     """
+    graph.check_mapped_files()
     whole = opened(typed(graph), input_shapes if isinstance(input_shapes, Mapping) else ())
     shapes = refine(whole, {t: Fact(None, dims) for t, dims in given_dims(whole, input_shapes).items()}, hints=True)
     shapes.asked_of = graph

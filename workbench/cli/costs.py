@@ -7,14 +7,12 @@ from argparse import Namespace
 
 from workbench.analysis.costs import costs as count_costs
 from workbench.cli import values
-from workbench.formats.writing import check_apart, check_destination
+from workbench.cli.outputs import check_outputs
 from workbench.views.costs import costs_json, costs_text
 
 
 def costs(args: Namespace) -> int:
-    if args.output is not None:
-        check_destination(args.output)
-        check_apart([("-o", args.output)], [] if args.file is None else [("FILE", args.file)])
+    check_outputs(args, {"-o": args.output})
     counted = count_costs(values.open_model(args), values.shapes(args.shape))
     if args.by is None and args.depth is None:
         table = counted.table() if args.json or args.output else counted.outline()
@@ -23,7 +21,7 @@ def costs(args: Namespace) -> int:
     if args.output is not None:
         table.to_csv(args.output)
     if args.json:
-        print(json.dumps(costs_json(counted, table), indent=2))
+        print(json.dumps(costs_json(counted, table) | {"saved": args.output}, indent=2))
     elif args.output is not None:
         print(f"{counted.headline}\nSaved {args.output}")
     else:

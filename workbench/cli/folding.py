@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.cli import values
 from workbench.cli.checking import checked
-from workbench.cli.outputs import check_outputs, save_model
+from workbench.cli.outputs import check_outputs, save_model, saved_json
 from workbench.cli.printing import show
 from workbench.cli.shrinking import Shrunk, cut_at_inner_inputs, is_for_all_signatures, shrink
 from workbench.errors import listing
@@ -42,7 +42,9 @@ def fold(args: Namespace) -> int:
         lines.append(f"Checked:   {check.headline}")
 
     if args.output:
-        lines += save_model(shrunk.result, args)
+        saved = save_model(shrunk.result, args)
+        data |= saved_json(saved)
+        lines.append(str(saved))
     else:
         lines.append("Nothing was saved; give -o PATH for that.")
     show(args, data | {"saved": args.output}, lines)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Mapping
+from typing import Any
 
 from workbench.cli.values import feed_source
 from workbench.formats import save
 from workbench.formats.saving import check_saving
-from workbench.formats.writing import check_apart, check_destination
+from workbench.formats.writing import Saved, check_apart, check_destination
 from workbench.graph import Graph
 
 
@@ -20,13 +21,18 @@ def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_grap
             check_saving(path, args.format)
         else:
             check_destination(path)
-    read = [("--feed", feed_source(text)[1]) for text in args.feed]
+    read = [("--feed", feed_source(text)[1]) for text in getattr(args, "feed", ())]
     if args.file is not None and not is_graph:
         read.append(("FILE", args.file))
+    if args.checkpoint is not None and not is_graph:
+        read.append(("--checkpoint", args.checkpoint))
     check_apart(written, read)
 
 
-def save_model(graph: Graph, args: Namespace) -> list[str]:
-    """Saves a graph as -o and --format ask, and gives the lines that tell of it."""
-    save(graph, args.output, format=args.format, shapes=args.write_shapes)
-    return [f"Saved {args.output}"]
+def save_model(graph: Graph, args: Namespace) -> Saved:
+    """Saves a graph as -o and --format ask."""
+    return save(graph, args.output, format=args.format, shapes=args.write_shapes)
+
+
+def saved_json(saved: Saved) -> dict[str, Any]:
+    return {"written": list(map(str, saved.written)), "left": list(map(str, saved.left))}

@@ -7,15 +7,13 @@ from argparse import Namespace
 
 from workbench.analysis import Shapes, infer_shapes
 from workbench.cli import values
-from workbench.formats.writing import check_apart, check_destination
+from workbench.cli.outputs import check_outputs
 from workbench.views.costs import requirement_json
 from workbench.views.text import printable
 
 
 def shapes(args: Namespace) -> int:
-    if args.output is not None:
-        check_destination(args.output)
-        check_apart([("-o", args.output)], [] if args.file is None else [("FILE", args.file)])
+    check_outputs(args, {"-o": args.output})
     inferred = infer_shapes(values.open_model(args), values.shapes(args.shape))
     table = inferred.table()
     if args.output is not None:
@@ -25,6 +23,7 @@ def shapes(args: Namespace) -> int:
             "requirements": list(map(requirement_json, inferred.requirements)),
             "errors": [{"node": error.node, "text": str(error)} for error in inferred.errors],
             "rows": list(table),
+            "saved": args.output,
         }
         print(json.dumps(data, indent=2))
     else:

@@ -52,7 +52,8 @@ def hazards(graph: Graph) -> list[str]:
 
 
 def check_whole(graph: Graph, opening: str = "This graph is malformed, so it can only be looked at.") -> None:
-    """Raises unless the graph is well formed."""
+    """Raises unless the graph is well formed, and still has its weights."""
+    graph.check_mapped_files()
     if found := graph.derived(problems):
         raise GraphError(" ".join([opening, *found]))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import AnyStr
 
 from workbench.errors import FileError
@@ -21,9 +22,16 @@ _ARCHIVES = {
 HEAD = 1 << 16
 
 KERAS_WAY_OUT = 'Load it with Keras, call model.export("folder"), and open that folder'
+_CONVERTED = "Open the model that it was converted from"
+_EXPORT = "Export the model to ONNX, and open that"
 _FOREIGN_MODELS = (
     (rb"\x89HDF\r\n", f"an HDF5 file, as Keras writes (.h5), which holds no graph. {KERAS_WAY_OUT}"),
     (rb"(?s).{4}TFL3", "a TensorFlow Lite model. Open the SavedModel or frozen graph that it was converted from"),
+    (rb"(?s).{4}ORTM", "a model in ONNX Runtime's own format (.ort). Open the .onnx file that it was made from"),
+    (rb"(?s).{4}ET\d\d", f"an ExecuTorch program. {_EXPORT}"),
+    (rb"(?s).\0{3}[A-Z][A-Z0-9]{3}", f"a FlatBuffers file of another runtime. {_CONVERTED}"),
+    (rb"[fp]trt", f"a TensorRT engine. {_CONVERTED}"),
+    (rb"lmgg|fmgg|tjgg", "a GGML model, not {model}"),
     (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch writes, not {model}. It was not run"),
     (rb'(?s).{4}\0{4}\{"', "a safetensors file of weights, not {model}"),
     (rb"GGUF", "a GGUF model, not {model}"),
@@ -39,6 +47,9 @@ _FOREIGN_TEXT_MODELS = (
         "a TensorFlow.js model. Open the SavedModel that it was converted from",
     ),
     (r'(?s)\{.*"class_name"\s*:', f"a Keras configuration, which holds no graph. {KERAS_WAY_OUT}"),
+    (r"(<\?xml[^>]*>\s*)?<net\s", f"an OpenVINO model. {_CONVERTED}"),
+    (r"7767517\s", f"an ncnn model. {_CONVERTED}"),
+    (r"(name\s*:.*\s+)?(input\w*\s*:.*\s+)*+layers?\s*\{", f"a Caffe model. {_EXPORT}"),
 )
 _FOREIGN_TEXTS = (
     (r"version https://(git-lfs|hawser)", "a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`"),
@@ -57,6 +68,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _GRAPH_TAGS = b"\x08\x0a\x12\x18\x22"
+_CAFFE_LAYER = 100  # the number of a field
+_CORE_ML_KINDS = 200  # after its version and description, such a model has one field from this number on
 
 
 class ForeignError(FileError):
@@ -105,6 +118,11 @@ def _refuse_foreign(head: AnyStr, known: Iterable[tuple[AnyStr, str]], *, may_be
 
 
 def _identify_message(span: Span) -> FileKind:
+    numbers = {field.number for field in islice(span.fields(), 64)}
+    if {-1, 2} <= numbers and max(numbers) >= _CORE_ML_KINDS and numbers.isdisjoint(range(3, _CORE_ML_KINDS)):
+        raise ForeignError(f"it is a Core ML model. {_CONVERTED}")
+    if _CAFFE_LAYER in numbers:
+        raise ForeignError(f"it is a Caffe model. {_EXPORT}")
     kind = first_found(lambda each: each.by_message(span))
     if kind is None:
         raise FileError(f"it is a protobuf message, but not {any_model()}. Give {any_kind()}")

@@ -6,7 +6,6 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -42,6 +41,13 @@ class FileKind(NamedTuple):
 
 
 TEXT = FileKind("text", Holds.TEXT)
+
+
+class Encoded(NamedTuple):
+    """The content of a graph's file, and the new files that it needs: each with its content, or a path to link to."""
+
+    chunks: Chunks
+    data: Mapping[Path, Chunks | Path]
 
 
 class SeveralSignaturesError(ArgumentError):
@@ -148,16 +154,20 @@ class Format(ABC):
     def read_object(self, source: Any, read: Callable[[bytes, str], Graph]) -> tuple[str, Graph] | None:
         """A name for an object of the running framework, and its graph. `read` opens bytes under such a name."""
 
+    def data_files(self, model: Path) -> list[Path]:
+        """The files of bare weights that the model in a file names, as far as they exist."""
+        return []
+
     @abstractmethod
-    def saving(self, graph: Graph, target: Path) -> AbstractContextManager[Chunks]:
-        """Gives the content of the file `target` for a graph, and sees to any files beside it while that is written."""
+    def encode(self, graph: Graph, target: Path) -> Encoded:
+        """A graph as the file `target`."""
 
     def with_shapes_declared(self, graph: Graph) -> Graph:
         """The graph whose file declares the inferred shape of every tensor."""
         raise ArgumentError(f"The file of {self.noun} has no place for formulas in shapes. Leave that option out.")
 
-    def encode_folder(self, graph: Graph) -> Mapping[str, Chunks]:
-        """The files of a graph in the `folder_format`, by their paths in the folder."""
+    def encode_folder(self, graph: Graph, folder: OnDisk) -> Mapping[str, Chunks]:
+        """The files of a graph in the `folder_format`, by relative path. It refuses to lose what the folder serves."""
         raise NotImplementedError
 
     def strangers_in(self, folder: OnDisk) -> Sequence[Location]:

@@ -70,6 +70,8 @@ def load(
     graph.is_as_loaded = True
     if isinstance(source, str | os.PathLike):
         graph.opened_by = _as_python(source, signature, request.tags, checkpoint, strict)
+        short_checkpoint = request.checkpoint.name if request.checkpoint else None
+        graph.opened_by_name = _as_python(name, signature, request.tags, short_checkpoint, strict)
     return graph
 
 

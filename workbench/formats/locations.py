@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.errors import FileError
+from workbench.formats.hub_cache import leads_to_own_blob
 from workbench.formats.wire import Span
 
 
@@ -42,7 +43,7 @@ class Location(ABC):
 
     @abstractmethod
     def is_within(self, folder: Location) -> bool:
-        """Whether it lies in the folder, once links are followed."""
+        """Whether it lies in the folder, once links are followed. A hub cache's link counts as the file itself."""
 
     def confined_to(self, folder: Location) -> Location:
         """This location, if a model in `folder` may read it."""
@@ -86,7 +87,8 @@ class OnDisk(Location):
     def is_within(self, folder: Location) -> bool:
         if not isinstance(folder, OnDisk) or "\0" in str(self.path):
             return False
-        return Path(os.path.realpath(self.path)).is_relative_to(os.path.realpath(folder.path))
+        place = self.path.parent if leads_to_own_blob(self.path) and self.is_file() else self.path
+        return Path(os.path.realpath(place)).is_relative_to(os.path.realpath(folder.path))
 
     def __str__(self) -> str:
         return str(self.path)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import partial
 
 from workbench.errors import ArgumentError
 from workbench.formats.folders import check_folder, write_folder
 from workbench.formats.format import Format, format_of, formats
-from workbench.formats.writing import check_destination, write_graph
+from workbench.formats.writing import Saved, check_destination, write_graph
 from workbench.graph import Graph
 
 
-def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = None, shapes: bool = False) -> None:
+def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = None, shapes: bool = False) -> Saved:
     """Writes a graph in its own format. ONNX goes to `.onnx`, or `.textproto` for text, with external data if need be.
 
     TensorFlow's goes to a SavedModel with `format="saved_model"`, or else to a GraphDef (`.pb`, or `.pbtxt` for text).
@@ -23,17 +22,18 @@ def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = Non
     With `shapes`, an ONNX file declares the inferred shape of every tensor, formulas included, for viewers to show.
 
     Each may replace one of its own kind, but no other model and nothing read-only. A failure leaves the old one whole.
+    The result has every file that was `written`, and the external data of a replaced model, which is `left` as it is.
     """
     if not isinstance(graph, Graph):
         hint = " Pass its .graph." if isinstance(getattr(graph, "graph", None), Graph) else ""
         raise ArgumentError(f"save takes a Graph and then a path, not a {type(graph).__name__}.{hint}")
+    graph.check_mapped_files()
     own = format_of(graph.context.dialect)
     if shapes:
         graph = own.with_shapes_declared(graph)
     if format is None:
-        write_graph(path, graph)
-    else:
-        write_folder(path, _with_folder_format(format, [own]), partial(own.encode_folder, graph))
+        return write_graph(path, graph)
+    return write_folder(path, _with_folder_format(format, [own]), graph)
 
 
 def usual_file_name(graph: Graph, stem: str) -> str:

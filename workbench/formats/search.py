@@ -8,7 +8,8 @@ from workbench.errors import FileError, listing
 from workbench.formats import detection, limits
 from workbench.formats.detection import ForeignError, decode, identify
 from workbench.formats.format import Holds, any_kind, first_found, format_of, formats
-from workbench.formats.locations import Location
+from workbench.formats.hub_cache import main_snapshot
+from workbench.formats.locations import Location, OnDisk
 from workbench.formats.wire import DamagedError
 from workbench.graph.dialects import DEFAULT_DIALECT, dialect_names
 
@@ -28,6 +29,8 @@ class _Promise(IntEnum):
 
 def find_model(folder: Location) -> Location:
     """The file to read: the one model nearest to the top, or the latest of numbered versions or of checkpoints."""
+    if isinstance(folder, OnDisk) and (snapshot := main_snapshot(folder.path)):
+        folder = OnDisk(snapshot)
     if own := _model_in(folder):
         return own
     level, seen = [folder], 0

@@ -7,11 +7,13 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from workbench.errors import ArgumentError, FileError
 from workbench.formats.format import Holds, format_of, formats
+from workbench.formats.hub_cache import is_blob
 from workbench.formats.occupants import occupant
+from workbench.formats.replacing import NewFile, Permissions, replace_file
 from workbench.formats.wire import Chunks
 from workbench.graph import Graph
 from workbench.graph.dialects import dialect_names
@@ -23,27 +25,53 @@ Use: TypeAlias = tuple[str, FilePath]
 ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
+class Saved(NamedTuple):
+    """What a save did. `print` gives it in words."""
+
+    written: tuple[Path, ...]
+    """Every file that it wrote."""
+    left: tuple[Path, ...] = ()
+    """The external data of the model that it replaced. Other models may name those files, so they stay."""
+
+    def __str__(self) -> str:
+        lines = [f"Saved {path}" for path in self.written]
+        lines += [f"Left {path}, the old model's data. Delete it if no other model needs it." for path in self.left]
+        return "\n".join(lines)
+
+
 def write_file(path: FilePath, content: bytes | Callable[[Path], Chunks]) -> None:
     """Writes a file whole or not at all. `content` is the bytes, or makes them once the path has been checked."""
     target = check_destination(path)
     with failure_reported(target):
         chunks: Chunks = content(target) if callable(content) else [content]
-        replace_file(Path(os.path.realpath(target)), chunks)
+        real = Path(os.path.realpath(target))
+        replace_file(NewFile(real, chunks, Permissions.of(real) if real.exists() else None))
 
 
-def write_graph(path: FilePath, graph: Graph) -> None:
-    """Writes a graph's file whole or not at all."""
-    dialect = graph.context.dialect
-    target = check_destination(path, is_graph=True, dialect=dialect)
-    with failure_reported(target), format_of(dialect).saving(graph, target) as chunks:
-        replace_file(Path(os.path.realpath(target)), chunks)
+def write_graph(path: FilePath, graph: Graph) -> Saved:
+    """Writes a graph's file, and the files of its weights, whole or not at all."""
+    kind = format_of(graph.context.dialect)
+    target = check_destination(path, is_graph=True, dialect=graph.context.dialect)
+    with failure_reported(target):
+        real = Path(os.path.realpath(target))
+        old_data = kind.data_files(target) if real.exists() else []
+        chunks, data = kind.encode(graph, target)
+        own = Permissions.of(real, () if data else old_data) if real.exists() else None
+        for_data = Permissions.of(old_data[0], old_data) if old_data else own
+        companions = [NewFile(place, content, for_data) for place, content in data.items()]
+        replace_file(NewFile(real, chunks, own), companions, graph.check_mapped_files)
+    return Saved((real if target.is_symlink() else target, *data), tuple(old_data))
+
+
+def path_to_write(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
+    return Path(os.path.expanduser(path))
 
 
 def check_destination(path: FilePath, *, is_graph: bool = False, dialect: str | None = None) -> Path:
     """The path, if a file may be written there. Only a graph of the same format may replace a model's file."""
-    if not isinstance(path, str | os.PathLike):
-        raise ArgumentError(f"save takes a path to write to, not a {type(path).__name__}.")
-    target = Path(os.path.expanduser(path))
+    target = path_to_write(path)
     with failure_reported(target):
         saved_as = _dialect_by_suffix(target, dialect) if is_graph else None
         with contextlib.suppress(FileNotFoundError):
@@ -59,6 +87,12 @@ def check_parent(target: Path) -> None:
         raise FileError(f"the folder {folder} does not exist. Make it first")
     if not os.access(folder, os.W_OK):
         raise FileError(f"the folder {folder} is read-only. Choose another")
+
+
+def refuse_blob(path: Path) -> None:
+    """Refuses a path that leads into a hub's cache, where other revisions and models may share the file."""
+    if is_blob(path):
+        raise FileError("it belongs to a Hugging Face cache, whose files must not change. Choose another name")
 
 
 def check_apart(written: Sequence[Use], read: Sequence[Use]) -> None:
@@ -92,6 +126,7 @@ def _check_old_file(target: Path, saved_as: str | None) -> None:
     mode = target.stat().st_mode
     if not stat.S_ISREG(mode):
         raise FileError("it is not a regular file. Choose another name")
+    refuse_blob(target)
     held = occupant(target)
     if held is not None and not (saved_as and held.holds is Holds.GRAPH and held.dialect in (None, saved_as)):
         raise FileError(f"it is {held.description}, which would be lost. Choose another name, or delete it first")
@@ -110,26 +145,3 @@ def failure_reported(target: Path) -> Iterator[None]:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise FileError(f"Cannot save {target}: {cause}. Nothing was changed.") from error
-
-
-def replace_file(real: Path, chunks: Chunks) -> None:
-    """Writes beside the file, and renames."""
-    temporary = real.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            if real.exists():
-                copy_permissions(real.stat(), temporary)
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, real)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def copy_permissions(old: os.stat_result, new: Path) -> None:
-    if hasattr(os, "chown"):
-        with contextlib.suppress(OSError):  # a user may choose among their groups, but only root gives a file away
-            os.chown(new, -1, old.st_gid)
-            os.chown(new, old.st_uid, -1)
-    new.chmod(stat.S_IMODE(old.st_mode))

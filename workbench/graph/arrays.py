@@ -8,6 +8,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from workbench.graph.dtypes import Array, DType
+from workbench.graph.mapped import check_file_behind
 
 
 def read_only(array: Array) -> Array:
@@ -44,6 +45,7 @@ def stored_bytes(array: Array) -> int:
 
 def fingerprint(array: Array) -> Hashable:
     """A key that is equal only for arrays with the same dtype, shape and bits."""
+    check_file_behind(array)
     values = compact(array)
     content: Hashable
     if values.dtype == object:

@@ -14,6 +14,7 @@ from workbench.graph.bulk import bulk_work
 from workbench.graph.dialects import DEFAULT_DIALECT, vocabulary_of
 from workbench.graph.dtypes import Array
 from workbench.graph.function import Function
+from workbench.graph.mapped import MappedFile, files_behind
 from workbench.graph.node import Node, node_name, split_tensor, tensor_name
 from workbench.graph.signature import Signature
 
@@ -46,6 +47,8 @@ class Context:
     signatures: Mapping[str, ModelSignature] = field(default_factory=dict)
     signature: str | None = None
     """The key in `signatures` that gives the graph's inputs and outputs."""
+    signature_extras: Mapping[str, bytes] = field(default_factory=dict)
+    """What else the file says of each signature. Only its format looks inside."""
     variables: Mapping[str, Array] = field(default_factory=dict)
     """Restored values, by the name of the variable's node."""
     initializers: tuple[str, ...] = ()
@@ -113,6 +116,8 @@ class Graph(Displayable):
         self.context = context or Context()
         self.opened_by = ""
         """The Python that opens this very graph again; empty if it did not come straight from a path."""
+        self.opened_by_name = ""
+        """The same call without the folders of its paths, for what other people get to see."""
         self.is_as_loaded = False
         self._derived: dict[Callable[[Graph], Any], Any] = {}
 
@@ -194,6 +199,16 @@ class Graph(Displayable):
         """Whether a node stands for a value that the caller gives."""
         return name in self.derived(_input_nodes)
 
+    @property
+    def mapped_files(self) -> frozenset[MappedFile]:
+        """The files from which its weights are read as they are used."""
+        return self.derived(_mapped_files)
+
+    def check_mapped_files(self) -> None:
+        """Raises if one of the `mapped_files` has changed."""
+        for file in self.mapped_files:
+            file.check()
+
     def derived(self, compute: Callable[[Graph], T]) -> T:
         """`compute(self)`, worked out once. A graph never changes, so nothing goes stale."""
         if compute not in self._derived:
@@ -206,6 +221,7 @@ class Graph(Displayable):
         return Graph(nodes, dataclasses.replace(self.context, **context) if context else self.context)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self.check_mapped_files()
         return Graph, (list(self.nodes.values()), self.context)
 
     def __repr__(self) -> str:
@@ -223,6 +239,18 @@ def _input_nodes(graph: Graph) -> Mapping[str, str]:
     """The nodes that stand for a value which the caller gives, each with its tensor."""
     ops = vocabulary_of(graph.context.dialect).input_ops
     return {name: f"{name}:0" for name, node in graph.nodes.items() if node.op in ops}
+
+
+def _mapped_files(graph: Graph) -> frozenset[MappedFile]:
+    memo = graph.context.memo
+    if MappedFile not in memo:  # every body of a function has the same library
+        in_functions = (node for function in graph.functions.values() for node in function.nodes.values())
+        memo[MappedFile] = _files_of(in_functions)
+    return _files_of(graph.nodes.values()).union(memo[MappedFile])
+
+
+def _files_of(nodes: Iterable[Node]) -> frozenset[MappedFile]:
+    return files_behind(value for node in nodes for value in node.attrs.values())
 
 
 def _values(graph: Graph) -> Mapping[str, str]:

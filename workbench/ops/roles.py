@@ -11,6 +11,7 @@ from functools import reduce
 import numpy as np
 
 from workbench.graph import Array, DType, FunctionRef, Node, Shape, Size
+from workbench.graph.mapped import check_file_behind
 from workbench.ops.base import Expectation, Inferred, Op, Role, RunContext, Sharing, Value
 from workbench.ops.fact import Dims, Fact, declared
 from workbench.ops.loops import loop_variables
@@ -30,6 +31,7 @@ class ConstantOp(Op):
 def constant_value(op: Op) -> Array | None:
     """The array of a constant; None for any other op."""
     value: Array | None = op.run() if isinstance(op, ConstantOp) else None
+    check_file_behind(value)
     return value
 
 

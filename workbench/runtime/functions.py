@@ -86,6 +86,7 @@ class FunctionRuntime:
 
         `constants` fixes arguments by name. They fold through the body, and are left out when it is run.
         """
+        self.graph.check_mapped_files()
         options = options or self.options
         context = self.context_for(options)
         function = self._reference(context, name, attrs)
@@ -118,11 +119,13 @@ class FunctionRuntime:
         owner = self._owner(handle)
         item = owner.instantiation(handle)
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
+        owner.graph.check_mapped_files()
         executor = owner._executor(item)
         with np.errstate(all="ignore"), owner.crew(executor):
             results = executor.run(
                 values, CallContext(owner.start(item.options, item.callees, item), owner=Owner(handle))
             )
+        owner.graph.check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, executor.owned))
 
     def crew(self, executor: Executor) -> AbstractContextManager[object]:

@@ -45,6 +45,8 @@ class Plan:
         self.runtime = runtime
         self.options = options
         self.memo: dict[Any, Any] = {}  # for observers, which see the same constants in every run
+        self._mapped_files = whole.mapped_files
+        self._check_mapped_files()
         with bulk_work():
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)
@@ -95,6 +97,7 @@ class Plan:
     @np.errstate(all="ignore")
     def run(self, feeds: Sequence[Any], observer: Observer | None = None) -> list[Value]:
         values = accepted("This callable", self.parameters, feeds)
+        self._check_mapped_files()
         if self._compiled.trusted and not all(starmap(_has_shape, self._compiled.trusted)):
             self._compile(trusting=False)
         compiled = self._compiled
@@ -103,7 +106,12 @@ class Plan:
             context = CallContext(self.runtime.start(compiled.callee_options, self.callees, None, observer))
         with self.runtime.crew(compiled.executor):
             results = compiled.executor.run(values, context)
+        self._check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
+
+    def _check_mapped_files(self) -> None:
+        for file in self._mapped_files:
+            file.check()
 
 
 def _without_size_names(graph: Graph) -> Graph:

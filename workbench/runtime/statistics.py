@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, read_only
+from workbench.graph.mapped import check_file_behind
 from workbench.ops import Value
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.trace import Summary
@@ -25,6 +26,7 @@ def summarized(value: Value, dtype: DType | None = None) -> Summary:
     dtype = DType.of(value.dtype) if dtype is None else dtype.base
     if not value.size or value.dtype.kind == "O":
         return Summary(dtype, value.shape)
+    check_file_behind(value)
     if not value.shape and not dtype.is_complex:
         number = float(value)
         return Summary(dtype, (), number, number, number) if math.isfinite(number) else Summary(dtype, (), nonfinite=1)

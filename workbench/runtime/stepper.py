@@ -86,6 +86,7 @@ class Stepper:
         """Runs one more node and gives its event; None once the run is over. A call comes after the nodes inside it."""
         if self.done:
             return None
+        self._graph.check_mapped_files()
         if not self._ordered:  # else Ctrl-C came while the last node ran, and its report is still due
             self._ordered = True
             self._observer.orders.put(True)

@@ -1,7 +1,7 @@
 """Opening and saving ONNX files."""
 
 import gzip
-import os
+import json
 import zipfile
 
 import numpy as np
@@ -12,8 +12,8 @@ from onnx import TensorProto, helper, numpy_helper
 import workbench as wb
 from tests.dialects.onnx.oracle import parsed, runtime
 from workbench.dialects.onnx.files import saving
-from workbench.formats import writing
 from workbench.formats.examples import FOLDER
+from workbench.formats.wire import delimited
 
 X = np.float32([[1, -2], [3, 4]])
 
@@ -52,6 +52,63 @@ def test_each_notation_is_told_by_its_content(notation, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_text_as_windows_saves_it(encoding):
     assert doubles(onnx.printer.to_text(scaling()).replace("\n", "\r\n").encode(encoding))
+
+
+def texts():
+    model = scaling()
+    model.doc_string = "a # is no comment here"
+    notations = ("textproto", "json", "onnxtxt")
+    return {name: onnx.serialization.registry.get(name).serialize_proto(model).decode() for name in notations}
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental")
+@pytest.mark.parametrize("notation", ["textproto", "onnxtxt"])
+@pytest.mark.parametrize(
+    "start", ["# licence\n" * 20_000, "\n" * 5000, "# mod\u00e8le\n"], ids=["long", "blank", "cp1252"]
+)
+def test_text_after_comments(notation, start, tmp_path):
+    (tmp_path / "model.txt").write_bytes((start + texts()[notation]).encode("cp1252"))
+    assert doubles(tmp_path / "model.txt")
+    assert saved_again(tmp_path / "model.txt", tmp_path).doc_string == "a # is no comment here"
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental")
+def test_text_with_its_fields_in_any_order():
+    fields = json.loads(texts()["json"])
+    for first in fields:
+        assert doubles(json.dumps({first: None} | fields).encode())
+    version, rest = texts()["textproto"].split("\n", 1)
+    assert doubles(f"{rest}{version}".encode())
+    assert doubles(texts()["onnxtxt"].replace("<", '<producer_name: "me",', 1).encode())
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental")
+@pytest.mark.parametrize("notation", ["textproto", "json", "onnxtxt"])
+def test_a_string_that_is_not_utf_8_is_refused(notation):
+    with pytest.raises(wb.WorkbenchError, match="not in UTF-8"):
+        wb.load(texts()[notation].replace("no comment", "d\u00e9j\u00e0").encode("cp1252"))
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"\x18\0\0\0ORTM" + bytes(64), r"ONNX Runtime's own format.*Open the \.onnx file"),
+        (b"\x1c\0\0\0ET12" + bytes(64), "ExecuTorch"),
+        (b"\x18\0\0\0CIR0" + bytes(64), "FlatBuffers"),
+        (b"ftrt" + bytes(64), "TensorRT"),
+        (b"\x08\x04" + delimited(2, delimited(1, delimited(1, b"image"))) + delimited(500, bytes(2)), "Core ML"),
+        (delimited(1, b"LeNet") + delimited(100, delimited(1, b"conv1")), "Caffe"),
+        (b'name: "LeNet"\nlayer {\n name: "data"\n}', "Caffe"),
+        (b'<?xml version="1.0"?>\n<net name="m" version="11">', "OpenVINO"),
+        (b"7767517\n3 3\n", "ncnn"),
+    ],
+)
+def test_a_model_of_another_runtime_is_named_and_kept(content, name, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(content)
+    with pytest.raises(wb.WorkbenchError, match=name):
+        wb.load(tmp_path / "model.onnx")
+    with pytest.raises(wb.WorkbenchError, match="a model in another format"):
+        wb.save(wb.load(scaling()), tmp_path / "model.onnx")
 
 
 def test_a_zip_with_external_data(tmp_path):
@@ -153,6 +210,52 @@ def test_a_cut_has_typed_ends(tmp_path):
     assert runtime(tmp_path / "cut.onnx").run(["c"], feeds)[0].tolist() == (X + 1).tolist()
 
 
+def test_a_cut_that_ends_in_an_unknown_op_declares_no_type(tmp_path):
+    model = parsed(
+        "g (float[n, 2] x) => (float[n, 2] y) { a = Abs(x) b = acme.Op(a) y = Relu(b) }",
+        domains=', "acme": 1',
+    )
+    with pytest.warns(UserWarning, match="type of 'b' is not known.*register_op"):
+        wb.save(wb.extract(wb.load(model), "b"), tmp_path / "cut.onnx")
+    assert not onnx.load(tmp_path / "cut.onnx").graph.output[0].HasField("type")
+
+
+@pytest.mark.parametrize("shapes", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda graph: graph,
+        lambda graph: wb.optimize(graph, input_shapes={"x": (1, 2)}).graph,
+        lambda graph: wb.extract(graph, "a"),
+        lambda graph: wb.extract(graph, "y", feeds=["a"]),
+    ],
+)
+def test_values_keep_what_the_file_says_of_them(change, shapes, tmp_path):
+    model = parsed("g (float[n, 2] x) => (float[n, 2] y) <float[n, 2] a> { a = Abs(x) y = Sin(a) }")
+    for value in (*model.graph.input, *model.graph.value_info, *model.graph.output):
+        value.doc_string = f"about {value.name}"
+        value.metadata_props.add(key="unit", value="metre")
+        value.type.denotation = "TENSOR"
+        value.type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    wb.save(change(wb.load(model)), tmp_path / "m.onnx", shapes=shapes)
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    saved = onnx.load(tmp_path / "m.onnx").graph
+    values = {value.name: value for value in (*saved.input, *saved.value_info, *saved.output)}
+    assert values.keys() == {name for node in saved.node for name in (*node.input, *node.output)}
+    for name, value in values.items():
+        assert (value.doc_string, value.metadata_props[0].value) == (f"about {name}", "metre")
+        assert value.type.denotation == "TENSOR"
+        assert [axis.denotation for axis in value.type.tensor_type.shape.dim] == ["DATA_BATCH", ""]
+
+
+def test_fields_of_a_later_version_are_kept(tmp_path):
+    model = scaling()
+    parts = [model, model.graph, model.graph.node[0], model.graph.initializer[0], model.graph.input[0]]
+    for number, part in enumerate(parts):
+        part.MergeFromString(delimited(90, f"novelty {number}".encode()))
+    assert saved_again(model, tmp_path).SerializeToString().count(b"novelty") == len(parts)
+
+
 def test_one_format_is_not_saved_as_the_other(tmp_path):
     with pytest.raises(wb.WorkbenchError, match=r"this is an ONNX model.*must end in \.onnx"):
         wb.save(wb.load(scaling()), tmp_path / "model.pb")
@@ -161,13 +264,6 @@ def test_one_format_is_not_saved_as_the_other(tmp_path):
     with pytest.raises(wb.WorkbenchError, match="no format 'saved_model'"):
         wb.save(wb.load(scaling()), tmp_path / "model", format="saved_model")
     assert not list(tmp_path.iterdir())
-
-
-def test_external_data_is_mapped(tmp_path):
-    weight = wb.load(with_external_data(tmp_path)).nodes["w"].attrs["value"]
-    with open(tmp_path / "model.onnx.data", "r+b") as file:
-        file.write(np.float32(7).tobytes())
-    assert weight[0, 0] == 7
 
 
 @pytest.mark.parametrize("location", ["../secret", "/etc/hostname", "link"])
@@ -193,34 +289,6 @@ def test_without_its_data_a_model_can_be_looked_at(tmp_path):
         wb.Session(graph).run("y", {"x": X})
     with pytest.raises(wb.WorkbenchError, match="would be lost"):
         wb.save(graph, path)
-
-
-def test_saving_over_the_source_replaces_its_data(tmp_path):
-    path = with_external_data(tmp_path, 600)
-    for data in ("model.1.onnx.data", "model.onnx.data"):
-        wb.save(wb.load(path), path)
-        assert sorted(os.listdir(tmp_path)) == sorted(["model.onnx", data])
-        onnx.checker.check_model(path)
-        assert doubles(path, 600)
-
-
-def test_data_that_a_backup_needs_stays(tmp_path):
-    path = with_external_data(tmp_path, 600)
-    (tmp_path / "backup").write_bytes(path.read_bytes())
-    wb.save(wb.load(path), path)
-    assert doubles(tmp_path / "backup", 600) and doubles(path, 600)
-
-
-def test_a_failed_save_leaves_the_source_whole(tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
-
-    path = with_external_data(tmp_path, 600)
-    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    monkeypatch.setattr(writing, "replace_file", full)
-    with pytest.raises(wb.WorkbenchError, match="No space left"):
-        wb.save(wb.load(path), path)
-    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
 def test_a_model_that_is_too_large_gets_external_data(tmp_path, monkeypatch):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import base64
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from html import escape
+from typing import Any
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names
@@ -60,22 +61,43 @@ def write_report(
     """Writes one self-contained HTML page with the explorer's picture, inspector and steppers.
 
     The graph is run once, on `feeds` or on generated ones. The page holds statistics and small previews of weights
-    and of the values in that run, never a large tensor whole.
+    and of the values in that run, never a large tensor whole. It names files without their folders.
     """
     check_destination(path)
-    if isinstance(feeds, str | os.PathLike):
-        check_apart([("the path", path)], [("feeds=", feeds)])
+    feed_files = _feed_files(feeds)
+    check_apart([("the path", path)], [("feeds=", file) for file in feed_files])
     workspace = Workspace.of(graph, input_shapes, feeds, outputs)
-    write_file(path, lambda _: [_page(workspace).encode()])
+    short_forms = {file: os.path.basename(file) for file in feed_files}
+    if workspace.source.opened_by_name:
+        short_forms[workspace.source.opened_by] = workspace.source.opened_by_name
+    write_file(path, lambda _: [_page(workspace, _shortened(_contents(workspace), short_forms)).encode()])
 
 
-def _page(workspace: Workspace) -> str:
+def _feed_files(feeds: FeedSource) -> list[str]:
+    if isinstance(feeds, str | os.PathLike):
+        return [os.fspath(feeds)]
+    values = feeds.values() if isinstance(feeds, Mapping) else ()
+    return [os.fspath(value) for value in values if isinstance(value, os.PathLike)]
+
+
+def _shortened(data: Any, short_forms: Mapping[str, str]) -> Any:
+    """The data with each of these texts in its short form, wherever it stands: an error may quote a path."""
+    if isinstance(data, str):
+        for text, short in short_forms.items():
+            data = data.replace(text, short)
+        return data
+    if isinstance(data, dict):
+        return {key: _shortened(value, short_forms) for key, value in data.items()}
+    return [_shortened(item, short_forms) for item in data] if isinstance(data, list | tuple) else data
+
+
+def _page(workspace: Workspace, contents: Report) -> str:
     script = assets.script("report.js")
     return _PAGE.format(
         title=escape(printable(workspace.diagrams.top.title)),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=assets.stylesheet(),
-        data=base64.b64encode(payloads.packed(_contents(workspace), level=6)).decode(),
+        data=base64.b64encode(payloads.packed(contents, level=6)).decode(),
         script=script,
     )
 

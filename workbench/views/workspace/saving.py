@@ -14,6 +14,7 @@ from workbench.errors import listing
 from workbench.formats import save
 from workbench.formats.format import format_of
 from workbench.formats.saving import check_saving, usual_file_name
+from workbench.formats.writing import Saved
 from workbench.graph import Graph
 from workbench.passes import freeze
 from workbench.views.workspace.edits import PASSES
@@ -47,10 +48,10 @@ def flaws(graph: Graph) -> list[str]:
     return found
 
 
-def save_result(workspace: Workspace, path: str) -> None:
+def save_result(workspace: Workspace, path: str) -> Saved:
     """One file has no place for variables, so for one they are frozen."""
     graph, format = workspace.result, folder_format(workspace.source, path)
-    save(freeze(graph) if graph.context.variables and format is None else graph, path, format=format)
+    return save(freeze(graph) if graph.context.variables and format is None else graph, path, format=format)
 
 
 def python_for(workspace: Workspace, path: str) -> str:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from workbench.dialects.onnx.files import kinds
 from workbench.errors import FileError
 from workbench.formats.detection import decode
-from workbench.formats.format import TEXT, FileKind, Format, Holds, Request
+from workbench.formats.format import TEXT, Encoded, FileKind, Format, Holds, Request
 from workbench.formats.locations import Location, OnDisk
-from workbench.formats.wire import Chunks, Span
+from workbench.formats.wire import Span
 from workbench.graph import Graph
 
 _DATA_ENDINGS = (".onnx.data", ".onnx_data")
@@ -38,8 +38,9 @@ class OnnxFormat(Format):
     def graph_beside(self, location: Location) -> Location | None:
         if not location.name.endswith(_DATA_ENDINGS):
             return None
-        model = location.parent / location.name[: -len(".data")]
-        return model if model.is_file() else None
+        name = location.name[: -len(".data")]
+        models = (location.parent / each for each in (name, re.sub(r"\.[0-9]+\.onnx$", ".onnx", name)))
+        return next((model for model in models if model.is_file()), None)
 
     def unmarked(self, location: Location) -> Holds | None:
         return Holds.WEIGHTS if location.name.endswith(_DATA_ENDINGS) else None
@@ -71,9 +72,12 @@ class OnnxFormat(Format):
         remainder = graph.context.extra._replace(declares_all_shapes=True)
         return graph.with_nodes(graph.nodes.values(), extra=remainder)
 
-    @contextmanager
-    def saving(self, graph: Graph, target: Path) -> Iterator[Chunks]:
-        from workbench.dialects.onnx.files.saving import saving
+    def data_files(self, model: Path) -> list[Path]:
+        from workbench.dialects.onnx.files.data_names import data_files
 
-        with saving(graph, target) as chunks:
-            yield chunks
+        return data_files(model)
+
+    def encode(self, graph: Graph, target: Path) -> Encoded:
+        from workbench.dialects.onnx.files.saving import encode
+
+        return encode(graph, target)

@@ -14,7 +14,7 @@ from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import as_bytes, decoded
 from workbench.dialects.onnx.bodies import substituted
 from workbench.dialects.onnx.declarations import HINTS
-from workbench.dialects.onnx.files.external import NewDataFile
+from workbench.dialects.onnx.files.external import NewDataFile, with_all_data
 from workbench.dialects.onnx.files.names import op_name
 from workbench.dialects.onnx.files.reading import FIRST_IR_WITH_DEFAULTS
 from workbench.dialects.onnx.schemas import domain_and_type, ports_of, schema_of
@@ -28,6 +28,7 @@ from workbench.graph.graph import PINNED
 _INITIALIZER, _RAW_DATA = 5, 9
 OWN_ATTRIBUTES = (HINTS, PINNED)
 _STAYS_IN_THE_MODEL = 1024  # bytes
+_MOST_BYTES_OF_SIZES = 1 << 26
 _TYPES = {"float": AttributeProto.FLOAT, "floats": AttributeProto.FLOATS}
 _TYPES |= {"list(int)": AttributeProto.INTS, "list(string)": AttributeProto.STRINGS}
 
@@ -44,13 +45,13 @@ class ModelWriter:
         tables = [graph.context.value_names, *(function.value_names for function in graph.functions.values())]
         self.made_up = Namer({*graph.inputs, *graph.outputs, *(name for table in tables for name in table.values())})
 
-    def tensor(self, array: Array, remainder: bytes) -> Chunks:
-        """An encoded tensor."""
+    def tensor(self, array: Array, remainder: bytes, *, is_weight: bool = True) -> Chunks:
+        """An encoded tensor. Runtimes look for the external data of weights only, not for that of an op's attribute."""
         tensor, raw = split_array(array)
         tensor.MergeFromString(remainder)
         if raw is None:
             return [tensor.SerializeToString()]
-        if self.data is None or len(raw) <= _STAYS_IN_THE_MODEL:
+        if self.data is None or not is_weight or len(raw) <= _STAYS_IN_THE_MODEL or _may_be_sizes(array):
             return [tensor.SerializeToString(), *nested(_RAW_DATA, [raw])]
         self.data.add(tensor, raw)
         return [tensor.SerializeToString()]
@@ -182,13 +183,13 @@ class ScopeWriter:
         self, node: Node, name: str, value: Any, remainder: AttributeProto, captured: Sequence[str]
     ) -> AttributeProto:
         if isinstance(value, Opaque):
-            attribute = decoded(value)
+            attribute = with_all_data(decoded(value))
         elif isinstance(value, AttrRef):
             attribute = AttributeProto(ref_attr_name=value.name, type=remainder.type)
         elif isinstance(value, FunctionRef):
             attribute = AttributeProto(type=AttributeProto.GRAPH, g=self._subgraph(node, value, captured))
         elif isinstance(value, np.ndarray):
-            chunks = self.model.tensor(value, remainder.t.SerializeToString())
+            chunks = self.model.tensor(value, remainder.t.SerializeToString(), is_weight=node.op == "Constant")
             attribute = AttributeProto(type=AttributeProto.TENSOR, t=TensorProto.FromString(b"".join(chunks)))
         else:
             attribute = self._plain_attribute(node, name, value, remainder)
@@ -263,7 +264,8 @@ class ScopeWriter:
         if self.model.keeps_sizes:
             return present
         foreign = {name for message in self.messages if message.domain for name in message.output}
-        return [forget_shape(value) for value in present if value.name in foreign]  # only these tell their types
+        # Nothing else tells the types of what a foreign op gives.
+        return [forget_shape(value) for value in present if value.name in foreign or _has_notes(value)]
 
     def encoded_weights(self) -> Chunks:
         """The initializers as fields of a graph."""
@@ -273,10 +275,18 @@ class ScopeWriter:
                 remainder = node.extra + TensorProto(name=name).SerializeToString()
                 chunks += nested(_INITIALIZER, self.model.tensor(node.attrs["value"], remainder))
             else:
-                sparse = decoded(node.attrs["sparse_value"]).sparse_tensor
+                sparse = with_all_data(decoded(node.attrs["sparse_value"])).sparse_tensor
                 sparse.values.name = name
                 chunks.append(GraphProto(sparse_initializer=[sparse]).SerializeToString())
         return chunks
+
+
+def _may_be_sizes(array: Array) -> bool:
+    """Whether ONNX's shape inference may read the values, which it cannot in external data.
+
+    It follows any list of integers through the graph. The floats that it reads are too few to go outside.
+    """
+    return array.ndim <= 1 and array.dtype in (np.int32, np.int64) and array.nbytes <= _MOST_BYTES_OF_SIZES
 
 
 def definition(function: Function) -> FunctionProto:
@@ -298,8 +308,16 @@ def renamed(value: ValueInfoProto, name: str) -> ValueInfoProto:
     return copy
 
 
+def _has_notes(value: ValueInfoProto) -> bool:
+    return bool(value.doc_string or value.metadata_props or value.type.denotation)
+
+
 def forget_shape(value: ValueInfoProto) -> ValueInfoProto:
-    if value.type.HasField("tensor_type"):
+    axes = value.type.tensor_type.shape.dim
+    if any(axis.denotation for axis in axes):
+        for axis in axes:
+            axis.ClearField("value")
+    elif value.type.HasField("tensor_type"):
         value.type.tensor_type.ClearField("shape")
     return value
 

@@ -61,6 +61,8 @@ def read_model(span: Span, location: Location, strict: bool) -> Graph:
     for function in model.functions:
         _add_function(reader, function)
     _refuse_recursion(reader)
+    for training in model.training_info:
+        reader.take_in_data(training)
     stored = {weight.name for weight in weights}
     inputs = [v for v in graph.input if v.name not in stored or model.ir_version >= FIRST_IR_WITH_DEFAULTS]
     outputs = [value.name for value in graph.output]
@@ -138,6 +140,8 @@ def _add_function(reader: ModelReader, proto: FunctionProto) -> None:
     name = op_name(proto)
     checked(*proto.attribute, *(default.name for default in proto.attribute_proto))
     scope = Scope(reader, proto.input, [], proto.node, proto.output, proto.value_info)
+    for default in proto.attribute_proto:
+        reader.take_in_data(default)
     specs = dict.fromkeys(proto.attribute, AttrSpec("any"))
     specs |= {default.name: AttrSpec("any", scope.value_of(name, default)) for default in proto.attribute_proto}
     reader.functions[name] = scope.as_function(name, (), specs, without(proto, ["node"]).SerializeToString())

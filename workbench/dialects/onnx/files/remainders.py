@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import TypeVar
 
 from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto
 
 from workbench.dialects.onnx.schemas import domain_and_type
@@ -18,10 +19,17 @@ _TENSOR_DATA = (
     *("float_data", "double_data", "int32_data", "int64_data", "uint64_data"),
 )
 _LISTS = ("ints", "floats", "strings")
+_KEPT_ENCODED = ("tensors", "graphs", "sparse_tensor", "sparse_tensors")
 
 
 def without(message: M, fields: Collection[str]) -> M:
     """A copy that lacks these fields, and so does not copy them."""
+    if len(UnknownFieldSet(message)):  # from a later version of the format, and only a whole copy has those
+        whole = type(message)()
+        whole.CopyFrom(message)
+        for name in fields:
+            whole.ClearField(name)
+        return whole
     kept = {field: value for field, value in message.ListFields() if field.name not in fields}
     copy = type(message)(**{field.name: value for field, value in kept.items() if not isinstance(value, bytes)})
     for field, value in kept.items():
@@ -54,9 +62,10 @@ def _attribute_remainder(attribute: AttributeProto) -> AttributeProto | None:
     """None if the value says it all. An empty list and a reference do not say their type."""
     is_empty = attribute.type in (AttributeProto.INTS, AttributeProto.FLOATS, AttributeProto.STRINGS)
     is_empty = is_empty and not any(getattr(attribute, field) for field in _LISTS)
-    if not (is_empty or attribute.ref_attr_name or attribute.doc_string or attribute.t.name or attribute.t.doc_string):
+    has_notes = attribute.doc_string or attribute.t.name or attribute.t.doc_string or attribute.t.metadata_props
+    if not (is_empty or attribute.ref_attr_name or has_notes):
         return None
-    rest = without(attribute, ("ref_attr_name", "i", "f", "s", "t", "g", *_LISTS))
+    rest = without(attribute, ("ref_attr_name", "i", "f", "s", "t", "g", *_LISTS, *_KEPT_ENCODED))
     if attribute.HasField("t"):
         rest.t.CopyFrom(without(attribute.t, _TENSOR_DATA))
     return rest

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from google.protobuf.message import Message
 from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
 from workbench.construct.names import Namer
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import plain_value
 from workbench.dialects.onnx.declarations import HINTS
-from workbench.dialects.onnx.files.external import DataFiles
+from workbench.dialects.onnx.files.external import DataFiles, external_tensors
 from workbench.dialects.onnx.files.names import NodeNamer, checked, op_name
 from workbench.dialects.onnx.files.remainders import graph_remainder, node_remainder, tensor_remainder
 from workbench.dialects.onnx.ports import shared
@@ -25,6 +27,10 @@ from workbench.graph.attributes import ARGUMENT_TYPES, Opaque
 from workbench.graph.node import Ports
 
 _SHARED_UP_TO = 512  # bytes of an attribute
+_HOLDING_TENSORS = (
+    *(AttributeProto.TENSORS, AttributeProto.SPARSE_TENSOR, AttributeProto.SPARSE_TENSORS),
+    *(AttributeProto.GRAPH, AttributeProto.GRAPHS),
+)
 
 
 class Weight(NamedTuple):
@@ -53,10 +59,24 @@ class ModelReader:
 
     def array(self, name: str, tensor: TensorProto, raw: Array | None = None) -> Array | None:
         """A tensor's value; None, and a problem, if it cannot be read."""
+        with self._reading(name):
+            return self.data.array(tensor) if tensor.data_location == TensorProto.EXTERNAL else read_array(tensor, raw)
+        return None
+
+    def take_in_data(self, message: Message) -> None:
+        """Reads external data into a message that is kept as it is encoded, so that it needs no other file."""
+        for tensor in external_tensors(message):
+            with self._reading(tensor.name):
+                tensor.raw_data = self.data.raw_data(tensor).tobytes()
+                tensor.ClearField("external_data")
+                tensor.ClearField("data_location")
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        """Turns a failure to read this tensor into a problem."""
         try:
-            if tensor.data_location == TensorProto.EXTERNAL:
-                return self.data.array(tensor)
-            return read_array(tensor, raw)
+            yield
+            return
         except FileError as error:
             if self.strict:
                 raise FileError(
@@ -67,7 +87,6 @@ class ModelReader:
             problem = f"The tensor {name!r} is damaged: {str(error).rstrip('.')}."
         if problem not in self.problems:
             self.problems.append(problem)
-        return None
 
 
 class Scope:
@@ -161,6 +180,7 @@ class Scope:
             name = self._define(self.namer.after_value([weight.name]), [weight.name])
         if isinstance(weight.tensor, SparseTensorProto):
             sparse = AttributeProto(type=AttributeProto.SPARSE_TENSOR, sparse_tensor=weight.tensor)
+            self.model.take_in_data(sparse)
             attrs: Attrs = {"sparse_value": Opaque(sparse.SerializeToString())}
             self.nodes.append(Node(name, registry.INITIALIZER, attrs=attrs, ports=shared(Ports())))
             return
@@ -216,6 +236,8 @@ class Scope:
             return AttrRef(attribute.ref_attr_name)
         if attribute.type == AttributeProto.TENSOR:
             return self.model.array(f"{node}/{attribute.name}", attribute.t)
+        if attribute.type in _HOLDING_TENSORS:
+            self.model.take_in_data(attribute)
         return plain_value(attribute)
 
 

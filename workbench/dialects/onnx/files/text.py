@@ -13,12 +13,19 @@ from workbench.dialects.onnx.files import kinds
 from workbench.errors import FileError
 from workbench.formats import limits
 
-_BRACKET = re.compile(r"""#.*|"(?:[^"\\]|\\.)*+"|([({\[])|([)}\]])""")
+_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING_OR_COMMENT = re.compile(rf"({_STRING})|#.*")
+_BRACKET = re.compile(r""""(?:[^"\\]|\\.)*+"|([({\[])|([)}\]])""")
+_NOT_UTF_8 = re.compile(r"[\udc80-\udcff]")
 _LONGEST_CAUSE = 300
 
 
 def from_text(text: str) -> bytes:
     notation = kinds.text_format(text) or "textproto"
+    text = _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text)  # so that a comment may be in any encoding
+    if found := _NOT_UTF_8.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise FileError(f"it is an ONNX model in text, and line {line} is not in UTF-8. Save it in that encoding")
     steps = (bool(opening) - bool(closing) for opening, closing in _BRACKET.findall(text))
     if max(accumulate(steps), default=0) > limits.MESSAGE_NESTING:  # the parser in C++ would overflow its stack
         raise FileError(f"its messages are nested past the limit of {limits.MESSAGE_NESTING} levels")

@@ -11,9 +11,17 @@ from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto, helper
 from workbench.analysis.shapes import Shapes, infer_shapes
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.declarations import as_declared
-from workbench.dialects.onnx.files.external import NewDataFile
+from workbench.dialects.onnx.files.external import NewDataFile, with_all_data
 from workbench.dialects.onnx.files.names import domain_name
-from workbench.dialects.onnx.files.nodes import ModelWriter, ScopeWriter, definition, in_order, renamed, replace
+from workbench.dialects.onnx.files.nodes import (
+    ModelWriter,
+    ScopeWriter,
+    definition,
+    forget_shape,
+    in_order,
+    renamed,
+    replace,
+)
 from workbench.dialects.onnx.files.reading import FIRST_IR_WITH_DEFAULTS, ModelRemainder
 from workbench.dialects.onnx.types import read_dtype, read_shape, write_type
 from workbench.formats.wire import Chunks, nested
@@ -31,7 +39,7 @@ def encode_model(graph: Graph, data: NewDataFile | None) -> Chunks:
     ends = _Ends(graph, GraphProto.FromString(remainder.graph))
     writer = ModelWriter(graph, data, keeps_sizes=ends.inputs_are_unchanged)
     encoded = _encode_graph(graph, ends, writer)
-    model = ModelProto.FromString(remainder.model)
+    model = with_all_data(ModelProto.FromString(remainder.model))
     local = [function for function in graph.functions.values() if registry.SUBGRAPH not in function.attrs]
     model.functions.extend(_function(writer, function) for function in local)
     if not graph.is_as_loaded:
@@ -95,7 +103,7 @@ def _as_initializer(graph: Graph, node: Node) -> Node:
 
 
 def _function(writer: ModelWriter, function: Function) -> FunctionProto:
-    message = definition(function)
+    message = with_all_data(definition(function))
     scope = ScopeWriter(writer, in_order(function, writer.context), function.value_names, {})
     for arg, name in zip(function.signature.inputs, message.input, strict=True):
         scope.add_input(f"{arg.name}:0", name)
@@ -114,6 +122,8 @@ class _Ends:
         self._bind = Binder.of(graph)
         self._inputs = {value.name: renamed(value, value.name) for value in message.input}
         self._outputs = {value.name: renamed(value, value.name) for value in message.output}
+        inner = {value.name: renamed(value, value.name) for value in message.value_info}
+        self._declared = inner | self._inputs | self._outputs
         keys = {tensor: name for name, tensor in graph.inputs.items()}
         self.inputs: Mapping[str, Node] = {
             keys.get(f"{name}:0") or graph.context.value_names.get(f"{name}:0", name): node
@@ -135,13 +145,13 @@ class _Ends:
     def input(self, name: str, node: Node) -> ValueInfoProto:
         if self._is_as_declared(name, node):
             return self._inputs[name]
-        return _declaration(name, self._bind(node).output_dtypes[0], node.attrs["shape"], self._inputs.get(name))
+        return _declaration(name, self._bind(node).output_dtypes[0], node.attrs["shape"], self._declared.get(name))
 
     def weight(self, name: str, node: Node) -> ValueInfoProto:
         value = self._bind(node).run()
         if self.graph.is_as_loaded and name in self._inputs:
             return self._inputs[name]
-        return _declaration(name, DType.of(value.dtype), Shape(value.shape), None)
+        return _declaration(name, DType.of(value.dtype), Shape(value.shape), self._declared.get(name))
 
     def output(self, name: str, tensor: str) -> ValueInfoProto:
         old = self._outputs.get(name)
@@ -154,7 +164,7 @@ class _Ends:
                 return old
             if shape.dims is None and before is not None:
                 shape = Shape((None,) * len(before))
-        return _declaration(name, dtype, shape, old)
+        return _declaration(name, dtype, shape, self._declared.get(name))
 
     def declare_all(self, names: Mapping[str, str], skipped: Container[str]) -> None:
         """Declares what is inferred of the values with these names, in place of what the file said."""
@@ -164,7 +174,7 @@ class _Ends:
             dtype, shape = self._shapes.facts[tensor].dtype, as_declared(self._shapes, tensor, formulas=True)
             if name not in skipped and dtype is not None and not dtype.container and shape.dims is not None:
                 value = outputs[name] if name in outputs else declared.setdefault(name, ValueInfoProto(name=name))
-                value.type.CopyFrom(write_type(dtype, shape))
+                _set_type(value, dtype, shape)
         replace(self.message.value_info, list(declared.values()))
 
     def holds(self, declared: ValueInfoProto, tensor: str) -> bool:
@@ -182,13 +192,34 @@ class _Ends:
 
 
 def _declaration(name: str, dtype: DType | None, shape: Shape, old: ValueInfoProto | None) -> ValueInfoProto:
+    """An input or output of this type, with whatever else the file said of the value."""
+    value = ValueInfoProto(name=name) if old is None else renamed(old, name)
+    if dtype is None and value.HasField("type"):  # one that we do not model, such as a sparse tensor
+        return forget_shape(value)
     if dtype is None or (shape.dims is None and not dtype.container):
         lacking = "type" if dtype is None else "rank"
+        way_out = "give the op that makes it a rule with wb.register_op"
+        if dtype is not None:
+            way_out = f"give the inputs' shapes with wb.optimize(graph, input_shapes=...), or {way_out}"
         warnings.warn(
             f"The {lacking} of {name!r} is not known, and onnx.checker asks that of every input and output. "
-            "To settle it, give the inputs' shapes with wb.optimize(graph, input_shapes=...).",
+            f"To settle it, {way_out}.",
             stacklevel=2,
         )
-    value = ValueInfoProto(name=name) if old is None else renamed(old, name)
-    value.type.CopyFrom(write_type(dtype, shape))
+    if dtype is not None:
+        _set_type(value, dtype, shape)
     return value
+
+
+def _set_type(value: ValueInfoProto, dtype: DType, shape: Shape) -> None:
+    """Declares a value's type anew. It keeps its denotation, and so do its axes if they are as many as before."""
+    new = write_type(dtype, shape)
+    if value.type.denotation:
+        new.denotation = value.type.denotation
+    old_axes = value.type.tensor_type.shape.dim
+    new_axes = new.tensor_type.shape.dim
+    if len(old_axes) == len(new_axes):
+        for old_axis, new_axis in zip(old_axes, new_axes, strict=True):
+            if old_axis.denotation:
+                new_axis.denotation = old_axis.denotation
+    value.type.CopyFrom(new)

@@ -7,18 +7,18 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from workbench.dialects.tensorflow.files.kinds import CHECKPOINT, SAVED_MODEL
+from workbench.dialects.tensorflow.files.kinds import CHECKPOINT
 from workbench.errors import FileError
 from workbench.formats import limits
 from workbench.formats.detection import identify
 from workbench.formats.format import TEXT
 from workbench.formats.locations import Location, OnDisk, split_path
-from workbench.formats.occupants import occupant
 from workbench.formats.wire import DamagedError
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 LESSER_FILES = ("keras_metadata.pb", "fingerprint.pb", "tfhub_module.pb")
-_FOLDERS = ("variables", "assets", "debug")
+OWN_FILES = (*_SAVED_MODEL_FILES, *LESSER_FILES)
+OWN_FOLDERS = ("variables", "assets", "debug")
 _CHECKPOINT_PART = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$|-[\d?]{5}-of-\d{5}$")
 
 
@@ -95,21 +95,9 @@ def part_of_a_model(location: OnDisk) -> str | None:
     """Bare weights, assets and the like have no mark in their content."""
     if is_data_shard(location) or (location.name == "checkpoint" and latest_checkpoint(location.parent)):
         return CHECKPOINT.description
-    if location.name in (*LESSER_FILES, *_FOLDERS) and saved_model_in(location.parent):
+    if location.name in (*LESSER_FILES, *OWN_FOLDERS) and saved_model_in(location.parent):
         return "a part of a SavedModel"
     for folder in location.path.parents:
         if folder.name in ("assets", "assets.extra") and saved_model_in(OnDisk(folder.parent)):
             return "an asset of a SavedModel"
     return None
-
-
-def strangers_in(folder: OnDisk) -> list[Location]:
-    """What a folder holds besides a SavedModel's graph, checkpoint and assets."""
-    model = saved_model_in(folder)
-    if model is None or occupant(folder.path / model.name) != SAVED_MODEL:
-        return folder.children()
-    own = (*_SAVED_MODEL_FILES, *LESSER_FILES, *_FOLDERS)
-    others = [child for child in folder.children() if child.name not in own]
-    others += [child for child in (folder / "variables").children() if checkpoint_prefix(child).name != "variables"]
-    others += [child for child in (folder / "debug").children() if child.name != "saved_model_debug_info.pb"]
-    return [other for other in others if other.name != ".DS_Store"]

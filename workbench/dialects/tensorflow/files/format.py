@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from workbench.dialects.tensorflow.files.model import read_model
 from workbench.dialects.tensorflow.files.nesting import TOO_DEEP, is_too_deep
 from workbench.errors import FileError, listing
 from workbench.formats import limits
-from workbench.formats.format import FileKind, Format, Holds, Request
+from workbench.formats.format import Encoded, FileKind, Format, Holds, Request
 from workbench.formats.locations import Location, OnDisk
 from workbench.formats.wire import Chunks, DamagedError, Span
 from workbench.graph import Graph
@@ -65,7 +64,9 @@ class TensorFlowFormat(Format):
         return folders.part_of_a_model(location)
 
     def strangers_in(self, folder: OnDisk) -> Sequence[Location]:
-        return folders.strangers_in(folder)
+        from workbench.dialects.tensorflow.files.overwriting import strangers_in
+
+        return strangers_in(folder)
 
     def weights_alone(self) -> str:
         return (
@@ -95,10 +96,7 @@ class TensorFlowFormat(Format):
 
         return read_live(source, read)
 
-    def saving(self, graph: Graph, target: Path) -> AbstractContextManager[Chunks]:
-        return nullcontext(self.encode(graph, target))
-
-    def encode(self, graph: Graph, target: Path) -> Chunks:
+    def encode(self, graph: Graph, target: Path) -> Encoded:
         from workbench.dialects.tensorflow.files.assets import without_assets
 
         if restored := [name for name in graph.context.variables if name in graph.nodes]:
@@ -109,15 +107,15 @@ class TensorFlowFormat(Format):
         chunks = write_graph(with_initializer_marks(without_assets(graph)))
         check_size(chunks)
         if target.suffix.lower() == ".pb":
-            return chunks
+            return Encoded(chunks, {})
         from workbench.dialects.tensorflow.files.text import to_text
 
         text = None if sum(map(len, chunks)) > limits.TEXT_BYTES else to_text(b"".join(chunks), str(target))
         if text is None or len(text) > limits.TEXT_BYTES:
             raise FileError(f"the text is past the limit of {format_bytes(limits.TEXT_BYTES)}. Save as .pb")
-        return [text]
+        return Encoded([text], {})
 
-    def encode_folder(self, graph: Graph) -> Mapping[str, Chunks]:
+    def encode_folder(self, graph: Graph, folder: OnDisk) -> Mapping[str, Chunks]:
         from workbench.dialects.tensorflow.files.saved_model import write_saved_model
 
-        return write_saved_model(graph)
+        return write_saved_model(graph, folder)

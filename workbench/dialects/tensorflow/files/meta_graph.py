@@ -38,10 +38,13 @@ class MetaGraph:
     def signatures(self) -> dict[str, ModelSignature]:
         entries = sorted(self._meta.signature_def, key=lambda entry: entry.key)
         return {
-            entry.key: ModelSignature(_tensors(entry.value.inputs), _tensors(entry.value.outputs))
+            entry.key: ModelSignature(tensors_of(entry.value.inputs), tensors_of(entry.value.outputs))
             for entry in entries
             if entry.key not in (_INIT_SIGNATURE, "__saved_model_train_op")
         }
+
+    def encoded_signatures(self) -> dict[str, bytes]:
+        return {entry.key: entry.value.SerializeToString() for entry in self._meta.signature_def}
 
     def declared_ops(self) -> dict[str, Signature]:
         reader = AttrReader()
@@ -72,7 +75,7 @@ class MetaGraph:
         return list(collection.bytes_list.value) if collection else []
 
 
-def _tensors(entries: Iterable[Any]) -> dict[str, str]:
+def tensors_of(entries: Iterable[Any]) -> dict[str, str]:
     """Tensors by key. A sparse or composite value gives one for each of its components."""
     work = sorted(((entry.key, entry.value) for entry in entries), key=lambda pair: pair[0])
     found = {}

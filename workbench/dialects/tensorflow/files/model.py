@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from workbench.dialects.tensorflow.files import kinds
 from workbench.dialects.tensorflow.files.folders import checkpoint_prefix, latest_checkpoint
@@ -37,9 +38,10 @@ def read_model(span: Span, kind: FileKind, location: Location, request: Request)
         name = next(node.name for node in graph.nodes.values() if not node.op)
         graph = _with_problems(graph, f"The node {name[:200]!r} has no op, so this may be another kind of message.")
     if kind != kinds.GRAPH or request.checkpoint:
-        graph = _attempt(graph, request, lambda: _with_variables(graph, meta, kind, location, request.checkpoint))
+        restore = partial(_with_variables, graph, meta, kind, location, request.checkpoint)
+        graph = _attempt(graph, location, request, restore)
     if kind == kinds.SAVED_MODEL:
-        graph = _attempt(graph, request, lambda: _with_assets(graph, meta, location.parent))
+        graph = _attempt(graph, location, request, lambda: _with_assets(graph, meta, location.parent))
     return graph
 
 
@@ -59,6 +61,7 @@ def _read_meta_graph(meta: MetaGraph, request: Request, label: str) -> Graph:
     return graph.with_nodes(
         graph.nodes.values(),
         signatures=signatures,
+        signature_extras=meta.encoded_signatures(),
         signature=None if faults else chosen,
         declared_ops=meta.declared_ops(),
         initializers=tuple(name for name in meta.initializers() if name in graph.nodes),
@@ -70,14 +73,22 @@ def _with_problems(graph: Graph, *problems: str) -> Graph:
     return graph.with_nodes(graph.nodes.values(), problems=(*graph.context.problems, *problems))
 
 
-def _attempt(graph: Graph, request: Request, complete: Callable[[], Graph]) -> Graph:
+def _attempt(graph: Graph, location: Location, request: Request, complete: Callable[[], Graph]) -> Graph:
     """The graph completed from other files. If those are at fault, the graph alone may still be worth a look."""
     try:
         return complete()
     except FileError as error:
         if request.strict:
             raise FileError(f"{error}. To view the graph all the same, load it with strict=False") from None
-        return _with_problems(graph, f"Not all of the model could be read: {error}.")
+        cause = _without_folders(str(error), [location, request.checkpoint or location])
+        return _with_problems(graph, f"Not all of the model could be read: {cause}.")
+
+
+def _without_folders(text: str, files: list[Location]) -> str:
+    """A message without the folders that lead to these files. A problem stays with the graph, and gets into reports."""
+    for folder in sorted((str(file.parent) for file in files), key=len, reverse=True):
+        text = re.sub(rf"(?<!\S){re.escape(folder)}[/\\]", "", text)
+    return text
 
 
 def _with_variables(graph: Graph, meta: MetaGraph, kind: FileKind, location: Location, given: Location | None) -> Graph:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from workbench.analysis import infer_shapes
@@ -14,28 +13,29 @@ from workbench.construct.validate import check_whole
 from workbench.dialects.tensorflow.dialect import DIALECT
 from workbench.dialects.tensorflow.files.assets import with_assets_fed
 from workbench.dialects.tensorflow.files.bundle import write_bundle
-from workbench.dialects.tensorflow.files.dtypes import code_of
 from workbench.dialects.tensorflow.files.graph_def import check_size, write_graph
 from workbench.dialects.tensorflow.files.meta_graph import (
     GRAPH_FIELD,
     MAIN_OP,
     META_GRAPHS_FIELD,
     SERVING_SIGNATURE,
-    SPARSE_PARTS,
 )
+from workbench.dialects.tensorflow.files.overwriting import check_signatures_kept
 from workbench.dialects.tensorflow.files.restoring import with_saver
 from workbench.dialects.tensorflow.files.schema import message
+from workbench.dialects.tensorflow.files.signatures import signature_def
 from workbench.errors import FileError, listing
-from workbench.formats.locations import split_path
+from workbench.formats.locations import OnDisk, split_path
 from workbench.formats.wire import Chunks, nested
 from workbench.graph import Graph, ModelSignature, node_name
-from workbench.ops import Binder, Fact, Role
+from workbench.ops import Binder, Role
 
 
-def write_saved_model(graph: Graph) -> dict[str, Chunks]:
+def write_saved_model(graph: Graph, folder: OnDisk) -> dict[str, Chunks]:
     """The files of a SavedModel, by their paths in its folder. It has only what the signatures need."""
     check_whole(graph)
     graph = with_assets_fed(_served_part(graph))
+    check_signatures_kept(folder, graph.context.signatures)
     if missing := without_value(graph, graph.nodes):
         raise FileError(
             f"there is no value for the variable {listing(map(repr, missing))}. Load the model with its checkpoint, "
@@ -44,10 +44,8 @@ def write_saved_model(graph: Graph) -> dict[str, Chunks]:
     meta = message("MetaGraphDef")(meta_info_def={"tags": ["serve"]})
     facts = infer_shapes(graph).facts
     for key, signature in graph.context.signatures.items():
-        written = meta.signature_def.add(key=key).value
-        written.method_name = "tensorflow/serving/predict"
-        _describe(written.inputs, signature.inputs, facts)
-        _describe(written.outputs, signature.outputs, facts)
+        as_read = graph.context.signature_extras.get(key, b"")
+        meta.signature_def.add(key=key, value=signature_def(signature, as_read, facts))
     if graph.context.initializers:
         graph = _with_one_initializer(graph)
         # Not as a signature: tf.saved_model.load would then refuse the placeholders that stand for assets.
@@ -105,24 +103,6 @@ def _served_part(graph: Graph) -> Graph:
         initializers=initializers,
         asset_feeds={t: name for t, name in graph.context.asset_feeds.items() if node_name(t) in needed},
     )
-
-
-def _describe(entries: Any, tensors: Mapping[str, str], facts: Mapping[str, Fact]) -> None:
-    """Fills a signature's inputs or outputs. The three tensors of a sparse value become one entry again."""
-    tensors = dict(tensors)
-    for key in dict.fromkeys(name.rpartition("/")[0] for name in tensors):
-        if all(f"{key}/{part}" in tensors for part in SPARSE_PARTS):
-            parts = {f"{part}_tensor_name": tensors.pop(f"{key}/{part}") for part in SPARSE_PARTS}
-            info = _tensor_info(Fact(facts[parts["values_tensor_name"]].dtype, None))
-            entries.add(key=key, value={"coo_sparse": parts, **info})
-    for key, tensor in tensors.items():
-        entries.add(key=key, value={"name": tensor, **_tensor_info(facts.get(tensor, Fact(None, None)))})
-
-
-def _tensor_info(fact: Fact) -> dict[str, Any]:
-    dims = [{"size": size if isinstance(size, int) else -1} for size in fact.dims or ()]
-    shape = {"dim": dims, "unknown_rank": fact.dims is None}
-    return {"dtype": code_of(fact.dtype.base) if fact.dtype else 0, "tensor_shape": shape}
 
 
 def _with_one_initializer(graph: Graph) -> Graph:

@@ -81,12 +81,13 @@ _MODEL = {
     "Anys": "1 value Any*",
     "Any": "1 type_url string, 2 value bytes, 3 AssetFileDef AssetFile",  # the last is ours: see text.py
     "NamedSignature": "1 key string, 2 value SignatureDef",
-    "SignatureDef": "1 inputs NamedTensor*, 2 outputs NamedTensor*, 3 method_name string",
+    "SignatureDef": "1 inputs NamedTensor*, 2 outputs NamedTensor*, 3 method_name string, 4 defaults NamedValue*",
+    "NamedValue": "1 key string, 2 value Tensor",
     "NamedTensor": "1 key string, 2 value TensorInfo",
     "TensorInfo": "1 name string|, 2 dtype DataType, 3 tensor_shape Shape, 4 coo_sparse Sparse|,"
     "5 composite_tensor Composite|",
     "Sparse": "1 values_tensor_name string, 2 indices_tensor_name string, 3 dense_shape_tensor_name string",
-    "Composite": "2 components TensorInfo*",
+    "Composite": "2 components TensorInfo*",  # its type_spec is kept unread
     "AssetFile": "1 tensor_info TensorInfo, 2 filename string",
     "VariableDef": "1 variable_name string, 2 initializer_name string, 3 snapshot_name string,"
     "4 save_slice_info_def PartInfo, 5 is_resource bool",
