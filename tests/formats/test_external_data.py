@@ -14,6 +14,7 @@ from tests.dialects.onnx.oracle import parsed, runtime
 from tests.formats.external import FEEDS, contents, factor_of, link, scaling, with_data
 from workbench.cli import main
 from workbench.errors import FileError
+from workbench.formats import limits
 from workbench.views.explorer.report import write_report
 
 TABLE = np.arange(512, dtype="f")
@@ -204,6 +205,15 @@ def test_a_tensor_keeps_its_data_wherever_it_stands(tmp_path, place):
         wb.load(tmp_path / "m.onnx")
     with pytest.raises(FileError, match="Cannot save"):
         wb.save(wb.load(tmp_path / "m.onnx", strict=False), tmp_path / "copy.onnx")
+
+
+def test_data_that_cannot_be_mapped_has_a_limit(tmp_path, monkeypatch):
+    model = parsed("g (float x) => (float y) { y = acme.Thing(x) }", domains=', "acme": 1')
+    PLACES["tensors"](model, numpy_helper.from_array(TABLE, "table"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, convert_attribute=True)
+    monkeypatch.setattr(limits, "UNMAPPED_BYTES", 1024)
+    with pytest.raises(FileError, match=r"past the limit of 1\.0 KiB.*strict=False"):
+        wb.load(tmp_path / "m.onnx")
 
 
 def saved_with_data(model, folder):

@@ -24,6 +24,7 @@ HEAD = 1 << 16
 KERAS_WAY_OUT = 'Load it with Keras, call model.export("folder"), and open that folder'
 _CONVERTED = "Open the model that it was converted from"
 _EXPORT = "Export the model to ONNX, and open that"
+_ONNX_TENSOR = rb'(\x08[\x80-\xff]*[\0-\x7f])*\x10[\x01-\x1f]["*2:BJ]'  # sizes, a type, and then values or a name
 _FOREIGN_MODELS = (
     (rb"\x89HDF\r\n", f"an HDF5 file, as Keras writes (.h5), which holds no graph. {KERAS_WAY_OUT}"),
     (rb"(?s).{4}TFL3", "a TensorFlow Lite model. Open the SavedModel or frozen graph that it was converted from"),
@@ -31,6 +32,7 @@ _FOREIGN_MODELS = (
     (rb"(?s).{4}ET\d\d", f"an ExecuTorch program. {_EXPORT}"),
     (rb"(?s).\0{3}[A-Z][A-Z0-9]{3}", f"a FlatBuffers file of another runtime. {_CONVERTED}"),
     (rb"[fp]trt", f"a TensorRT engine. {_CONVERTED}"),
+    (_ONNX_TENSOR, "a single tensor, as in ONNX's test data, not {model}. Open the model's own file"),
     (rb"lmgg|fmgg|tjgg", "a GGML model, not {model}"),
     (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch writes, not {model}. It was not run"),
     (rb'(?s).{4}\0{4}\{"', "a safetensors file of weights, not {model}"),
@@ -49,7 +51,7 @@ _FOREIGN_TEXT_MODELS = (
     (r'(?s)\{.*"class_name"\s*:', f"a Keras configuration, which holds no graph. {KERAS_WAY_OUT}"),
     (r"(<\?xml[^>]*>\s*)?<net\s", f"an OpenVINO model. {_CONVERTED}"),
     (r"7767517\s", f"an ncnn model. {_CONVERTED}"),
-    (r"(name\s*:.*\s+)?(input\w*\s*:.*\s+)*+layers?\s*\{", f"a Caffe model. {_EXPORT}"),
+    (r"(name\s*:.*+\s++)?(input\w*\s*:.*+\s++)*+layers?\s*\{", f"a Caffe model. {_EXPORT}"),
 )
 _FOREIGN_TEXTS = (
     (r"version https://(git-lfs|hawser)", "a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`"),

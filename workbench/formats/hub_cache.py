@@ -1,8 +1,10 @@
 """The layout of a Hugging Face cache.
 
-CACHE/models--OWNER--NAME/snapshots/COMMIT/FILE    a link to
-CACHE/models--OWNER--NAME/blobs/ETAG               a file, or a link to
-CACHE/blobs/XX/HASH                                a file that repositories share
+A model's file is reached by one link or by two:
+
+    CACHE/models--OWNER--NAME/snapshots/COMMIT/FILE    a link to
+    CACHE/models--OWNER--NAME/blobs/ETAG               a file, or a link to
+    CACHE/blobs/XX/HASH                                a file that repositories share
 """
 
 from __future__ import annotations

@@ -23,5 +23,7 @@ FOLDER_ENTRIES = 100_000
 FOLDER_DEPTH = 6
 PADDED_BYTES = 1 << 30
 """All tensors of a graph that list several values and repeat the last. A single repeated value takes no room."""
+UNMAPPED_BYTES = 1 << 30
+"""All external data that is read into the model: that of sparse tensors, lists of tensors and training graphs."""
 ASSET_BYTES = 1 << 31
 """All assets of a model."""

@@ -95,6 +95,8 @@ def test_a_string_that_is_not_utf_8_is_refused(notation):
         (b"\x18\0\0\0ORTM" + bytes(64), r"ONNX Runtime's own format.*Open the \.onnx file"),
         (b"\x1c\0\0\0ET12" + bytes(64), "ExecuTorch"),
         (b"\x18\0\0\0CIR0" + bytes(64), "FlatBuffers"),
+        (numpy_helper.from_array(X, "x").SerializeToString(), "a single tensor"),
+        (numpy_helper.from_array(X[0, 0]).SerializeToString(), "a single tensor"),
         (b"ftrt" + bytes(64), "TensorRT"),
         (b"\x08\x04" + delimited(2, delimited(1, delimited(1, b"image"))) + delimited(500, bytes(2)), "Core ML"),
         (delimited(1, b"LeNet") + delimited(100, delimited(1, b"conv1")), "Caffe"),
@@ -103,7 +105,7 @@ def test_a_string_that_is_not_utf_8_is_refused(notation):
         (b"7767517\n3 3\n", "ncnn"),
     ],
 )
-def test_a_model_of_another_runtime_is_named_and_kept(content, name, tmp_path):
+def test_a_file_of_another_kind_is_named_and_kept(content, name, tmp_path):
     (tmp_path / "model.onnx").write_bytes(content)
     with pytest.raises(wb.WorkbenchError, match=name):
         wb.load(tmp_path / "model.onnx")

@@ -22,7 +22,9 @@ from workbench.dialects.onnx.schemas import schema_of
 from workbench.dialects.onnx.tensors import read_array
 from workbench.dialects.onnx.types import dtype_numbered, read_dtype, read_shape
 from workbench.errors import FileError
+from workbench.formats import limits
 from workbench.graph import ArgSpec, Array, AttrRef, Attrs, AttrSpec, Function, FunctionRef, Node, Shape, Signature
+from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import ARGUMENT_TYPES, Opaque
 from workbench.graph.node import Ports
 
@@ -56,6 +58,7 @@ class ModelReader:
         self.problems: list[str] = []
         self.attrs: dict[tuple[bytes, ...], Attrs] = {}
         """Small attributes by their encoding, so that nodes share equal ones."""
+        self._taken_in = 0  # bytes
 
     def array(self, name: str, tensor: TensorProto, raw: Array | None = None) -> Array | None:
         """A tensor's value; None, and a problem, if it cannot be read."""
@@ -67,7 +70,12 @@ class ModelReader:
         """Reads external data into a message that is kept as it is encoded, so that it needs no other file."""
         for tensor in external_tensors(message):
             with self._reading(tensor.name):
-                tensor.raw_data = self.data.raw_data(tensor).tobytes()
+                raw = self.data.raw_data(tensor)
+                self._taken_in += raw.size
+                if self._taken_in > limits.UNMAPPED_BYTES:
+                    limit = format_bytes(limits.UNMAPPED_BYTES)
+                    raise FileError(f"its external data that cannot be mapped is past the limit of {limit}")
+                tensor.raw_data = raw.tobytes()
                 tensor.ClearField("external_data")
                 tensor.ClearField("data_location")
 
