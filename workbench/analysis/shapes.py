@@ -300,6 +300,7 @@ def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, stric
     `input_shapes` replaces the declared shape of an input, or of any tensor that is to be fed. A size is a number,
     a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
     """
+    graph.check_mapped_files()
     whole = opened(typed(graph), input_shapes if isinstance(input_shapes, Mapping) else ())
     given = {tensor: Fact(None, dims) for tensor, dims in given_dims(whole, input_shapes).items()}
     shapes = _refined(Refiner(whole, given, Shared(for_show=True, hints=True)))
