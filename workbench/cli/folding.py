@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
+from workbench.analysis import infer_shapes
 from workbench.cli import values
 from workbench.cli.checking import checked
 from workbench.cli.outputs import check_outputs, save_model, saved_json
@@ -28,6 +29,8 @@ def fold(args: Namespace) -> int:
     shrunk = shrink(original, args)
     data = _shrunk_json(shrunk)
     lines = [*shrunk.notes, *_shrunk_lines(shrunk)]
+    if args.shape:
+        lines += [f"Needs:     {requirement}" for requirement in infer_shapes(shrunk.result).requirements]
     if args.format is None:
         lines += _single_file_lines(shrunk.result)
 

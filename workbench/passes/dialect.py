@@ -37,8 +37,6 @@ class Rewrites:
     """Whether `optimize` by default folds nothing that makes the file noticeably larger."""
     runs_every_node: bool = False
     """Whether all nodes of a graph run in each run, so that a branch which would make one fail is never taken."""
-    has_mapped_weights: Callable[[Context], bool] = lambda _: False
-    """Whether a model's weights stay in their files, so that those which are made of them should stay out of memory."""
     by_value: Callable[[Graph, Mapping[str, DType]], Graph] = lambda graph, _: graph
     """For freezing: makes all that took these tensors as variables take them as values of these types."""
     settled: Callable[[Graph], Graph] = lambda graph: graph

@@ -229,7 +229,7 @@ def _rewrite(
         kept = [*targets, *initializers, *filter(graph.is_input, needed)]
         kept += [name for name in map(node_name, graph.context.asset_feeds) if name in needed]
         allowance = _allowance(graph) if limit is None else Allowance()
-        scratch = Scratch(is_used=rewrites_of(graph.context).has_mapped_weights(graph.context))
+        scratch = Scratch(is_used=bool(graph.mapped_files))
         limit = FOLD_LIMIT if limit is None else limit
         editor = Editor(graph, fetches, kept, record=True, limit=limit, allowance=allowance, scratch=scratch)
         pin_shapes(editor, {tensor: dims for tensor, dims in shapes.items() if node_name(tensor) in needed})

@@ -114,7 +114,8 @@ def test_a_loop_gives_its_counter_the_rank_that_its_body_declares(condition, tmp
     body = """b (int64[1] i, bool[1] c) => (bool[1] d, int64[1] j, bool[1] e, float r) {
         d = Identity(c) j = Identity(i) e = Identity(c) k = Squeeze(i) r = Gather(x, k) }"""
     model = parsed(f"""g (int64 n) => (int64[?, 1] counts, bool[?, 1] truths, float[?] rows)
-        <bool[1] go = {{1}}, float[3] x = {{4, 5, 6}}> {{ counts, truths, rows = Loop(n, {condition}) <body = {body}> }}""")
+        <bool[1] go = {{1}}, float[3] x = {{4, 5, 6}}> {{
+        counts, truths, rows = Loop(n, {condition}) <body = {body}> }}""")
     counts, truths, rows = wb.Session(wb.load(model)).run(["counts", "truths", "rows"], {"n": np.array(2)})
     assert (counts.tolist(), truths.tolist(), rows.tolist()) == ([[0], [1]], [[True], [True]], [4, 5])
     survives(model, tmp_path, n=np.array(2))

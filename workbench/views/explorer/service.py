@@ -165,11 +165,10 @@ class Service:
             objections = [*faults, f"{path} exists already."] if exists else faults
             way_on = f"Replace {os.path.basename(os.path.normpath(path))}" if exists else "Save it anyway"
             return {"good": False, "text": "\n".join(["Nothing was saved.", *objections]), "way_on": way_on}
-        save_result(self.workspace, path)
-        saved = f"Saved {os.path.abspath(os.path.expanduser(path))}"
+        saved = save_result(self.workspace, os.path.abspath(os.path.expanduser(path)))
         if faults:
-            return {"good": False, "text": "\n".join([f"{saved}, which will not run.", *faults])}
-        return {"good": True, "text": f"{saved}."}
+            return {"good": False, "text": "\n".join([str(saved), "It will not run.", *faults])}
+        return {"good": True, "text": str(saved)}
 
     # Edits
 

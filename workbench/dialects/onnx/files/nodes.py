@@ -17,7 +17,7 @@ from workbench.dialects.onnx.declarations import HINTS
 from workbench.dialects.onnx.files.external import NewDataFile, with_all_data
 from workbench.dialects.onnx.files.names import op_name
 from workbench.dialects.onnx.files.reading import FIRST_IR_WITH_DEFAULTS
-from workbench.dialects.onnx.schemas import domain_and_type, ports_of, schema_of
+from workbench.dialects.onnx.schemas import domain_and_type, identity_takes, ports_of, schema_of
 from workbench.dialects.onnx.tensors import split_array
 from workbench.errors import FileError
 from workbench.formats.wire import Chunks, nested
@@ -78,12 +78,18 @@ class ScopeWriter:
         self._used = {self.source(tensor) for node in nodes for tensor in node.inputs}
 
     def source(self, tensor: str) -> str:
-        """The tensor itself, or the one that a bundle hands on as it."""
+        """The tensor itself, or the one that is handed on as it by nodes which the file cannot have."""
         name, index = split_tensor(tensor)
-        while name in self._nodes and self._nodes[name].op == registry.BUNDLE:
+        while name in self._nodes and self._is_unwritable(self._nodes[name]):
             tensor = self._nodes[name].inputs[index]
             name, index = split_tensor(tensor)
         return tensor
+
+    def _is_unwritable(self, node: Node) -> bool:
+        """Whether a node is a bundle, or an Identity that a pass made for a type which the opset's does not take."""
+        if node.op == "Identity" and len(node.inputs) == 1 and not node.extra:
+            return not identity_takes(ports_of(node).input_dtypes[0], self.model.context.opsets)
+        return node.op == registry.BUNDLE
 
     def claim(self, tensor: str, name: str) -> None:
         """Gives a tensor a name that is not ours to choose."""
@@ -121,6 +127,8 @@ class ScopeWriter:
                 copies.append((source, name))
         for node in self._nodes.values():
             self._write_node(node, may_hold_weights)
+        if copies:
+            self.model.domains.add("")
         self.messages += [helper.make_node("Identity", [self.names[source]], [name]) for source, name in copies]
 
     def _write_node(self, node: Node, may_hold_weights: bool) -> None:
@@ -131,7 +139,7 @@ class ScopeWriter:
             self._visible[self.name_of(f"{node.name}:0")] = None
         elif node.op == registry.INITIALIZER:
             self.messages.append(self._message(node._replace(op="Constant", extra=b"")))
-        elif node.op not in registry.OWN_OPS:
+        elif node.op not in registry.OWN_OPS and not self._is_unwritable(node):
             self.messages.append(self._message(node))
 
     def _message(self, node: Node) -> NodeProto:

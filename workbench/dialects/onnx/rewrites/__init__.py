@@ -16,5 +16,4 @@ REWRITES = Rewrites(
     merging=[merge_sizes, merge_products],
     stays_as_small=True,
     runs_every_node=True,
-    has_mapped_weights=lambda context: context.extra.had_external_data,
 )
