@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.graph import Array, DType
+from workbench.kernels.arrays import round_half_away
 
 _LARGEST_EXPONENT = 127  # of float8_e8m0fnu, which has no sign and no mantissa
 _WORDS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
@@ -34,8 +35,8 @@ def cast(x: Array, dtype: DType, *, saturate: bool = True, rounding: str = "up")
         largest = float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
         x = np.asarray(np.clip(x, -largest, largest))
     if dtype.is_integer and dtype.numpy.kind not in "iu" and x.dtype.kind == "f":
-        x = x.astype(np.float64) + np.copysign(0.5, x)
-    if dtype.is_integer and x.dtype.kind == "f" and dtype.numpy.itemsize < 4:
+        x = round_half_away(x)
+    if dtype.numpy.kind in "iu" and x.dtype.kind == "f" and dtype.numpy.itemsize < 4:
         x = x.astype(np.int32)
     return x.astype(dtype.numpy)
 
