@@ -7,9 +7,10 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
+from workbench.analysis import infer_shapes
 from workbench.cli import values
 from workbench.cli.checking import checked
-from workbench.cli.outputs import check_outputs, save_model
+from workbench.cli.outputs import check_outputs, save_model, saved_json
 from workbench.cli.printing import show
 from workbench.cli.shrinking import Shrunk, cut_at_inner_inputs, is_for_all_signatures, shrink
 from workbench.errors import listing
@@ -28,6 +29,8 @@ def fold(args: Namespace) -> int:
     shrunk = shrink(original, args)
     data = _shrunk_json(shrunk)
     lines = [*shrunk.notes, *_shrunk_lines(shrunk)]
+    if args.shape:
+        lines += [f"Needs:     {requirement}" for requirement in infer_shapes(shrunk.result).requirements]
     if args.format is None:
         lines += _single_file_lines(shrunk.result)
 
@@ -43,7 +46,9 @@ def fold(args: Namespace) -> int:
         lines.append(f"Checked:   {check.headline}")
 
     if args.output:
-        lines += save_model(shrunk.result, args)
+        saved = save_model(shrunk.result, args)
+        data |= saved_json(saved)
+        lines.append(str(saved))
     else:
         lines.append("Nothing was saved; give -o PATH for that.")
     show(args, data | {"saved": args.output}, lines)

@@ -14,7 +14,7 @@ from workbench.construct.references import sharing_a_variable, variables_of
 from workbench.construct.state import may_reshape_a_variable
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
-from workbench.graph import Array, FunctionRef, Graph, Node, Shape, node_name
+from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Dims, Role, Value, dialect_of
 from workbench.ops.fact import fits, format_dims
@@ -45,10 +45,12 @@ class Plan:
         self.runtime = runtime
         self.options = options
         self.memo: dict[Any, Any] = {}  # for observers, which see the same constants in every run
+        self._mapped_files = whole.mapped_files
+        self._check_mapped_files()
         with bulk_work():
             nodes, fed = cut(whole, ends)
             self.initializers = needed_initializers(whole, nodes)
-            graph = _without_size_names(Graph(nodes.values(), runtime.context_for(options)))
+            graph = Graph(nodes.values(), runtime.context_for(options))
             self.arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
             self.results = [fed.get(tensor, tensor) for tensor in ends.fetches]
             self._targets = [target for target in ends.targets if target in nodes]
@@ -95,6 +97,7 @@ class Plan:
     @np.errstate(all="ignore")
     def run(self, feeds: Sequence[Any], observer: Observer | None = None) -> list[Value]:
         values = accepted("This callable", self.parameters, feeds)
+        self._check_mapped_files()
         if self._compiled.trusted and not all(starmap(_has_shape, self._compiled.trusted)):
             self._compile(trusting=False)
         compiled = self._compiled
@@ -103,17 +106,12 @@ class Plan:
             context = CallContext(self.runtime.start(compiled.callee_options, self.callees, None, observer))
         with self.runtime.crew(compiled.executor):
             results = compiled.executor.run(values, context)
+        self._check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))
 
-
-def _without_size_names(graph: Graph) -> Graph:
-    """Exporters give one name to sizes that may differ, so a run must not take them for equal."""
-    bind, nameless = Binder.of(graph), {}
-    for node in (graph.nodes[name] for name in graph.nodes if graph.is_input(name)):
-        op = bind(node)
-        if isinstance(op, InputOp) and op.declared_shape.names:
-            nameless[node.name] = op.with_shape(node, Shape(op.declared_shape.dims))
-    return graph.with_nodes({**graph.nodes, **nameless}.values()) if nameless else graph
+    def _check_mapped_files(self) -> None:
+        for file in self._mapped_files:
+            file.check()
 
 
 def _shaped_variables(graph: Graph) -> list[HandleOp]:
