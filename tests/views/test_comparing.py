@@ -119,8 +119,8 @@ def test_what_does_not_go_together_is_refused(thing, options, way_out):
 
 def test_a_check_of_empty_outputs_is_not_green():
     b = wb.Builder()
-    service = Service(Workspace.of(b.graph(y=wb.op.Where(b.placeholder("x", shape=[3]) > 5.0))))
+    service = Service(Workspace.of(b.graph(y=wb.op.Where(b.placeholder("x", shape=[3]) > 500.0))))
     service.choose("optimize")
-    assert "every output is empty" in service.check()["text"]
-    service.feed("x", "6")
+    assert "'y' is empty" in service.check()["text"] and not service.check()["good"]
+    service.feed("x", "600")
     assert service.check()["good"]

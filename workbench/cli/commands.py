@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from workbench.cli import feeding, values
 from workbench.cli.feeding import FLAGS
 from workbench.cli.outputs import check_outputs
 from workbench.cli.printing import show
-from workbench.errors import ArgumentError, ExecutionError, MissingFeedError, listing
+from workbench.errors import ArgumentError, ExecutionError, MissingFeedError, ShapeError, listing
 from workbench.feeds.made_up import FeedMaker, MadeUp
 from workbench.formats.arrays import write_arrays
 from workbench.formats.examples import example_feeds
@@ -27,6 +27,8 @@ from workbench.runtime.trace import Trace
 from workbench.runtime.trials import Rerunner, runnable_feeds
 from workbench.views.summary import summary_json, summary_text
 from workbench.views.text import printable
+
+T = TypeVar("T")
 
 _MOST_VALUES = 1000  # of an output, in JSON
 
@@ -55,8 +57,7 @@ def _why(graph: Graph, shapes: Shapes, name: str) -> str:
 
 def run(args: Namespace) -> int:
     check_outputs(args, {"-o": args.output, "--trace": args.trace})
-    with prepared_run(args) as (session, fetches, feeds):
-        outputs = _outputs(session, fetches, feeds, args.trace)
+    outputs, _ = run_as_asked(args, partial(_outputs, trace_path=args.trace))
     arrays = dict(pair for name, value in outputs.items() for pair in _arrays_in(name, value))
     if args.output:
         write_arrays(args.output, arrays)
@@ -66,27 +67,34 @@ def run(args: Namespace) -> int:
     return 0
 
 
-@contextmanager
-def prepared_run(args: Namespace) -> Iterator[tuple[Session, list[str], dict[str, Array]]]:
-    """The session, fetches and feeds that the options ask for. An error in the run then names those options."""
+def run_as_asked(args: Namespace, action: Callable[[Session, list[str], dict[str, Array]], T]) -> tuple[T, MadeUp]:
+    """Calls `action` with the session, fetches and feeds that the options ask for. An error names those options."""
     graph = values.open_model(args)
     fetches = values.likely_outputs(graph, args)
-    feeds = feeding.feeds(graph, args) | feeding.literals(graph, args)
-    made_up = MadeUp({}, FLAGS)
-    if args.random:
-        maker = FeedMaker(graph, fetches, given=feeds, input_shapes=values.shapes(args.shape), options=FLAGS)
-        made_up = runnable_feeds(maker, Rerunner(graph, fetches, args.init), feeds)
-        feeds.update(made_up.feeds)
-    elif args.file is None and not feeds:
-        feeds = example_feeds()
+    given = feeding.feeds(graph, args) | feeding.literals(graph, args)
+    if args.file is None and not given and not args.random:
+        given = example_feeds()
+
+    def attempt(made_up: MadeUp) -> tuple[T, MadeUp]:
+        try:
+            session = Session(graph)
+            for name in args.init:
+                session.run([], targets=name)
+            with made_up.explaining():
+                return action(session, fetches, {**given, **made_up.feeds}), made_up
+        except MissingFeedError as error:
+            raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH, --value NAME=VALUE or --random.") from None
+
+    if not args.random:
+        return attempt(MadeUp({}, FLAGS))
+    maker = FeedMaker(graph, fetches, given=given, input_shapes=values.shapes(args.shape), options=FLAGS)
     try:
-        session = Session(graph)
-        for name in args.init:
-            session.run([], targets=name)
-        with made_up.explaining():
-            yield session, fetches, feeds
-    except MissingFeedError as error:
-        raise MissingFeedError.of(error.inputs, "Give --feed NAME=PATH, --value NAME=VALUE or --random.") from None
+        return attempt(maker.make())
+    except (ExecutionError, ShapeError):
+        others = runnable_feeds(maker, Rerunner(graph, fetches, args.init), given)
+        if others is None:
+            raise
+    return attempt(others)
 
 
 def _arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
-from workbench.cli.commands import prepared_run
+from workbench.cli.commands import run_as_asked
 from workbench.cli.printing import show
 from workbench.errors import counted
+from workbench.runtime.session import Session
 from workbench.runtime.trace import Event
 from workbench.table import Table
 
@@ -16,19 +18,22 @@ _MOST_ROWS = 50
 
 def overflow(args: Namespace) -> int:
     """Lists the nodes whose results a type cannot hold. The exit status is 1 if there are any."""
-    with prepared_run(args) as (session, fetches, feeds):
-        trace = session.trace(fetches, feeds, value_budget=0)
+    trace, made_up = run_as_asked(args, partial(Session.trace, value_budget=0))
     events = trace.out_of_range(args.type)
     table = Table(["name", "op", "iteration", "minimum", "maximum"], map(_row, events))
-    on_feeds = "on made-up feeds" if args.random else "on these feeds"
+    on_feeds = "on made-up feeds" if made_up.feeds else "on these feeds"
     if events:
-        reason = f" {on_feeds}" if args.random else ""
-        lines = [f"{counted(len(events), 'result')} would overflow in {args.type}{reason}:", table.text(_MOST_ROWS)]
+        lines = [f"{counted(len(events), 'result')} would overflow in {args.type}:", table.text(_MOST_ROWS)]
+        lines += filter(None, [made_up.note])
     else:
         lines = [f"Nothing would overflow in {args.type} {on_feeds}."]
     if trace.dropped:
         lines.append(f"{counted(trace.dropped, 'event')} from the middle of this long run went unchecked.")
-    show(args, {"type": args.type, "events": list(table), "dropped": trace.dropped, "made_up": args.random}, lines)
+    show(
+        args,
+        {"type": args.type, "events": list(table), "dropped": trace.dropped, "made_up": list(made_up.feeds)},
+        lines,
+    )
     return 1 if events else 0
 
 

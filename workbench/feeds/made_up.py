@@ -15,21 +15,21 @@ import numpy as np
 from workbench.analysis.requirements import Requirement
 from workbench.analysis.shapes import InputShapes, Shapes, given_dims, refine
 from workbench.construct.conversion import converted
-from workbench.construct.extract import Ends, cut, resolve, with_ends
+from workbench.construct.extract import resolve
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, ExecutionError, ShapeError, WorkbenchError, listing
 from workbench.feeds.domains import Domain, domains_of
+from workbench.feeds.inputs import fed_tensor, needed_part, symbolic_dims
 from workbench.feeds.options import IN_PYTHON, FeedOptions
 from workbench.feeds.parsed import text_for
 from workbench.feeds.rescaling import Rescaling, rescalings_in
 from workbench.feeds.sizes import Sizing, choose_sizes, shape_for
 from workbench.feeds.values import Known, Spread, can_hold, drawn
-from workbench.graph import UNKNOWN, Array, Dim, DType, Graph, Shape, Size, node_name, split_tensor
+from workbench.graph import Array, Dim, Graph
 from workbench.graph.arrays import format_bytes
-from workbench.ops import Binder, Dims, Fact, Role, dialect_of
-from workbench.ops.roles import InputOp
+from workbench.ops import Dims, Fact, dialect_of
 
-_LARGEST = 1 << 30  # bytes
+_MODEST = 1 << 23  # bytes
 _MOST_SETTINGS = 8
 
 
@@ -77,6 +77,8 @@ class Recipe(NamedTuple):
     """Which of the maker's `settings` the flags have."""
     only: str | None = None
     """The one input that has the spread, while the others are gentle; None for all."""
+    most_bytes: int = 1 << 30
+    """For one feed, at 8 for each element."""
 
 
 FIRST_TRIES = (
@@ -84,21 +86,11 @@ FIRST_TRIES = (
     Recipe(trusts_names=False),
     Recipe(sizing=Sizing(batch=1, is_tight=True)),
     Recipe(Spread.LEAST),
-    Recipe(sizing=Sizing(batch=1, other=256)),
-    Recipe(sizing=Sizing(batch=1, other=16_000)),
-    Recipe(sizing=Sizing(batch=16_000)),
+    Recipe(sizing=Sizing(batch=1, other=256), most_bytes=_MODEST),
+    Recipe(sizing=Sizing(batch=1, other=16_000), most_bytes=_MODEST),
+    Recipe(sizing=Sizing(batch=16_000), most_bytes=_MODEST),
 )
 """The recipe that suits most models, and those for a model that demands more than its shapes show."""
-
-
-class _Input(NamedTuple):
-    """A tensor that is fed. `asked` is the shape that the user gave, or that of the user's own feed."""
-
-    tensor: str
-    placeholder: str
-    dtype: DType | None
-    declared: Shape
-    asked: Dims | None
 
 
 class FeedMaker:
@@ -115,15 +107,16 @@ class FeedMaker:
     ) -> None:
         outputs = list(graph.outputs if outputs is None else outputs)
         given = given or {}
-        self.options = options
+        self._options = options
         self._graph = graph = opened(graph, [*outputs, *given, *(input_shapes or ())])
         own = dict(zip(resolve(graph, (), list(given)).feeds, given.values(), strict=True))
-        asked = given_dims(graph, input_shapes) | {tensor: getattr(own[tensor], "shape", None) for tensor in own}
+        asked = given_dims(graph, input_shapes)
+        asked |= {tensor: getattr(value, "shape", None) for tensor, value in own.items()}
         names = {graph.tensor(name): name for name in input_shapes or ()} | {t: n for n, t in graph.inputs.items()}
-        self._part, placeholders = _needed_part(graph, resolve(graph, outputs).fetches, asked)
-        inputs = [_input(graph, tensor, each, asked.get(tensor)) for tensor, each in placeholders.items()]
+        self._part, placeholders = needed_part(graph, resolve(graph, outputs).fetches, asked)
+        inputs = [fed_tensor(graph, tensor, each, asked.get(tensor)) for tensor, each in placeholders.items()]
         self._inputs = {names.get(each.tensor, each.tensor): each for each in inputs if each.tensor not in own}
-        self._dims = {trusts_names: _symbolic_dims(inputs, trusts_names) for trusts_names in (True, False)}
+        self._dims = {trusts_names: symbolic_dims(inputs, trusts_names) for trusts_names in (True, False)}
         self._domains: dict[bool, Mapping[str, Domain]] = {}
         self._analyses: dict[tuple[Dims | None, ...], Shapes] = {}
         for name, each in self._inputs.items():
@@ -148,7 +141,8 @@ class FeedMaker:
         for position, (name, each) in enumerate(self._inputs.items()):
             assert each.dtype is not None
             dtype = each.dtype.base
-            shape = self._checked(name, shape_for(dims[each.placeholder], sizes))
+            shape = shape_for(dims[each.placeholder], sizes)
+            self._check_size(name, shape, recipe.most_bytes)
             spread = recipe.spread if recipe.only in (None, name) else Spread.GENTLE
             fixed = self.settings[recipe.setting].get(name)
             if dtype == "string":
@@ -158,8 +152,9 @@ class FeedMaker:
                 feeds[name] = np.full(shape, fixed, dtype.numpy)
             else:
                 known = self._known(name, recipe.trusts_names, sizes, spread)
-                feeds[name] = drawn(dtype, shape, known, spread, np.random.default_rng([position, spread]))
-        return MadeUp(feeds, self.options)
+                random = np.random.default_rng([position, max(spread, Spread.GENTLE)])
+                feeds[name] = drawn(dtype, shape, known, spread, random)
+        return MadeUp(feeds, self._options)
 
     @cached_property
     def settings(self) -> list[dict[str, float | None]]:
@@ -215,66 +210,10 @@ class FeedMaker:
             self._analyses[key] = refine(self._part, {tensor: Fact(None, each) for tensor, each in dims.items()})
         return self._analyses[key]
 
-    def _checked(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
-        if (size := math.prod(shape) * 8) > _LARGEST:
+    def _check_size(self, name: str, shape: tuple[int, ...], most_bytes: int) -> None:
+        if (size := math.prod(shape) * 8) > most_bytes:
             raise ArgumentError(
                 f"A made-up feed for {name!r} with shape {list(shape)} would take {format_bytes(size)}, past the limit "
-                f"of {format_bytes(_LARGEST)}. Give a smaller shape with {self.options.shape}, "
-                f"or use {self.options.feed}."
+                f"of {format_bytes(most_bytes)}. Give a smaller shape with {self._options.shape}, "
+                f"or use {self._options.feed}."
             )
-        return shape
-
-
-def _needed_part(graph: Graph, fetches: tuple[str, ...], also_fed: Iterable[str]) -> tuple[Graph, dict[str, str]]:
-    """The graph that runs for these fetches, and its placeholder for each tensor that must be fed."""
-    bind = Binder.of(graph)
-    required = [
-        tensor for tensor in graph.inputs.values() if bind(graph.nodes[node_name(tensor)]).role is not Role.DEFAULT
-    ]
-    part, placeholders = cut(graph, Ends(fetches, tuple(dict.fromkeys([*required, *also_fed]))))
-    results = {tensor: placeholders.get(tensor, tensor) for tensor in fetches}
-    used = {tensor for node in part.values() for tensor in node.inputs}.union(results.values())
-    waited_for = {name for node in graph.nodes.values() if node.name in part for name in node.control_inputs}
-    needed = {tensor: each for tensor, each in placeholders.items() if each in used or node_name(tensor) in waited_for}
-    listed = set(placeholders.values())
-    for name, node in part.items():
-        if bind(node).role is Role.INPUT and f"{name}:0" not in listed:
-            needed[f"{name}:0"] = f"{name}:0"
-    return with_ends(graph, part, needed, results), needed
-
-
-def _input(graph: Graph, tensor: str, placeholder: str, asked: Dims | None) -> _Input:
-    op = Binder.of(graph)(graph.nodes[node_name(tensor)])
-    declared = op.declared_shape if isinstance(op, InputOp) else Shape(None)
-    return _Input(tensor, placeholder, op.output_dtype(split_tensor(tensor)[1]), declared, asked)
-
-
-def _symbolic_dims(inputs: Sequence[_Input], trusts_names: bool) -> dict[str, Dims | None]:
-    """The shape of each placeholder, with a symbol for each open size.
-
-    Where the user and the file both speak of a size, a number counts before a name, and then the user's word.
-    """
-    found: dict[str, Dims | None] = {}
-    same: dict[str, Size] = {}
-    for position, each in enumerate(inputs):
-        declared: list[Size] = []
-        for axis, size in enumerate(each.declared.dims or ()):
-            name = each.declared.name_of(axis) if trusts_names else ""
-            declared.append(Dim.symbol(f"file.{name}" if name else f"{position}.{axis}") if size is None else size)
-        if each.asked is None:
-            found[each.placeholder] = None if each.declared.dims is None else tuple(declared)
-            continue
-        if len(declared) != len(each.asked):
-            declared = [Dim.symbol(f"{position}.{axis}") for axis in range(len(each.asked))]
-        dims = []
-        for asked, own in zip(each.asked, declared, strict=True):
-            is_open = isinstance(asked, Dim) and (asked is UNKNOWN or isinstance(own, int))
-            chosen, other = (own, asked) if is_open else (asked, own)
-            if isinstance(other, Dim) and other.name:
-                same.setdefault(other.name, chosen)
-            dims.append(chosen)
-        found[each.placeholder] = tuple(dims)
-    return {
-        placeholder: dims and tuple(size.substitute(same) if isinstance(size, Dim) else size for size in dims)
-        for placeholder, dims in found.items()
-    }

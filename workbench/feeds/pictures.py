@@ -117,8 +117,7 @@ def _resized(picture: Image, resizing: Resizing, layout: Layout, steps: list[str
         return picture.resize((width, height), resizing.filter)
 
     picture = scaled(picture, *resizing.size_for(*picture.size))
-    if resizing.crop not in (None, picture.size):
-        assert resizing.crop is not None
+    if resizing.crop is not None and resizing.crop != picture.size:
         width, height = resizing.crop
         check_pixels(width, height)
         left = (picture.width - width) // 2

@@ -14,12 +14,13 @@ _WIDEST = 20.0  # past the limits of the usual activations
 
 
 class Spread(IntEnum):
-    """How far the numbers go. Each step finds more faults, and fewer models can run on it."""
+    """How far the numbers go. Bolder ones find more faults, and fewer models can run on them."""
 
     LEAST = 0  # integers are 0 or 1, whatever they select from
     GENTLE = 1  # floats are positive, and masks hide nothing
     SIGNED = 2
     WIDE = 3
+    LARGE = 4  # floats lie between 1 and 255, for a model that finds nothing in smaller ones
 
 
 class Known(NamedTuple):
@@ -100,6 +101,8 @@ def _floats(shape: tuple[int, ...], known: Known, spread: Spread, random: np.ran
             black, white = known.pixels.ends.mean(1)
             return np.asarray(random.uniform(black, white, shape))
         return np.asarray(random.uniform(0.1, 0.9, shape))
+    if spread is Spread.LARGE:
+        return np.asarray(random.uniform(1, 255, shape))
     is_wide = spread is Spread.WIDE
     magnitudes = _WIDEST ** random.uniform(-1, 1, shape) if is_wide else np.abs(random.normal(size=shape))
     is_negative = random.permutation(np.size(magnitudes)).reshape(shape) % 2 == is_wide  # a lone one gets each sign

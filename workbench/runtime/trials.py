@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from workbench.analysis.budget import check_size
@@ -17,14 +19,18 @@ from workbench.runtime.plans import Plan
 from workbench.runtime.session import Session
 
 _MOST_NODES = 200_000  # more than the graph has
-_LARGE = 1 << 16  # elements
+_LARGE = 1 << 12  # elements, of which two may broadcast to a large result
 
 
 class Limits:
-    """An observer that fails a run which does not end, or whose tensors grow huge."""
+    """An observer that fails a run which does not end, or whose tensors grow huge.
 
-    def __init__(self, graph: Graph) -> None:
-        self._most = _MOST_NODES + len(graph.nodes)
+    It is `lenient` where another version of the graph has kept to the limits: then only an endless run fails.
+    """
+
+    def __init__(self, graph: Graph, *, lenient: bool = False) -> None:
+        self._most = _MOST_NODES * (10 if lenient else 1) + len(graph.nodes)
+        self._is_lenient = lenient
         self._count = 0
 
     def visit(
@@ -34,7 +40,8 @@ class Limits:
         try:
             if self._count > self._most:
                 raise ValueError(f"the run was stopped after {self._most:,} nodes")
-            if not task.op.elementwise or any(getattr(value, "size", 0) > _LARGE for value in inputs):
+            may_grow = not task.op.elementwise or any(getattr(value, "size", 0) > _LARGE for value in inputs)
+            if may_grow and not self._is_lenient:
                 check_size(task.op, inputs)
         except ValueError as error:
             raise task.failure(error, inputs) from None
@@ -84,12 +91,10 @@ def new_feeds(maker: FeedMaker, recipes: Iterable[Recipe], seen: set[Hashable]) 
             yield recipe, made_up
 
 
-def runnable_feeds(maker: FeedMaker, runner: Rerunner, given: Mapping[str, Any]) -> MadeUp:
-    """Made-up feeds on which, with the `given` ones, the graph runs. If there are none, those that suit most models."""
-    for recipe, made_up in new_feeds(maker, FIRST_TRIES, set()) if maker.names else ():
-        try:
-            runner.run({**given, **made_up.feeds}, None if recipe is FIRST_TRIES[0] else Limits(runner.graph))
-        except (ExecutionError, ShapeError):
-            continue
-        return made_up
-    return maker.make()
+def runnable_feeds(maker: FeedMaker, runner: Rerunner, given: Mapping[str, Any]) -> MadeUp | None:
+    """For a graph that fails on the usual made-up feeds: others on which it runs with the `given` ones, or None."""
+    for _, made_up in islice(new_feeds(maker, FIRST_TRIES, set()), 1, None):
+        with suppress(ExecutionError, ShapeError):
+            runner.run({**given, **made_up.feeds}, Limits(runner.graph))
+            return made_up
+    return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -101,11 +102,9 @@ class EvidenceSearch:
         self._most_shown = -1
 
     def run(self) -> Evidence:
-        try:
+        with suppress(_Differs):
             for setting in range(len(self._maker.settings)):
                 self._vary(self._start(setting))
-        except _Differs:
-            pass
         return self._evidence
 
     def _start(self, setting: int) -> Recipe:
@@ -121,6 +120,8 @@ class EvidenceSearch:
                 feeds = self._maker.make(start).feeds
                 largest = sorted(feeds, key=lambda name: -feeds[name].size)[:_MOST_ALONE]
                 self._all_show(bolder._replace(only=name) for name in largest)
+        if len(self._evidence.shown) < len(self._first.fetches):
+            self._all_show([start._replace(spread=Spread.LARGE)])
         sizing = start.sizing._replace(batch=start.sizing.batch + 1, other=start.sizing.other + 1, differ=True)
         unequal = start._replace(sizing=sizing)
         if not self._all_show([unequal]):  # perhaps for a batch that must be 1, or a size that must be even
@@ -147,7 +148,8 @@ class EvidenceSearch:
             return False
         shown = {position for position, value in enumerate(ours) if not (is_handle(value) or blankness(value))}
         with made_up.explaining():
-            errors = self._errors(ours, outputs_of(self._second, draws, feeds.second, is_limited=is_limited))
+            theirs = outputs_of(self._second, draws, feeds.second, is_limited=is_limited, lenient=True)
+        errors = self._errors(ours, theirs)
         differs = bool(errors)
         if differs and evidence.compared and rounding_error(run_first, feeds.first, ours, errors):
             evidence.set_aside += 1
@@ -176,6 +178,8 @@ class EvidenceSearch:
         return {position: error for position, error in errors.items() if error > self._tolerance}
 
 
-def outputs_of(runner: Rerunner, draws: Draws, feeds: Mapping[str, Any], *, is_limited: bool = False) -> list[Value]:
+def outputs_of(
+    runner: Rerunner, draws: Draws, feeds: Mapping[str, Any], *, is_limited: bool = False, lenient: bool = False
+) -> list[Value]:
     """The results of one run that shares its random numbers."""
-    return runner.run(feeds, _Follower(draws, Limits(runner.graph) if is_limited else None))
+    return runner.run(feeds, _Follower(draws, Limits(runner.graph, lenient=lenient) if is_limited else None))
