@@ -207,7 +207,8 @@ class FeedMaker:
         dims = self._dims[trusts_names]
         key = tuple(dims.values())
         if key not in self._analyses:
-            self._analyses[key] = refine(self._part, {tensor: Fact(None, each) for tensor, each in dims.items()})
+            given = {tensor: Fact(None, each) for tensor, each in dims.items()}
+            self._analyses[key] = refine(self._part, given, for_show=True)
         return self._analyses[key]
 
     def _check_size(self, name: str, shape: tuple[int, ...], most_bytes: int) -> None:
