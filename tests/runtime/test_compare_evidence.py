@@ -72,6 +72,13 @@ def test_feeds_that_the_first_graph_cannot_take_are_set_aside():
     assert comparison and "Compared on 1 set of feeds; 2 more did not suit the first graph" in comparison.note
 
 
+def test_feeds_on_which_both_overflow_are_set_aside():
+    text = "g (float[64] x) => (float[64] y) { a = Mul(x, %s) e = Exp(a) y = %s }"
+    graphs = pair(text, ("ten", "Sqrt(e)"), ("five", "Identity(e)"), ten=np.float32(10), five=np.float32(5))
+    comparison = wb.compare(*graphs)
+    assert comparison and "1 more did not suit" in comparison.note
+
+
 def test_a_loop_that_some_feeds_never_end_is_stopped(monkeypatch):
     monkeypatch.setattr("workbench.runtime.trials._MOST_NODES", 1000)
     with wb.Builder() as b:

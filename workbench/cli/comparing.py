@@ -57,15 +57,10 @@ def _feeds(first: Graph, second: Graph, args: Namespace) -> dict[str, Array | Fe
 
 
 def _lines(comparison: Comparison, *, with_table: bool) -> list[str]:
-    outputs = [
-        (
-            pair.first,
-            pair.second,
-            pair.error,
-            pair.error <= comparison.tolerance and pair.first not in comparison.unseen,
-        )
-        for pair in comparison.outputs
-    ]
+    def agrees(pair: TensorPair) -> bool:
+        return pair.error <= comparison.tolerance and pair.first not in comparison.unseen
+
+    outputs = [(pair.first, pair.second, pair.error, agrees(pair)) for pair in comparison.outputs]
     agreeing = sum(pair.error <= comparison.tolerance for pair in comparison.pairs)
     lines = [f"{comparison.headline[0].upper()}{comparison.headline[1:]}.", ""]
     lines += [str(Table(["output of A", "output of B", "error", "agrees"], outputs)), ""]

@@ -29,11 +29,8 @@ def overflow(args: Namespace) -> int:
         lines = [f"Nothing would overflow in {args.type} {on_feeds}."]
     if trace.dropped:
         lines.append(f"{counted(trace.dropped, 'event')} from the middle of this long run went unchecked.")
-    show(
-        args,
-        {"type": args.type, "events": list(table), "dropped": trace.dropped, "made_up": list(made_up.feeds)},
-        lines,
-    )
+    data = {"type": args.type, "events": list(table), "dropped": trace.dropped, "made_up": list(made_up.feeds)}
+    show(args, data, lines)
     return 1 if events else 0
 
 

@@ -81,7 +81,8 @@ def compare_for(
     second = typed(second)
     pairs = pairs or {}
     given = with_files_read(first, feeds)
-    fed = [*given, *(name for name in input_shapes or () if feeds is None or makes_up_the_rest)]
+    makes_up = feeds is None or makes_up_the_rest
+    fed = [*given, *(input_shapes or ())] if makes_up else list(given)
     names = EndMatcher(first, second, pairs, pairs_option).outputs(wanted, fed)
     ours, theirs = zip(*names.pairs, strict=True)
     first = opened(first, [*ours, *fed, *pairs, *(input_shapes or ())])
@@ -90,13 +91,12 @@ def compare_for(
 
     feeder = Feeder(first, second, inputs, input_shapes or {}, options)
     given = feeder.prepared(given, tell)
-    maker = feeder.maker(ours, given) if feeds is None or makes_up_the_rest else None
+    maker = feeder.maker(ours, given) if makes_up else None
     if maker is None or not maker.names:
         evidence = Evidence(feeder.shared(given, MadeUp({}, options)))
     else:
-        evidence = EvidenceSearch(
-            Rerunner(first, ours), Rerunner(second, theirs), feeder, maker, given, tolerance
-        ).run()
+        search = EvidenceSearch(Rerunner(first, ours), Rerunner(second, theirs), feeder, maker, given, tolerance)
+        evidence = search.run()
     shared = evidence.feeds
     with shared.made_up.explaining():
         own = Flow(first, ours, shared.first, shared.pinned, evidence.draws)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from workbench.feeds.values import Spread
 from workbench.ops import Value
 from workbench.ops.tensor_list import TensorList
 from workbench.runtime.compare.draws import Draws, is_draw
-from workbench.runtime.compare.measuring import between_outputs, is_array, is_handle, is_inexact
+from workbench.runtime.compare.measuring import between_outputs, error_between, is_array, is_handle, is_inexact
 from workbench.runtime.compare.steadiness import rounding_error
 from workbench.runtime.trials import Limits, Rerunner, new_feeds
 
@@ -79,7 +80,7 @@ class EvidenceSearch:
     """Varies made-up feeds, one thing at a time, from a set on which the first graph runs.
 
     A set on which the first graph fails, or shows nothing, is set aside, and so is a later one on which its own
-    rounding accounts for the difference. If only the second graph fails, that is an error.
+    rounding accounts for the difference, or on which both overflow. If only the second fails, that is an error.
     """
 
     def __init__(
@@ -151,9 +152,11 @@ class EvidenceSearch:
             theirs = outputs_of(self._second, draws, feeds.second, is_limited=is_limited, lenient=True)
         errors = self._errors(ours, theirs)
         differs = bool(errors)
-        if differs and evidence.compared and rounding_error(run_first, feeds.first, ours, errors):
-            evidence.set_aside += 1
-            return False
+        if differs and evidence.compared:
+            both_broke_down = all(_break_down_apart(ours[position], theirs[position]) for position in errors)
+            if both_broke_down or rounding_error(run_first, feeds.first, ours, errors):
+                evidence.set_aside += 1
+                return False
         if differs or len(shown) > self._most_shown:
             self._most_shown = len(shown)
             evidence.feeds = feeds
@@ -176,6 +179,13 @@ class EvidenceSearch:
             if not (is_handle(a) and is_handle(b))
         }
         return {position: error for position, error in errors.items() if error > self._tolerance}
+
+
+def _break_down_apart(a: Value, b: Value) -> bool:
+    """Whether both outputs have a NaN or an Inf, though not the same ones, as after an overflow."""
+    if not (is_array(a) and is_array(b) and is_inexact(a) and is_inexact(b)) or a.shape != b.shape:
+        return False
+    return not np.isfinite(a).all() and not np.isfinite(b).all() and math.isinf(error_between(a, b))
 
 
 def outputs_of(
