@@ -61,6 +61,19 @@ def test_a_lost_relu_is_found_in_tensorflow():
     assert not wb.compare(b.graph(y=op.Relu(x)), b.graph(y=op.Identity(x)))
 
 
+def test_a_flag_with_a_default_gets_both_values_until_it_is_pinned():
+    def graph(function):
+        b = wb.Builder()
+        x = b.placeholder("x", shape=(4,))
+        training = op.PlaceholderWithDefault(b.constant(False), shape=(), name="training")
+        return b.graph(y=op.SelectV2(training, function(x), x))
+
+    assert not wb.compare(graph(op.Sin), graph(op.Cos))
+    assert wb.compare(graph(op.Sin), wb.optimize(graph(op.Cos), pin_defaults=True).graph)
+    text = "g (float[4] x, bool f) => (float[4] y) { a = %s(x) y = Where(f, a, x) }"
+    assert not wb.compare(*pair(text, "Sin", "Cos", f=False))
+
+
 def test_sizes_that_the_user_calls_equal_stay_so():
     assert wb.compare(*pair(TWO_LENGTHS, "a", "b"), input_shapes={"a": ["n"], "b": ["n"]})
 

@@ -81,5 +81,8 @@ def _as_strings(array: Array, text_type: type) -> Array:
     for item in items:
         if not isinstance(item, str | bytes):
             raise ValueError(f"{type(item).__name__} objects")
-    strings = [item if isinstance(item, text_type) else text_type(item, "utf-8") for item in items]
+    try:
+        strings = [item if isinstance(item, text_type) else text_type(item, "utf-8") for item in items]
+    except UnicodeError:
+        raise ValueError("text that is not in UTF-8") from None
     return np.array(strings, object).reshape(array.shape)

@@ -93,7 +93,19 @@ class Feeder:
     def maker(self, outputs: Sequence[str], given: Mapping[str, Any]) -> FeedMaker:
         """What makes up the other feeds that these outputs of the first graph need."""
         known = self.shared(given, MadeUp({}, self._options)).first
-        return FeedMaker(self.first, outputs, given=known, input_shapes=self._shapes_for_both(), options=self._options)
+        shapes = self._shapes_for_both() if given else self._flags_with_defaults() | self._shapes_for_both()
+        return FeedMaker(self.first, outputs, given=known, input_shapes=shapes, options=self._options)
+
+    def _flags_with_defaults(self) -> dict[str, Any]:
+        """The shape of each flag that need not be fed, but that both graphs take. With a shape, it gets both values."""
+        bind = Binder.of(self.first)
+        flags = {}
+        for name, node in self.first.nodes.items():
+            if self.first.is_input(name) and name in self.second.nodes and self.second.is_input(name):
+                op = bind(node)
+                if isinstance(op, InputOp) and op.role is Role.DEFAULT and op.output_dtype(0) == "bool":
+                    flags[f"{name}:0"] = op.dims
+        return {tensor: dims for tensor, dims in flags.items() if dims in ((), (1,))}
 
     def _names(self, name: str) -> tuple[str | None, str | None]:
         """What each graph calls a tensor that is fed; None if it has no use for it."""
