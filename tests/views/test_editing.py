@@ -100,10 +100,22 @@ def test_a_picture_follows_the_shape_of_its_input():
     assert service.feeds()["feeds"][0]["origin"] == "Generated."
 
 
+def test_a_shape_at_which_the_graph_cannot_run_is_not_saved(tmp_path):
+    with pytest.raises(wb.ShapeError, match="'dense/MatMul' cannot run"):
+        Service(Workspace.of(wb.example(), {"image": (1, 9, 9, 1)})).save("broken.pb", insists=True)
+    assert not list(tmp_path.iterdir())
+
+
+def with_a_contradiction():
+    b = wb.Builder()
+    x = b.placeholder("x", shape=(2, 3))
+    return b.graph(y=wb.op.MatMul(x, x, name="product"))
+
+
 @pytest.mark.parametrize(
     ("workspace", "flaw"),
     [
-        (lambda: Workspace.of(wb.example(), {"image": (1, 9, 9, 1)}), "'dense/MatMul' cannot run"),
+        (lambda: Workspace.of(with_a_contradiction()), "'product' cannot run"),
         (lambda: Workspace.of(graphs.training()), "no weights"),
     ],
 )
