@@ -154,6 +154,14 @@ def test_a_preprocessor_gives_the_size(settings, shape):
     assert fed("float[n,3,h,w]", wb.picture("photo.png", pixels="0..1")).shape == (1, 3, *shape)
 
 
+def test_the_preprocessor_travels_with_the_graph():
+    configure({"do_rescale": False})
+    onnx.save(identity("float[1,3,4,4]"), "model.onnx")
+    graph = wb.optimize(wb.load("model.onnx")).graph
+    Path("preprocessor_config.json").unlink()
+    assert wb.Session(graph).run("y", RED)[0, :, 0, 0].tolist() == [255, 0, 51]
+
+
 def test_the_preprocessor_may_lie_above_a_folder_of_exports():
     configure({"do_rescale": False, "do_flip_channel_order": True})
     Path("onnx").mkdir()

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import dataclass, field, replace
 
 from workbench.analysis.conventions import conventions_of
 from workbench.feeds.pixels import Pixels
 from workbench.feeds.preprocessor import Preprocessor, Resizing
 from workbench.feeds.rescaling import rescalings
-from workbench.formats.companions import PREPROCESSOR, preprocessor_config
-from workbench.formats.locations import on_disk
+from workbench.formats.companions import PREPROCESSOR
 from workbench.graph import Graph
 from workbench.ops import dialect_of
 
@@ -60,7 +58,7 @@ def picture_preparation(graph: Graph, tensor: str) -> PicturePreparation:
 
 def _with_preprocessor(found: PicturePreparation, graph: Graph) -> PicturePreparation:
     try:
-        preprocessor = Preprocessor(_config_of(graph))
+        preprocessor = Preprocessor(graph.context.preprocessor)
         if not preprocessor.is_for_pictures:
             return found
         preprocessor.check_picture_steps()
@@ -80,7 +78,7 @@ def sound_preparation(graph: Graph, tensor: str) -> SoundPreparation:
     if tensor not in graph.inputs.values():
         return SoundPreparation()
     try:
-        preprocessor = Preprocessor(_config_of(graph))
+        preprocessor = Preprocessor(graph.context.preprocessor)
         found = SoundPreparation(normalizes=preprocessor.normalizes_sound)
         if preprocessor.rate is not None:
             found = replace(found, rate=preprocessor.rate, source=f"its {PREPROCESSOR}")
@@ -95,11 +93,3 @@ def sound_preparation(graph: Graph, tensor: str) -> SoundPreparation:
 
 def _not_followed(error: ValueError) -> str:
     return f"its {PREPROCESSOR} cannot be followed: {error}"
-
-
-def _config_of(graph: Graph) -> bytes:
-    """The preprocessor's file beside the one from which this very graph was opened."""
-    match ast.parse(graph.opened_by).body:
-        case [ast.Expr(ast.Call(ast.Attribute(attr="load"), [ast.Constant(str(path))]))]:
-            return preprocessor_config(on_disk(path))
-    return b""

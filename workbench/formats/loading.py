@@ -13,6 +13,7 @@ from workbench.construct.extract import without_value
 from workbench.construct.validate import hazards, problems
 from workbench.errors import ArgumentError, FileError, GraphError, MissingFileError, did_you_mean, listing
 from workbench.formats import detection, limits
+from workbench.formats.companions import preprocessor_config
 from workbench.formats.format import Holds, Request, first_found, format_of, formats
 from workbench.formats.locations import Location, OnDisk, in_memory, on_disk
 from workbench.formats.search import find_model
@@ -48,6 +49,7 @@ def load(
     weights cannot be read, opens for viewing, and `graph.context.problems` says what is wrong.
     """
     request = Request.checked(signature, tags, checkpoint, strict)
+    preprocessor = b""
     with bulk_work():
         if _is_live(source):
             label, graph = _read_object(source, request)
@@ -55,6 +57,7 @@ def load(
         else:
             location = _location_of(source)
             label, name, graph = str(location), location.name, _read(location, request)
+            preprocessor = preprocessor_config(location)
         found = (*graph.context.problems, *graph.derived(problems))
     if found and strict:
         more = f" There are {len(found) - _MOST_PROBLEMS} more problems." if len(found) > _MOST_PROBLEMS else ""
@@ -66,7 +69,8 @@ def load(
         warnings.warn(f"The graph in {label} has a fault. {failing[0]}", stacklevel=2)
         found = (*found, *failing)
     # Nobody else has seen this graph yet, and a new one would lose what validation has worked out about it.
-    graph.context = dataclasses.replace(graph.context, problems=found, source="" if name == _BYTES else name)
+    file_name = "" if name == _BYTES else name
+    graph.context = dataclasses.replace(graph.context, problems=found, source=file_name, preprocessor=preprocessor)
     graph.is_as_loaded = True
     if isinstance(source, str | os.PathLike):
         graph.opened_by = _as_python(source, signature, request.tags, checkpoint, strict)

@@ -63,6 +63,8 @@ class Context:
     """What was wrong with a file that was opened for viewing all the same."""
     source: str = ""
     """The name of the file that the graph came from."""
+    preprocessor: bytes = field(default=b"", repr=False)
+    """The file that lay beside it to say how its pictures or sounds are prepared, if there was one."""
     extra: Any = None
     """Whatever else the file had. Only its format looks inside."""
     aliases: Mapping[str, str] = field(default_factory=dict)
