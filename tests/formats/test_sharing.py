@@ -39,9 +39,14 @@ def test_nor_do_the_problems_of_a_model_name_one(saved_model, folder, options):
     assert "variables.data-00000-of-00001 is missing" in report_text(folder) and "secret" not in report_text(folder)
 
 
-def test_nor_does_the_error_of_a_feed(folder):
+@pytest.mark.parametrize(
+    "as_feeds",
+    [lambda path: {"image": path}, lambda path: {"image": wb.picture(path, "0..1")}, wb.picture, str],
+    ids=["a path by name", "a picture by name", "a picture", "a path"],
+)
+def test_nor_does_the_error_of_a_feed(folder, as_feeds):
     (folder / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n")
-    write_report(wb.example(), "report.html", feeds={"image": folder / "photo.png"})
+    write_report(wb.example(), "report.html", feeds=as_feeds(folder / "photo.png"))
     assert "photo.png" in report_text(folder) and "secret" not in report_text(folder)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from workbench.analysis.shapes import InputShapes
 from workbench.construct.extract import Names
+from workbench.feeds.files import FeedFile
 from workbench.formats.writing import check_apart, check_destination, write_file
 from workbench.graph import Graph
 from workbench.views.explorer import assets, payloads
@@ -74,10 +75,11 @@ def write_report(
 
 
 def _feed_files(feeds: FeedSource) -> list[str]:
-    if isinstance(feeds, str | os.PathLike):
-        return [os.fspath(feeds)]
-    values = feeds.values() if isinstance(feeds, Mapping) else ()
-    return [os.fspath(value) for value in values if isinstance(value, os.PathLike)]
+    if isinstance(feeds, str):
+        return [feeds]
+    values = feeds.values() if isinstance(feeds, Mapping) else [feeds]
+    files = [value for value in values if isinstance(value, FeedFile | os.PathLike)]
+    return [file.path if isinstance(file, FeedFile) else os.fspath(file) for file in files]
 
 
 def _shortened(data: Any, short_forms: Mapping[str, str]) -> Any:
