@@ -10,6 +10,7 @@ import pytest
 
 from workbench.dialects.tensorflow.registry import REGISTRY
 from workbench.ops import Op, signature_of
+from workbench.ops.operands import OperandOp
 
 # Each entry is a reason, the attributes, and the ops as shell patterns.
 WITHOUT_EFFECT = [
@@ -85,8 +86,10 @@ def unread(cls, signature):
     read = set()
     for argument in (*signature.inputs, *signature.outputs):
         read |= {argument.type_attr, argument.types_attr, argument.count_attr}
+    if issubclass(cls, OperandOp):
+        read |= {*cls.attribute_operands, *cls.attribute_settings}
     for base in cls.__mro__:
-        if base in Op.__mro__:
+        if base in OperandOp.__mro__:
             continue
         fields, keys, helpers = reads(base)
         read |= (fields & cls._fields) | keys
@@ -102,8 +105,7 @@ def ignored():
     """Each op that runs with each attribute that it does not read."""
     pairs = []
     for name, cls in REGISTRY.builtin.items():
-        runs = cls.run is not Op.run or cls.role is not None
-        if runs and signature_of(name):
+        if cls.defines_kernel() and signature_of(name):
             pairs += [(name, attribute) for attribute in sorted(unread(cls, signature_of(name)))]
     return pairs
 

@@ -11,8 +11,8 @@ KINDS = {
     "control": "Switch While PartitionedCall _Send ToBool OptionalHasValue",
     "missing": "PyFunc EncodeJpeg Igamma",
     "layer": "Conv2D Conv2DBackpropInput Dilation2D MatMul Einsum _FusedMatMul Cholesky RFFT",
-    "math": "AddV2 Relu Softmax Cast Erf Select Dequantize RGBToHSV",
-    "reduce": "Sum ArgMax MaxPool BiasAdd FusedBatchNormV3 SegmentSum TopKV2 NonMaxSuppressionV3",
+    "math": "AddV2 Relu Cast Erf Select Dequantize RGBToHSV",
+    "reduce": "Sum Softmax ArgMax MaxPool BiasAdd FusedBatchNormV3 SegmentSum TopKV2 NonMaxSuppressionV3",
     "state": "AssignVariableOp ResourceApplyAdam HashTableV2 TensorListStack StatelessRandomUniform Assert PrintV2",
     "array": "Identity Reshape ConcatV2 GatherV2 ResizeBilinear BlockLSTM StringJoin ParseExampleV2",
 }

@@ -11,10 +11,13 @@ from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Dim
 from workbench.graph.dim import at_least, lower_bound
 from workbench.ops import Fact, Op, Role
+from workbench.ops.elements import each_element
 from workbench.ops.fact import SMALL
+from workbench.ops.ratios import Ratio
 from workbench.ops.rules import non_negative
 
 _NEVER_CONSTANT = (Role.INPUT, Role.DEFAULT, Role.ARGUMENT, Role.MERGE, Role.ENTER, Role.EXIT, Role.NEXT)
+_WIDE_FLOATS = ("float32", "float64")
 _CHEAP = 10_000  # arithmetic steps; anything dearer is left to the evaluator, which has a budget
 
 
@@ -74,6 +77,8 @@ def with_values(op: Op, inputs: Sequence[Operand], outputs: list[Fact]) -> list[
     constant = pure and op.has_kernel and bool(inputs) and all(x.fact.constant for x in inputs)
     if constant or op.role is Role.CALL:
         outputs = [fact if fact.constant == constant else fact.but(constant=constant) for fact in outputs]
+    if op.role is None and any(x.ratios is not None or x.partial is not None for x in inputs):
+        outputs = _with_ratios(op, inputs, outputs)
     if op.role is Role.CALL or not any(fact.is_small or fact.dims == () for fact in outputs):
         return outputs
     if constant and not op.reads_shapes:
@@ -90,6 +95,22 @@ def with_values(op: Op, inputs: Sequence[Operand], outputs: list[Fact]) -> list[
         return outputs
     pairs = zip(outputs, op.each(results), strict=True)
     return [_signed(with_elements(f, r), op, inputs) if f.is_small and r is not None else f for f, r in pairs]
+
+
+def _with_ratios(op: Op, inputs: Sequence[Operand], outputs: list[Fact]) -> list[Fact]:
+    """Carries sizes through floats, as in `floor(float(h) * 0.5)`, which exporters write for a scale factor."""
+    if not all(
+        fact.dtype in _WIDE_FLOATS and fact.static is not None and at_least(SMALL, fact.size) for fact in outputs
+    ):
+        return outputs
+    try:
+        results = op.ratios(*inputs)
+    except (ValueError, IndexError, ArithmeticError):
+        return outputs
+    if results is None:
+        return outputs
+    arrays = (each_element(lambda each: each if isinstance(each, Ratio) else None, r) for r in op.each(results))
+    return [fact.but(ratios=ratios) for fact, ratios in zip(outputs, arrays, strict=True)]
 
 
 def _computed(op: Op, inputs: Sequence[Operand], outputs: list[Fact]) -> list[Fact]:

@@ -35,8 +35,10 @@ def relu6(x: Array, out: Array | None = None) -> Result:
     return x.clip(0, 6, out=out)
 
 
-def elu(x: Array) -> Result:
-    return np.where(x < 0, np.expm1(x), x)
+def elu(x: Array, depth: float = 1, scale: float = 1) -> Result:
+    below = np.expm1(x) if depth == 1 else depth * np.expm1(x)
+    result = np.where(x < 0, below, x)
+    return result if scale == 1 else scale * result
 
 
 def _sigmoid(x: Array, out: Array | None) -> Result:

@@ -30,8 +30,8 @@ _LONG_ROW = 64
 _DEPTHWISE_TAP = 16  # the cost of one multiply-add outside a matrix product
 
 
-def _as_it_is(result: Array, block: Index) -> None:
-    pass
+def as_it_is(result: Array, block: Index) -> None:
+    """The `Finish` that does nothing."""
 
 
 def _patches_of(geometry: Windows, x: Array, band: Index) -> Array:
@@ -42,7 +42,7 @@ def _patches_of(geometry: Windows, x: Array, band: Index) -> Array:
     return part.over(x[band[0], rows])
 
 
-def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = _as_it_is) -> Array:
+def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = as_it_is) -> Array:
     """The convolution, as products of patches and filters. The channel counts say how many groups there are."""
     *window, depth, count = filters.shape
     shape, groups = (len(x), *geometry.counts, count), x.shape[-1] // depth
@@ -103,7 +103,7 @@ def _bands(shape: tuple[int, ...], cost: int, most_elements: int) -> Sequence[In
     return blocks((*shape[:2], math.prod(shape[2:])), cost, most_elements)
 
 
-def convolve_depthwise(geometry: Windows, x: Array, filters: Array, finish: Finish = _as_it_is) -> Array:
+def convolve_depthwise(geometry: Windows, x: Array, filters: Array, finish: Finish = as_it_is) -> Array:
     """The two-dimensional convolution of each channel with filters of its own."""
     height, width, channels, multiplier = filters.shape
     x = np.ascontiguousarray(x) if multiplier == 1 else x.repeat(multiplier, -1)

@@ -88,8 +88,3 @@ def squared_difference(x: Array, y: Array, out: Array | None = None) -> Result:
 
 def rsqrt(x: Array, out: Array | None = None) -> Result:
     return np.divide(1, np.sqrt(x, out=out), out=out)
-
-
-def round_half_even(x: Array) -> Result:
-    """The nearest whole numbers, in the dtype of `x`."""
-    return x.copy() if x.dtype.kind in "iu" else np.rint(x)

@@ -19,9 +19,10 @@ def check_indices(indices: Array, limit: int, what: str = "index") -> None:
         raise IndexError(f"{what} {flat[(flat < 0) | (flat >= limit)][0]} is not in [0, {limit})")
 
 
-def take(params: Array, indices: Array, axis: int) -> Array:
-    """`params` at these indices along an axis, always as a new array."""
-    check_indices(indices, params.shape[axis])
+def take(params: Array, indices: Array, axis: int, *, from_the_end: bool = False) -> Array:
+    """`params` at these indices along an axis, always as a new array. Only on request may an index be negative."""
+    if not from_the_end:
+        check_indices(indices, params.shape[axis])
     taken = params.take(indices.reshape(-1), axis)
     return taken.reshape(params.shape[:axis] + indices.shape + params.shape[axis + 1 :])
 

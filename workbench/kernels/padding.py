@@ -33,12 +33,3 @@ def padded_or_cropped(x: Array, pairs: Sequence[Sequence[int]], value: Result = 
         slice(max(-before, 0), size + min(after, 0)) for size, (before, after) in zip(result.shape, pairs, strict=True)
     ]
     return np.array(result[tuple(kept)], x.dtype)
-
-
-def mirrored(x: Array, pairs: Sequence[Sequence[int]], *, repeat_edge: bool) -> Array:
-    """The array with a border that mirrors it once, with or without the element at the edge."""
-    for size, pair in zip(x.shape, pairs, strict=True):
-        available = size if repeat_edge else size - 1
-        if available < max(pair):
-            raise ValueError(f"an axis of size {size} is too short to mirror {max(pair)} elements")
-    return np.pad(x, np.array(pairs), "symmetric" if repeat_edge else "reflect") if x.ndim else x

@@ -34,6 +34,8 @@ def mean_over(x: Array, axes: Axes, keep_dims: bool) -> Result:
 
 def max_over(x: Array, axes: Axes, keep_dims: bool) -> Result:
     """The maximum. That of nothing is the lowest value."""
+    if x.dtype == bool:
+        return any_over(x, axes, keep_dims)
     if x.size:
         return _reduce(np.maximum, x, axes, keep_dims)
     return _filled(x, axes, keep_dims, lowest(x.dtype) if x.dtype.kind in "iu" else -np.inf)
@@ -41,6 +43,8 @@ def max_over(x: Array, axes: Axes, keep_dims: bool) -> Result:
 
 def min_over(x: Array, axes: Axes, keep_dims: bool) -> Result:
     """The minimum. That of nothing is the highest value."""
+    if x.dtype == bool:
+        return all_over(x, axes, keep_dims)
     if x.size:
         return _reduce(np.minimum, x, axes, keep_dims)
     return _filled(x, axes, keep_dims, highest(x.dtype) if x.dtype.kind in "iu" else np.inf)

@@ -11,6 +11,7 @@ from workbench.graph import Array, Attrs, Context, DType, FunctionRef, Node, Sha
 from workbench.graph.attributes import format_attr
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
+from workbench.ops.ratios import ratios_of
 
 T = TypeVar("T")
 
@@ -178,14 +179,24 @@ class Op:
         self.stateful = signature.stateful or writes_a_reference
         self.input_dtypes = [dtype for arg in signature.inputs for dtype in arg.dtypes(self.attrs)]
         self.output_dtypes: list[DType | None] = [d for arg in signature.outputs for d in arg.dtypes(self.attrs)]
-        for name in self._fields:
-            if name in self.attrs:
-                setattr(self, name, self._checked(name))
-            elif name in signature.attrs and not hasattr(self, name):
-                raise GraphError(f"it lacks the attribute {name!r}, which has no default")
+        self.read_attributes()
         self.setup()
 
-    def _checked(self, name: str) -> Any:
+    def read_attributes(self) -> None:
+        """Sets the annotated fields."""
+        for name in self._fields:
+            if name in self.attrs:
+                setattr(self, name, self.checked_attribute(name))
+            elif not hasattr(self, name):
+                self.require_attribute(name)
+
+    def require_attribute(self, name: str) -> None:
+        """Refuses a node that lacks one of its signature's attributes."""
+        if name in self.signature.attrs and name not in self.attrs:
+            raise GraphError(f"it lacks the attribute {name!r}, which has no default")
+
+    def checked_attribute(self, name: str) -> Any:
+        """An attribute's value, unless it is of another kind than the signature says."""
         value, kind = self.attrs[name], self.signature.attrs[name].kind if name in self.signature.attrs else ""
         is_list = kind.startswith("list(")
         wanted = _ATTRIBUTE_TYPES.get(kind[5:-1] if is_list else kind, object)
@@ -216,10 +227,18 @@ class Op:
 
         It is asked only when some input is not a known constant.
         """
+        return self._moved(inputs, lambda fact: fact.elements)
+
+    def ratios(self, *inputs: Any, **_: Any) -> Value:
+        """The elements of small float results that are scaled sizes, as object arrays of `Ratio`; or None."""
+        return self._moved(inputs, ratios_of)
+
+    def _moved(self, inputs: Sequence[Fact], elements_of: Callable[[Fact], Array | None]) -> Value:
+        """What the kernel makes of symbolic elements, if it `moves` them."""
         if self.moves is None:
             return None
         moved = range(len(inputs))[self.moves]
-        values = [fact.elements if index in moved else fact.value for index, fact in enumerate(inputs)]
+        values = [elements_of(fact) if index in moved else fact.value for index, fact in enumerate(inputs)]
         return None if any(value is None for value in values) else self.run(*values)
 
     def specialize(self, *inputs: Any, **_: Any) -> Kernel:

@@ -7,8 +7,12 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from workbench.graph import UNKNOWN, Dim, Size
+import numpy as np
+
+from workbench.graph import UNKNOWN, Array, Dim, Size
 from workbench.graph.dim import at_least, maximum, minimum, truncate_divide
+from workbench.ops.elements import each_element
+from workbench.ops.fact import SMALL, Fact
 
 _FINEST = 64
 _LARGEST_FACTOR = 256
@@ -84,6 +88,22 @@ class Ratio:
     def truncated(self) -> Size:
         """The integer that a cast makes of it."""
         return truncate_divide(self.numerator, self.denominator)
+
+
+def ratios_of(x: Fact) -> Array | None:
+    """For a small tensor, an object array with a `Ratio` for each element that is a scaled size, and else None."""
+    if x.static is None or math.prod(x.static) > SMALL:
+        return None
+    if x.ratios is not None:
+        return x.ratios
+    numbers = x.elements if x.is_small else x.value
+    return np.full(x.static, None) if numbers is None else each_element(Ratio.of, np.asarray(numbers).astype(object))
+
+
+def ratio_of(x: Fact) -> Ratio | None:
+    """The only element."""
+    ratios = ratios_of(x)
+    return ratios.item() if ratios is not None and ratios.size == 1 else None
 
 
 def steps_between(start: Ratio | None, limit: Ratio | None, step: Ratio | None) -> Size:

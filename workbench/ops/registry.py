@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from workbench.errors import ArgumentError
 from workbench.graph import Context, Node, Signature
@@ -20,6 +20,12 @@ _revision = 0
 def revision() -> int:
     """Changes whenever a user registers an op, so that what was worked out before can be dropped."""
     return _revision
+
+
+def variant(base: OpClass, **attributes: object) -> OpClass:
+    """A subclass with these class attributes. A function becomes a static method, and so gets no `self`."""
+    members = {name: staticmethod(value) if callable(value) else value for name, value in attributes.items()}
+    return cast(OpClass, type(base.__name__, (base,), members))
 
 
 class Registry:
@@ -52,12 +58,13 @@ class Registry:
         return register
 
     def register_variant(self, base: type[Op], names: str, **attributes: object) -> None:
-        """Registers a subclass of `base` with these class attributes, as the ops named with spaces between them.
+        """Registers a `variant` of a class, such as a family, as the ops named with spaces between them."""
+        self.register(*names.split())(variant(base, **attributes))
 
-        A function is set as a static method, so `self.function(x)` passes only `x`.
-        """
-        members = {name: staticmethod(value) if callable(value) else value for name, value in attributes.items()}
-        self.register(*names.split())(type(names.split()[0], (base,), members))
+    def register_families(self, families: Mapping[str, type[Op]], **attributes: object) -> None:
+        """Registers a variant of each family, under its key."""
+        for names, family in families.items():
+            self.register_variant(family, names, **attributes)
 
     def register_custom(self, name: str, cls: type[Op], signature: Signature, *, guessed: bool) -> None:
         """Registers a user's op, in place of any earlier one. A `guessed` signature yields to any other."""
@@ -84,6 +91,10 @@ class Registry:
     def builtin_name(self, bound: Op) -> str | None:
         """The name of a bound op, if it is the dialect's op of that name: not a user's, a function or a faulty node."""
         return bound.node.op if type(bound) is self.builtin.get(bound.node.op) else None
+
+    def name_in(self, family: type[Op]) -> str | None:
+        """The first of the dialect's own ops that belongs to a family."""
+        return next((name for name, cls in self.builtin.items() if issubclass(cls, family)), None)
 
     def with_role(self, *roles: Role) -> frozenset[str]:
         """The names of the dialect's own ops that have one of these roles."""

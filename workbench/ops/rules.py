@@ -94,6 +94,13 @@ def divides(part: Size, whole: Size) -> bool:
     return not (isinstance(whole, int) and isinstance(part, int) and whole % part)
 
 
+def divided(size: Size, parts: int, what: str) -> Size:
+    """The size of each of so many equal parts."""
+    if equal(size % parts, 0) is False or not divides(parts, size):
+        raise ShapeError(f"its {size} {what} do not split into {parts} equal parts")
+    return size // parts
+
+
 def reaches(size: Size, least: Size) -> bool:
     """False if the size is sure to be less than `least`. Where that is open, it is required."""
     truth = at_least(size, least)
@@ -234,11 +241,3 @@ def distinct_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
     if len(set(found)) != len(found):
         raise ShapeError(f"the axes {list(axes)} name an axis twice")
     return found
-
-
-def product_dims(a: Sequence[Size], b: Sequence[Size], flip_a: bool, flip_b: bool) -> Dims:
-    """The shape of the product of the last two axes of each, either of which may be transposed first."""
-    rows, inner = (a[-1], a[-2]) if flip_a else a[-2:]
-    other, columns = (b[-1], b[-2]) if flip_b else b[-2:]
-    same(inner, other, "inner sizes")
-    return rows, columns

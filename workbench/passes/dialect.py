@@ -6,29 +6,44 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from workbench.errors import ArgumentError
-from workbench.graph import Context, DType, Graph
+from workbench.graph import Array, Context, DType, Graph, Node, Signature
 from workbench.graph.dialects import dialect_part
-from workbench.ops import Op
+from workbench.graph.node import Ports
 from workbench.passes.editor import Pass
 
 if TYPE_CHECKING:
-    from workbench.passes.algebra import Rule
     from workbench.passes.channels import ChannelOps
+    from workbench.passes.laws.matching import Law
 
 
 class NotConstantError(ArgumentError):
     """A variable is used in a way that no constant can serve, as when it is written to."""
 
 
+def _with_ports(
+    node: Node, _: Signature, inputs: Sequence[str | None], dtypes: Sequence[DType | None], result: DType | None
+) -> Node:
+    absent = tuple(position for position, tensor in enumerate(inputs) if tensor is None)
+    return node._replace(inputs=tuple(filter(None, inputs)), ports=Ports(tuple(dtypes), (result,), absent))
+
+
 @dataclass(frozen=True)
 class Rewrites:
     """A dialect's part in the passes. The engines, which record steps and keep effects in order, are shared."""
 
-    algebra: Mapping[type[Op], Sequence[Rule]]
-    """The rules for each op, by its exact class. So an op that a user has replaced has none."""
     channel_ops: ChannelOps
     """Tells the batch norm pass which ops are linear, and which scale or shift each channel."""
+    laws: Sequence[Law] = ()
+    """The rules of algebra for its own ops. They are tried after the laws of the families."""
+    with_inputs: Callable[[Node, Signature, Sequence[str | None], Sequence[DType | None], DType | None], Node] = (
+        _with_ports
+    )
+    """Gives a node of this signature its inputs (None for one that is left out), their types and that of its result."""
+    as_indices: Callable[[Sequence[int]], Array] = lambda numbers: np.array(numbers, np.int64)
+    """Sizes or axes, in the type that its users expect."""
     for_sessions: Sequence[Pass] = ()
     """Further passes that make a graph faster to run, but no better to read or to save."""
     merging: Sequence[Pass] = ()

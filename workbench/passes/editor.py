@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from workbench.analysis import Shapes
 from workbench.analysis.shapes import refine
 from workbench.construct.names import Namer
-from workbench.graph import Array, Context, Graph, Node, node_name, split_tensor
+from workbench.graph import Array, Context, DType, Graph, Node, node_name, split_tensor
 from workbench.ops import Binder, Fact, Op, dialect_of
 from workbench.ops.roles import constant_value
 from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
@@ -155,6 +155,10 @@ class Editor:
     def source_op(self, tensor: str) -> Op:
         """The op that makes a tensor. Unlike `source`, it costs the same however many inputs that node has."""
         return self.bind(self.nodes[node_name(tensor)])
+
+    def dtype(self, tensor: str) -> DType | None:
+        """The type of a tensor, as the op that makes it says."""
+        return self.source_op(tensor).output_dtype(split_tensor(tensor)[1])
 
     def constant(self, tensor: str) -> Array | None:
         """The value of a tensor that comes straight from a constant node."""

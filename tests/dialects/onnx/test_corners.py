@@ -40,7 +40,7 @@ def test_a_part_that_is_empty_along_the_axis_may_have_other_sizes(empty, tmp_pat
 
 
 def test_parts_that_have_rows_must_fit():
-    with pytest.raises(wb.WorkbenchError, match="sizes on the other axes"):
+    with pytest.raises(wb.WorkbenchError, match="shapes apart from axis 0"):
         result("Concat", [np.zeros((2, 0), "f"), np.ones((2, 3), "f")], axis=0)
 
 

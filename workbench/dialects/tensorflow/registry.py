@@ -9,6 +9,8 @@ from workbench.ops.registry import Registry
 
 REGISTRY = Registry("workbench.dialects.tensorflow.ops", catalogued, function_call="_DirectCall")
 op = REGISTRY.register
+register_variant = REGISTRY.register_variant
+register_families = REGISTRY.register_families
 builtin_name = REGISTRY.builtin_name
 
 

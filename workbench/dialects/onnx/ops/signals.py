@@ -64,7 +64,7 @@ class Fourier(OnnxOp):
 class DFT(Fourier):
     """With both `inverse` and `onesided` it takes half a spectrum, and gives a real signal."""
 
-    became_inputs: ClassVar = {"axis": 2}
+    attribute_operands: ClassVar = {"axis": 2}
     inverse: int
 
     def setup(self) -> None:

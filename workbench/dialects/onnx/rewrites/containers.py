@@ -8,22 +8,21 @@ import numpy as np
 
 from workbench.construct.body import function_body
 from workbench.dialects.onnx.ports import shared
-from workbench.dialects.onnx.rewrites.nodes import instead, operand_facts, producer
 from workbench.dialects.onnx.schemas import ports_of
 from workbench.graph import Node
-from workbench.passes.algebra import Matcher, Rule, Same, Simpler
+from workbench.passes.laws.matching import Law, Matcher, Same, Simpler
 
 
 def appended(matcher: Matcher, node: Node) -> Simpler | None:
-    inner = producer(matcher, node.inputs[0], "SequenceEmpty", "SequenceConstruct")
+    inner = matcher.producer(node.inputs[0], "SequenceEmpty", "SequenceConstruct")
     if inner is None or len(node.inputs) != 2:
         return None
     reason = f"makes its sequence without {inner.name}"
-    return instead(matcher, node, reason, [inner], "SequenceConstruct", *inner.inputs, node.inputs[1])
+    return matcher.instead(node, reason, [inner], "SequenceConstruct", *inner.inputs, node.inputs[1])
 
 
 def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
-    inner = producer(matcher, node.inputs[0], "SequenceConstruct", "SplitToSequence")
+    inner = matcher.producer(node.inputs[0], "SequenceConstruct", "SplitToSequence")
     positions = matcher.ints(node.inputs[1])
     if inner is None or positions is None or len(positions) != 1:
         return None
@@ -31,10 +30,10 @@ def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
     if inner.op == "SequenceConstruct":
         is_inside = -len(inner.inputs) <= position < len(inner.inputs)
         return Same(inner.inputs[position], reason, (inner,)) if is_inside else None
-    attrs, split = matcher.op(inner).attrs, operand_facts(matcher, inner, 2)[1]
+    attrs, split = matcher.op(inner).attrs, matcher.operand_facts(inner, 2)[1]
     if split is None:
         index = np.array([position] if attrs["keepdims"] else position, np.int64)
-        return instead(matcher, node, reason, [inner], "Gather", inner.inputs[0], index, axis=attrs["axis"])
+        return matcher.instead(node, reason, [inner], "Gather", inner.inputs[0], index, axis=attrs["axis"])
     if (
         split.ints is None
         or position < 0
@@ -44,15 +43,15 @@ def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
         return None
     start = sum(split.ints[:position]) if split.rank else split.ints[0] * position
     end = start + split.ints[position if split.rank else 0]
-    return instead(matcher, node, reason, [inner], "Slice", inner.inputs[0], [start], [end], [attrs["axis"]])
+    return matcher.instead(node, reason, [inner], "Slice", inner.inputs[0], [start], [end], [attrs["axis"]])
 
 
 def joined(matcher: Matcher, node: Node) -> Simpler | None:
-    inner = producer(matcher, node.inputs[0], "SequenceConstruct")
+    inner = matcher.producer(node.inputs[0], "SequenceConstruct")
     if inner is None or node.attrs.get("new_axis"):
         return None
-    return instead(
-        matcher, node, f"does not need {inner.name}", [inner], "Concat", *inner.inputs, axis=node.attrs["axis"]
+    return matcher.instead(
+        node, f"does not need {inner.name}", [inner], "Concat", *inner.inputs, axis=node.attrs["axis"]
     )
 
 
@@ -80,9 +79,9 @@ def unread_captures(matcher: Matcher, node: Node) -> Simpler | None:
     return Simpler(simpler, "has subgraphs that no longer read some values from outside")
 
 
-RULES: Sequence[tuple[Rule, str]] = (
-    (appended, "SequenceInsert"),
-    (element, "SequenceAt"),
-    (joined, "ConcatFromSequence"),
-    (unread_captures, "If Loop Scan"),
+LAWS: Sequence[Law] = (
+    (appended, ["SequenceInsert"]),
+    (element, ["SequenceAt"]),
+    (joined, ["ConcatFromSequence"]),
+    (unread_captures, ["If", "Loop", "Scan"]),
 )

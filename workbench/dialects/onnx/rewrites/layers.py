@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.onnx.rewrites.nodes import instead, operand_facts, operand_tensor, producer, sole_producer
 from workbench.graph import Array, Attrs, Node
 from workbench.graph.dim import at_least
 from workbench.ops import Dims
-from workbench.passes.algebra import Matcher, Rule, Simpler
 from workbench.passes.channels import ChannelLayout
+from workbench.passes.laws.matching import Law, Matcher, Simpler
 
 _FLOATS = ("float16", "float32", "float64")
 _LARGEST_SHIFT = 16
@@ -20,10 +19,10 @@ _LARGEST_EFFECT = 256  # of a shift on a result; rounding that in float32 costs 
 
 def pad_before(matcher: Matcher, node: Node) -> Simpler | None:
     """A border of zeros becomes part of the padding of a Conv, or of an AveragePool that counts its padding."""
-    pad, attrs = producer(matcher, node.inputs[0], "Pad"), dict(node.attrs)
+    pad, attrs = matcher.producer(node.inputs[0], "Pad"), dict(node.attrs)
     if pad is None or matcher.op(pad).attrs["mode"] != "constant" or attrs.pop("auto_pad", "NOTSET").startswith("SAME"):
         return None
-    _, pads, value, axes = operand_facts(matcher, pad, 4)
+    _, pads, value, axes = matcher.operand_facts(pad, 4)
     if pads.ints is None or axes is not None or (value is not None and (value.known is None or value.known.any())):
         return None
     rank = len(pads.ints) // 2
@@ -42,7 +41,7 @@ def pad_before(matcher: Matcher, node: Node) -> Simpler | None:
             return None
         attrs["count_include_pad"] = 1
     operands = (pad.inputs[0], *node.inputs[1:])
-    return instead(matcher, node, f"can pad in place of {pad.name}", [pad], node.op, *operands, **attrs)
+    return matcher.instead(node, f"can pad in place of {pad.name}", [pad], node.op, *operands, **attrs)
 
 
 def _has_a_whole_window(dims: Dims | None, pool: Attrs) -> bool:
@@ -57,7 +56,7 @@ def _has_a_whole_window(dims: Dims | None, pool: Attrs) -> bool:
 def scale_before(matcher: Matcher, node: Node) -> Simpler | None:
     """A constant factor for each channel of a Conv's input goes into its weights, and without padding a shift too."""
     editor = matcher.editor
-    step, weight = sole_producer(matcher, node.inputs[0], "Mul", "Div", "Add", "Sub"), editor.constant(node.inputs[1])
+    step, weight = matcher.sole_producer(node.inputs[0], "Mul", "Div", "Add", "Sub"), editor.constant(node.inputs[1])
     if step is None or weight is None or weight.dtype != np.float32 or editor.uses(node.inputs[1]) > 1:
         return None
     x, other = (
@@ -71,12 +70,12 @@ def scale_before(matcher: Matcher, node: Node) -> Simpler | None:
         return None
     by_group = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
     values = np.broadcast_to(constant.ravel(), channels).reshape(groups, 1, -1, 1)
-    bias, reason = operand_tensor(node, 2), f"can do the work of {step.name} with other weights"
+    bias, reason = matcher.operands(node, 3)[2], f"can do the work of {step.name} with other weights"
     if step.op in ("Mul", "Div"):
         if _magnifies_a_shift(matcher, x, constant if step.op == "Mul" else 1 / constant):
             return None
         scaled = (by_group * values if step.op == "Mul" else by_group / values).reshape(weight.shape)
-        return instead(matcher, node, reason, [step], "Conv", x, scaled, bias, **node.attrs)
+        return matcher.instead(node, reason, [step], "Conv", x, scaled, bias, **node.attrs)
     is_padded = any(node.attrs.get("pads", ())) or node.attrs.get("auto_pad", "").startswith("SAME")
     old_bias = np.zeros(len(weight)) if bias is None else editor.constant(bias)
     if is_padded or old_bias is None or old_bias.shape != (len(weight),):
@@ -86,12 +85,12 @@ def scale_before(matcher: Matcher, node: Node) -> Simpler | None:
         return None
     added = terms.sum((2, 3)).ravel()
     new_bias = (old_bias + added if step.op == "Add" else old_bias - added).astype(np.float32)
-    return instead(matcher, node, reason, [step], "Conv", x, node.inputs[1], new_bias, **node.attrs)
+    return matcher.instead(node, reason, [step], "Conv", x, node.inputs[1], new_bias, **node.attrs)
 
 
 def _magnifies_a_shift(matcher: Matcher, x: str, factor: Array) -> bool:
     """Whether `x * factor` is `(input - mean) / deviation` with a mean that is many deviations large."""
-    shift = producer(matcher, x, "Add", "Sub")
+    shift = matcher.producer(x, "Add", "Sub")
     means = [value for value in map(matcher.editor.constant, shift.inputs if shift else ()) if value is not None]
     return any(np.abs(mean).max(initial=0) * np.abs(factor).max() > _LARGEST_SHIFT for mean in means)
 
@@ -105,15 +104,13 @@ def _is_moderate(constant: Array, op: str) -> bool:
 def product_and_sum(matcher: Matcher, node: Node) -> Simpler | None:
     """An Add after a MatMul of two matrices."""
     for tensor, addend in (node.inputs, node.inputs[::-1]):
-        product = sole_producer(matcher, tensor, "MatMul")
+        product = matcher.sole_producer(tensor, "MatMul")
         if product is None or matcher.fact(tensor).dtype not in _FLOATS or not matcher.keeps_shape(node, tensor):
             continue
         rows, columns = matcher.fact(tensor).dims if matcher.fact(tensor).rank == 2 else (None, None)  # type: ignore[misc]
         fits = matcher.fact(addend).dims in ((), (1,), (columns,), (1, columns), (rows, columns), (rows, 1))
         if fits and all(matcher.fact(factor).rank == 2 for factor in product.inputs):
-            return instead(
-                matcher, node, f"and {product.name} are one Gemm", [product], "Gemm", *product.inputs, addend
-            )
+            return matcher.instead(node, f"and {product.name} are one Gemm", [product], "Gemm", *product.inputs, addend)
     return None
 
 
@@ -122,20 +119,18 @@ def transpose_before(matcher: Matcher, node: Node) -> Simpler | None:
     if matcher.fact(node.inputs[0]).dtype not in _FLOATS or any(matcher.fact(t).rank != 2 for t in node.inputs[:2]):
         return None
     for position, flag in enumerate(("transA", "transB")):
-        transpose = sole_producer(matcher, node.inputs[position], "Transpose")
+        transpose = matcher.sole_producer(node.inputs[position], "Transpose")
         if transpose is not None and transpose.attrs.get("perm", (1, 0)) == (1, 0):
             operands = list(node.inputs)
             operands[position] = transpose.inputs[0]
             attrs = {**node.attrs, flag: int(not node.attrs.get(flag))}
-            return instead(
-                matcher, node, f"can transpose for {transpose.name}", [transpose], "Gemm", *operands, **attrs
-            )
+            return matcher.instead(node, f"can transpose for {transpose.name}", [transpose], "Gemm", *operands, **attrs)
     return None
 
 
-RULES: Sequence[tuple[Rule, str]] = (
-    (pad_before, "Conv AveragePool"),
-    (scale_before, "Conv"),
-    (product_and_sum, "Add"),
-    (transpose_before, "Gemm MatMul"),
+LAWS: Sequence[Law] = (
+    (pad_before, ["Conv", "AveragePool"]),
+    (scale_before, ["Conv"]),
+    (product_and_sum, ["Add"]),
+    (transpose_before, ["Gemm", "MatMul"]),
 )

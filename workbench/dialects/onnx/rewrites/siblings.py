@@ -8,9 +8,9 @@ import numpy as np
 
 from workbench.dialects.onnx.ports import shared
 from workbench.dialects.onnx.registry import builtin_name
-from workbench.dialects.onnx.rewrites.nodes import remade
 from workbench.errors import listing
 from workbench.graph import Array, Graph, Node
+from workbench.passes.building import remade
 from workbench.passes.editor import Editor
 
 _FEWEST = 3  # two products would become a product and a Split
@@ -56,14 +56,14 @@ def _merge(editor: Editor, graph: Graph, products: list[Node]) -> None:
         return
     biases = [_bias_after(editor, graph, product, width) for product, width in zip(products, widths, strict=True)]
     sums = [bias for bias in biases if bias is not None] if all(biases) else []
-    steps = [("MatMul", np.concatenate(weights, 1))]
+    steps = [("MatMul", [np.concatenate(weights, 1)])]
     if sums:
-        steps.append(("Add", np.concatenate([vector for _, vector in sums])))
+        steps.append(("Add", [np.concatenate([vector for _, vector in sums])]))
+    steps.append(("Split", [np.array(widths, np.int64), np.array(result.rank - 1)]))
     tensor = first.inputs[0]
-    for op, operand in [*steps, ("Split", np.array(widths, np.int64))]:
+    for op, operands in steps:
         like = first._replace(name=editor.namer(f"{first.name}/merged_{op}"))
-        attrs = {"axis": result.rank - 1} if op == "Split" else {}
-        nodes = remade(editor, like, op, [tensor, operand], **attrs)
+        nodes = remade(editor, like, op, [tensor, *operands], {})
         if nodes is None:
             editor.commit("algebra", "")  # which drops what was put in so far
             return

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from workbench.dialects.onnx.rewrites.nodes import remade
 from workbench.graph import UNKNOWN, Dim, Node, Size
 from workbench.ops import Dims, Fact
+from workbench.passes.building import remade
 from workbench.passes.editor import Editor
 from workbench.passes.identities import bypass
 from workbench.passes.quantized import is_in_quantized_group
@@ -67,13 +67,13 @@ class _Sizes:
         editor, nodes = self.editor, None
         shaped = self.shapes.get(tuple(sizes)) if fact.rank else None
         if shaped is not None and self._is_there(shaped) and shaped != f"{node.name}:0":
-            nodes = remade(editor, node, "Shape", [shaped])
+            nodes = remade(editor, node, "Shape", [shaped], {})
         elif node.op not in _READ_OFF or editor.source(node.inputs[0]).op != "Shape":
             candidates = self.lists.get(sizes[0], ())
             found = next(((t, all_) for t, all_ in candidates if self._is_there(t) and set(sizes) <= set(all_)), None)
             if found is not None:
                 indices = np.array([found[1].index(size) for size in sizes], np.int64).reshape(fact.static or ())
-                nodes = remade(editor, node, "Gather", [found[0], indices])
+                nodes = remade(editor, node, "Gather", [found[0], indices], {})
         for new in nodes or ():
             editor.put(new)
         editor.commit("algebra", f"{node.name} is {sizes}, which can be read off a shape", [node.name])

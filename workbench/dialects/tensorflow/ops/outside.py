@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from workbench.dialects.tensorflow.catalogue import catalogued_ops
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
+from workbench.dialects.tensorflow.registry import register_variant
 from workbench.graph import UNKNOWN, Size
 from workbench.ops.base import Inferred, Op
 from workbench.ops.fact import Contents, Dims, Fact, declared

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
-from workbench.dialects.onnx.ops.base import OnnxOp
+from workbench.dialects.onnx.ops.base import OnnxOp, register_families
 from workbench.dialects.onnx.registry import op
-from workbench.errors import ShapeError
+from workbench.families import indexing, layout
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels.indexing import gather_at, reverse_sequences, scatter_at
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, replaced, same, same_dims
+from workbench.ops.rules import axis_of, replaced, same_dims
 
 _COMBINED_BY = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum, "mean": np.add}
 
 
-def _from_the_front(coordinates: Array, shape: tuple[int, ...]) -> Array:
-    """Points along the last axis of `coordinates`, without negative ones."""
-    sizes = np.array(shape[: coordinates.shape[-1]], np.int64)
-    return np.where((coordinates < 0) & (coordinates >= -sizes), coordinates + sizes, coordinates)
+register_families({"Gather": indexing.Gather}, attribute_operands={"axis": 2}, counts_from_the_end=True)
+register_families(
+    {"GatherND": indexing.GatherAt}, attribute_settings={"batch_dims": "batch_axes"}, counts_from_the_end=True
+)
 
 
 def _places(indices: Array, axis: int) -> list[Array]:
@@ -28,25 +29,6 @@ def _places(indices: Array, axis: int) -> list[Array]:
     places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[axis] = indices
     return places
-
-
-@op("Gather")
-class Gather(OnnxOp):
-    allocates = True
-    moves = slice(0, 1)
-    axis: int
-
-    def shapes(self, x: Fact, indices: Fact) -> Inferred:
-        if x.dims is None or indices.dims is None:
-            return None
-        return replaced(x.dims, axis_of(self.axis, len(x.dims)), indices.dims)
-
-    def compute(self, x: Array, indices: Array) -> Value:
-        axis = axis_of(self.axis, x.ndim)
-        return x.take(indices.reshape(-1), axis).reshape(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
-
-    def lookup(self, x: Fact, *others: Fact) -> Lookup | None:
-        return Lookup(1, x.size_of(self.axis), from_the_end=True)
 
 
 @op("GatherElements")
@@ -66,85 +48,42 @@ class GatherElements(OnnxOp):
         return Lookup(1, x.size_of(self.axis), from_the_end=True)
 
 
-@op("GatherND")
-class GatherND(OnnxOp):
-    allocates = True
-    moves = slice(0, 1)
-    batch_dims: int = 0
-
-    def shapes(self, x: Fact, indices: Fact) -> Inferred:
-        points, batch = indices.with_min_rank(self.batch_dims + 1), self.batch_dims
-        if x.dims is None or points is None or not isinstance(points[-1], int):
-            return None
-        if batch < 0 or batch + points[-1] > len(x.dims):
-            raise ShapeError(f"its indices reach {batch + points[-1]} axes, but {x} has {len(x.dims)}")
-        return (*points[:-1], *x.dims[batch + points[-1] :])
-
-    def compute(self, x: Array, indices: Array) -> Value:
-        self.shapes(Fact.of(x), Fact.of(indices))
-        same_dims(x.shape[: self.batch_dims], indices.shape[: self.batch_dims], what="batch sizes")
-        places = np.indices(indices.shape[:-1], sparse=True)[: self.batch_dims]
-        entries = [np.broadcast_to(place, indices.shape[:-1])[..., None] for place in places]
-        return gather_at(x, _from_the_front(np.concatenate([*entries, indices], -1), x.shape))
-
-    def lookup(self, x: Fact, indices: Fact) -> Lookup | None:
-        return Lookup(1, x.size_of(self.batch_dims), from_the_end=True) if indices.size_of(-1) == 1 else None
-
-
-class Scattering(OnnxOp):
-    """Gives a copy of its first input with updates put in, or combined with what is there."""
-
-    allocates = True
+@op("ScatterND")
+class ScatterND(OnnxOp, indexing.ScatterAt):
     in_float32 = True
+    counts_from_the_end = True
     reduction: str = "none"
 
     def setup(self) -> None:
         if self.reduction not in _COMBINED_BY:
             raise ValueError(f"there is no reduction {self.reduction!r}")
+        self.combine = _COMBINED_BY[self.reduction]
 
-    def shapes(self, x: Fact, indices: Fact, updates: Fact) -> Inferred:
-        return x.with_min_rank(1)
-
-    def compute_sizes(self, x: Fact, indices: Fact, updates: Fact) -> Value:
-        if self.reduction != "none" or x.elements is None or updates.elements is None or indices.value is None:
-            return None
-        return self.compute(x.elements, indices.value, updates.elements)
-
-    def scattered(self, x: Array, coordinates: Array, updates: Array) -> Array:
-        result, points = np.array(x, order="C"), _from_the_front(coordinates, x.shape)
-        scatter_at(result, points, np.asarray(updates), _COMBINED_BY[self.reduction])
+    def compute(self, x: Array, indices: Array, updates: Array) -> Value:
+        result = super().compute(x, indices, updates)
         if self.reduction != "mean":
             return result
-        counts = np.ones(x.shape, np.uint64 if x.dtype.kind == "u" else np.int64)
-        scatter_at(counts, points, np.ones(updates.shape, counts.dtype), np.add)
-        means: Array = result // counts if x.dtype.kind in "iu" else result / counts
-        return means.astype(x.dtype)
+        ones = np.ones(updates.shape, np.uint64 if x.dtype.kind == "u" else np.int64)
+        counts = self.scatter(np.ones(x.shape, ones.dtype), indices, ones)
+        return (result // counts if x.dtype.kind in "iu" else result / counts).astype(x.dtype)
+
+    def compute_sizes(self, x: Fact, indices: Fact, updates: Fact) -> Value:
+        return None if self.reduction == "mean" else super().compute_sizes(x, indices, updates)
 
 
 @op("ScatterElements", "Scatter")
-class ScatterElements(Scattering):
+class ScatterElements(ScatterND):
+    """Each index gives one coordinate of its point. The others are those of the index itself."""
+
     axis: int
 
     def compute(self, x: Array, indices: Array, updates: Array) -> Value:
         same_dims(indices.shape, updates.shape, Fact.of(indices).with_rank(x.ndim), what="indices' and updates' shapes")
         places = np.broadcast_arrays(*_places(indices, axis_of(self.axis, x.ndim)))
-        return self.scattered(x, np.stack(places, -1), updates)
+        return super().compute(x, np.stack(places, -1), updates)
 
     def lookup(self, x: Fact, *others: Fact) -> Lookup | None:
         return Lookup(1, x.size_of(self.axis), from_the_end=True)
-
-
-@op("ScatterND")
-class ScatterND(Scattering):
-    def compute(self, x: Array, indices: Array, updates: Array) -> Value:
-        if not indices.ndim or indices.shape[-1] > x.ndim:
-            raise ValueError(f"indices of the shape {list(indices.shape)} do not point into {x.ndim} axes")
-        wanted = indices.shape[:-1] + x.shape[indices.shape[-1] :]
-        same_dims(updates.shape, wanted, what="updates' shape and the one that its indices ask for")
-        return self.scattered(x, indices, updates)
-
-    def lookup(self, x: Fact, indices: Fact, updates: Fact) -> Lookup | None:
-        return Lookup(1, x.size_of(0), from_the_end=True) if indices.size_of(-1) == 1 else None
 
 
 @op("Compress")
@@ -178,21 +117,9 @@ class NonZero(OnnxOp):
 
 
 @op("ReverseSequence")
-class ReverseSequence(OnnxOp):
-    allocates = True
-    batch_axis: int
-    time_axis: int
+class ReverseSequence(OnnxOp, layout.ReverseSequence):
+    attribute_settings: ClassVar = {"batch_axis": "batch_axis", "time_axis": "time_axis"}
 
     def setup(self) -> None:
         if {self.batch_axis, self.time_axis} != {0, 1}:
             raise ValueError("its batch_axis and time_axis must be 0 and 1, in either order")
-
-    def shapes(self, x: Fact, lengths: Fact) -> Inferred:
-        dims = x.with_min_rank(2)
-        if dims is not None:
-            same(dims[self.batch_axis], lengths.with_rank(1)[0], "batch size and count of lengths")
-        return dims
-
-    def compute(self, x: Array, lengths: Array) -> Value:
-        self.shapes(Fact.of(x), Fact.of(lengths))
-        return reverse_sequences(x, lengths, self.batch_axis, self.time_axis)

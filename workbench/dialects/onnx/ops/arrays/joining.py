@@ -7,24 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.onnx.ops.base import OnnxOp, ints_of
+from workbench.dialects.onnx.ops.base import OnnxOp, register_families
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
+from workbench.families import joining, layout
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import at_least, ceil_divide, choose, maximum, total
-from workbench.kernels.indexing import split_by_sizes
-from workbench.kernels.padding import padded
+from workbench.graph.dim import maximum
 from workbench.ops.base import Inferred, Kernel, Value
-from workbench.ops.fact import Dims, Fact
+from workbench.ops.fact import Fact
+from workbench.ops.operands import ints_of
 from workbench.ops.rules import (
-    axis_of,
     distinct_axes,
-    divides,
-    ignores_empty_tensors,
-    non_negative,
-    replaced,
-    same,
-    same_dims,
     unknown,
 )
 from workbench.ops.slices import slice_length
@@ -34,82 +27,18 @@ _ENDS = (2**31 - 1, 2**63 - 1)
 _BEYOND_ANY_SIZE = 2**62
 
 
-@op("Concat")
-class Concat(OnnxOp):
-    """As in ONNX Runtime, a part that is empty along the axis may have any sizes on the others."""
-
-    allocates = True
-    moves = slice(None)
-    axis: int
-
-    def shapes(self, *xs: Fact) -> Inferred:
-        rank = next((x.rank for x in xs if x.rank is not None), None)
-        if rank is None:
-            return None
-        axis = axis_of(self.axis, rank)
-        lengths = [x.with_rank(rank)[axis] for x in xs]
-        others = _sizes_beside(lengths, [replaced(x.with_rank(rank), axis, ()) for x in xs])
-        return (*others[:axis], total(lengths), *others[axis:])
-
-    def compute(self, *xs: Array) -> Value:
-        try:
-            return np.concatenate(xs, self.axis)
-        except ValueError:
-            self.shapes(*map(Fact.of, xs))
-            return np.concatenate([x for x in xs if x.shape[self.axis]] or xs[:1], self.axis)
-
-
-def _sizes_beside(lengths: Sequence[Size], parts: Sequence[Dims]) -> Dims:
-    """The sizes of a concatenation on its other axes, given each part's length and its own sizes there."""
-    counting = [(length, dims) for length, dims in zip(lengths, parts, strict=True) if length != 0]
-    never_empty = [dims for length, dims in counting if at_least(length, 1)]
-    if len(never_empty) < len(counting) and len(set(parts)) > 1 and ignores_empty_tensors():
-        never_empty = [dims for _, dims in counting]
-    if never_empty:
-        return same_dims(*never_empty, what="sizes on the other axes") or ()
-    sizes = parts[0]
-    for length, dims in reversed(counting):
-        sizes = tuple(choose(own, length, otherwise) for own, otherwise in zip(dims, sizes, strict=True))
-    return sizes
+register_families({"Concat": joining.Concat}, attribute_operands={"axis": 0}, ignores_empty_parts=True)
 
 
 @op("Split")
-class Split(OnnxOp):
-    """Without sizes the parts are equal. With `num_outputs` the last may be smaller."""
-
-    moves = slice(0, 1)
-    became_inputs: ClassVar = {"split": 1}
-    axis: int
+class Split(OnnxOp, joining.Split):
+    attribute_operands: ClassVar = {"split": 1, "axis": 2}
     num_outputs: int | None = None
 
     def setup(self) -> None:
         if self.num_outputs not in (None, self.output_count):
             raise ValueError(f"num_outputs is {self.num_outputs}, but it has {self.output_count} outputs")
-
-    def _sizes(self, size: Size, given: Sequence[Size]) -> list[Any]:
-        count = self.output_count
-        if given:
-            if len(given) != count:
-                raise ShapeError(f"it is given {len(given)} sizes for {count} outputs")
-            same(size, total(map(non_negative, given)), "input's size and the sum of the parts")
-            return list(given)
-        if self.num_outputs is not None:
-            part = ceil_divide(size, count)
-            return [*[part] * (count - 1), non_negative(size - part * (count - 1), "the last part")]
-        if not divides(count, size):
-            raise ShapeError(f"the size {size} cannot be split into {count} equal parts")
-        return [size // count] * count
-
-    def shapes(self, x: Fact, split: Fact | None = None) -> Inferred:
-        if x.dims is None:
-            return [None] * self.output_count
-        axis, given = axis_of(self.axis, len(x.dims)), () if split is None else split.sizes
-        sizes = self._sizes(x.dims[axis], [UNKNOWN] * self.output_count if given is None else given)
-        return [replaced(x.dims, axis, [size]) for size in sizes]
-
-    def compute(self, x: Array, split: Array | None = None) -> Value:
-        axis = axis_of(self.axis, x.ndim)
-        return split_by_sizes(x, axis, self._sizes(x.shape[axis], [] if split is None else split.ravel().tolist()))
+        self.last_may_be_shorter = self.num_outputs is not None
 
 
 @op("Slice")
@@ -117,7 +46,7 @@ class Slice(OnnxOp):
     """As a Python slice, but going backwards a start before the first element is the first element."""
 
     moves = slice(0, 1)
-    became_inputs: ClassVar = {"starts": 1, "ends": 2, "axes": 3}
+    attribute_operands: ClassVar = {"starts": 1, "ends": 2, "axes": 3}
 
     @staticmethod
     def _parts(
@@ -175,55 +104,24 @@ def _is_open(end: Size, step: Size) -> bool:
 
 
 @op("Pad")
-class Pad(OnnxOp):
-    """A negative pad cuts elements off, before any are added."""
+class Pad(OnnxOp, layout.Pad):
+    """Its pads list the sizes before all axes, and then those after."""
 
-    allocates = True
-    became_inputs: ClassVar = {"pads": 1, "value": 2}
-    mode: str
+    attribute_operands: ClassVar = {"pads": 1, "value": 2}
+    attribute_settings: ClassVar = {"mode": "border"}
 
     def setup(self) -> None:
-        if self.mode not in ("constant", "reflect", "edge", "wrap"):
-            raise ValueError(f"there is no mode {self.mode!r}")
+        if self.border not in ("constant", "reflect", "edge", "wrap"):
+            raise ValueError(f"there is no mode {self.border!r}")
 
-    @staticmethod
-    def _pairs(rank: int, pads: Sequence[Any], axes: Sequence[int] | None) -> list[tuple[Any, Any]]:
-        """The sizes before and after each axis."""
-        padded_axes = range(rank) if axes is None else distinct_axes(axes, rank)
-        count = len(padded_axes)
-        if len(pads) != 2 * count:
-            raise ShapeError(f"it needs {2 * count} pads, but has {len(pads)}")
-        given = {axis: (pads[place], pads[count + place]) for place, axis in enumerate(padded_axes)}
-        return [given.get(axis, (0, 0)) for axis in range(rank)]
-
-    def shapes(self, x: Fact, pads: Fact, value: Fact | None = None, axes: Fact | None = None) -> Inferred:
-        dims = unknown(pads.size // 2) if x.dims is None and axes is None else x.dims
+    def pairs(self, rank: int | None, pads: Fact, axes: Fact | None = None) -> Sequence[tuple[Size, Size]] | None:
+        dims = unknown(pads.size // 2 if rank is None and axes is None else rank)
         if dims is None:
             return None
         if pads.sizes is None or (axes is not None and axes.ints is None):
-            return unknown(len(dims))
-        pairs = self._pairs(len(dims), pads.sizes, ints_of(axes))
-        return [non_negative(size + before + after) for size, (before, after) in zip(dims, pairs, strict=True)]
-
-    def compute_sizes(self, x: Fact, pads: Fact, value: Fact | None = None, axes: Fact | None = None) -> Value:
-        filler = np.array(0, object) if value is None else value.elements
-        if x.elements is None or filler is None or pads.value is None or axes is not None:
-            return None
-        return self.compute(x.elements, pads.value, filler)
-
-    def compute(self, x: Array, pads: Array, value: Array | None = None, axes: Array | None = None) -> Value:
-        shape: list[Any] = []
-        kept: list[Any] = []
-        added = []
-        for size, (before, after) in zip(
-            x.shape, self._pairs(x.ndim, pads.ravel().tolist(), ints_of(axes)), strict=True
-        ):
-            shape.append(non_negative(size + before + after))
-            kept.append(slice(max(-before, 0), max(size + min(after, 0), 0)))
-            added.append((max(before, 0), max(after, 0)))
-        inner = np.asarray(x)[tuple(kept)]
-        if self.mode != "constant" and x.ndim:
-            return np.pad(inner, added, self.mode)  # type: ignore[call-overload]
-        blank = "" if x.dtype == object else 0
-        filler = blank if value is None or not value.size else value.reshape(-1)[0]
-        return padded(inner, added, filler) if inner.size else np.full(shape, filler, x.dtype)
+            return [(UNKNOWN, UNKNOWN)] * len(dims)
+        listed = range(len(dims)) if axes is None else distinct_axes(axes.ints or (), len(dims))
+        if len(pads.sizes) != 2 * len(listed):
+            raise ShapeError(f"it needs {2 * len(listed)} pads, but has {len(pads.sizes)}")
+        given = dict(zip(listed, zip(pads.sizes, pads.sizes[len(listed) :], strict=False), strict=True))
+        return [given.get(axis, (0, 0)) for axis in range(len(dims))]

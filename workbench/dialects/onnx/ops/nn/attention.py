@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
@@ -18,7 +18,7 @@ from workbench.kernels.indexing import check_indices, take
 from workbench.kernels.padding import padded
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact, format_dims
-from workbench.ops.rules import axis_of, reaches, replaced, same, same_dims
+from workbench.ops.rules import axis_of, divided, reaches, replaced, same, same_dims
 
 _FLOAT64 = 11
 _FLOAT_TYPES = (1, 10, _FLOAT64, 16)
@@ -115,7 +115,7 @@ class Attention(OnnxOp):
         past_value: Array | None = None,
         lengths: Array | None = None,
     ) -> Value:
-        checked(self, query, key, value, mask, past_key, past_value, lengths)
+        self.checked(query, key, value, mask, past_key, past_value, lengths)
         is_packed = query.ndim == 3
         query = _by_head(query, self.q_num_heads)
         key, value = _by_head(key, self.kv_num_heads), _by_head(value, self.kv_num_heads)
@@ -192,7 +192,7 @@ class RotaryEmbedding(OnnxOp):
         return x.dims
 
     def compute(self, x: Array, cosines: Array, sines: Array, positions: Array | None = None) -> Value:
-        checked(self, x, cosines, sines, positions)
+        self.checked(x, cosines, sines, positions)
         if positions is not None:
             cosines, sines = take(cosines, positions, 0), take(sines, positions, 0)
         heads = _by_head(x, self.num_heads)
@@ -223,7 +223,7 @@ class TensorScatter(OnnxOp):
         return same_dims(dims, replaced(given, axis, [UNKNOWN]), what="cache's and update's shapes")
 
     def compute(self, cache: Array, update: Array, starts: Array | None = None) -> Value:
-        checked(self, cache, update, starts)
+        self.checked(cache, update, starts)
         axis = axis_of(self.axis, cache.ndim)
         if starts is None:
             starts = np.zeros(len(cache), np.int64)

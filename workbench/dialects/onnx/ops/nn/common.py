@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import lru_cache
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.errors import ShapeError
+from workbench.families import windows
 from workbench.graph import Array, Size
-from workbench.graph.dim import equal
-from workbench.kernels.windows import Ints, Sliding, Windows, windows
-from workbench.ops.base import Category, Inferred
-from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import divides, same_dims
+from workbench.kernels.windows import Ints, Sliding, Windows
+from workbench.ops.fact import Fact
+from workbench.ops.rules import same_dims
 
 Pairs = tuple[tuple[int, int], ...]
 
@@ -36,25 +34,10 @@ def check_shape(what: str, operand: Fact | None, *dims: Size) -> None:
         same_dims(operand.dims, dims, what=f"given and expected shapes of {what}")
 
 
-def divided(size: Size, parts: int, what: str) -> Size:
-    """The size of each of so many equal parts."""
-    if equal(size % parts, 0) is False or not divides(parts, size):
-        raise ShapeError(f"its {size} {what} do not split into {parts} equal parts")
-    return size // parts
+class Windowed(OnnxOp, windows.Windowed):
+    """Reads how a window slides from the attributes that convolutions and pools have in common."""
 
-
-def checked(layer: OnnxOp, *operands: Array | None) -> Inferred:
-    """What the shape rule gives for these arrays. A kernel calls this to refuse all that the rule refuses."""
-    return layer.shapes(*[None if operand is None else Fact.of(operand) for operand in operands])
-
-
-class Windowed(OnnxOp):
-    """An op that slides a window over the spatial axes of an array [batch, channels, *spatial]."""
-
-    category = Category.LAYER
-    allocates = True
-    in_float32 = True
-
+    channels_first = True
     slack: ClassVar[int] = 0
     """How much of a negative padding is not shared out between the two ends. This follows ONNX Runtime."""
 
@@ -71,7 +54,6 @@ class Windowed(OnnxOp):
         check_least("strides", self.strides, 1)
         check_least("pads", self.pads, 0)
         self.pads_evenly = self.auto_pad.startswith("SAME")
-        self.geometry = lru_cache(maxsize=64)(self._geometry)
 
     def per_axis(self, name: str, values: Ints, count: int, default: int) -> Ints:
         """An attribute that must have so many items, if it is given."""
@@ -88,17 +70,12 @@ class Windowed(OnnxOp):
         pads = self.per_axis("pads", () if self.auto_pad == "VALID" else self.pads, 2 * rank, 0)
         return Sliding(strides, dilations, tuple(zip(pads[:rank], pads[rank:], strict=True)))
 
-    def counts(self, sizes: Sequence[Size], window: Sequence[Size]) -> Dims:
-        """The number of windows along each spatial axis."""
-        return self.sliding(len(sizes)).counts(sizes, window)
-
-    def _geometry(self, sizes: Ints, window: Ints) -> Windows:
-        """The windows over planes of these sizes."""
-        geometry = windows(self.sliding(len(sizes)), sizes, window)
+    def windows_over(self, sizes: Ints, window: Ints) -> Windows:
+        geometry = super().windows_over(sizes, window)
         if self.auto_pad != "SAME_LOWER":
             return geometry
         swapped = tuple((after, before) for before, after in geometry.pads[1:-1])
-        return windows(geometry.sliding._replace(pads=swapped), sizes, window)
+        return Windows(geometry.sliding._replace(pads=swapped), sizes, window)
 
     def from_first_window(self, x: Array, window: Ints) -> Array:
         """The input from where its first window starts. With long strides, even padding is negative and skips some."""
@@ -124,8 +101,3 @@ def spatial_rank(*operands: Fact) -> int | None:
         if dims is not None:
             return len(dims) - 2
     return None
-
-
-def numbers(sizes: Sequence[Size]) -> Ints:
-    """Sizes that were worked out from those of arrays, and so are no formulas."""
-    return cast(Ints, tuple(sizes))

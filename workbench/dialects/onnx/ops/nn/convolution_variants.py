@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided, spatial_rank
-from workbench.dialects.onnx.ops.nn.convolution import Convolves, with_bias
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, spatial_rank
+from workbench.dialects.onnx.ops.nn.convolution import Convolves
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array, DType, Size
@@ -22,7 +22,7 @@ from workbench.kernels.sampling import Sampler, taps_at
 from workbench.kernels.windows import Sliding, Windows, windows
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import same
+from workbench.ops.rules import divided, same
 
 _EXACT_TERMS = (1 << 24) // (255 * 255)
 """float32 adds up so many products of bytes without rounding."""
@@ -62,9 +62,6 @@ class ConvInteger(ConvolvesBytes):
     def compute(self, x: Array, filters: Array, x_zero: Array | None = None, filter_zero: Array | None = None) -> Value:
         return self.sums(x, x_zero, filters, filter_zero)
 
-    def cost(self, x: Array, filters: Array, *_: Array) -> int:
-        return self.products(x, filters)
-
 
 @op("QLinearConv")
 class QLinearConv(ConvolvesBytes):
@@ -86,14 +83,11 @@ class QLinearConv(ConvolvesBytes):
         y_zero: Array,
         bias: Array | None = None,
     ) -> Value:
-        checked(self, x, x_scale, x_zero, filters, filter_scale, filter_zero, y_scale, y_zero, bias)
-        result = with_bias(self.sums(x, x_zero, filters, filter_zero), bias).astype(np.float32)
+        self.checked(x, x_scale, x_zero, filters, filter_scale, filter_zero, y_scale, y_zero, bias)
+        result = self.with_bias(self.sums(x, x_zero, filters, filter_zero), bias).astype(np.float32)
         scale = _single("x_scale", x_scale) * _by_filter("w_scale", filter_scale, filters) / _single("y_scale", y_scale)
         result *= along_axis(scale, 1, result.ndim)
         return quantized(result, _single("y_zero_point", y_zero), DType.of(y_zero.dtype))
-
-    def cost(self, x: Array, x_scale: Array, x_zero: Array, filters: Array, *_: Array) -> int:
-        return self.products(x, filters)
 
 
 @op("DeformConv")
@@ -123,9 +117,9 @@ class DeformConv(Convolves):
     def compute(
         self, x: Array, filters: Array, offsets: Array, bias: Array | None = None, mask: Array | None = None
     ) -> Value:
-        shape = checked(self, x, filters, offsets, bias, mask)
+        shape = self.checked(x, filters, offsets, bias, mask)
         if not x.size or 0 in shape:
-            return with_bias(np.zeros(shape, x.dtype), bias)
+            return self.with_bias(np.zeros(shape, x.dtype), bias)
         sizes, images = x.shape[2:], len(x) * self.offset_group
         regular = _tap_places(self.geometry(sizes, filters.shape[2:])).astype(x.dtype)
         places = regular + offsets.reshape(images, *regular.shape)
@@ -134,11 +128,10 @@ class DeformConv(Convolves):
         patches = sampler.read(np.arange(images)[:, None, None], taps)
         if mask is not None:
             patches *= mask.reshape(*patches.shape[:-1], 1)
-        columns = np.moveaxis(patches, -1, 1).reshape(len(x), self.group, -1, math.prod(shape[2:]))
-        return with_bias((filters.reshape(self.group, len(filters) // self.group, -1) @ columns).reshape(shape), bias)
-
-    def cost(self, x: Array, filters: Array, *_: Array) -> int:
-        return self.products(x, filters)
+        columns = np.moveaxis(patches, -1, 1).reshape(len(x), self.groups, -1, math.prod(shape[2:]))
+        return self.with_bias(
+            (filters.reshape(self.groups, len(filters) // self.groups, -1) @ columns).reshape(shape), bias
+        )
 
 
 def _tap_places(geometry: Windows) -> Array:
@@ -178,10 +171,12 @@ class CausalConvWithState(OnnxOp):
         return (batch, channels, length), state
 
     def compute(self, x: Array, filters: Array, bias: Array | None = None, past: Array | None = None) -> Value:
-        _, state_shape = checked(self, x, filters, bias, past)
+        _, state_shape = self.checked(x, filters, bias, past)
         history = np.concatenate([np.zeros(state_shape, x.dtype) if past is None else past, x], 2)
         geometry = windows(Sliding((1,), (self.dilation,), ((0, 0),)), history.shape[2:], filters.shape[2:])
-        result = with_bias(convolve_planes(geometry, history, filters), bias)
+        result = convolve_planes(geometry, history, filters)
+        if bias is not None:
+            result += along_axis(bias, 1, 3)
         if self.activation != "none":
             result *= sigmoid(result)
         return result, history[:, :, x.shape[2] :].copy()

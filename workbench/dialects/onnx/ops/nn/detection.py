@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.arrays import round_half_away
@@ -68,7 +68,7 @@ class RoiAlign(OverBoxes):
         return starts, (extents if is_shifted else np.maximum(extents, 1)) / np.array(self.bins, boxes.dtype)
 
     def compute(self, x: Array, boxes: Array, owners: Array) -> Value:
-        result = np.zeros(checked(self, x, boxes, owners), x.dtype)
+        result = np.zeros(self.checked(x, boxes, owners), x.dtype)
         check_indices(owners, len(x), "the batch index")
         starts, bin_sizes = self._starts_and_bin_sizes(boxes)
         grids = np.full(starts.shape, self.sampling_ratio) if self.sampling_ratio else np.ceil(bin_sizes)
@@ -120,7 +120,7 @@ class MaxRoiPool(OverBoxes):
         return (boxes.with_rank(2)[0], x.with_rank(4)[1], *self.pooled_shape)
 
     def compute(self, x: Array, boxes: Array) -> Value:
-        checked(self, x, boxes)
+        self.checked(x, boxes)
         _check_finite(boxes)
         owners = boxes[:, 0].astype(np.int64)
         check_indices(owners, len(x), "the batch index")
@@ -163,7 +163,7 @@ class NonMaxSuppression(OverBoxes):
         overlap: Array | None = None,
         least: Array | None = None,
     ) -> Value:
-        checked(self, boxes, scores)
+        self.checked(boxes, scores)
         count, threshold, lowest = _number(most, 0), _number(overlap, 0), _number(least, -np.inf)
         if not 0 <= threshold <= 1:
             raise ValueError(f"its iou_threshold must be from 0 to 1, but is {threshold}")

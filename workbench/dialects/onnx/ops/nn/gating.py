@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
@@ -18,7 +18,7 @@ from workbench.kernels.attention import join_heads, linear_attention_step, share
 from workbench.kernels.indexing import check_indices
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import same, same_dims
+from workbench.ops.rules import divided, same, same_dims
 
 
 class GatedUnit(OnnxOp):
@@ -79,7 +79,7 @@ class GroupedMatMul(OnnxOp):
         return same(rows, choosers, "numbers of rows"), count, width
 
     def compute(self, x: Array, weights: Array, choices: Array, bias: Array | None = None) -> Value:
-        result = np.empty(checked(self, x, weights, choices, bias), x.dtype)
+        result = np.empty(self.checked(x, weights, choices, bias), x.dtype)
         check_indices(choices, len(weights), "the group")
         for group in np.unique(choices):
             rows, places = np.nonzero(choices == group)
@@ -163,7 +163,7 @@ class LinearAttention(OnnxOp):
         decay: Array | None = None,
         rate: Array | None = None,
     ) -> Value:
-        _, state_shape, history_shape = checked(self, query, key, value, past, decay, rate)
+        _, state_shape, history_shape = self.checked(query, key, value, past, decay, rate)
         batch, time, _ = query.shape
         queries = split_heads(query, self.q_num_heads).repeat(self.result_heads // self.q_num_heads, 1)
         queries *= self.scale or 1 / math.sqrt(queries.shape[3])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_shape, checked, divided
+from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
@@ -20,7 +20,7 @@ from workbench.kernels.planes import overlap_patches
 from workbench.kernels.windows import Ints
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import dims_from, distinct_axes, non_negative, same, same_dims, unknown
+from workbench.ops.rules import dims_from, distinct_axes, divided, non_negative, same, same_dims, unknown
 
 _FORMATS = ("BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM")
 
@@ -42,7 +42,7 @@ class ImageDecoder(OnnxOp):
         return UNKNOWN, UNKNOWN, self.channels
 
     def compute(self, data: Array) -> Value:
-        checked(self, data)
+        self.checked(data)
         samples = converted_samples(data.tobytes(), _FORMATS, grey=self.channels == 1)
         if samples is None:
             return np.zeros((0, 0, self.channels), np.uint8)
@@ -68,7 +68,7 @@ class CenterCropPad(OnnxOp):
 
     def compute(self, x: Array, shape: Array) -> Value:
         borders = []
-        for old, new in zip(x.shape, checked(self, x, shape), strict=True):
+        for old, new in zip(x.shape, self.checked(x, shape), strict=True):
             before = (new - old) // 2 if new > old else -((old - new) // 2)
             borders.append((before, new - old - before))
         return padded_or_cropped(x, borders, "" if x.dtype == object else 0)
@@ -93,7 +93,7 @@ class Col2Im(Windowed):
         return (batch, divided(rows, taps, "rows") if isinstance(taps, int) else rows // taps, *sizes)
 
     def compute(self, columns: Array, image: Array, block: Array) -> Value:
-        batch, channels, *sizes = checked(self, columns, image, block)
+        batch, channels, *sizes = self.checked(columns, image, block)
         geometry = self.geometry(tuple(sizes), tuple(block.tolist()))
         patches = columns.reshape(batch, channels, math.prod(geometry.window), *geometry.counts)
         return overlap_patches(geometry, patches)
@@ -121,7 +121,7 @@ class MaxUnpool(Windowed):
         return (batch, channels, *sizes)
 
     def compute(self, x: Array, indices: Array, shape: Array | None = None) -> Value:
-        result = np.zeros(checked(self, x, indices, shape), x.dtype)
+        result = np.zeros(self.checked(x, indices, shape), x.dtype)
         check_indices(indices, result.size)
         result.put(indices, x)
         return result

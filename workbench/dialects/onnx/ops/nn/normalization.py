@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.errors import ShapeError
@@ -21,7 +21,7 @@ from workbench.kernels.summation import summed
 from workbench.kernels.windows import Ints, Sliding, windows
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact, format_dims
-from workbench.ops.rules import axis_of, distinct_axes, same_dims
+from workbench.ops.rules import axis_of, distinct_axes, divided, same_dims
 
 
 class Normalizes(OnnxOp):
@@ -74,7 +74,7 @@ class BatchNormalization(Normalizes):
 
     def compute(self, x: Array, scale: Array, offset: Array, mean: Array, variance: Array) -> Value:
         if not scale.shape == offset.shape == mean.shape == variance.shape == self._parameter_dims(x.shape):
-            checked(self, x, scale, offset, mean, variance)
+            self.checked(x, scale, offset, mean, variance)
         planes = x.reshape(len(x), scale.size, math.prod(x.shape[1 + scale.ndim :]))
         if not self.is_training:
             return [batch_norm(planes, 1, mean.astype(x.dtype), variance, scale, offset, self.epsilon).reshape(x.shape)]
@@ -104,7 +104,7 @@ class InstanceNormalization(Normalizes):
         return dims
 
     def compute(self, x: Array, scale: Array, offset: Array) -> Value:
-        checked(self, x, scale, offset)
+        self.checked(x, scale, offset)
         normal, _, _ = standardized(x, tuple(range(2, x.ndim)), self.epsilon)
         return _scaled_by_channel(normal, scale, offset)
 
@@ -129,7 +129,7 @@ class GroupNormalization(Stashes):
         return dims
 
     def compute(self, x: Array, scale: Array, offset: Array) -> Value:
-        checked(self, x, scale, offset)
+        self.checked(x, scale, offset)
         if not x.size:
             return x.copy()
         normal, _, _ = standardized(self.stashed(x).reshape(len(x), self.num_groups, -1), (2,), self.epsilon)
@@ -243,7 +243,7 @@ class LRN(Normalizes):
         return x.with_min_rank(2)
 
     def compute(self, x: Array) -> Value:
-        checked(self, x)
+        self.checked(x)
         channels = x.shape[1]
         before, after = min((self.size - 1) // 2, channels), min(self.size // 2, channels)
         neighbours = windows(Sliding((1,), (1,), ((before, after),)), (channels,), (before + 1 + after,))

@@ -8,16 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_least, numbers
+from workbench.dialects.onnx.ops.nn.common import Windowed, check_choice, check_least
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
+from workbench.families import pooling
 from workbench.graph import Array, Dim, Size
 from workbench.graph.dim import at_least, maximum, truncate_divide
-from workbench.kernels.arrays import lowest
 from workbench.kernels.normalization import mean_over
 from workbench.kernels.padding import padded
-from workbench.kernels.planes import as_images
-from workbench.kernels.pooling import at_maxima, average_pool, max_pool, sum_pool
+from workbench.kernels.pooling import at_maxima, sum_pool
 from workbench.kernels.summation import summed
 from workbench.kernels.windows import Ints, Sliding, Windows, windows
 from workbench.ops.base import Category, Inferred, Value
@@ -25,10 +24,8 @@ from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import ignores_empty_tensors
 
 
-class Pools(Windowed):
+class Pools(Windowed, pooling.Pool):
     """Pools each plane. With `ceil_mode` the last window may hang over the end, which is taken as more padding."""
-
-    category = Category.REDUCE
 
     ceil_mode: int = 0
 
@@ -36,8 +33,8 @@ class Pools(Windowed):
         super().setup()
         if not self.kernel_shape:
             raise ValueError("its kernel_shape is empty")
-        self.rank = len(self.kernel_shape)
-        stated = super().sliding(self.rank)
+        self.window = self.kernel_shape
+        stated = super().sliding(len(self.window))
         if any(max(pair) >= taps for pair, taps in zip(stated.pads or (), self.kernel_shape, strict=False)):
             raise ValueError(f"its pads {list(self.pads)} must be smaller than its window {list(self.kernel_shape)}")
         self.stated_pads = stated.pads
@@ -55,10 +52,6 @@ class Pools(Windowed):
 
     def sliding(self, rank: int) -> Sliding:
         return self._sliding
-
-    def pooled_dims(self, x: Fact) -> Dims:
-        batch, channels, *sizes = x.with_rank(self.rank + 2)
-        return (batch, channels, *self.counts(sizes, self.kernel_shape))
 
     def counts(self, sizes: Sequence[Size], window: Sequence[Size]) -> Dims:
         """As in ONNX Runtime, an axis that is shorter than the window by less than a stride still has one window."""
@@ -81,43 +74,17 @@ class Pools(Windowed):
         axes = zip(self.kernel_shape, self._sliding.dilations, self._sliding.pads or (), strict=True)
         return [(taps - 1) * dilation + 1 - sum(pads) for taps, dilation, pads in axes]
 
-    def _geometry(self, sizes: Ints, window: Ints) -> Windows:
+    def windows_over(self, sizes: Ints, window: Ints) -> Windows:
         """Where the one window is longer than its axis, it hangs over the end."""
         if self._sliding.pads is None:
-            return super()._geometry(sizes, window)
+            return super().windows_over(sizes, window)
         axes = zip(self._sliding.pads, self._least_sizes(), sizes, strict=True)
         pads = tuple((before, after + max(least - size, 0)) for (before, after), least, size in axes)
         return windows(self._sliding._replace(pads=pads), sizes, window)
 
-    def shapes(self, x: Fact) -> Inferred:
-        return self.pooled_dims(x)
-
-    def windows_over(self, x: Array) -> tuple[Windows, Array]:
-        """The windows, and the planes as the images over which they lie."""
-        images = as_images(self.from_first_window(x, self.kernel_shape))
-        return self.geometry(images.shape[1:-1], self.kernel_shape), images
-
-    def compute(self, x: Array) -> Value:
-        shape = numbers(self.pooled_dims(Fact.of(x)))
-        if 0 not in shape:
-            return self.pooled(x)
-        nothing = np.empty(shape, x.dtype)
-        return (nothing, nothing.astype(np.int64)) if self._has_several_results else nothing
-
-    def pooled(self, x: Array) -> Value:
-        """The kernel, for a result that has elements."""
-        raise NotImplementedError
-
-    def cost(self, x: Array) -> int:
-        return x.size * sum(self.kernel_shape)
-
-
-def _as_planes(images: Array, like: Array) -> Array:
-    return images.reshape(*like.shape[:2], *images.shape[1:-1])
-
 
 @op("MaxPool")
-class MaxPool(Pools):
+class MaxPool(Pools, pooling.MaxPool):
     storage_order: int = 0
 
     def setup(self) -> None:
@@ -126,18 +93,18 @@ class MaxPool(Pools):
 
     def shapes(self, x: Fact) -> Inferred:
         dims = self.pooled_dims(x)
-        return dims if self.version < 8 else (dims, dims)
+        return (dims, dims) if self.gives_several else dims
 
-    def pooled(self, x: Array) -> Value:
-        geometry, images = self.windows_over(x)
-        maxima = _as_planes(max_pool(geometry, images, -np.inf if x.dtype.kind == "f" else lowest(x.dtype)), x)
-        if self.version < 8:
-            return maxima
+    def compute(self, x: Array) -> Value:
+        maxima = super().compute(x)
         if self.output_count == 1:
-            return [maxima]
-        _, positions = self.windows_over(self._positions(x))
+            return [maxima] if self.gives_several else maxima
+        if not maxima.size:
+            return maxima, maxima.astype(np.int64)
+        geometry, images = self.as_images(x)
+        _, positions = self.as_images(self._positions(x))
         comparable = np.where(np.isnan(images), np.inf, images) if x.dtype.kind == "f" else images
-        return maxima, _as_planes(at_maxima(geometry, comparable, positions), x)
+        return maxima, at_maxima(geometry, comparable, positions).reshape(maxima.shape)
 
     def _positions(self, x: Array) -> Array:
         """Each element's index. The storage order is that within a plane."""
@@ -148,14 +115,13 @@ class MaxPool(Pools):
 
 
 @op("AveragePool")
-class AveragePool(Pools):
+class AveragePool(Pools, pooling.AveragePool):
     count_include_pad: int = 0
 
-    def pooled(self, x: Array) -> Value:
-        geometry, images = self.windows_over(x)
+    def pooled(self, geometry: Windows, images: Array) -> Array:
         if self.count_include_pad and geometry.is_padded:
             geometry, images = self._with_counted_border(geometry, images)
-        return _as_planes(average_pool(geometry, images), x)
+        return super().pooled(geometry, images)
 
     def _with_counted_border(self, geometry: Windows, images: Array) -> tuple[Windows, Array]:
         """Makes the stated padding a part of the images. What hangs over even that still does not count.
@@ -182,9 +148,8 @@ class LpPool(Pools):
         super().setup()
         check_least("p", self.p, 1)
 
-    def pooled(self, x: Array) -> Value:
-        geometry, images = self.windows_over(x)
-        return _as_planes(sum_pool(geometry, np.abs(images) ** self.p), x) ** (1 / self.p)
+    def pooled(self, geometry: Windows, images: Array) -> Array:
+        return sum_pool(geometry, np.abs(images) ** self.p) ** (1 / self.p)
 
 
 class GlobalPool(OnnxOp):

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, checked, divided
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
 from workbench.kernels.activations import elu, leaky_relu, relu, sigmoid, softplus, softsign
@@ -18,7 +18,7 @@ from workbench.kernels.recurrent import Step, lstm_step, unroll
 from workbench.kernels.types import ArrayFunction
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import same
+from workbench.ops.rules import divided, same
 
 
 class _Activation(NamedTuple):
@@ -147,7 +147,7 @@ class Recurrent(OnnxOp):
         cell: Array | None = None,
         peepholes: Array | None = None,
     ) -> Value:
-        _, state_shape, _ = checked(self, x, weights, recurrence, bias, lengths, hidden, cell, peepholes)
+        _, state_shape, _ = self.checked(x, weights, recurrence, bias, lengths, hidden, cell, peepholes)
         states = [np.zeros(state_shape, x.dtype) if state is None else state for state in (hidden, cell)]
         if self.layout:
             x, *states = (array.swapaxes(0, 1) for array in (x, *states))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -10,12 +10,14 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, checked, numbers
+from workbench.dialects.onnx.ops.nn.common import check_choice
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
+from workbench.families import resizing
+from workbench.families.windows import numbers
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.arrays import along_axis, highest, lowest
-from workbench.kernels.resizing import TRIANGLE, ResamplingFilter, blend, cubic_weights, taps_around
+from workbench.kernels.resizing import TRIANGLE, ResamplingFilter, Taps, cubic_weights, taps_around
 from workbench.kernels.windows import Ints
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
@@ -100,11 +102,10 @@ def _is_absent(operand: Fact | None) -> bool:
     return operand is None or operand.size == 0
 
 
-class Resamples(OnnxOp):
+class Resamples(OnnxOp, resizing.Resize):
     """The defaults are the meaning before opset 11, which had only `mode`."""
 
     settings = (1, 2)
-    allocates = True
     in_float32 = True
 
     mode: str
@@ -206,7 +207,9 @@ class Resamples(OnnxOp):
                 stretches[axis] = _Stretch(x.shape[axis], shape[axis], scale, start, end)
         if x.shape == shape:
             return x.copy()
-        result = self._nearest(x, stretches) if self.mode == "nearest" else self._interpolated(x, stretches)
+        result = (
+            self.resampled(x, self._nearest(stretches)) if self.mode == "nearest" else self._interpolated(x, stretches)
+        )
         if self.crops:
             self._extrapolate(result, stretches)
         return result
@@ -214,25 +217,25 @@ class Resamples(OnnxOp):
     def _places(self, stretch: _Stretch) -> Array:
         return _PLACES[self.coordinate_transformation_mode](stretch)
 
-    def _nearest(self, x: Array, stretches: Mapping[int, _Stretch]) -> Array:
+    def _nearest(self, stretches: Mapping[int, _Stretch]) -> Iterator[tuple[int, Array]]:
         for axis in sorted(stretches, reverse=True):  # the last axis is picked by element, so before the others grow
             stretch = stretches[axis]
             rounding = "ceil" if self.version <= 10 and stretch.scale < 1 else self.nearest_mode
-            x = x.take(_ROUNDINGS[rounding](self._places(stretch)).astype(np.intp), axis, mode="clip")
-        return x
+            yield axis, _ROUNDINGS[rounding](self._places(stretch)).astype(np.intp)
 
-    def _interpolated(self, x: Array, stretches: Mapping[int, _Stretch]) -> Array:
-        if x.dtype.kind not in "fiu":
-            raise ValueError(f"only numbers can be resized with the mode {self.mode!r}")
-        result = x if x.dtype.kind == "f" else x.astype(np.float64)
+    def _taps(self, stretches: Mapping[int, _Stretch]) -> Iterator[tuple[int, Taps]]:
         for axis in sorted(stretches, key=lambda axis: (stretches[axis].scale, -axis)):
             stretch = stretches[axis]
             places = self._places(stretch)
             if self.mode == "linear" and not self.antialias:
                 places = places.clip(0, stretch.old - 1)
             widening = max(1 / float(stretch.scale), 1) if self.antialias else 1
-            taps = taps_around(self.filter, places, stretch.old, widening, inside_only=bool(self.exclude_outside))
-            result = blend(result, axis, taps)
+            yield axis, taps_around(self.filter, places, stretch.old, widening, inside_only=bool(self.exclude_outside))
+
+    def _interpolated(self, x: Array, stretches: Mapping[int, _Stretch]) -> Array:
+        if x.dtype.kind not in "fiu":
+            raise ValueError(f"only numbers can be resized with the mode {self.mode!r}")
+        result = self.resampled(x if x.dtype.kind == "f" else x.astype(np.float64), self._taps(stretches))
         if x.dtype.kind == "f":
             return result
         is_truncated = self.mode == "linear" and not self.antialias
@@ -258,13 +261,13 @@ class Resize(Resamples):
     def compute(
         self, x: Array, region: Array | None = None, scales: Array | None = None, sizes: Array | None = None
     ) -> Value:
-        shape = tuple(checked(self, x, region, scales, sizes))
+        shape = tuple(self.checked(x, region, scales, sizes))
         return self.resized(x, shape, region, region if self.version == 10 else scales, sizes)
 
 
 @op("Upsample")
 class Upsample(Resamples):
-    became_inputs: ClassVar[Mapping[str, int]] = {"scales": 1}
+    attribute_operands: ClassVar[Mapping[str, int]] = {"scales": 1}
 
     def shapes(self, x: Fact, scales: Fact) -> Inferred:
         factors = scales.value
@@ -273,4 +276,4 @@ class Upsample(Resamples):
         return self.resized_dims(x, scales, None)
 
     def compute(self, x: Array, scales: Array) -> Value:
-        return self.resized(x, tuple(checked(self, x, scales)), None, scales, None)
+        return self.resized(x, tuple(self.checked(x, scales)), None, scales, None)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_shape, checked, spatial_rank
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_shape, spatial_rank
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
@@ -56,7 +56,7 @@ class GridSample(OnnxOp):
         return Taps(indices, weights)
 
     def compute(self, x: Array, grid: Array) -> Value:
-        checked(self, x, grid)
+        self.checked(x, grid)
         if x.dtype.kind == "O":
             raise ValueError("it cannot sample strings")
         numbers = x if x.dtype.kind in "fc" else x.astype(np.float64)
@@ -91,7 +91,7 @@ class AffineGrid(OnnxOp):
         return np.linspace(1, -1, count)[::-1]  # a single point lies at 1, as in ONNX Runtime
 
     def compute(self, matrices: Array, size: Array) -> Value:
-        shape = checked(self, matrices, size)
+        shape = self.checked(matrices, size)
         coordinates = np.meshgrid(*map(self._coordinates, shape[1:-1]), indexing="ij")
         points = np.stack([axis.ravel() for axis in reversed(coordinates)], 1).astype(matrices.dtype)
         return (points @ matrices[:, :, :-1].swapaxes(1, 2) + matrices[:, None, :, -1]).reshape(shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_shape, checked
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.activations import precise_log_softmax
@@ -51,7 +51,7 @@ class NegativeLogLikelihoodLoss(Loss):
         return self.loss_dims(logarithms, labels, weights)
 
     def compute(self, logarithms: Array, labels: Array, weights: Array | None = None) -> Value:
-        checked(self, logarithms, labels, weights)
+        self.checked(logarithms, labels, weights)
         return self.loss(logarithms, labels, weights)
 
 
@@ -61,7 +61,7 @@ class SoftmaxCrossEntropyLoss(Loss):
         return self.loss_dims(scores, labels, weights), scores.dims
 
     def compute(self, scores: Array, labels: Array, weights: Array | None = None) -> Value:
-        checked(self, scores, labels, weights)
+        self.checked(scores, labels, weights)
         logarithms = precise_log_softmax(scores.swapaxes(1, -1)).swapaxes(1, -1)
         return self.loss(logarithms, labels, weights), logarithms
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.math.products import matmul_cost, matmul_dims
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
+from workbench.families.products import matmul_cost, matmul_dims
 from workbench.graph import Array, DType, Size
 from workbench.kernels.products import stacked_product
 from workbench.kernels.quantization import centred, exact_product, largest_magnitude, quantized

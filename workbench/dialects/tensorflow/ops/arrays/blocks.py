@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked, length, on
 from workbench.dialects.tensorflow.ops.helpers.dims import padding_pairs
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
+from workbench.families import layout
 from workbench.graph import Array, Size
 from workbench.graph.dim import at_least, product
 from workbench.kernels.padding import padded
@@ -91,54 +93,22 @@ class BatchToSpace(_BatchBlocks):
         return whole.reshape(shape[0], *np.multiply(sizes, block), *rest)[(slice(None), *kept)]
 
 
-class _DepthBlocks(Op):
-    """Moves square blocks between the channels and the height and width."""
-
-    view = True
-    block_size: int
+class _DepthBlocks(layout.DepthBlocks):
+    attribute_settings: ClassVar = {"block_size": "block"}
     data_format: str
 
     def setup(self) -> None:
         one_of(self.data_format, ("NHWC", "NCHW"), "layout")
-        if self.block_size < 2:
-            raise ValueError(f"its block size must be 2 or more, but is {self.block_size}")
-        self.to_channels_last = [self.data_format.index(axis) for axis in "NHWC"]
-
-    def moved_dims(self, height: Size, width: Size, depth: Size) -> Dims:
-        """The new height, width and depth."""
-        raise NotImplementedError
-
-    def split(self, images: Array, shape: list[int]) -> Array:
-        """The images with six axes, which give the result of this shape once the middle two are swapped."""
-        raise NotImplementedError
-
-    def infer(self, x: Fact) -> Inferred:
-        dims = x.with_rank(4)
-        batch, height, width, depth = (dims[axis] for axis in self.to_channels_last)
-        sizes = dict(zip("NHWC", (batch, *self.moved_dims(height, width, depth)), strict=True))
-        return [sizes[axis] for axis in self.data_format]
-
-    def run(self, x: Array) -> Value:
-        dims, order = checked(self, x), self.to_channels_last
-        shape = [dims[axis] for axis in order]
-        result = self.split(x.transpose(order), shape).swapaxes(2, 3).reshape(shape)
-        return result.transpose(np.argsort(order))
+        if self.block < 2:
+            raise ValueError(f"its block size must be 2 or more, but is {self.block}")
+        self.channels_first = self.data_format == "NCHW"
 
 
 @op("DepthToSpace")
-class DepthToSpace(_DepthBlocks):
-    def moved_dims(self, height: Size, width: Size, depth: Size) -> Dims:
-        return height * self.block_size, width * self.block_size, _divided(depth, self.block_size**2)
-
-    def split(self, images: Array, shape: list[int]) -> Array:
-        return images.reshape(*images.shape[:3], self.block_size, self.block_size, shape[3])
+class DepthToSpace(_DepthBlocks, layout.DepthToSpace):
+    pass
 
 
 @op("SpaceToDepth")
-class SpaceToDepth(_DepthBlocks):
-    def moved_dims(self, height: Size, width: Size, depth: Size) -> Dims:
-        return _divided(height, self.block_size), _divided(width, self.block_size), depth * self.block_size**2
-
-    def split(self, images: Array, shape: list[int]) -> Array:
-        batch, height, width, _ = shape
-        return images.reshape(batch, height, self.block_size, width, self.block_size, images.shape[3])
+class SpaceToDepth(_DepthBlocks, layout.SpaceToDepth):
+    pass

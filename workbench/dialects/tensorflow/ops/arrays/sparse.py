@@ -17,6 +17,7 @@ from workbench.dialects.tensorflow.ops.helpers.sparse import (
     sparse_dims,
 )
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.products import product_dims
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
 from workbench.kernels.arrays import narrowed, widened
@@ -24,7 +25,7 @@ from workbench.kernels.indexing import check_indices, element_strides
 from workbench.kernels.products import adjoint
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, dims_from, fresh, product_dims, same, same_dims
+from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims
 
 
 @op("SparseToDense")
@@ -155,7 +156,9 @@ class SparseTensorDenseMatMul(Op):
     def infer(self, indices: Fact, values: Fact, shape: Fact, b: Fact) -> Inferred:
         entry_counts(indices, values, shape)
         dims = sizes_or_unknown(shape, 2, "the sparse shape")
-        return product_dims(dims, b.with_rank(2), self.adjoint_a, self.adjoint_b)
+        left = dims[::-1] if self.adjoint_a else dims
+        right = b.with_rank(2)[::-1] if self.adjoint_b else b.with_rank(2)
+        return product_dims(tuple(left), right)
 
     def run(self, indices: Array, values: Array, shape: Array, b: Array) -> Value:
         dense = widened(adjoint(b) if self.adjoint_b else b)

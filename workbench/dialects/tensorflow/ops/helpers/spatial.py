@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, TypeVar
-
-import numpy as np
+from typing import ClassVar
 
 from workbench.dialects.tensorflow.ops.helpers.common import one_of
-from workbench.graph import Array
+from workbench.families.windows import Windowed
 from workbench.kernels.windows import Ints, Sliding
-from workbench.ops.base import Op
-
-T = TypeVar("T")
 
 
-class Spatial(Op):
-    """An op on images or volumes in either layout. Its rule and kernel work with the channels last."""
+class Spatial(Windowed):
+    """An op on images or volumes, in either layout."""
 
-    allocates = True
     rank: ClassVar[int] = 4
     """Of the images, with batch and channels."""
     padding: str
@@ -29,10 +23,13 @@ class Spatial(Op):
             one_of(layout, ("NDHWC", "NCDHW") if self.rank == 5 else ("NHWC", "NCHW"), "layout")
         one_of(self.padding, ("SAME", "VALID", "EXPLICIT"), "padding")
         self.channels_first = layout.startswith("NC")
-        self.sliding = self.slide(self.attrs.get("strides", (1,) * self.rank))
+        self._sliding = self._read_sliding()
 
-    def slide(self, strides: Sequence[int]) -> Sliding:
-        """How windows move with these strides, and with the dilations and the padding of the attributes."""
+    def sliding(self, rank: int) -> Sliding:
+        return self._sliding
+
+    def _read_sliding(self) -> Sliding:
+        strides = self.attrs.get("strides", (1,) * self.rank)
         dilations = self.attrs.get("dilations") or self.attrs.get("rates") or (1,) * self.rank
         flat = self.attrs.get("explicit_paddings", ()) if self.padding == "EXPLICIT" else (0, 0) * self.rank
         if len(flat) != 2 * self.rank or min(flat) < 0:
@@ -50,21 +47,3 @@ class Spatial(Op):
                 f"its {what} {list(values)} must be {self.rank} positive numbers, 1 for batch and channels"
             )
         return self.last(values)[1:-1]
-
-    def last(self, values: Sequence[T]) -> tuple[T, ...]:
-        """One value for each axis, with that for the channels moved last."""
-        return (values[0], *values[2:], values[1]) if self.channels_first else tuple(values)
-
-    def laid_out(self, dims: Sequence[T]) -> tuple[T, ...]:
-        """The inverse of `last`."""
-        return (dims[0], dims[-1], *dims[1:-1]) if self.channels_first else tuple(dims)
-
-    def enter(self, x: Array) -> Array:
-        """An input with its channels last."""
-        if x.ndim != self.rank:
-            raise ValueError(f"it needs an input of rank {self.rank}, but has the shape {list(x.shape)}")
-        return np.moveaxis(x, 1, -1) if self.channels_first else x
-
-    def leave(self, y: Array, like: Array) -> Array:
-        """A result in the op's layout and an input's dtype."""
-        return (np.moveaxis(y, -1, 1) if self.channels_first else y).astype(like.dtype, copy=False)

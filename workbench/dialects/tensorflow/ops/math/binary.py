@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import operator
 from functools import reduce
-from typing import ClassVar
 
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
-from workbench.dialects.tensorflow.ops.helpers.elementwise import Elementwise, elementwise
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_families, register_variant
 from workbench.errors import ShapeError
+from workbench.families import functions
+from workbench.families.elementwise import elementwise
 from workbench.graph import Array
-from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum, total, truncate_divide
+from workbench.graph.dim import equal, maximum, minimum, total, truncate_divide
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.elementwise import (
-    floored_quotient,
-    floored_remainder,
-    power,
     squared_difference,
     truncated_quotient,
-    truncated_remainder,
 )
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
-from workbench.ops.elements import answer, chosen_size, decided_by, each_element, size_mod, size_power
+from workbench.ops.elements import chosen_size, each_element
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims, tolerating
 from workbench.ops.tensor_list import added
@@ -48,112 +43,85 @@ def _complex(real: Array, imag: Array) -> Value:
     return result
 
 
-elementwise(
-    "Add", np.add, operator.add, operator.add, keeps_sign=True, operator="+"
-)  # joins strings, so it does not commute
-elementwise("AddV2", np.add, operator.add, operator.add, keeps_sign=True, commutative=True, operator="+")
-elementwise("Sub", np.subtract, operator.sub, operator.sub, operator="-")
-elementwise("Mul", np.multiply, operator.mul, operator.mul, keeps_sign=True, commutative=True, operator="*")
-elementwise("Maximum", np.maximum, maximum, keeps_sign=True, commutative=True)
-elementwise("Minimum", np.minimum, minimum, keeps_sign=True, commutative=True)
-elementwise("SquaredDifference", squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True)
-elementwise("FloorDiv", floored_quotient, floor_divide, keeps_sign=True)
-elementwise("TruncateDiv", truncated_quotient, truncate_divide, keeps_sign=True)
-elementwise("FloorMod", floored_remainder, size_mod, keeps_sign=True)
-elementwise("Mod TruncateMod", truncated_remainder, lambda a, b: a - truncate_divide(a, b) * b, keeps_sign=True)
-elementwise("DivNoNan", _zero_where_y_is(np.divide))
-elementwise("MulNoNan", _zero_where_y_is(np.multiply))
-elementwise("Xdivy", _zero_where_x_is(np.divide))
-elementwise("Xlogy", _zero_where_x_is(lambda x, y: x * np.log(y)))
-elementwise("Xlog1py", _zero_where_x_is(lambda x, y: x * np.log1p(y)))
-elementwise("Pow", power, size_power, keeps_sign=True)
-elementwise("Atan2", np.arctan2)
-elementwise("NextAfter", np.nextafter)
-elementwise("Complex", _complex)
-elementwise("Less", np.less, lambda a, b: answer(at_least(a, b), False), operator.lt, operator="<")
-elementwise("LessEqual", np.less_equal, lambda a, b: answer(at_least(b, a)), operator.le, operator="<=")
-elementwise("Greater", np.greater, lambda a, b: answer(at_least(b, a), False), operator.gt, operator=">")
-elementwise("GreaterEqual", np.greater_equal, lambda a, b: answer(at_least(a, b)), operator.ge, operator=">=")
-elementwise(
-    "LogicalAnd",
-    np.logical_and,
-    lambda a, b: decided_by(False, (a, b)),
-    operator.and_,
-    commutative=True,
-    operator="and",
+register_families(
+    {
+        "AddV2 Add": functions.ADD,
+        "Sub": functions.SUBTRACT,
+        "Mul": functions.MULTIPLY,
+        "RealDiv Div": functions.Divide,
+        "TruncateDiv": elementwise(truncated_quotient, truncate_divide, keeps_sign=True),
+        "FloorDiv": functions.FLOOR_DIVIDE,
+        "FloorMod": functions.FLOORED_REMAINDER,
+        "Mod TruncateMod": functions.TruncatedRemainder,
+        "Pow": functions.POWER,
+        "Maximum": functions.MAXIMUM,
+        "Minimum": functions.MINIMUM,
+        "SquaredDifference": elementwise(
+            squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True
+        ),
+        "DivNoNan": elementwise(_zero_where_y_is(np.divide)),
+        "MulNoNan": elementwise(_zero_where_y_is(np.multiply)),
+        "Xdivy": elementwise(_zero_where_x_is(np.divide)),
+        "Xlogy": elementwise(_zero_where_x_is(lambda x, y: x * np.log(y))),
+        "Xlog1py": elementwise(_zero_where_x_is(lambda x, y: x * np.log1p(y))),
+        "Atan2": elementwise(np.arctan2),
+        "NextAfter": elementwise(np.nextafter),
+        "Complex": elementwise(_complex),
+        "Less": functions.LESS,
+        "LessEqual": functions.LESS_OR_EQUAL,
+        "Greater": functions.GREATER,
+        "GreaterEqual": functions.GREATER_OR_EQUAL,
+        "LogicalAnd": functions.AND,
+        "LogicalOr": functions.OR,
+        "BitwiseAnd": functions.BITWISE_AND,
+        "BitwiseOr": functions.BITWISE_OR,
+        "BitwiseXor": functions.BITWISE_XOR,
+        "LeftShift": elementwise(_shift(np.left_shift)),
+        "RightShift": elementwise(_shift(np.right_shift)),
+        "SelectV2": functions.SELECT,
+    }
 )
-elementwise("LogicalOr", np.logical_or, lambda a, b: decided_by(True, (a, b)), operator.or_, commutative=True)
-elementwise("BitwiseAnd", np.bitwise_and, commutative=True)
-elementwise("BitwiseOr", np.bitwise_or, commutative=True)
-elementwise("BitwiseXor", np.bitwise_xor, commutative=True)
-elementwise("LeftShift", _shift(np.left_shift))
-elementwise("RightShift", _shift(np.right_shift))
-elementwise("SelectV2", np.where, chosen_size, keeps_sign=True)
-
-
-@op("Div", "RealDiv")
-class Divide(Elementwise):
-    """True division for floats, and division towards zero for integers."""
-
-    keeps_sign = True
-    takes_out = True
-    operator = "/"
-    function = np.divide
-    on_sizes = truncate_divide
-
-    def setup(self) -> None:
-        super().setup()
-        if self.attrs["T"].is_integer:
-            self.compute = truncated_quotient
-            self.can_overwrite = False
 
 
 @op("Equal")
-class Equal(Elementwise):
+class Equal(functions.Equal):
     """Without `incompatible_shape_error`, inputs that do not broadcast give a scalar that says they are unequal."""
 
-    operator = "=="
-    commutative = True
-    function: ClassVar[Kernel] = np.equal
-    when_equal: ClassVar[bool] = True
-    """The result for equal elements."""
     incompatible_shape_error: bool
 
     def setup(self) -> None:
-        super().setup()
         self.elementwise = self.incompatible_shape_error
 
-    def infer(self, *inputs: Fact) -> Inferred:
+    def shapes(self, *operands: Fact) -> Inferred:
         if self.incompatible_shape_error:
-            return super().infer(*inputs)
+            return super().shapes(*operands)
         try:
             with tolerating():
-                dims = super().infer(*inputs)
+                dims = super().shapes(*operands)
         except ShapeError:
             return ()
-        x, y = (fact.dims or () for fact in inputs)
+        x, y = (fact.dims or () for fact in operands)
         sure = all(1 in (a, b) or equal(a, b) for a, b in zip(reversed(x), reversed(y), strict=False))
         return dims if sure else None  # shapes that turn out not to broadcast give a scalar
 
-    def symbolic(self, *inputs: Fact) -> Value:
-        if not self.incompatible_shape_error and self.infer(*inputs) == () and any(x.dims for x in inputs):
-            return np.array(not self.when_equal, object)
-        return each_element(lambda a, b: answer(equal(a, b), self.when_equal), *[x.elements for x in inputs])
+    def _do_not_broadcast(self, *operands: Fact) -> bool:
+        return not self.incompatible_shape_error and self.shapes(*operands) == () and any(x.dims for x in operands)
 
-    def run(self, *inputs: Array) -> Value:
-        if not self.incompatible_shape_error and checked(self, *inputs) == () and any(x.ndim for x in inputs):
-            return np.array(not self.when_equal)
-        return super().run(*inputs)
+    def compute_sizes(self, *operands: Fact) -> Value:
+        if self._do_not_broadcast(*operands):
+            return np.array(self.operator == "!=", object)
+        return super().compute_sizes(*operands)
 
-    def specialize(self, *inputs: Fact) -> Kernel:
-        return super().specialize(*inputs) if self.incompatible_shape_error else self.run
+    def compute(self, *operands: Array) -> Value:
+        if self._do_not_broadcast(*map(Fact.of, operands)):
+            return np.array(self.operator == "!=")
+        return super().compute(*operands)
+
+    def prepared(self, *operands: Fact) -> Kernel:
+        return super().prepared(*operands) if self.incompatible_shape_error else self.compute
 
 
-@op("NotEqual")
-class NotEqual(Equal):
-    operator = "!="
-    function = np.not_equal
-    when_equal = False
+register_variant(Equal, "NotEqual", function=np.not_equal, operator="!=")
 
 
 @op("ApproximateEqual")

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.arrays import narrowed, round_half_away, widened
 from workbench.kernels.normalization import other_axes

@@ -8,15 +8,14 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.kernels.arrays import widened
-from workbench.kernels.sorting import search_rows, top_k, unique_in_order
+from workbench.kernels.sorting import search_rows, unique_in_order
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
-from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, reaches, replaced, same, same_dims, unknown
+from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
 
 
 @op("Where")
@@ -85,27 +84,6 @@ class ListDiff(Op):
             raise ValueError("its inputs must be vectors")
         kept = np.flatnonzero(np.isin(widened(x), widened(y), invert=True))
         return x[kept], kept.astype(self.out_idx.numpy)
-
-
-@op("TopK", "TopKV2")
-class TopK(Op):
-    """Of equal elements the first comes first."""
-
-    category = Category.REDUCE
-    allocates = True
-    host_memory = ("k",)
-
-    def infer(self, x: Fact, *k: Fact) -> Inferred:
-        dims = x.with_min_rank(1)
-        same_dims((), *[given.dims for given in k], what="k's shape and that of a scalar")
-        count = non_negative(k[0].scalar if k else self.attrs["k"], "k")
-        if dims and not reaches(dims[-1], count):
-            raise ShapeError(f"it cannot take the top {count} of {dims[-1]} elements")
-        return [dims and (*dims[:-1], count)] * 2
-
-    def run(self, x: Array, *k: Array) -> Value:
-        values, indices = top_k(x, checked(self, x, *k)[0][-1])
-        return values, indices.astype(DType.of(self.output_dtypes[1]).numpy)
 
 
 @op("NthElement")

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
+from workbench.dialects.tensorflow.registry import register_variant
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.arrays import along_axis, highest, lowest, narrowed, widened
 from workbench.kernels.indexing import check_indices, take

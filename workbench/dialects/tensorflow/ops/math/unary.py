@@ -2,86 +2,72 @@
 
 from __future__ import annotations
 
-import operator
-
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
-from workbench.dialects.tensorflow.ops.helpers.elementwise import elementwise
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_families
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, DType, Size
-from workbench.graph.dim import maximum, minimum
-from workbench.kernels.arrays import is_half, widened
-from workbench.kernels.elementwise import round_half_even, rsqrt
-from workbench.kernels.special import digamma, erf, erfc, erfinv, lgamma, ndtri
-from workbench.ops.base import Category, Inferred, Kernel, Op, Value
-from workbench.ops.elements import each_element
+from workbench.families import casts, functions
+from workbench.families.elementwise import elementwise
+from workbench.graph import Array, DType
+from workbench.kernels.arrays import widened
+from workbench.kernels.elementwise import rsqrt
+from workbench.kernels.special import digamma, erfc, erfinv, lgamma, ndtri
+from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same
 
-
-def _sign(size: Size) -> Size:
-    return maximum(minimum(size, 1), -1)
-
-
-def _is_nonzero(size: Size) -> Size:
-    sign = _sign(size)
-    return bool(sign) if isinstance(sign, int) else UNKNOWN
-
-
-elementwise("Abs", np.abs, lambda a: maximum(a, -a), keeps_sign=True)
-elementwise("Neg", np.negative, operator.neg, operator.neg)
-elementwise("Sign", np.sign, _sign, keeps_sign=True)
-elementwise("Square", np.square, lambda a: a * a, keeps_sign=True)
-elementwise("Sqrt", np.sqrt)
-elementwise("Rsqrt", rsqrt, takes_out=True)
-elementwise("Reciprocal Inv", np.reciprocal)
-elementwise("Exp", np.exp, effort=5)
-elementwise("Expm1", np.expm1)
-elementwise("Log", np.log, effort=5)
-elementwise("Log1p", np.log1p)
-elementwise("Sin", np.sin)
-elementwise("Cos", np.cos)
-elementwise("Tan", np.tan)
-elementwise("Asin", np.arcsin)
-elementwise("Acos", np.arccos)
-elementwise("Atan", np.arctan)
-elementwise("Sinh", np.sinh)
-elementwise("Cosh", np.cosh)
-elementwise("Tanh", np.tanh, effort=5)
-elementwise("Asinh", np.arcsinh)
-elementwise("Acosh", np.arccosh)
-elementwise("Atanh", np.arctanh)
-elementwise("Erf", erf, takes_out=True, effort=16)
-elementwise("Erfc", erfc, takes_out=True, effort=30)
-elementwise("Erfinv", erfinv)
-elementwise("Ndtri", ndtri)
-elementwise("Lgamma", lgamma)
-elementwise("Digamma", digamma)
-elementwise("Floor", np.floor)
-elementwise("Ceil", np.ceil)
-elementwise("Round", round_half_even, lambda a: a, keeps_sign=True)
-elementwise("Rint", np.rint)
-elementwise("IsNan", np.isnan)
-elementwise("IsInf", np.isinf)
-elementwise("IsFinite", np.isfinite)
-elementwise("LogicalNot", np.logical_not, lambda a: a if a is UNKNOWN else not a)
-elementwise("Invert", np.invert)
-elementwise("PopulationCount", lambda x: np.bitwise_count(x.astype(f"u{x.dtype.itemsize}")))
-elementwise("Real", lambda x: x.real.copy())
-elementwise("Imag", lambda x: x.imag.copy())
-elementwise("Angle", lambda x: np.arctan2(x.imag, x.real))
-elementwise("ComplexAbs", np.abs)
-elementwise("Conj", np.conjugate)
+register_families(
+    {
+        "Abs": functions.ABSOLUTE,
+        "Neg": functions.NEGATE,
+        "Sign": functions.SIGN,
+        "Square": elementwise(np.square, lambda a: a * a, keeps_sign=True),
+        "Sqrt": functions.SQUARE_ROOT,
+        "Rsqrt": elementwise(rsqrt, takes_out=True),
+        "Reciprocal Inv": functions.RECIPROCAL,
+        "Exp": functions.EXP,
+        "Expm1": functions.EXPM1,
+        "Log": functions.LOG,
+        "Log1p": functions.LOG1P,
+        "Sin": functions.SIN,
+        "Cos": functions.COS,
+        "Tan": functions.TAN,
+        "Asin": functions.ARCSIN,
+        "Acos": functions.ARCCOS,
+        "Atan": functions.ARCTAN,
+        "Sinh": functions.SINH,
+        "Cosh": functions.COSH,
+        "Tanh": functions.TANH,
+        "Asinh": functions.ARCSINH,
+        "Acosh": functions.ARCCOSH,
+        "Atanh": functions.ARCTANH,
+        "Erf": functions.ERF,
+        "Erfc": elementwise(erfc, takes_out=True, effort=30),
+        "Erfinv": elementwise(erfinv),
+        "Ndtri": elementwise(ndtri),
+        "Lgamma": elementwise(lgamma),
+        "Digamma": elementwise(digamma),
+        "Floor": functions.FLOOR,
+        "Ceil": functions.CEILING,
+        "Round Rint": functions.ROUND,
+        "IsNan": functions.IS_NAN,
+        "IsInf": elementwise(np.isinf),
+        "IsFinite": elementwise(np.isfinite),
+        "LogicalNot": functions.NOT,
+        "Invert": functions.BITWISE_NOT,
+        "PopulationCount": elementwise(lambda x: np.bitwise_count(x.astype(f"u{x.dtype.itemsize}"))),
+        "Real": elementwise(lambda x: x.real.copy()),
+        "Imag": elementwise(lambda x: x.imag.copy()),
+        "Angle": elementwise(lambda x: np.arctan2(x.imag, x.real)),
+        "ComplexAbs": elementwise(np.abs),
+        "Conj": elementwise(np.conjugate, is_own_inverse=True),
+    }
+)
 
 
 @op("Cast")
-class Cast(SameShape):
-    category = Category.MATH
-    allocates = True
-    elementwise = True
-    unpacks = True
+class Cast(casts.Cast):
     SrcT: DType
     DstT: DType
     Truncate: bool
@@ -89,32 +75,18 @@ class Cast(SameShape):
     def setup(self) -> None:
         if self.SrcT is not self.DstT and "string" in (self.SrcT, self.DstT):
             raise ValueError(f"{self.SrcT} cannot be cast to {self.DstT}; use AsString or StringToNumber")
-        self.keeps_sign = self.SrcT.is_integer and self.DstT.name in ("int32", "int64")
+        super().setup()
+        self.rounds_to_nearest = not self.Truncate
 
-    def symbolic(self, x: Fact) -> Value:
-        if self.DstT == "bool":
-            return each_element(_is_nonzero, x.elements)
-        return each_element(self._converted, x.elements) if self.DstT.is_integer else None
-
-    def _converted(self, size: Size) -> Size:
-        if isinstance(size, int):
-            return int(np.array(size).astype(self.DstT.numpy))
-        return size if self.DstT.name in ("int32", "int64") else UNKNOWN  # any other type may wrap around
-
-    def run(self, x: Array) -> Value:
-        if self.SrcT.is_complex and not self.DstT.is_complex:
+    def converted(self, x: Array, dtype: DType) -> Array:
+        if x.dtype.kind == "c" and not dtype.is_complex:
             x = x.real
-        if self.Truncate and self.DstT.is_float and x.dtype.kind == "f" and x.itemsize > self.DstT.numpy.itemsize:
-            kept = {"float32": 23, "float16": 10}.get(self.DstT.name, 7)
+        if self.Truncate and dtype.is_float and x.dtype.kind == "f" and x.itemsize > dtype.numpy.itemsize:
+            kept = {"float32": 23, "float16": 10}.get(dtype.name, 7)
             dropped = np.finfo(x.dtype).nmant - kept
             cut = (np.asarray(x).view(f"u{x.itemsize}") >> dropped << dropped).view(x.dtype)
             x = np.where(np.isnan(x), x, cut)
-        return widened(x).astype(self.DstT.numpy)
-
-    def specialize(self, x: Fact) -> Kernel:
-        if self.Truncate or self.SrcT.is_complex or is_half(self.SrcT):
-            return self.run
-        return operator.methodcaller("astype", self.DstT.numpy)
+        return widened(x).astype(dtype.numpy)
 
 
 @op("Bitcast")

@@ -7,8 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.summation import summed

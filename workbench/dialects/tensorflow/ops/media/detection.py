@@ -7,8 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import equal, minimum

@@ -8,10 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of, sizes_or_unknown
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
-from workbench.errors import ShapeError
+from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.resizing import ResizeImages, height_and_width
 from workbench.graph import Array
 from workbench.kernels.arrays import narrowed
 from workbench.kernels.indexing import check_indices
@@ -21,7 +20,6 @@ from workbench.kernels.resizing import (
     KEYS_CUBIC,
     MITCHELL_CUBIC,
     TRIANGLE,
-    Grid,
     Taps,
     area_taps,
     blend,
@@ -31,45 +29,17 @@ from workbench.kernels.resizing import (
     filter_taps,
     lanczos,
     linear_taps,
-    nearest_indices,
     nearest_taps,
 )
 from workbench.ops.base import Inferred, Op, Value
-from workbench.ops.fact import Dims, Fact
-from workbench.ops.rules import reaches, same
+from workbench.ops.fact import Fact
+from workbench.ops.rules import same
 
 
-def _target(size: Fact) -> Dims:
-    size.with_rank(1)
-    sizes = sizes_or_unknown(size, 2, "the new size")
-    if not all(reaches(each, 1) for each in sizes):
-        raise ShapeError(f"the new size must be positive, but is {list(sizes)}")
-    return sizes
-
-
-class Resize(Op):
-    """Resizes the height and the width, each with the weights that `taps` gives. The result is float32."""
-
-    allocates = True
+@op("ResizeNearestNeighbor")
+class Resize(ResizeImages):
+    attribute_settings: ClassVar = {"align_corners": "aligns_corners", "half_pixel_centers": "has_pixel_centres"}
     host_memory = ("size",)
-    taps: ClassVar[Callable[[Grid, int, int], Taps]]
-
-    def setup(self) -> None:
-        self.grid = Grid(self.attrs.get("align_corners", False), self.attrs.get("half_pixel_centers", False))
-        if self.grid.corners and self.grid.centres:
-            raise ValueError("align_corners and half_pixel_centers exclude each other")
-
-    def infer(self, images: Fact, size: Fact, *_: Fact) -> Inferred:
-        batch, height, width, channels = images.with_rank(4)
-        if 0 in (height, width, channels):
-            raise ShapeError(f"it cannot resize the empty images {images}")
-        return (batch, *_target(size), channels)
-
-    def run(self, images: Array, size: Array, *_: Array) -> Value:
-        shape, result = checked(self, images, size), images.astype(np.float32, copy=False)
-        for axis in (2, 1):
-            result = blend(result, axis, type(self).taps(self.grid, images.shape[axis], shape[axis]))
-        return result
 
 
 register_variant(Resize, "ResizeBilinear", taps=linear_taps)
@@ -77,30 +47,19 @@ register_variant(Resize, "ResizeBicubic", taps=cubic_taps)
 register_variant(Resize, "ResizeArea", taps=area_taps)
 
 
-@op("ResizeNearestNeighbor")
-class ResizeNearest(Resize):
-    """It only picks elements, so the result keeps their dtype."""
-
-    def run(self, images: Array, size: Array, *_: Array) -> Value:
-        shape = checked(self, images, size)
-        for axis in (2, 1):
-            images = images.take(nearest_indices(self.grid, images.shape[axis], shape[axis]), axis, mode="clip")
-        return images
-
-
 @op("ResizeBilinearGrad")
 class ResizeBilinearGrad(Resize):
-    def infer(self, dy: Fact, original: Fact, *_: Fact) -> Inferred:
+    def shapes(self, dy: Fact, original: Fact, *_: Fact) -> Inferred:
         return original.with_rank(4)
 
-    def run(self, dy: Array, original: Array, *_: Array) -> Value:
-        return narrowed(_gradient(partial(linear_taps, self.grid), dy, checked(self, dy, original)), original)
+    def compute(self, dy: Array, original: Array, *_: Array) -> Value:
+        return narrowed(_gradient(partial(linear_taps, self.grid), dy, self.checked(dy, original)), original)
 
 
 @op("ResizeNearestNeighborGrad")
 class ResizeNearestGrad(Resize):
-    def run(self, dy: Array, size: Array, *_: Array) -> Value:
-        return narrowed(_gradient(partial(nearest_taps, self.grid), dy, checked(self, dy, size)), dy)
+    def compute(self, dy: Array, size: Array, *_: Array) -> Value:
+        return narrowed(_gradient(partial(nearest_taps, self.grid), dy, self.checked(dy, size)), dy)
 
 
 def _gradient(taps: Callable[[int, int], Taps], dy: Array, shape: tuple[int, ...]) -> Array:
@@ -131,8 +90,8 @@ class ScaleAndTranslate(Resize):
     def setup(self) -> None:
         one_of(self.kernel_type, list(_FILTERS), "kernel type")
 
-    def run(self, images: Array, size: Array, *placement: Array) -> Value:
-        shape, result = checked(self, images, size), images.astype(np.float32, copy=False)
+    def compute(self, images: Array, size: Array, *placement: Array) -> Value:
+        shape, result = self.checked(images, size), images.astype(np.float32, copy=False)
         for axis, scale, shift in zip((1, 2), *placement, strict=True):
             if not scale > 0:
                 raise ValueError(f"its scale must be positive, but is {scale}")
@@ -155,7 +114,11 @@ class CropAndResize(Op):
     def infer(self, images: Fact, boxes: Fact, owners: Fact, size: Fact) -> Inferred:
         count, corners = boxes.with_rank(2)
         same(corners, 4, "boxes' column count and 4")
-        return (same(count, length(owners), "counts of boxes and indices"), *_target(size), images.with_rank(4)[3])
+        return (
+            same(count, length(owners), "counts of boxes and indices"),
+            *height_and_width(size),
+            images.with_rank(4)[3],
+        )
 
     def run(self, images: Array, boxes: Array, owners: Array, size: Array) -> Value:
         _, height, width, _ = checked(self, images, boxes, owners, size)

@@ -5,6 +5,7 @@ and those into which `optimize_for_inference` fuses a convolution with the paddi
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.math.products import MatMul
 from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
 from workbench.dialects.tensorflow.registry import op, standalone
-from workbench.graph import Array, Size
+from workbench.graph import Array
 from workbench.kernels.activations import elu, gelu, gelu_by_tanh, leaky_relu, relu, relu6, sigmoid
-from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.arrays import narrowed
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 
@@ -31,8 +32,9 @@ _ACTIVATIONS: dict[str, Kernel] = {
 
 def _finished(fused: Op, product: Array, arguments: Sequence[Array]) -> Array:
     """The product after each step of `fused_ops`, which take their arguments in turn."""
-    y, channels_first = widened(product), fused.attrs.get("data_format") == "NCHW"
-    rest = [a[:, None, None] if channels_first and a.ndim == 1 else a for a in map(widened, arguments)]
+    y = product
+    channels_first = fused.attrs.get("data_format") == "NCHW"
+    rest = [a[:, None, None] if channels_first and a.ndim == 1 else a for a in arguments]
     for name in fused.attrs["fused_ops"]:
         if name in ("BiasAdd", "Add"):
             y = y + rest.pop(0)
@@ -45,7 +47,7 @@ def _finished(fused: Op, product: Array, arguments: Sequence[Array]) -> Array:
             y = _ACTIVATIONS[name](y)
         else:
             raise ValueError(f"fusing {name!r} is not supported")
-    return narrowed(y, product)
+    return y
 
 
 @op("_FusedConv2D")
@@ -56,46 +58,35 @@ class FusedConv2D(Convolution):
         one_of(self.filter_format, ("HWIO",), "filter_format")
         super().setup()
 
-    def run(self, x: Array, filters: Array, *arguments: Array) -> Value:
-        return _finished(self, super().run(x, filters), arguments)
+    def shapes(self, x: Fact, filters: Fact, *_: Any) -> Inferred:
+        return self.convolved_dims(x, filters)
+
+    def compute(self, x: Array, filters: Array, *arguments: Any) -> Value:
+        return _finished(self, self.convolved(x, filters), arguments)
 
 
 @op("_FusedMatMul")
 class FusedMatMul(MatMul):
-    def infer(self, a: Fact, b: Fact, *arguments: Fact) -> Inferred:
-        return super().infer(a, b)
-
-    def run(self, a: Array, b: Array, *arguments: Array) -> Value:
-        return narrowed(_finished(self, super().run(a, b), arguments), a)
-
-    def specialize(self, a: Fact, b: Fact, *arguments: Fact) -> Kernel:
-        return self.run
-
-    def cost(self, a: Array, b: Array, *arguments: Array) -> int:
-        return super().cost(a, b)
+    def compute(self, a: Array, b: Array, *arguments: Array) -> Value:
+        return _finished(self, super().compute(a, b), arguments)
 
 
 @op("FusedPadConv2D")
 class PaddedConv2D(Convolution):
+    filters_at = -1
     mode: str
 
     def setup(self) -> None:
         super().setup()
         self.pad = standalone("MirrorPad", mode=self.mode)
 
-    def infer(self, x: Fact, *rest: Fact) -> Inferred:
+    def shapes(self, x: Fact, *rest: Any) -> Inferred:
         paddings, filters = rest
-        return super().infer(Fact(x.dtype, self.pad.infer(x, paddings)), filters)
+        return self.convolved_dims(Fact(x.dtype, self.pad.infer(x, paddings)), filters)
 
-    def run(self, x: Array, *rest: Array) -> Value:
+    def compute(self, x: Array, *rest: Any) -> Value:
         paddings, filters = rest
-        return super().run(self.pad.run(x, paddings), filters)
-
-    def cost(self, x: Array, *rest: Array) -> int:
-        return super().cost(x, rest[-1])
-
-    def multiply_adds(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Size:
-        return self.products(outputs[0], inputs[-1])
+        return self.convolved(self.pad.run(x, paddings), filters)
 
 
 @op("FusedResizeAndPadConv2D")
@@ -106,10 +97,10 @@ class ResizedConv2D(PaddedConv2D):
         super().setup()
         self.resize = standalone("ResizeBilinear", align_corners=self.resize_align_corners)
 
-    def infer(self, x: Fact, *rest: Fact) -> Inferred:
+    def shapes(self, x: Fact, *rest: Any) -> Inferred:
         size, paddings, filters = rest
-        return super().infer(Fact(x.dtype, self.resize.infer(x, size)), paddings, filters)
+        return super().shapes(Fact(x.dtype, self.resize.infer(x, size)), paddings, filters)
 
-    def run(self, x: Array, *rest: Array) -> Value:
+    def compute(self, x: Array, *rest: Any) -> Value:
         size, paddings, filters = rest
-        return super().run(narrowed(self.resize.run(x, size), x), paddings, filters)
+        return super().compute(narrowed(self.resize.run(x, size), x), paddings, filters)

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.indexing import check_indices
 from workbench.kernels.products import product

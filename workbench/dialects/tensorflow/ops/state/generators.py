@@ -19,8 +19,7 @@ from workbench.dialects.tensorflow.ops.helpers.random import (
     check_algorithm,
     keyed_stream,
 )
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array
 from workbench.kernels.philox import RESERVED_BLOCKS, Stream
 from workbench.ops.base import Category, Inferred, Op, Value

@@ -26,8 +26,7 @@ from workbench.dialects.tensorflow.ops.helpers.random import (
     dims_for_each,
     keyed_stream,
 )
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array
 from workbench.kernels.distributions import bounded_normal
 from workbench.kernels.philox import RESERVED_BLOCKS, Stream

@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, parsed_number
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array, DType
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Contents, Dims, Fact, declared

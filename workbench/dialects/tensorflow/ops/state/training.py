@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.tensorflow.catalogue import catalogued
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
 from workbench.dialects.tensorflow.ops.state.variables import variable_dims
+from workbench.dialects.tensorflow.registry import register_variant
 from workbench.graph import Array, Attrs
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.indexing import check_indices

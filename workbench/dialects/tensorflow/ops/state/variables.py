@@ -8,8 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.variants import register_variant
-from workbench.dialects.tensorflow.registry import NO_SHARED_NAME, op, standalone
+from workbench.dialects.tensorflow.registry import NO_SHARED_NAME, op, register_variant, standalone
 from workbench.graph import UNKNOWN, Array, DType, Node, Shape
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.demands import Lookup
