@@ -2,8 +2,8 @@
 
 import os
 
-from tests.ops import oracle, record
-from tests.ops.programs import PROGRAMS
+from tests.dialects.tensorflow.ops import oracle, record
+from tests.dialects.tensorflow.ops.programs import PROGRAMS
 
 
 def main() -> None:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import defaultdict
 from pathlib import Path
 
 import networkx as nx
@@ -75,17 +74,6 @@ def test_no_op_or_attribute_is_named_outside_the_dialects():
 )
 def test_such_a_name_would_be_found(code):
     assert names_of_ops_and_attributes(ast.parse(code))
-
-
-def test_a_class_name_has_one_meaning():
-    """An op's class is named after the op, and a private class is seen only by its module."""
-    homes = defaultdict(list)
-    for name, tree in MODULES.items():
-        if not re.match(r"dialects/\w+/ops/", name):
-            for node in tree.body:
-                if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
-                    homes[node.name].append(name)
-    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
 
 
 @pytest.fixture

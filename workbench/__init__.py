@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.analysis import Constant, Explanation, Shapes, evaluate_constant, infer_shapes
-    from workbench.analysis.costs import costs
+    from workbench.analysis.costs.counting import costs
+    from workbench.comparison import compare
     from workbench.construct.extract import extract
     from workbench.dialects.tensorflow.builder.builder import Builder, op
     from workbench.dialects.tensorflow.builder.tracing import cond, function, while_loop
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from workbench.passes.surgery.joining import join
     from workbench.passes.surgery.renaming import rename
     from workbench.passes.surgery.replacing import replace
-    from workbench.runtime.compare import compare
     from workbench.runtime.devices import Device
     from workbench.runtime.functions import FunctionRuntime, ProcessRuntime
     from workbench.runtime.options import RuntimeOptions
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _MODULES = {  # each is imported when one of its names is first used
     "analysis": ("Constant", "Explanation", "Shapes", "evaluate_constant", "infer_shapes"),
-    "analysis.costs": ("costs",),
+    "analysis.costs.counting": ("costs",),
     "dialects.tensorflow.builder.builder": ("Builder", "op"),
     "construct.extract": ("extract",),
     "dialects.tensorflow.builder.tracing": ("cond", "function", "while_loop"),
@@ -48,7 +48,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "passes.surgery.joining": ("join",),
     "passes.surgery.renaming": ("rename",),
     "passes.surgery.replacing": ("replace",),
-    "runtime.compare": ("compare",),
+    "comparison": ("compare",),
     "runtime.devices": ("Device",),
     "runtime.functions": ("FunctionRuntime", "ProcessRuntime"),
     "runtime.options": ("RuntimeOptions",),

@@ -15,10 +15,9 @@ import threadpoolctl
 import workbench as wb
 from tests.dialects.onnx.oracle import one_node, runtime
 from workbench import op
-from workbench.execution import crews
-from workbench.execution.crews import RunCrew
+from workbench.execution.kernel_pools import RunCrew
 from workbench.kernels import threads
-from workbench.kernels.products import product
+from workbench.kernels.products.matrices import product
 
 RANDOM = np.random.default_rng(0)
 
@@ -29,13 +28,13 @@ def eager(monkeypatch):
     limits = {
         "kernels.threads._WORTH_A_THREAD": 10,
         "kernels.threads._HEAD_START": 5,
-        "kernels.products._SMALL": 1,
-        "kernels.convolution._PATCH_ELEMENTS": 200,
-        "kernels.convolution._STRIDED_ROW_ELEMENTS": 200,
-        "kernels.convolution._FEWEST_ROWS": 7,
-        "kernels.planes._PATCH_ELEMENTS": 200,
-        "kernels.planes._DEPTHWISE_ELEMENTS": 200,
-        "kernels.planes._FEWEST_COLUMNS": 7,
+        "kernels.products.matrices._SMALL": 1,
+        "kernels.windows.convolution._PATCH_ELEMENTS": 200,
+        "kernels.windows.convolution._STRIDED_ROW_ELEMENTS": 200,
+        "kernels.windows.convolution._FEWEST_ROWS": 7,
+        "kernels.windows.planes._PATCH_ELEMENTS": 200,
+        "kernels.windows.planes._DEPTHWISE_ELEMENTS": 200,
+        "kernels.windows.planes._FEWEST_COLUMNS": 7,
         "execution.chains._BLOCK": 50,
         "execution.chains._FEWEST_ELEMENTS": 1,
         "kernels.threads._LARGE_RESULT": 0,
@@ -217,10 +216,10 @@ def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
     lines = itertools.count(1)
 
     def interrupting(frame, event, _):
-        if frame.f_code.co_filename != crews.__file__:
+        if frame.f_code.co_filename != kernel_pools.__file__:
             return None
         if event == "line" and frame.f_code.co_name not in ("__exit__", "_libraries") and next(lines) == step:
-            source = linecache.getline(crews.__file__, frame.f_lineno)
+            source = linecache.getline(kernel_pools.__file__, frame.f_lineno)
             if "with self._lock" not in source:  # Python delivers no signal between a block and the release of its lock
                 raise KeyboardInterrupt
         return interrupting
@@ -229,7 +228,7 @@ def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
         before = blas_threads()
         sys.settrace(interrupting)
         try:
-            with contextlib.suppress(KeyboardInterrupt), crews.RunCrew(wb.ThreadPool(2)) as crew:
+            with contextlib.suppress(KeyboardInterrupt), kernel_pools.RunCrew(wb.ThreadPool(2)) as crew:
                 crew.engage()
         finally:
             sys.settrace(None)
@@ -239,9 +238,9 @@ def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
 @pytest.mark.parametrize(("setting", "threads"), [("1", 1), ("3,2", 3), ("", 4), ("many", 4)])
 def test_the_environment_limits_the_threads_if_blas_is_unknown(setting, threads, monkeypatch):
     pool = wb.ThreadPool(4)
-    monkeypatch.setattr(crews, "default_pool", lambda: pool)
-    monkeypatch.setattr(crews._BLAS, "_libraries", [], raising=False)
+    monkeypatch.setattr(kernel_pools, "default_pool", lambda: pool)
+    monkeypatch.setattr(kernel_pools._BLAS, "_libraries", [], raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
-    with crews.RunCrew(pool) as crew:
+    with kernel_pools.RunCrew(pool) as crew:
         crew.engage()
     assert crew.threads == threads

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from workbench.kernels.activations import gelu, gelu_by_tanh
-from workbench.kernels.convolution import convolve, convolve_depthwise
-from workbench.kernels.indexing import gather_at, scatter_at
-from workbench.kernels.windows import Sliding, Windows
+from workbench.kernels.elementwise.activations import gelu, gelu_by_tanh
+from workbench.kernels.layout.indexing import gather_at, scatter_at
+from workbench.kernels.windows.convolution import convolve, convolve_depthwise
+from workbench.kernels.windows.geometry import Sliding, Windows
 
 
 def by_definition(x, filters, stride, groups):
@@ -41,7 +41,7 @@ def test_convolution(window, channels, groups, stride):
 @pytest.mark.parametrize("window", [(3, 3), (5, 1), (2, 4)])
 @pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 2)])
 def test_few_filters_over_long_rows(monkeypatch, rows, window, stride, dilation):
-    monkeypatch.setattr("workbench.kernels.convolution._PATCH_ELEMENTS", 1 << 16)  # several bands to an image
+    monkeypatch.setattr("workbench.kernels.windows.convolution._PATCH_ELEMENTS", 1 << 16)  # several bands to an image
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2, 6, rows, 140)).transpose(0, 2, 3, 1)
     x[1, 0, 70, 0] = np.nan

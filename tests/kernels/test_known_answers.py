@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from workbench.kernels.hashing import farm_fingerprint, murmur_hash, sip_hash
-from workbench.kernels.philox import Stream
+from workbench.kernels.random.philox import Stream
+from workbench.kernels.text.hashing import farm_fingerprint, murmur_hash, sip_hash
 
 
 @pytest.mark.parametrize(

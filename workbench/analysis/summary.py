@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from workbench.analysis.costs.weights import distinct
 from workbench.analysis.ends import ranked_ends
-from workbench.analysis.shapes import Shapes, infer_shapes
-from workbench.analysis.weights import distinct
+from workbench.analysis.shapes.inference import Shapes, infer_shapes
 from workbench.construct.body import functions_in_use
 from workbench.construct.extract import needed_initializers
 from workbench.graph import Function, Graph, Node, node_name

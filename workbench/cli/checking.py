@@ -6,14 +6,14 @@ import dataclasses
 from argparse import Namespace
 from functools import partial
 
-from workbench.analysis.shapes import given_dims
+from workbench.analysis.shapes.inference import given_dims
 from workbench.cli import feeding, values
 from workbench.cli.feeding import FLAGS
+from workbench.comparison import Comparison, compare_for
 from workbench.errors import MissingFeedError
 from workbench.graph import Graph, Shape, node_name
 from workbench.ops import Binder
 from workbench.ops.roles import InputOp
-from workbench.runtime.compare import Comparison, compare_for
 
 
 def checked(original: Graph, result: Graph, args: Namespace) -> Comparison:

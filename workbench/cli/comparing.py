@@ -10,10 +10,10 @@ from typing import Any
 from workbench.cli import feeding, values
 from workbench.cli.feeding import FLAGS
 from workbench.cli.printing import show
+from workbench.comparison import Comparison, TensorPair, compare_for
 from workbench.errors import MissingFeedError, UnknownNameError, counted, listing
 from workbench.feeds.files import FeedFile
 from workbench.graph import Array, Graph
-from workbench.runtime.compare import Comparison, TensorPair, compare_for
 from workbench.table import Table
 
 

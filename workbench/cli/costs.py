@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from workbench.analysis.costs import costs as count_costs
+from workbench.analysis.costs.counting import costs as count_costs
 from workbench.cli import values
 from workbench.cli.outputs import check_outputs
 from workbench.views.costs import costs_json, costs_text

@@ -13,9 +13,9 @@ from workbench.errors import ShapeError
 from workbench.families.windows import Windowed
 from workbench.graph import Array, Size
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.convolution import as_it_is, convolve, convolve_depthwise
-from workbench.kernels.planes import convolve_planes
 from workbench.kernels.threads import Finish
+from workbench.kernels.windows.convolution import as_it_is, convolve, convolve_depthwise
+from workbench.kernels.windows.planes import convolve_planes
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import divided, reaches, same, same_dims

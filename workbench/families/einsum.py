@@ -13,7 +13,7 @@ from workbench.errors import ShapeError
 from workbench.families.products import Product
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import broadcast, product
-from workbench.kernels.einsum import einsum_function
+from workbench.kernels.products.einsum import einsum_function
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import broadcast_dims, same

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.elementwise import along_rows
+from workbench.kernels.elementwise.arithmetic import along_rows
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.elements import each_element
 from workbench.ops.fact import Fact

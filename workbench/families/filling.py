@@ -10,7 +10,7 @@ from workbench.errors import ShapeError
 from workbench.graph import Array, Size
 from workbench.graph.dim import equal, maximum
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.indexing import one_hot
+from workbench.kernels.layout.indexing import one_hot
 from workbench.ops.base import Inferred, Value
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import SMALL, Fact

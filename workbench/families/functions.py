@@ -10,9 +10,8 @@ import numpy as np
 from workbench.families.elementwise import Elementwise, elementwise
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum
-from workbench.kernels import activations
-from workbench.kernels import elementwise as arithmetic
-from workbench.kernels.special import erf
+from workbench.kernels.elementwise import activations, arithmetic
+from workbench.kernels.elementwise.special import erf
 from workbench.ops.base import Kernel, Value
 from workbench.ops.elements import (
     answer,

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.graph import Array, Size
-from workbench.kernels.indexing import gather_at, scatter_at, take, take_in_batches
+from workbench.kernels.layout.indexing import gather_at, scatter_at, take, take_in_batches
 from workbench.ops.base import Inferred, Value
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Dims, Fact

@@ -11,7 +11,7 @@ import numpy as np
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, ceil_divide, choose, total
-from workbench.kernels.indexing import split_by_sizes
+from workbench.kernels.layout.indexing import split_by_sizes
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Dims, Fact

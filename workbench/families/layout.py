@@ -10,8 +10,8 @@ import numpy as np
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import equal
-from workbench.kernels.indexing import reverse_sequences
-from workbench.kernels.padding import padded
+from workbench.kernels.layout.indexing import reverse_sequences
+from workbench.kernels.layout.padding import padded
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.dialect import dialect_of
 from workbench.ops.fact import Dims, Fact, format_dims

@@ -11,9 +11,9 @@ import numpy as np
 from workbench.families.windows import Windowed, numbers
 from workbench.graph import Array
 from workbench.kernels.arrays import lowest
-from workbench.kernels.planes import as_images
-from workbench.kernels.pooling import average_pool, max_pool
-from workbench.kernels.windows import Ints, Windows
+from workbench.kernels.windows.geometry import Ints, Windows
+from workbench.kernels.windows.planes import as_images
+from workbench.kernels.windows.pooling import average_pool, max_pool
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.graph import Array, Size
 from workbench.graph.dim import at_least
-from workbench.kernels.products import adjoint, product, small_product, stacked_product
+from workbench.kernels.products.matrices import adjoint, product, small_product, stacked_product
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.operands import OperandOp

@@ -12,11 +12,11 @@ import numpy as np
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum, minimum, product, total
-from workbench.kernels import reductions
-from workbench.kernels.activations import softmax
-from workbench.kernels.reductions import Axes
-from workbench.kernels.sorting import top_k
-from workbench.kernels.summation import summed
+from workbench.kernels.elementwise.activations import softmax
+from workbench.kernels.reductions import axes as reductions
+from workbench.kernels.reductions.axes import Axes
+from workbench.kernels.reductions.sorting import top_k
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.elements import decided_by
 from workbench.ops.fact import Dims, Fact

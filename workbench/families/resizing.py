@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels.resizing import Grid, Taps, blend, nearest_indices
+from workbench.kernels.images.resizing import Grid, Taps, blend, nearest_indices
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.operands import OperandOp

@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from workbench.graph import Array, Size
-from workbench.kernels.windows import Ints, Sliding, Windows, windows
+from workbench.kernels.windows.geometry import Ints, Sliding, Windows, windows
 from workbench.ops.base import Category
 from workbench.ops.fact import Dims
 from workbench.ops.operands import OperandOp

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from workbench.analysis.itinerary import Itinerary, Stop
-from workbench.analysis.sites import Placed
+from workbench.analysis.calls.execution_order import Itinerary, Stop
+from workbench.analysis.calls.sites import Placed
 from workbench.graph import Array, Dim, Size
 from workbench.ops import Fact, Role
 from workbench.ops.roles import BranchOp

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.analysis.shapes import InputShapes, given_dims, infer_shapes
+from workbench.analysis.shapes.inference import InputShapes, given_dims, infer_shapes
 from workbench.construct.extract import resolve
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, FileError, MissingFileError, listing
@@ -23,7 +23,7 @@ from workbench.feeds.pixels import Pixels, PixelsLike, as_pixels
 from workbench.feeds.preparation import picture_preparation, sound_preparation
 from workbench.feeds.sounds import adapted_sound, as_rate, is_sound
 from workbench.graph import Array, DType, Graph, node_name
-from workbench.kernels.pictures import picture_format
+from workbench.kernels.images.pictures import picture_format
 from workbench.ops import Binder, Dims, Fact, Role, dialect_of
 from workbench.ops.fact import format_dims
 from workbench.ops.roles import InputOp

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.analysis.requirements import Requirement
-from workbench.analysis.shapes import InputShapes, Shapes, given_dims, refine
+from workbench.analysis.requirements.finding import Requirement
+from workbench.analysis.shapes.inference import InputShapes, Shapes, given_dims, refine
 from workbench.construct.conversion import converted
 from workbench.construct.extract import resolve
 from workbench.construct.opening import opened

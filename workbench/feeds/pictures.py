@@ -13,7 +13,7 @@ from workbench.feeds.pixels import BYTES, CHOICES, Pixels
 from workbench.feeds.preparation import PicturePreparation
 from workbench.feeds.preprocessor import Resizing
 from workbench.graph import Array, DType
-from workbench.kernels.pictures import check_pixels, open_picture
+from workbench.kernels.images.pictures import check_pixels, open_picture
 from workbench.ops.fact import Dims, format_dims
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.analysis import infer_shapes
-from workbench.analysis.itinerary import Itinerary, Stop
-from workbench.analysis.sites import Placed
+from workbench.analysis.calls.execution_order import Itinerary, Stop
+from workbench.analysis.calls.sites import Placed
 from workbench.feeds.pixels import BYTES, IMAGENET, RANGES, Pixels
 from workbench.graph import Array, Graph
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.analysis.shapes import InputShapes, given_dims
+from workbench.analysis.shapes.inference import InputShapes, given_dims
 from workbench.construct.paths import misspelt
 from workbench.errors import UnknownNameError
 from workbench.feeds.files import FeedFile, wanted_by

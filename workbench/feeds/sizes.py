@@ -8,8 +8,8 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from workbench.analysis.requirements import Requirement
-from workbench.analysis.solving import horizon, met
+from workbench.analysis.requirements.finding import Requirement
+from workbench.analysis.requirements.solving import horizon, met
 from workbench.graph import Array, Dim
 from workbench.ops import Dims
 from workbench.ops.demands import Demand

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.lookup import ABSENT, Index, RowIndex
+from workbench.kernels.text.lookup import ABSENT, Index, RowIndex
 
 MISSING, BELOW, EQUAL, ABOVE = range(4)
 """How a feature compares with a threshold. At a node that tests for membership, a member is equal and others below."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from workbench.analysis.shapes import Shapes, refine
+from workbench.analysis.shapes.inference import Shapes, refine
 from workbench.construct.body import function_body
 from workbench.graph import FunctionRef, Node
 from workbench.ops import Fact

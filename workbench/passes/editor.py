@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from workbench.analysis import Shapes
-from workbench.analysis.shapes import refine
+from workbench.analysis.shapes.inference import refine
 from workbench.construct.names import Namer
 from workbench.graph import Array, Context, DType, Graph, Node, node_name, split_tensor
 from workbench.ops import Binder, Fact, Op, dialect_of

@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from workbench.analysis.constants import describe_answer_from_shapes
-from workbench.analysis.obstacles import Blocked, Obstacle
+from workbench.analysis.constants.evaluation import describe_answer_from_shapes
+from workbench.analysis.constants.obstacles import Blocked, Obstacle
 from workbench.errors import counted
 from workbench.graph import UNKNOWN, Array, Node, node_name
 from workbench.graph.arrays import format_array, format_bytes, stored_bytes

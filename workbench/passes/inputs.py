@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
-from workbench.analysis.requirements import Requirements
-from workbench.analysis.shapes import infer_shapes, refine
+from workbench.analysis.requirements.finding import Requirements
+from workbench.analysis.shapes.inference import infer_shapes, refine
 from workbench.construct.conversion import converted
 from workbench.construct.extract import with_ends
 from workbench.errors import ArgumentError, ShapeError, listing

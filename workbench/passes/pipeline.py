@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from workbench.analysis.shapes import InputShapes, given_dims
+from workbench.analysis.shapes.inference import InputShapes, given_dims
 from workbench.construct.body import functions_in_use
 from workbench.construct.extract import (
     Names,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.analysis import Explanation, Shapes, evaluate_constant
-from workbench.analysis.shapes import InputShapes, refine
+from workbench.analysis.shapes.inference import InputShapes, refine
 from workbench.construct.body import function_body
 from workbench.construct.paths import find_inlined, find_inside, misspelt
 from workbench.display import Displayable

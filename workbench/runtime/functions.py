@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.analysis.deciding import deciding_arguments
-from workbench.analysis.shapes import InputShapes, given_dims, refine
+from workbench.analysis.shapes.deciding import deciding_arguments
+from workbench.analysis.shapes.inference import InputShapes, given_dims, refine
 from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
 from workbench.execution.compiled import CompiledExecutor
 from workbench.execution.context import Owner
-from workbench.execution.crews import RunCrew
+from workbench.execution.kernel_pools import RunCrew
 from workbench.execution.pools import default_pool
 from workbench.graph import Context, FunctionRef, Graph
 from workbench.graph.attributes import attr_key

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from workbench.analysis.budget import check_size
+from workbench.analysis.constants.budget import check_size
 from workbench.construct.state import writes_state
 from workbench.errors import ArgumentError, ExecutionError, ShapeError
 from workbench.execution import Observer, Place, Task

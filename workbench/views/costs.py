@@ -6,8 +6,8 @@ import base64
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.analysis.costs import Costs
-from workbench.analysis.requirements import Requirement
+from workbench.analysis.costs.counting import Costs
+from workbench.analysis.requirements.finding import Requirement
 from workbench.graph import UNKNOWN, Dim
 from workbench.graph.arrays import format_bytes
 from workbench.table import Table, as_html

@@ -10,7 +10,7 @@ import workbench as wb
 from tests.dialects.onnx.drawn_layers import LAYERS, Draw
 from tests.dialects.onnx.oracle import agrees, assert_same, assert_sound, one_node
 from workbench.errors import WorkbenchError
-from workbench.kernels import pictures
+from workbench.kernels.images import pictures
 
 MORE_DRAWS = {"resize": 80, "recurrent": 40, "conv": 30, "attention": 30}
 

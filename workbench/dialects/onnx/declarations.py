@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from workbench.analysis.shapes import Shapes
+from workbench.analysis.shapes.inference import Shapes
 from workbench.graph import Dim, Shape, Size
 
 HINTS = "_declared_shapes"

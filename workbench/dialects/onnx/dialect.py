@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.analysis.shapes import infer_shapes
+from workbench.analysis.shapes.inference import infer_shapes
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.bodies import build_body, redefined
 from workbench.dialects.onnx.declarations import HINTS, as_declared

@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from workbench.analysis.shapes import infer_shapes
-from workbench.analysis.symbols import NO_NAME
+from workbench.analysis.shapes.inference import infer_shapes
+from workbench.analysis.shapes.symbols import NO_NAME
 from workbench.construct.names import Namer
 from workbench.errors import ArgumentError, ShapeError, listing
 from workbench.graph import Graph, Node, Shape, node_name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from workbench.analysis.shapes import infer_shapes
+from workbench.analysis.shapes.inference import infer_shapes
 from workbench.construct.extract import extract, inner_inputs, with_ends
 from workbench.construct.names import Namer
 from workbench.construct.validate import check_whole

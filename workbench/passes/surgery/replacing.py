@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from workbench.analysis.shapes import infer_shapes
+from workbench.analysis.shapes.inference import infer_shapes
 from workbench.construct.extract import extract, inner_inputs
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, counted

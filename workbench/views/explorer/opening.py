@@ -11,7 +11,7 @@ from workbench.graph.bulk import bulk_work
 from workbench.views.layout.engine import ENGINE
 
 if TYPE_CHECKING:
-    from workbench.analysis.shapes import InputShapes
+    from workbench.analysis.shapes.inference import InputShapes
     from workbench.construct.extract import Names
     from workbench.feeds.files import FeedSource
     from workbench.views.explorer.widget import Explorer

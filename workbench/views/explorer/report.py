@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from html import escape
 from typing import Any
 
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.construct.extract import Names
 from workbench.feeds.files import FeedFile
 from workbench.formats.writing import check_apart, check_destination, write_file

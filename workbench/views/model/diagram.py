@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from workbench.analysis import Shapes, infer_shapes
+from workbench.analysis.calls.sites import CallSite
+from workbench.analysis.costs.weights import StoredWeight
 from workbench.analysis.ends import ranked_ends
-from workbench.analysis.sites import CallSite
-from workbench.analysis.weights import StoredWeight
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.construct.extract import as_list
 from workbench.errors import ArgumentError, FileError, UnknownNameError, did_you_mean
 from workbench.formats.writing import write_file

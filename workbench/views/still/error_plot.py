@@ -7,7 +7,7 @@ import math
 import textwrap
 from typing import Any
 
-from workbench.runtime.compare import Comparison, TensorPair
+from workbench.comparison import Comparison, TensorPair
 from workbench.views.still.figures import DisplayList, Figure, Label, Rectangle
 from workbench.views.still.render import to_png, to_svg
 from workbench.views.text import clipped, printable

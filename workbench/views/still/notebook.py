@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from workbench.analysis import Shapes
-from workbench.analysis.costs import Costs
+from workbench.analysis.costs.counting import Costs
+from workbench.comparison import Comparison
 from workbench.errors import WorkbenchError
-from workbench.runtime.compare import Comparison
 from workbench.views.costs import costs_html, with_requirements
 from workbench.views.still.drawing import draw
 from workbench.views.still.error_plot import comparison_bundle

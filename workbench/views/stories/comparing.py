@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.analysis import infer_shapes
+from workbench.comparison import Comparison, TensorPair
+from workbench.comparison.measuring import is_array, is_inexact
 from workbench.construct.opening import opened
 from workbench.errors import counted
 from workbench.graph import Array
-from workbench.runtime.compare import Comparison, TensorPair
-from workbench.runtime.compare.measuring import is_array, is_inexact
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.picture import Picture

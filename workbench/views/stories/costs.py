@@ -6,7 +6,7 @@ import textwrap
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from workbench.analysis.costs import Costs, NodeCost
+from workbench.analysis.costs.counting import Costs, NodeCost
 from workbench.errors import counted, listing
 from workbench.graph import UNKNOWN, Dim, Size
 from workbench.graph.arrays import format_bytes

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from workbench.analysis import infer_shapes
 from workbench.analysis.kinds import kind_of
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.construct.body import functions_in_use
 from workbench.graph import Array, Graph, Node, node_name
 from workbench.graph.arrays import format_bytes

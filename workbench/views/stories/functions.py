@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from workbench.analysis.shapes import refine
+from workbench.analysis.shapes.inference import refine
 from workbench.errors import WorkbenchError, counted, listing
 from workbench.graph import Graph
 from workbench.ops import Fact, Role, dialect_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from workbench.analysis.evaluator import CACHE_LIMIT
+from workbench.analysis.constants.evaluator import CACHE_LIMIT
 from workbench.errors import counted
 from workbench.graph import node_name
 from workbench.graph.arrays import format_array

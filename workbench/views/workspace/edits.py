@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.analysis.ends import ranked_ends
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.construct.extract import extract
 from workbench.graph import Graph
 from workbench.passes import Rewrite, fold_constants, optimize

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.analysis import Shapes
 from workbench.analysis.ends import ranked_ends
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.construct.conversion import converted
 from workbench.errors import counted
 from workbench.feeds.files import FeedFile

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.analysis import Constant, Shapes
-from workbench.analysis.costs import Costs
-from workbench.analysis.shapes import InputShapes, given_dims
+from workbench.analysis.costs.counting import Costs
+from workbench.analysis.shapes.inference import InputShapes, given_dims
+from workbench.comparison import Comparison
 from workbench.errors import ArgumentError
 from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.passes import Rewrite
-from workbench.runtime.compare import Comparison
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
 from workbench.views.protocol.words import Mode

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from workbench.analysis.budget import check_size
+from workbench.analysis.constants.budget import check_size
 from workbench.errors import ExecutionError
 from workbench.execution import Place, Task
 from workbench.graph import Graph

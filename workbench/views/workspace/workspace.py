@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any, get_args
 
 from workbench.analysis import Constant, Shapes, infer_shapes
-from workbench.analysis.costs import Costs
-from workbench.analysis.shapes import InputShapes
+from workbench.analysis.costs.counting import Costs
+from workbench.analysis.shapes.inference import InputShapes
+from workbench.comparison import Comparison, compare_for
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
@@ -21,7 +22,6 @@ from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact
 from workbench.passes import Rewrite, freeze
-from workbench.runtime.compare import Comparison, compare_for
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
 from workbench.views.example_call import opening_line

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.analysis.shapes import refine
+from workbench.analysis.shapes.inference import refine
 from workbench.construct.body import Body, function_body
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.bodies import LEFT_OUT, declared_ranks, taking

@@ -15,8 +15,8 @@ from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import equal
-from workbench.kernels.lookup import Grams, Index
-from workbench.kernels.patterns import compiled
+from workbench.kernels.text.lookup import Grams, Index
+from workbench.kernels.text.patterns import compiled
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims

@@ -11,7 +11,7 @@ from workbench.dialects.onnx.registry import op, register_variant
 from workbench.families import functions, reductions
 from workbench.families.elementwise import Elementwise, elementwise
 from workbench.graph import Array
-from workbench.kernels import activations
+from workbench.kernels.elementwise import activations
 from workbench.ops.base import Value
 
 

@@ -9,7 +9,7 @@ from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.families import casts
 from workbench.graph import Array, DType
-from workbench.kernels.casting import cast
+from workbench.kernels.elementwise.casting import cast
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 

@@ -15,7 +15,7 @@ from workbench.families.elementwise import Elementwise, elementwise
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import maximum, minimum
 from workbench.kernels.arrays import highest, lowest
-from workbench.kernels.elementwise import floored_remainder, truncated_remainder
+from workbench.kernels.elementwise.arithmetic import floored_remainder, truncated_remainder
 from workbench.ops.base import Value
 from workbench.ops.elements import (
     each_element,

@@ -8,9 +8,9 @@ from workbench.dialects.onnx.ops.base import OnnxOp, register_families
 from workbench.dialects.onnx.registry import op
 from workbench.families import reductions as family
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels import reductions
-from workbench.kernels.reductions import Axes
-from workbench.kernels.summation import summed
+from workbench.kernels.reductions import axes as reductions
+from workbench.kernels.reductions.axes import Axes
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 from workbench.ops.registry import variant

@@ -13,8 +13,8 @@ from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.graph.dtypes import FLOAT32, INT64, STRING
-from workbench.kernels.casting import cast
-from workbench.kernels.lookup import ABSENT, Index
+from workbench.kernels.elementwise.casting import cast
+from workbench.kernels.text.lookup import ABSENT, Index
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

@@ -10,8 +10,8 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
-from workbench.kernels.activations import sigmoid, softmax
-from workbench.kernels.special import ndtri
+from workbench.kernels.elementwise.activations import sigmoid, softmax
+from workbench.kernels.elementwise.special import ndtri
 from workbench.ops.base import Category
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

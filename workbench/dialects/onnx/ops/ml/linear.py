@@ -9,7 +9,7 @@ import numpy as np
 from workbench.dialects.onnx.ops.ml.common import Model, one_of
 from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
-from workbench.kernels.activations import sigmoid
+from workbench.kernels.elementwise.activations import sigmoid
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
 

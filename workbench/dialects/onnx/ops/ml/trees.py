@@ -11,7 +11,7 @@ from workbench.dialects.onnx.ops.ml.common import TRANSFORMS, Model, one_of
 from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
 from workbench.kernels.forests import MISSING, Forest, Members, Splits, Votes
-from workbench.kernels.lookup import ABSENT, Index, RowIndex
+from workbench.kernels.text.lookup import ABSENT, Index, RowIndex
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
 

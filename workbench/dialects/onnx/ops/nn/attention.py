@@ -13,9 +13,9 @@ from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, product
-from workbench.kernels.attention import attention_weights, join_heads, rotated, shared_product, split_heads
-from workbench.kernels.indexing import check_indices, take
-from workbench.kernels.padding import padded
+from workbench.kernels.layout.indexing import check_indices, take
+from workbench.kernels.layout.padding import padded
+from workbench.kernels.products.attention import attention_weights, join_heads, rotated, shared_product, split_heads
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact, format_dims
 from workbench.ops.rules import axis_of, divided, reaches, replaced, same, same_dims

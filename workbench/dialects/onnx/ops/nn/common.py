@@ -11,7 +11,7 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.errors import ShapeError
 from workbench.families import windows
 from workbench.graph import Array, Size
-from workbench.kernels.windows import Ints, Sliding, Windows
+from workbench.kernels.windows.geometry import Ints, Sliding, Windows
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same_dims
 

@@ -13,9 +13,9 @@ from workbench.families.convolution import Convolution, Filtering
 from workbench.families.windows import numbers
 from workbench.graph import Array, Size
 from workbench.graph.dim import minimum
-from workbench.kernels.padding import padded_or_cropped
-from workbench.kernels.planes import convolve_planes_transposed
-from workbench.kernels.windows import Ints, windows
+from workbench.kernels.layout.padding import padded_or_cropped
+from workbench.kernels.windows.geometry import Ints, windows
+from workbench.kernels.windows.planes import convolve_planes_transposed
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import divided, non_negative, reaches, same, same_dims

@@ -13,13 +13,13 @@ from workbench.dialects.onnx.ops.nn.convolution import Convolves
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array, DType, Size
-from workbench.kernels.activations import sigmoid
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.planes import convolve_planes
-from workbench.kernels.quantization import quantized
-from workbench.kernels.resizing import TRIANGLE
-from workbench.kernels.sampling import Sampler, taps_at
-from workbench.kernels.windows import Sliding, Windows, windows
+from workbench.kernels.elementwise.activations import sigmoid
+from workbench.kernels.images.resizing import TRIANGLE
+from workbench.kernels.images.sampling import Sampler, taps_at
+from workbench.kernels.quantized.linear import quantized
+from workbench.kernels.windows.geometry import Sliding, Windows, windows
+from workbench.kernels.windows.planes import convolve_planes
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import divided, same

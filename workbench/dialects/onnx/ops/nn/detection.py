@@ -11,11 +11,11 @@ from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, che
 from workbench.dialects.onnx.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.arrays import round_half_away
-from workbench.kernels.indexing import check_indices
-from workbench.kernels.resizing import TRIANGLE, Taps
-from workbench.kernels.sampling import Sampler, box_maxima, taps_at
-from workbench.kernels.suppression import suppress_by_class
-from workbench.kernels.windows import Ints
+from workbench.kernels.images.resizing import TRIANGLE, Taps
+from workbench.kernels.images.sampling import Sampler, box_maxima, taps_at
+from workbench.kernels.images.suppression import suppress_by_class
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.windows.geometry import Ints
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

@@ -13,9 +13,9 @@ from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import equal
-from workbench.kernels.activations import gelu, gelu_by_tanh, sigmoid
-from workbench.kernels.attention import join_heads, linear_attention_step, shared_product, split_heads
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.elementwise.activations import gelu, gelu_by_tanh, sigmoid
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.products.attention import join_heads, linear_attention_step, shared_product, split_heads
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import divided, same, same_dims

@@ -13,11 +13,11 @@ from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import product
-from workbench.kernels.indexing import check_indices
-from workbench.kernels.padding import padded_or_cropped
-from workbench.kernels.pictures import converted_samples
-from workbench.kernels.planes import overlap_patches
-from workbench.kernels.windows import Ints
+from workbench.kernels.images.pictures import converted_samples
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.layout.padding import padded_or_cropped
+from workbench.kernels.windows.geometry import Ints
+from workbench.kernels.windows.planes import overlap_patches
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import dims_from, distinct_axes, divided, non_negative, same, same_dims, unknown

@@ -15,10 +15,10 @@ from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import equal
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.normalization import batch_norm, centred, channel_moments, mean_over, standardized
-from workbench.kernels.pooling import sum_pool
-from workbench.kernels.summation import summed
-from workbench.kernels.windows import Ints, Sliding, windows
+from workbench.kernels.reductions.normalization import batch_norm, centred, channel_moments, mean_over, standardized
+from workbench.kernels.reductions.summation import summed
+from workbench.kernels.windows.geometry import Ints, Sliding, windows
+from workbench.kernels.windows.pooling import sum_pool
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact, format_dims
 from workbench.ops.rules import axis_of, distinct_axes, divided, same_dims

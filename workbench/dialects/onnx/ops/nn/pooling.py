@@ -14,11 +14,11 @@ from workbench.errors import ShapeError
 from workbench.families import pooling
 from workbench.graph import Array, Dim, Size
 from workbench.graph.dim import at_least, maximum, truncate_divide
-from workbench.kernels.normalization import mean_over
-from workbench.kernels.padding import padded
-from workbench.kernels.pooling import at_maxima, sum_pool
-from workbench.kernels.summation import summed
-from workbench.kernels.windows import Ints, Sliding, Windows, windows
+from workbench.kernels.layout.padding import padded
+from workbench.kernels.reductions.normalization import mean_over
+from workbench.kernels.reductions.summation import summed
+from workbench.kernels.windows.geometry import Ints, Sliding, Windows, windows
+from workbench.kernels.windows.pooling import at_maxima, sum_pool
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import ignores_empty_tensors

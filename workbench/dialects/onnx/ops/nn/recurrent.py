@@ -11,10 +11,10 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
-from workbench.kernels.activations import elu, leaky_relu, relu, sigmoid, softplus, softsign
-from workbench.kernels.indexing import check_indices
-from workbench.kernels.products import product, stacked_product
-from workbench.kernels.recurrent import Step, lstm_step, unroll
+from workbench.kernels.elementwise.activations import elu, leaky_relu, relu, sigmoid, softplus, softsign
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.products.matrices import product, stacked_product
+from workbench.kernels.products.recurrent import Step, lstm_step, unroll
 from workbench.kernels.types import ArrayFunction
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact

@@ -17,8 +17,8 @@ from workbench.families import resizing
 from workbench.families.windows import numbers
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.arrays import along_axis, highest, lowest
-from workbench.kernels.resizing import TRIANGLE, ResamplingFilter, Taps, cubic_weights, taps_around
-from workbench.kernels.windows import Ints
+from workbench.kernels.images.resizing import TRIANGLE, ResamplingFilter, Taps, cubic_weights, taps_around
+from workbench.kernels.windows.geometry import Ints
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import distinct_axes, non_negative, unknown

@@ -11,8 +11,8 @@ from workbench.dialects.onnx.ops.nn.common import check_choice, check_shape, spa
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels.resizing import TRIANGLE, ResamplingFilter, Taps, cubic_weights
-from workbench.kernels.sampling import Sampler, mirrored_indices, nearest_at, taps_at
+from workbench.kernels.images.resizing import TRIANGLE, ResamplingFilter, Taps, cubic_weights
+from workbench.kernels.images.sampling import Sampler, mirrored_indices, nearest_at, taps_at
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import dims_from, same, unknown

@@ -8,8 +8,8 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.nn.common import check_choice, check_shape
 from workbench.dialects.onnx.registry import op
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels.activations import precise_log_softmax
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.elementwise.activations import precise_log_softmax
+from workbench.kernels.layout.indexing import check_indices
 from workbench.ops.base import Category, Inferred, RunContext, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import replaced, same_dims

@@ -11,7 +11,7 @@ from workbench.errors import ShapeError
 from workbench.graph import Array, DType
 from workbench.graph.dim import ceil_divide
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.quantization import centred, quantized
+from workbench.kernels.quantized.linear import centred, quantized
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, replaced, same_dims

@@ -10,7 +10,7 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.graph import Array
-from workbench.kernels.packing import Packing, block_format
+from workbench.kernels.quantized.packing import Packing, block_format
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, non_negative, replaced, same

@@ -11,8 +11,8 @@ from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.families.products import matmul_cost, matmul_dims
 from workbench.graph import Array, DType, Size
-from workbench.kernels.products import stacked_product
-from workbench.kernels.quantization import centred, exact_product, largest_magnitude, quantized
+from workbench.kernels.products.matrices import stacked_product
+from workbench.kernels.quantized.linear import centred, exact_product, largest_magnitude, quantized
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 

@@ -14,7 +14,7 @@ from workbench.errors import ShapeError
 from workbench.families import layout
 from workbench.graph import Array, Size
 from workbench.graph.dim import at_least, product
-from workbench.kernels.padding import padded
+from workbench.kernels.layout.padding import padded
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import divides, non_negative, unknown

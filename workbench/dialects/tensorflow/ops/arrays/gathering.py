@@ -10,7 +10,7 @@ from workbench.families import indexing
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import maximum
 from workbench.kernels.arrays import zeros
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.layout.indexing import check_indices
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import dims_from, same_dims

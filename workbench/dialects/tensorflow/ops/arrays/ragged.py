@@ -10,7 +10,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked, length, on
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, places_in_rows, row_owners, splits_of
 from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.graph import UNKNOWN, Array, DType
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.layout.indexing import check_indices
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import fresh, non_negative, same, same_dims, unknown

@@ -21,8 +21,8 @@ from workbench.families.products import product_dims
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.indexing import check_indices, element_strides
-from workbench.kernels.products import adjoint
+from workbench.kernels.layout.indexing import check_indices, element_strides
+from workbench.kernels.products.matrices import adjoint
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, dims_from, fresh, same, same_dims

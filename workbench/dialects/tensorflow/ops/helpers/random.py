@@ -12,8 +12,8 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.graph.dtypes import FLOAT64
-from workbench.kernels.distributions import binomial, bounded_normal, gamma, poisson
-from workbench.kernels.philox import Stream, pick_classes
+from workbench.kernels.random.distributions import binomial, bounded_normal, gamma, poisson
+from workbench.kernels.random.philox import Stream, pick_classes
 from workbench.ops.base import Category, Inferred, Op, RunContext
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import broadcast_dims, dims_from, non_negative, same_dims

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.dialects.tensorflow.ops.helpers.common import length
 from workbench.graph import Array, Size
-from workbench.kernels.indexing import element_strides
+from workbench.kernels.layout.indexing import element_strides
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import fresh, same, same_dims
 

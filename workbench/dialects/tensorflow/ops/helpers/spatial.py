@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.families.windows import Windowed
-from workbench.kernels.windows import Ints, Sliding
+from workbench.kernels.windows.geometry import Ints, Sliding
 
 
 class Spatial(Windowed):

@@ -14,7 +14,7 @@ from workbench.families.elementwise import elementwise
 from workbench.graph import Array
 from workbench.graph.dim import equal, maximum, minimum, total, truncate_divide
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.elementwise import (
+from workbench.kernels.elementwise.arithmetic import (
     squared_difference,
     truncated_quotient,
 )

@@ -11,7 +11,7 @@ from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array, Size
 from workbench.graph.dim import minimum
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.products import adjoint
+from workbench.kernels.products.matrices import adjoint
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims

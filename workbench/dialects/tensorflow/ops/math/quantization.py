@@ -11,8 +11,8 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked, length, on
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.arrays import narrowed, round_half_away, widened
-from workbench.kernels.normalization import other_axes
-from workbench.kernels.summation import summed
+from workbench.kernels.reductions.normalization import other_axes
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import axis_of, replaced, same, same_dims

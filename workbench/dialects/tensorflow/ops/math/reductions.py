@@ -8,11 +8,11 @@ from workbench.dialects.tensorflow.registry import op, register_families, regist
 from workbench.families import reductions
 from workbench.graph import Array
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.reductions import (
+from workbench.kernels.reductions.axes import (
     arg_max,
     arg_min,
 )
-from workbench.kernels.summation import summed
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.registry import variant

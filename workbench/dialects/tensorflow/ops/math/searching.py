@@ -12,7 +12,7 @@ from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.kernels.arrays import widened
-from workbench.kernels.sorting import search_rows, unique_in_order
+from workbench.kernels.reductions.sorting import search_rows, unique_in_order
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import SMALL, Fact
 from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown

@@ -10,7 +10,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.registry import register_variant
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.arrays import along_axis, highest, lowest, narrowed, widened
-from workbench.kernels.indexing import check_indices, take
+from workbench.kernels.layout.indexing import check_indices, take
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import non_negative, same, same_dims

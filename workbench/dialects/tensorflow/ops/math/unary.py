@@ -11,8 +11,8 @@ from workbench.families import casts, functions
 from workbench.families.elementwise import elementwise
 from workbench.graph import Array, DType
 from workbench.kernels.arrays import widened
-from workbench.kernels.elementwise import rsqrt
-from workbench.kernels.special import digamma, erfc, erfinv, lgamma, ndtri
+from workbench.kernels.elementwise.arithmetic import rsqrt
+from workbench.kernels.elementwise.special import digamma, erfc, erfinv, lgamma, ndtri
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

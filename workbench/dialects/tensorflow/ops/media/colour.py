@@ -10,7 +10,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.summation import summed
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

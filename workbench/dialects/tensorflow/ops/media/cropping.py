@@ -11,7 +11,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked, length, sc
 from workbench.dialects.tensorflow.ops.helpers.random import Seeded
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
-from workbench.kernels.philox import Stream
+from workbench.kernels.random.philox import Stream
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import one_of, scalar
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
-from workbench.kernels import pictures
+from workbench.kernels.images import pictures
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 

@@ -12,8 +12,8 @@ from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import equal, minimum
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.padding import padded
-from workbench.kernels.suppression import intersection_over_union, listed_overlap, suppress, suppress_by_class
+from workbench.kernels.images.suppression import intersection_over_union, listed_overlap, suppress, suppress_by_class
+from workbench.kernels.layout.padding import padded
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import fresh, non_negative, same_dims

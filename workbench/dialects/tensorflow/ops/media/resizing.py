@@ -13,8 +13,7 @@ from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.families.resizing import ResizeImages, height_and_width
 from workbench.graph import Array
 from workbench.kernels.arrays import narrowed
-from workbench.kernels.indexing import check_indices
-from workbench.kernels.resizing import (
+from workbench.kernels.images.resizing import (
     BOX,
     GAUSSIAN,
     KEYS_CUBIC,
@@ -31,6 +30,7 @@ from workbench.kernels.resizing import (
     linear_taps,
     nearest_taps,
 )
+from workbench.kernels.layout.indexing import check_indices
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

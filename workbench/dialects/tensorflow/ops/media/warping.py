@@ -9,7 +9,7 @@ from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array
 from workbench.graph.dim import at_least
-from workbench.kernels.warping import clamped, filled, project, reflected, wrapped
+from workbench.kernels.images.warping import clamped, filled, project, reflected, wrapped
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

@@ -10,7 +10,8 @@ from workbench.families import functions
 from workbench.families.elementwise import Elementwise, elementwise
 from workbench.families.reductions import Softmax
 from workbench.graph import Array
-from workbench.kernels.activations import (
+from workbench.kernels.arrays import narrowed, widened
+from workbench.kernels.elementwise.activations import (
     SELU_FLOOR,
     SELU_SCALE,
     log_softmax,
@@ -18,9 +19,8 @@ from workbench.kernels.activations import (
     selu,
     sigmoid,
 )
-from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.indexing import check_indices
-from workbench.kernels.summation import summed
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.registry import variant

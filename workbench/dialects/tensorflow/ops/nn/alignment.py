@@ -19,8 +19,8 @@ from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import maximum
-from workbench.kernels.alignment import beam_search, ctc_loss, edit_distance
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.text.alignment import beam_search, ctc_loss, edit_distance
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, dims_from, same, unknown

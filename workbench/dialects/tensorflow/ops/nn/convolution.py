@@ -10,13 +10,13 @@ from workbench.dialects.tensorflow.ops.helpers.spatial import Spatial
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.families import convolution
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.kernels.convolution import (
+from workbench.kernels.windows.convolution import (
     convolve_depthwise_transposed,
     convolve_transposed,
     dilate,
     filter_gradient,
 )
-from workbench.kernels.windows import Windows
+from workbench.kernels.windows.geometry import Windows
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import dims_from, same, same_dims

@@ -14,8 +14,8 @@ from workbench.dialects.tensorflow.ops.math.products import MatMul
 from workbench.dialects.tensorflow.ops.nn.convolution import Convolution
 from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.graph import Array
-from workbench.kernels.activations import elu, gelu, gelu_by_tanh, leaky_relu, relu, relu6, sigmoid
 from workbench.kernels.arrays import narrowed
+from workbench.kernels.elementwise.activations import elu, gelu, gelu_by_tanh, leaky_relu, relu, relu6, sigmoid
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
 

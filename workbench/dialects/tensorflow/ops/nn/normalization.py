@@ -8,9 +8,9 @@ from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.arrays import along_axis, narrowed, widened
-from workbench.kernels.elementwise import along_rows
-from workbench.kernels.normalization import batch_norm, channel_moments, neighbour_sums, other_axes
-from workbench.kernels.summation import summed
+from workbench.kernels.elementwise.arithmetic import along_rows
+from workbench.kernels.reductions.normalization import batch_norm, channel_moments, neighbour_sums, other_axes
+from workbench.kernels.reductions.summation import summed
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import replaced, same, same_dims

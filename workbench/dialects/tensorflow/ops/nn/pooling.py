@@ -13,8 +13,8 @@ from workbench.dialects.tensorflow.registry import op, register_variant, standal
 from workbench.families import pooling
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.arrays import lowest
-from workbench.kernels.pooling import at_maxima, average_pool_gradient, max_pool_gradient
-from workbench.kernels.windows import Windows
+from workbench.kernels.windows.geometry import Windows
+from workbench.kernels.windows.pooling import at_maxima, average_pool_gradient, max_pool_gradient
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import dims_from, divided, same_dims

@@ -10,9 +10,9 @@ import numpy as np
 from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.kernels.indexing import check_indices
-from workbench.kernels.products import product
-from workbench.kernels.recurrent import LstmState, gru_step, lstm_step
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.products.matrices import product
+from workbench.kernels.products.recurrent import LstmState, gru_step, lstm_step
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.rules import same, same_dims

@@ -21,7 +21,7 @@ from workbench.dialects.tensorflow.ops.helpers.random import (
 )
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array
-from workbench.kernels.philox import RESERVED_BLOCKS, Stream
+from workbench.kernels.random.philox import RESERVED_BLOCKS, Stream
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.values import Variable

@@ -28,8 +28,8 @@ from workbench.dialects.tensorflow.ops.helpers.random import (
 )
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.graph import Array
-from workbench.kernels.distributions import bounded_normal
-from workbench.kernels.philox import RESERVED_BLOCKS, Stream
+from workbench.kernels.random.distributions import bounded_normal
+from workbench.kernels.random.philox import RESERVED_BLOCKS, Stream
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import dims_from

@@ -17,7 +17,7 @@ from workbench.dialects.tensorflow.ops.state.variables import variable_dims
 from workbench.dialects.tensorflow.registry import register_variant
 from workbench.graph import Array, Attrs
 from workbench.kernels.arrays import narrowed, widened
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.layout.indexing import check_indices
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same_dims

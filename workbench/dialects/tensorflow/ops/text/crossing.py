@@ -14,8 +14,8 @@ from workbench.dialects.tensorflow.ops.helpers.sparse import entry_counts, spars
 from workbench.dialects.tensorflow.ops.helpers.text import mapped
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import UNKNOWN, Array, DType, Size
-from workbench.kernels.hashing import farm_fingerprint, sip_hash
-from workbench.kernels.indexing import check_indices
+from workbench.kernels.layout.indexing import check_indices
+from workbench.kernels.text.hashing import farm_fingerprint, sip_hash
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same

@@ -13,7 +13,7 @@ from workbench.dialects.tensorflow.ops.helpers.text import encoded
 from workbench.dialects.tensorflow.registry import op, standalone
 from workbench.families.reductions import reduced_dims
 from workbench.graph import Array
-from workbench.kernels.indexing import check_indices, split_by_sizes
+from workbench.kernels.layout.indexing import check_indices, split_by_sizes
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import distinct_axes

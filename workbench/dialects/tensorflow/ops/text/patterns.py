@@ -12,7 +12,7 @@ from workbench.dialects.tensorflow.ops.helpers.common import SameShape, scalar
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped
 from workbench.dialects.tensorflow.registry import op
 from workbench.graph import Array
-from workbench.kernels.patterns import compiled
+from workbench.kernels.text.patterns import compiled
 from workbench.ops.base import Category, Value
 
 _REWRITE_TOKEN = re.compile(rb"\\(?P<group>\d)|\\(?P<backslash>\\)|(?P<stray>\\)|[^\\]+")

@@ -1,0 +1,154 @@
+"""A graph and the bodies that it calls, each at its own place, and the way from a tensor back to what made it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from workbench.analysis.shapes.refiner import Refiner
+from workbench.construct.body import Body, function_body
+from workbench.graph import Array, FunctionRef, Graph, Node, split_tensor
+from workbench.ops import Fact, Op, Role
+from workbench.ops.roles import CallerOp, CallOp, LoopOp
+
+_PASSING = (Role.ENTER, Role.EXIT, Role.NEXT, Role.CONDITION, Role.SWITCH)
+
+
+class CallSite:
+    """The graph itself, or a function's body as one node calls it. A function that is called twice has two sites."""
+
+    def __init__(self, refiner: Refiner, call: Call | None = None) -> None:
+        self.refiner = refiner
+        self.graph = refiner.graph
+        self.call = call
+        self.prefix: str = "" if call is None else call.prefix
+        """What stands before a node's name in its path."""
+        self._inner: dict[tuple[str, str], CallSite] = {}
+
+    def inside(self, node: Node, function: FunctionRef) -> CallSite | None:
+        """The site of a function that a node calls; None if the refiner did not go in."""
+        refiner, op = self.refiner.calls.get(node.name, {}).get(function.name), self.refiner.bind(node)
+        if refiner is None or not isinstance(op, CallerOp):
+            return None
+        if (node.name, function.name) not in self._inner:
+            body = function_body(self.graph.context, function)
+            self._inner[node.name, function.name] = CallSite(refiner, Call(self, node, op, function, body))
+        return self._inner[node.name, function.name]
+
+    def callee(self, node: str, body: Graph) -> CallSite | None:
+        """The site at which a node runs this body, if that has been entered."""
+        return next((site for (name, _), site in self._inner.items() if name == node and site.graph is body), None)
+
+    def seen_from(self, outer: CallSite | None, node: str) -> str | None:
+        """The node of an outer site through which a node of this one is reached; None if it is not."""
+        site = self
+        while site is not outer and site.call is not None:
+            node = site.call.node.name
+            site = site.call.site
+        return node if site is outer else None
+
+    def result(self, position: int) -> Placed:
+        """What this body returns."""
+        assert self.call is not None
+        return Placed(self, self.graph.nodes[self.call.body.returns[position]].inputs[0])
+
+    @cached_property
+    def argument_positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.call.body.arguments if self.call else ())}
+
+    def passed(self, position: int) -> Placed | None:
+        """What the caller gives for an argument: in a loop, for the first iteration."""
+        assert self.call is not None
+        tensor = self.call.op.passed(self.call.node)[position]
+        return None if tensor is None else Placed(self.call.site, tensor)
+
+    def is_steady(self, position: int) -> bool:
+        """Whether an argument is what the caller gave, and not what an earlier iteration made."""
+        call = self.call
+        if call is None or not isinstance(call.op, LoopOp):
+            return True
+        following, body = call.op.carried_by(position), call.site.inside(call.node, call.op.repeated)
+        if following is None:
+            return True
+        return body is not None and body.result(following).source(within=body).argument_of(body) == position
+
+
+class Call(NamedTuple):
+    """How a site is reached: by a node of another site, through one of that node's functions."""
+
+    site: CallSite
+    node: Node
+    op: CallerOp
+    function: FunctionRef
+    body: Body
+
+    @property
+    def prefix(self) -> str:
+        path = f"{self.site.prefix}{self.node.name}/"
+        return path if isinstance(self.op, CallOp) else f"{path}{self.op.label_of(self.function)}/"
+
+
+class Placed(NamedTuple):
+    """A tensor at its site."""
+
+    site: CallSite
+    tensor: str
+
+    @property
+    def fact(self) -> Fact:
+        return self.site.refiner.fact(self.tensor)
+
+    @property
+    def value(self) -> Array | None:
+        """Its value, if that is the same in every run."""
+        fact = self.fact
+        return self.site.refiner.evaluator.value(self.tensor) if fact.constant and fact.known is None else fact.known
+
+    @property
+    def node(self) -> Node | None:
+        """The node that gives it; None if the graph lacks that, or if the tensor is fed."""
+        if self.site.call is None and self.tensor in self.site.refiner.given:
+            return None
+        return self.site.graph.nodes.get(self.tensor.rpartition(":")[0])
+
+    @property
+    def op(self) -> Op | None:
+        node = self.node
+        return None if node is None else self.site.refiner.bind(node)
+
+    @property
+    def operands(self) -> list[Placed]:
+        """The inputs of its node."""
+        node = self.node
+        return [Placed(self.site, tensor) for tensor in node.inputs] if node else []
+
+    def argument_of(self, site: CallSite) -> int | None:
+        """Which argument of that body it is, if any."""
+        return site.argument_positions.get(self.tensor.rpartition(":")[0]) if self.site is site else None
+
+    def source(self, *, within: CallSite | None = None, stored: bool = False) -> Placed:
+        """The tensor that this one merely hands on, through any calls, but not from outside the site `within`.
+
+        With `stored`, a read leads on to its variable, and an input to its default.
+        """
+        here, seen = self, set()
+        while here not in seen:
+            seen.add(here)
+            here = here._handed_on(within, stored) or here
+        return here
+
+    def _handed_on(self, within: CallSite | None, stored: bool) -> Placed | None:
+        site, node = self.site, self.node
+        if node is None:
+            return None
+        op, index = site.refiner.bind(node), split_tensor(self.tensor)[1]
+        if op.forwards and index < len(node.inputs):
+            return Placed(site, node.inputs[index])
+        if node.inputs and (op.role in _PASSING or (stored and (op.reads_variable or op.role is Role.DEFAULT))):
+            return Placed(site, node.inputs[0])
+        if op.role is Role.ARGUMENT and site is not within:
+            position = self.argument_of(site)
+            return site.passed(position) if position is not None and site.is_steady(position) else None
+        if isinstance(op, CallOp) and index < len(op.output_dtypes) and (inner := site.inside(node, op.callee)):
+            return inner.result(index)
+        return None

@@ -1,0 +1,1 @@
+"""What a model costs: its parameters, its multiply-adds and a run's memory."""

@@ -1,0 +1,1 @@
+"""What the ops of a graph demand of its input sizes."""

@@ -1,0 +1,229 @@
+"""What the ops of a graph demand of its input sizes, and whether given sizes meet that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.analysis.calls.conditions import SizeTest
+from workbench.analysis.calls.execution_order import Itinerary, Route, Stop, split_by_fork
+from workbench.analysis.requirements.indices import index_demands
+from workbench.analysis.requirements.solving import horizon, met, proved, simplified
+from workbench.analysis.requirements.wording import clauses, demand_text
+from workbench.errors import ShapeError
+from workbench.graph import UNKNOWN, Array, Dim
+from workbench.ops import Fact
+from workbench.ops.demands import Demand, Relation
+
+_FURTHEST = 1 << 21  # the largest size that is tried
+_MOST_TRIALS = 1 << 27  # sizes times demands, for one symbol
+_SAMPLES = 512  # the combinations that are tried for a demand on several symbols
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """Something that the input sizes must meet. It prints as a sentence.
+
+    `node` is the path of the node that fails otherwise, `sizes` names the sizes that it is about, and `when` lists the
+    branches that must be taken for it to count. `demands` has the formulas from which `statement` was made.
+    """
+
+    statement: str
+    node: str
+    op: str
+    sizes: tuple[str, ...]
+    when: tuple[str, ...]
+    demands: tuple[Demand, ...]
+
+    def __str__(self) -> str:
+        where = f", where {' and '.join(self.when)}" if self.when else ""
+        return f"{self.statement}, because of the {self.op} {self.node!r}{where}"
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+class _Finding(NamedTuple):
+    """A requirement, with the stop that makes it and whether any size meets it."""
+
+    requirement: Requirement
+    stop: Stop
+    can_be_met: bool
+
+
+class Requirements:
+    """Gathers the demands along an itinerary, and boils them down to a few statements about each input size.
+
+    Sizes that are left open are taken to be at least 1. A demand on a size that depends on the data is left out.
+    """
+
+    def __init__(self, itinerary: Itinerary, symbols: Iterable[str]) -> None:
+        self._itinerary = itinerary
+        self._symbols = frozenset(symbols)
+        self._failing: list[Stop] = []
+        self._open: dict[tuple[Route, Demand], Stop] = {}
+        self._allowed: dict[tuple[Route, str], Array] = {}
+        seen: set[tuple[Route, Demand | Fact]] = set()
+        for stop in itinerary.stops:
+            if stop.node.name in stop.site.refiner.problems:
+                self._failing.append(stop)
+                continue
+            for demand in _demands(stop, seen):
+                if (stop.route, demand) not in seen:
+                    seen.add((stop.route, demand))
+                    self._take(stop, demand)
+
+    def _take(self, stop: Stop, demand: Demand) -> None:
+        if not demand.symbols <= self._symbols:
+            return
+        demand = simplified(demand)
+        truth = True if UNKNOWN in demand.sizes else proved(demand)
+        if truth is False and not demand.symbols:
+            self._failing.append(stop)
+        elif not truth:
+            self._open.setdefault((stop.route, demand), stop)
+
+    @property
+    def listed(self) -> list[Requirement]:
+        return [finding.requirement for finding in self._findings]
+
+    @property
+    def verdict(self) -> bool | None:
+        """True if nothing is demanded any more, False if every run fails, and else None."""
+        failing = [*self._failing, *(finding.stop for finding in self._findings if not finding.can_be_met)]
+        if _is_unavoidable([(stop.route, None) for stop in failing]):
+            return False
+        return None if failing or self._findings else True
+
+    def fixing(self, symbol: str) -> Requirement | None:
+        """The requirement by which every run needs one particular number for a size; None if several fit."""
+        about_it = [each for each in self.listed if each.sizes == (symbol,) and not each.when]
+        allowed = self._allowed_on((), symbol)
+        return about_it[0] if about_it and allowed is not None and allowed.sum() == 1 else None
+
+    @cached_property
+    def _findings(self) -> list[_Finding]:
+        by_symbol: dict[str, list[tuple[Demand, Stop]]] = {}
+        mixed = []
+        for (_, demand), stop in self._open.items():
+            if len(demand.symbols) == 1:
+                by_symbol.setdefault(min(demand.symbols), []).append((demand, stop))
+            else:
+                mixed.append((demand, stop))
+        found = [finding for name in sorted(by_symbol) for finding in self._about_one(name, by_symbol[name])]
+        found += [self._as_it_stands(demand, stop) for demand, stop in mixed if not self._is_implied(demand, stop)]
+        return sorted(found, key=lambda finding: len(finding.stop.route))
+
+    def _about_one(self, name: str, demands: list[tuple[Demand, Stop]]) -> Iterator[_Finding]:
+        """Tries each size against the demands on one symbol, first those of every run and then those of branches."""
+        reach = min(_FURTHEST, _MOST_TRIALS // len(demands))
+        by_route: dict[Route, list[tuple[Demand, Stop]]] = {}
+        for demand, stop in demands:
+            if horizon(demand) > reach:
+                yield self._as_it_stands(demand, stop)
+            else:
+                by_route.setdefault(stop.route, []).append((demand, stop))
+        tests = {route: self._tests(route, name, reach) for route in by_route}
+        tried = [demand for route, group in by_route.items() for demand, _ in (*group, *tests[route])]
+        furthest = max(map(horizon, tried), default=0)
+        sizes = np.arange(1, furthest + 1)
+        for route in sorted(by_route, key=len):
+            before = self._allowed_on(route, name)
+            allowed = before = np.ones(furthest, bool) if before is None else before
+            elsewhere = np.zeros(furthest, bool)
+            for test in tests[route]:
+                elsewhere |= met(test.demand, {name: sizes}) != test.wanted
+            steps = []
+            for demand, stop in by_route[route]:
+                narrower = allowed & (met(demand, {name: sizes}) | elsewhere)
+                if not np.array_equal(narrower, allowed):
+                    allowed = narrower
+                    steps.append((demand, stop, allowed))
+            self._allowed[route, name] = allowed
+            if steps:
+                yield from self._worded(name, before, steps)
+
+    def _tests(self, route: Route, name: str, reach: int) -> list[SizeTest]:
+        """The tests of one symbol that decide whether a route is taken."""
+        tests = filter(None, map(self._itinerary.size_tests.get, route))
+        return [test for test in tests if test.demand.symbols == {name} and horizon(test.demand) <= reach]
+
+    def _allowed_on(self, route: Route, name: str) -> Array | None:
+        """For each size from 1 on, whether it meets what is known to be demanded along a route."""
+        known = (self._allowed.get((route[:depth], name)) for depth in reversed(range(len(route) + 1)))
+        return next((allowed for allowed in known if allowed is not None), None)
+
+    def _worded(self, name: str, before: Array, steps: list[tuple[Demand, Stop, Array]]) -> Iterator[_Finding]:
+        """A finding for each new clause, laid at the first node after which it holds."""
+        final = steps[-1][2]
+        worded = clauses(name, final)
+        if worded is None:
+            yield from (self._as_it_stands(demand, stop) for demand, stop, _ in steps)
+            return
+        for clause in worded:
+            if (before & ~clause.allowed).any():
+                last = next(i for i, (_, _, allowed) in enumerate(steps) if not (allowed & ~clause.allowed).any())
+                demands = tuple(demand for demand, _, _ in steps[: last + 1])
+                yield self._finding(clause.text, steps[last][1], demands, bool(final.any()))
+
+    def _is_implied(self, demand: Demand, stop: Stop) -> bool:
+        """Whether a demand on several sizes holds for a wide sample of those that are allowed one by one."""
+        draws, samples = np.random.default_rng(0), {}
+        for name in sorted(demand.symbols):
+            sizes = np.exp(draws.uniform(0, np.log(min(horizon(demand), 2.0**60)), _SAMPLES)).astype(np.int64)
+            allowed = self._allowed_on(stop.route, name)
+            if allowed is not None and allowed.any() and not allowed.all():
+                choices = np.flatnonzero(allowed) + 1
+                sizes = choices[np.minimum(np.searchsorted(choices, sizes), len(choices) - 1)]
+            samples[name] = sizes
+        return bool(met(demand, samples).all())
+
+    def _as_it_stands(self, demand: Demand, stop: Stop) -> _Finding:
+        return self._finding(demand_text(demand), stop, (demand,), proved(demand) is not False)
+
+    def _finding(self, statement: str, stop: Stop, demands: tuple[Demand, ...], can_be_met: bool) -> _Finding:
+        when = tuple(self._itinerary.descriptions[fork] for fork in stop.route)
+        sizes = tuple(sorted(demands[-1].symbols))
+        return _Finding(Requirement(statement, stop.path, stop.node.op, sizes, when, demands), stop, can_be_met)
+
+
+def _demands(stop: Stop, seen: set[tuple[Route, Demand | Fact]]) -> Iterator[Demand]:
+    """What the node's rule noted, what its indices need, and that no size of a new shape is negative."""
+    yield from stop.site.refiner.required.get(stop.node.name, ())
+    yield from index_demands(stop)
+    for fact in stop.outputs if stop.op.role is None else ():
+        if (stop.route, fact) not in seen:
+            seen.add((stop.route, fact))
+            yield from (Demand(Relation.AT_LEAST, size, 0) for size in fact.dims or () if isinstance(size, Dim))
+
+
+def _is_unavoidable(failures: list[tuple[Route, None]]) -> bool:
+    everywhere, choices = split_by_fork(failures)
+    return bool(everywhere) or any(all(map(_is_unavoidable, ways)) for ways in choices)
+
+
+def index_errors(itinerary: Itinerary) -> Iterator[ShapeError]:
+    """The nodes whose indices lie outside their axis, whatever the open sizes are. One in a call is laid at that."""
+    for stop in itinerary.stops:
+        for demand in index_demands(stop):
+            if (
+                not any(isinstance(size, Dim) and size.has_unknowns for size in demand.sizes)
+                and proved(demand) is False
+            ):
+                yield _index_error(stop)
+                break
+
+
+def _index_error(stop: Stop) -> ShapeError:
+    too_high, too_low = index_demands(stop)
+    index = too_high.right - 1 if proved(too_high) is False else -too_low.right
+    site, outermost = stop.site, stop.node
+    while site.call is not None:
+        outermost = site.call.node
+        site = site.call.site
+    cause = f"its indices reach {index}, but the axis that they pick from has the size {too_high.left}"
+    return ShapeError(f"The {stop.node.op} node {stop.path!r} cannot run: {cause}.", outermost.name)

@@ -1,0 +1,1 @@
+"""The shape refiner: a fact for every tensor, and the reason for each size that stays unknown."""

@@ -1,0 +1,286 @@
+"""One graph's run, as the tensors that it computed and what each was made from.
+
+Calls and branches are followed inside, and loops through their first iteration. A tensor that is only handed on is
+the one that it came from.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import networkx as nx
+import numpy as np
+
+from workbench.comparison.draws import Draws, is_draw
+from workbench.comparison.sketch import Sketch, sketch_of
+from workbench.construct.paths import Hop
+from workbench.execution import Place, Task
+from workbench.execution.program import describe
+from workbench.graph import Graph
+from workbench.ops import Op, Role, Value
+from workbench.ops.roles import BranchOp, CallerOp, LoopOp
+from workbench.ops.values import DEAD, Variable
+from workbench.runtime.trials import Rerunner
+
+FlowArguments: TypeAlias = tuple[Graph, Sequence[str], Mapping[str, Any], Collection[str], Draws]
+
+_NEAR = 8  # nodes
+
+
+@dataclass(eq=False, slots=True)
+class Computed:
+    """One tensor of a run. It `varies` with the feeds' values, or else is a weight, a size, or made of those."""
+
+    number: int
+    name: str
+    op_name: str
+    op: Op
+    port: int
+    parents: tuple[Computed, ...]
+    varies: bool
+    type: str
+    nbytes: int
+    depth: int
+    sketch: Sketch | None = None
+    is_move: bool = False  # it has just the elements of its one source, in another shape or order
+    is_random: bool = False
+    repeats_a_draw: bool = False
+
+    @property
+    def sources(self) -> list[Computed]:
+        """The parents that vary."""
+        return [parent for parent in self.parents if parent.varies]
+
+
+class Flow:
+    """Runs a graph as written, once to record its `tensors`, and again whenever some of their values are wanted.
+
+    `pinned` names the feeds that count as constants.
+    """
+
+    def __init__(
+        self, graph: Graph, fetches: Sequence[str], feeds: Mapping[str, Any], pinned: Collection[str], draws: Draws
+    ) -> None:
+        self.graph = graph
+        self._fetches, self._feeds, self._pinned, self._draws = fetches, feeds, pinned, draws
+        self.runner = Rerunner(graph, fetches)
+        self.tensors: list[Computed] = []
+        self.inputs: dict[str, Computed] = {}
+        self.outputs: list[Computed] = []
+        self.results = self._run(self._record, {})
+        self.structure: nx.DiGraph[Computed] = nx.DiGraph()
+        self.structure.add_nodes_from(self.tensors)
+        self.structure.add_edges_from((parent, tensor) for tensor in self.tensors for parent in tensor.parents)
+
+    @property
+    def arguments(self) -> FlowArguments:
+        """What makes this flow again."""
+        return self.graph, self._fetches, self._feeds, self._pinned, self._draws
+
+    def _record(self, tensor: Computed, value: Value) -> None:
+        tensor.sketch = sketch_of(value) if tensor.varies else None
+        if (tensor.op.view or tensor.op.moves) and tensor.sketch and len(tensor.sources) == 1:
+            before = tensor.sources[0].sketch
+            tensor.is_move = before is not None and before.has_same_elements(tensor.sketch)
+        self.tensors.append(tensor)
+
+    def _run(self, see: Callable[[Computed, Value], None], replaced: Mapping[int, Value]) -> list[Value]:
+        plan = self.runner.plan(self._feeds)
+        nodes = dict(zip(self._feeds, plan.arguments, strict=True))
+        follower = _Follower({nodes[name] for name in self._pinned}, self._draws, see, replaced)
+        self._draws.begin_run()
+        results = plan.run(list(self._feeds.values()), follower)
+        if not self.outputs:
+            known = follower.scopes[0].tensors
+            self.inputs = {name: known["", f"{node}:0"] for name, node in nodes.items() if ("", f"{node}:0") in known}
+            self.outputs = [known["", tensor] for tensor in plan.results]
+        return results
+
+    def replay(
+        self,
+        wanted: Iterable[Computed],
+        see: Callable[[Computed, Value], None],
+        replaced: Mapping[Computed, Value] | None = None,
+    ) -> None:
+        """Runs again as far as is needed to show each of these tensors with its value. Those `replaced` get others."""
+        waiting = {tensor.number for tensor in wanted}
+
+        def show(tensor: Computed, value: Value) -> None:
+            if tensor.number in waiting:
+                waiting.remove(tensor.number)
+                see(self.tensors[tensor.number], value)
+            if not waiting:
+                raise _SeenAll
+
+        with suppress(_SeenAll):
+            self._run(show, {tensor.number: value for tensor, value in (replaced or {}).items()})
+
+    def values(
+        self, wanted: Iterable[Computed], replaced: Mapping[Computed, Value] | None = None
+    ) -> dict[Computed, Value]:
+        found: dict[Computed, Value] = {}
+        self.replay(wanted, found.__setitem__, replaced)
+        return found
+
+    def before(self, tensor: Computed, ends: Callable[[Computed], bool], *, near: bool = False) -> list[Computed]:
+        """A tensor and the varying ones that it is made from, nearest first. The walk stops at `ends`."""
+
+        def onward(each: Computed) -> Iterable[Computed]:
+            return () if each is not tensor and ends(each) else each.sources
+
+        return self.walk(tensor, onward, near=near)
+
+    def walk(
+        self, start: Computed, onward: Callable[[Computed], Iterable[Computed]], *, near: bool = False
+    ) -> list[Computed]:
+        """All that is reached from a tensor, itself first. `near` takes only a few steps."""
+        edges = nx.generic_bfs_edges(self.structure, start, lambda each: iter(onward(each)), _NEAR if near else None)
+        return [start, *(reached for _, reached in edges)]
+
+
+class _SeenAll(BaseException):
+    """Unwinds a run that has nothing more to show."""
+
+
+@dataclass
+class _Scope:
+    """The top level, or one call that is under way. A dead tensor stands for the predicate that made it so."""
+
+    caller: Task | None = None
+    path: str = ""
+    passed: Sequence[tuple[Value, Computed]] = ()
+    tensors: dict[tuple[str, str], Computed] = field(default_factory=dict)  # by function and name
+    returned: list[tuple[Value, Computed]] = field(default_factory=list)
+    carried: defaultdict[tuple[str, ...], list[Computed]] = field(default_factory=lambda: defaultdict(list))
+    last_predicate: Computed | None = None
+
+    def prefix(self, function: str) -> str:
+        """What goes before the name of a tensor in this call."""
+        if self.caller is None or not isinstance(self.caller.op, CallerOp):
+            return ""
+        name, op = self.caller.node.name, self.caller.op
+        label = next(Hop(name, op, each).label for each in op.functions if each.name == function)
+        return "/".join(filter(None, [name, label])) + "/"
+
+
+def _function_of(place: Place) -> str:
+    return place.functions[-1] if place.functions else ""
+
+
+def _same_object(value: Value, known: Iterable[tuple[Value, Computed]]) -> Computed | None:
+    return next((tensor for other, tensor in known if other is value), None)
+
+
+class _Follower:
+    """The observer that makes a `Computed` of each new tensor, and shows it to `see` with its value."""
+
+    def __init__(
+        self,
+        pinned: Collection[str],
+        draws: Draws,
+        see: Callable[[Computed, Value], None],
+        replaced: Mapping[int, Value],
+    ) -> None:
+        self.pinned = pinned
+        self.draws = draws
+        self.see = see
+        self.replaced = replaced  # by the tensor's number
+        self.scopes = [_Scope()]
+        self.count = 0
+
+    def skip(self, task: Task, place: Place) -> None:
+        scope, function = self.scopes[-1], _function_of(place)
+        if scope.last_predicate is not None and not any(place.iteration):
+            for name in task.outputs:
+                scope.tensors[function, name] = scope.last_predicate
+
+    def visit(
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        if any(place.iteration[:-1] if task.role is Role.EXIT else place.iteration):
+            return self._computed(task, inputs, place, compute)[0]
+        scope, function = self.scopes[-1], _function_of(place)
+        named = zip(inputs, task.inputs, strict=False)
+        given = [(value, scope.tensors[function, name]) for value, name in named if (function, name) in scope.tensors]
+        inner = _Scope(task, scope.path + scope.prefix(function), given) if task.role is Role.CALL else None
+        if inner:
+            self.scopes.append(inner)
+        outputs, is_repeated = self._computed(task, inputs, place, compute)
+        if inner:
+            self.scopes.pop()
+        if task.role is Role.RETURN:
+            scope.returned += given
+        elif task.role is Role.NEXT:
+            scope.carried[place.frame] += [tensor for _, tensor in given]
+        elif task.role is Role.SWITCH:
+            scope.last_predicate = given[-1][1]
+        is_random, outputs = is_draw(task.op, inputs, outputs), list(outputs)
+        for port, (name, value) in enumerate(zip(task.outputs, outputs, strict=False)):
+            known, parents = self._lineage(task, place, value, given, inner)
+            if known is None:
+                known = self._new(task, place, port, value, parents)
+                known.is_random, known.repeats_a_draw = is_random, is_repeated
+                known.varies |= is_random
+                self.see(known, _contents(value))
+                if known.number in self.replaced:
+                    outputs[port] = np.array(self.replaced[known.number], value.dtype)
+            scope.tensors[function, name] = known
+        return outputs
+
+    def _computed(
+        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+    ) -> tuple[Sequence[Value], bool]:
+        outputs = compute()
+        return (
+            self.draws.shared(task, place, inputs, outputs) if is_draw(task.op, inputs, outputs) else (outputs, False)
+        )
+
+    def _lineage(
+        self, task: Task, place: Place, value: Value, given: Sequence[tuple[Value, Computed]], inner: _Scope | None
+    ) -> tuple[Computed | None, list[Computed]]:
+        """The known tensor that a result is, or else the parents of a new one."""
+        scope, parents = self.scopes[-1], [tensor for _, tensor in given]
+        if value is DEAD:
+            return scope.last_predicate, []
+        if task.role is Role.ARGUMENT:
+            return _same_object(value, scope.passed), [tensor for _, tensor in scope.passed]
+        if task.role is Role.EXIT:
+            return None, [*scope.carried[place.frame], *parents]
+        if task.role is Role.MERGE and len(parents) > 1:
+            return None, parents
+        if inner is None:
+            return _same_object(value, given), [] if task.op.reads_shapes else parents
+        result = _same_object(value, inner.returned)
+        if isinstance(task.op, LoopOp) or result is None:
+            return _same_object(value, given), [*(tensor for _, tensor in inner.returned), *parents]
+        if isinstance(task.op, BranchOp):
+            return None, [result, parents[0]]
+        return result, []
+
+    def _new(self, task: Task, place: Place, port: int, value: Value, parents: Sequence[Computed]) -> Computed:
+        scope, tensor = self.scopes[-1], task.outputs[port]
+        name = scope.path + scope.prefix(_function_of(place)) + task.op.context.value_names.get(tensor, tensor)
+        is_feed = task.is_source and not place.stack and task.node.name not in self.pinned
+        depths = [parent.depth + 1 for parent in parents if parent.varies]
+        value = _contents(value)
+        self.count += 1
+        return Computed(
+            number=self.count - 1,
+            name=name,
+            op_name=task.node.op,
+            op=task.op,
+            port=port,
+            parents=tuple(parents),
+            varies=is_feed or bool(depths),
+            type=describe(value),
+            nbytes=getattr(value, "nbytes", 0),
+            depth=max(depths, default=0),
+        )
+
+
+def _contents(value: Value) -> Value:
+    return value.value if isinstance(value, Variable) else value

@@ -1,0 +1,1 @@
+"""Moving elements: by index, and into borders."""

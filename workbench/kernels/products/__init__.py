@@ -1,0 +1,1 @@
+"""Products of matrices, and the layers that are made of them."""

@@ -1,0 +1,1 @@
+"""Integers and codes that stand for real numbers."""

@@ -1,0 +1,1 @@
+"""Random bits, and samples from them."""

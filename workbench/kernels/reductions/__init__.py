@@ -1,0 +1,1 @@
+"""Work along axes: sums, extremes, sorting and normalization."""

@@ -1,0 +1,1 @@
+"""Work on strings, keys and sequences of labels."""
