@@ -15,7 +15,8 @@ import threadpoolctl
 import workbench as wb
 from tests.dialects.onnx.oracle import one_node, runtime
 from workbench import op
-from workbench.execution.kernel_pools import RunCrew
+from workbench.execution import kernel_pools
+from workbench.execution.kernel_pools import RunPool
 from workbench.kernels import threads
 from workbench.kernels.products.matrices import product
 
@@ -44,9 +45,9 @@ def eager(monkeypatch):
 
 
 @contextmanager
-def crew_of(pool):
-    with RunCrew(pool) as crew:
-        crew.engage()
+def kernel_pool_of(pool):
+    with RunPool(pool) as kernel_pool:
+        kernel_pool.engage()
         yield
 
 
@@ -68,7 +69,7 @@ def test_blocks_cover_an_array_once(eager, seed):
     random = np.random.default_rng(seed)
     shape = tuple(random.integers(1, 9, random.integers(1, 5)).tolist())
     visits = np.zeros(shape, int)
-    with crew_of(wb.ThreadPool(int(random.integers(1, 6)))):
+    with kernel_pool_of(wb.ThreadPool(int(random.integers(1, 6)))):
         for index in threads.blocks(shape, 10**6, int(random.integers(1, 100))):
             visits[index] += 1
     assert (visits == 1).all()
@@ -80,7 +81,7 @@ def test_blocks_cover_an_array_once(eager, seed):
 )
 def test_products(eager, left, right):
     a, b = normal(*left), normal(*right)
-    with crew_of(wb.ThreadPool(3)):
+    with kernel_pool_of(wb.ThreadPool(3)):
         np.testing.assert_allclose(product(a, b), a @ b, 1e-5, 1e-5)
 
 
@@ -166,7 +167,7 @@ def test_a_failure_on_another_thread_reaches_the_caller(eager):
             raise ValueError("in the second piece")
         has_begun.wait(60)
 
-    with crew_of(wb.ThreadPool(2)), pytest.raises(ValueError, match="second piece"):
+    with kernel_pool_of(wb.ThreadPool(2)), pytest.raises(ValueError, match="second piece"):
         threads.share(work, [0, 1], 10**9)
 
 
@@ -228,8 +229,8 @@ def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
         before = blas_threads()
         sys.settrace(interrupting)
         try:
-            with contextlib.suppress(KeyboardInterrupt), kernel_pools.RunCrew(wb.ThreadPool(2)) as crew:
-                crew.engage()
+            with contextlib.suppress(KeyboardInterrupt), kernel_pools.RunPool(wb.ThreadPool(2)) as kernel_pool:
+                kernel_pool.engage()
         finally:
             sys.settrace(None)
         assert blas_threads() == before
@@ -241,6 +242,6 @@ def test_the_environment_limits_the_threads_if_blas_is_unknown(setting, threads,
     monkeypatch.setattr(kernel_pools, "default_pool", lambda: pool)
     monkeypatch.setattr(kernel_pools._BLAS, "_libraries", [], raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
-    with kernel_pools.RunCrew(pool) as crew:
-        crew.engage()
-    assert crew.threads == threads
+    with kernel_pools.RunPool(pool) as kernel_pool:
+        kernel_pool.engage()
+    assert kernel_pool.threads == threads

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from workbench.comparison.measuring import error_between, is_array
-from workbench.execution import Place, Task
+from workbench.execution import CallStack, Task
 from workbench.execution.program import describe
 from workbench.graph.attributes import attr_key
 from workbench.ops import Op, Value, dialect_of
@@ -37,13 +37,13 @@ class Draws:
         self._taken.clear()
 
     def shared(
-        self, task: Task, place: Place, inputs: Sequence[Value], outputs: Sequence[Value]
+        self, task: Task, call_stack: CallStack, inputs: Sequence[Value], outputs: Sequence[Value]
     ) -> tuple[Sequence[Value], bool]:
         """The outputs to go on with, and whether they are those of an earlier run."""
         inert = dialect_of(task.op.context).inert_attributes
         attrs = attr_key({name: value for name, value in task.op.attrs.items() if name not in inert})
-        earlier = self._by_kind[task.node.op, attrs, place.iteration, tuple(map(describe, outputs))]
-        own = _Draw("/".join([*place.stack, task.node.name]), outputs, () if task.op.reads_shapes else inputs)
+        earlier = self._by_kind[task.node.op, attrs, call_stack.iteration, tuple(map(describe, outputs))]
+        own = _Draw("/".join([*call_stack.callers, task.node.name]), outputs, () if task.op.reads_shapes else inputs)
         free = [draw for draw in earlier if id(draw) not in self._taken and _has_same_inputs(draw, own)]
         chosen = min(free, key=lambda draw: draw.node != own.node, default=own)
         if chosen is own:

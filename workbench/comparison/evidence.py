@@ -15,7 +15,7 @@ from workbench.comparison.draws import Draws, is_draw
 from workbench.comparison.measuring import between_outputs, error_between, is_array, is_handle, is_inexact
 from workbench.comparison.steadiness import rounding_error
 from workbench.errors import ExecutionError, ShapeError
-from workbench.execution import Observer, Place, Task
+from workbench.execution import CallStack, Observer, Task
 from workbench.feeds.made_up import FIRST_TRIES, FeedMaker, MadeUp, Recipe
 from workbench.feeds.sharing import Feeder, SharedFeeds
 from workbench.feeds.values import Spread
@@ -63,12 +63,14 @@ class _Follower:
         draws.begin_run()
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        outputs = compute() if self._limits is None else self._limits.visit(task, inputs, place, compute)
-        return self._draws.shared(task, place, inputs, outputs)[0] if is_draw(task.op, inputs, outputs) else outputs
+        outputs = compute() if self._limits is None else self._limits.visit(task, inputs, call_stack, compute)
+        return (
+            self._draws.shared(task, call_stack, inputs, outputs)[0] if is_draw(task.op, inputs, outputs) else outputs
+        )
 
-    def skip(self, task: Task, place: Place) -> None:
+    def skip(self, task: Task, call_stack: CallStack) -> None:
         pass
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from workbench.comparison.draws import Draws, is_draw
 from workbench.comparison.sketch import Sketch, sketch_of
 from workbench.construct.paths import Hop
-from workbench.execution import Place, Task
+from workbench.execution import CallStack, Task
 from workbench.execution.program import describe
 from workbench.graph import Graph
 from workbench.ops import Op, Role, Value
@@ -167,8 +167,8 @@ class _Scope:
         return "/".join(filter(None, [name, label])) + "/"
 
 
-def _function_of(place: Place) -> str:
-    return place.functions[-1] if place.functions else ""
+def _function_of(call_stack: CallStack) -> str:
+    return call_stack.functions[-1] if call_stack.functions else ""
 
 
 def _same_object(value: Value, known: Iterable[tuple[Value, Computed]]) -> Computed | None:
@@ -192,37 +192,37 @@ class _Follower:
         self.scopes = [_Scope()]
         self.count = 0
 
-    def skip(self, task: Task, place: Place) -> None:
-        scope, function = self.scopes[-1], _function_of(place)
-        if scope.last_predicate is not None and not any(place.iteration):
+    def skip(self, task: Task, call_stack: CallStack) -> None:
+        scope, function = self.scopes[-1], _function_of(call_stack)
+        if scope.last_predicate is not None and not any(call_stack.iteration):
             for name in task.outputs:
                 scope.tensors[function, name] = scope.last_predicate
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        if any(place.iteration[:-1] if task.role is Role.EXIT else place.iteration):
-            return self._computed(task, inputs, place, compute)[0]
-        scope, function = self.scopes[-1], _function_of(place)
+        if any(call_stack.iteration[:-1] if task.role is Role.EXIT else call_stack.iteration):
+            return self._computed(task, inputs, call_stack, compute)[0]
+        scope, function = self.scopes[-1], _function_of(call_stack)
         named = zip(inputs, task.inputs, strict=False)
         given = [(value, scope.tensors[function, name]) for value, name in named if (function, name) in scope.tensors]
         inner = _Scope(task, scope.path + scope.prefix(function), given) if task.role is Role.CALL else None
         if inner:
             self.scopes.append(inner)
-        outputs, is_repeated = self._computed(task, inputs, place, compute)
+        outputs, is_repeated = self._computed(task, inputs, call_stack, compute)
         if inner:
             self.scopes.pop()
         if task.role is Role.RETURN:
             scope.returned += given
         elif task.role is Role.NEXT:
-            scope.carried[place.frame] += [tensor for _, tensor in given]
+            scope.carried[call_stack.frame] += [tensor for _, tensor in given]
         elif task.role is Role.SWITCH:
             scope.last_predicate = given[-1][1]
         is_random, outputs = is_draw(task.op, inputs, outputs), list(outputs)
         for port, (name, value) in enumerate(zip(task.outputs, outputs, strict=False)):
-            known, parents = self._lineage(task, place, value, given, inner)
+            known, parents = self._lineage(task, call_stack, value, given, inner)
             if known is None:
-                known = self._new(task, place, port, value, parents)
+                known = self._new(task, call_stack, port, value, parents)
                 known.is_random, known.repeats_a_draw = is_random, is_repeated
                 known.varies |= is_random
                 self.see(known, _contents(value))
@@ -232,15 +232,22 @@ class _Follower:
         return outputs
 
     def _computed(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> tuple[Sequence[Value], bool]:
         outputs = compute()
         return (
-            self.draws.shared(task, place, inputs, outputs) if is_draw(task.op, inputs, outputs) else (outputs, False)
+            self.draws.shared(task, call_stack, inputs, outputs)
+            if is_draw(task.op, inputs, outputs)
+            else (outputs, False)
         )
 
     def _lineage(
-        self, task: Task, place: Place, value: Value, given: Sequence[tuple[Value, Computed]], inner: _Scope | None
+        self,
+        task: Task,
+        call_stack: CallStack,
+        value: Value,
+        given: Sequence[tuple[Value, Computed]],
+        inner: _Scope | None,
     ) -> tuple[Computed | None, list[Computed]]:
         """The known tensor that a result is, or else the parents of a new one."""
         scope, parents = self.scopes[-1], [tensor for _, tensor in given]
@@ -249,7 +256,7 @@ class _Follower:
         if task.role is Role.ARGUMENT:
             return _same_object(value, scope.passed), [tensor for _, tensor in scope.passed]
         if task.role is Role.EXIT:
-            return None, [*scope.carried[place.frame], *parents]
+            return None, [*scope.carried[call_stack.frame], *parents]
         if task.role is Role.MERGE and len(parents) > 1:
             return None, parents
         if inner is None:
@@ -261,10 +268,10 @@ class _Follower:
             return None, [result, parents[0]]
         return result, []
 
-    def _new(self, task: Task, place: Place, port: int, value: Value, parents: Sequence[Computed]) -> Computed:
+    def _new(self, task: Task, call_stack: CallStack, port: int, value: Value, parents: Sequence[Computed]) -> Computed:
         scope, tensor = self.scopes[-1], task.outputs[port]
-        name = scope.path + scope.prefix(_function_of(place)) + task.op.context.value_names.get(tensor, tensor)
-        is_feed = task.is_source and not place.stack and task.node.name not in self.pinned
+        name = scope.path + scope.prefix(_function_of(call_stack)) + task.op.context.value_names.get(tensor, tensor)
+        is_feed = task.is_source and not call_stack.callers and task.node.name not in self.pinned
         depths = [parent.depth + 1 for parent in parents if parent.varies]
         value = _contents(value)
         self.count += 1

@@ -96,27 +96,27 @@ class Rendezvous:
         return self._sent[key].popleft()
 
 
-class Place(NamedTuple):
+class CallStack(NamedTuple):
     """Where a node runs: the calls that led to it, the loops around it, and their iterations, outermost first."""
 
-    stack: tuple[str, ...] = ()
+    callers: tuple[str, ...] = ()
     frame: tuple[str, ...] = ()
     iteration: tuple[int, ...] = ()
-    functions: tuple[str, ...] = ()  # the function that each call in `stack` ran; a loop or a branch has several
+    functions: tuple[str, ...] = ()  # the function that each of the `callers` ran; a loop or a branch has several
 
-    def inside(self, frame: str, iteration: int) -> Place:
-        return Place(self.stack, (*self.frame, frame), (*self.iteration, iteration), self.functions)
+    def inside(self, frame: str, iteration: int) -> CallStack:
+        return CallStack(self.callers, (*self.frame, frame), (*self.iteration, iteration), self.functions)
 
 
 class Observer(Protocol):
     """Sees every node of a run. Both executors report the same things, from any thread."""
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         """Runs a node by calling `compute`, and returns what that gave."""
 
-    def skip(self, task: Task, place: Place) -> None:
+    def skip(self, task: Task, call_stack: CallStack) -> None:
         """A node is dead."""
 
 
@@ -139,16 +139,16 @@ class CallContext:
     Only an observed run keeps count of its iterations here; a plain one works them out if it fails.
     """
 
-    __slots__ = ("owner", "place", "run")
+    __slots__ = ("call_stack", "owner", "run")
 
-    def __init__(self, run: Run, place: Place | None = None, owner: Owner = THE_GRAPH) -> None:
+    def __init__(self, run: Run, call_stack: CallStack | None = None, owner: Owner = THE_GRAPH) -> None:
         self.run = run
-        self.place = place or Place()
+        self.call_stack = call_stack or CallStack()
         self.owner = owner
 
     def in_iteration(self, frame: str, iteration: int) -> CallContext:
         """The same context, seen from one iteration of a loop."""
-        return CallContext(self.run, self.place.inside(frame, iteration), self.owner)
+        return CallContext(self.run, self.call_stack.inside(frame, iteration), self.owner)
 
     @property
     def in_function(self) -> bool:
@@ -175,15 +175,15 @@ class CallContext:
     def function(
         self, function: FunctionRef, caller: Node, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
     ) -> Callable[..., Sequence[Value]]:
-        if len(self.place.stack) >= MOST_NESTED_CALLS:
+        if len(self.call_stack.callers) >= MOST_NESTED_CALLS:
             raise ValueError(
                 f"calls are nested more than {MOST_NESTED_CALLS} deep. "
                 f"Check that the recursion of {function.name!r} has a case that ends it"
             )
         execute, run = self.run.functions(function).run, self.run
-        stack, frame, iteration, functions = self.place
-        place = Place((*stack, caller.name), frame, iteration, (*functions, function.name))
-        inner = CallContext(run, place, self.owner.inside(caller.name, function, sharing))
+        callers, frame, iteration, functions = self.call_stack
+        call_stack = CallStack((*callers, caller.name), frame, iteration, (*functions, function.name))
+        inner = CallContext(run, call_stack, self.owner.inside(caller.name, function, sharing))
         calls = 0
 
         def call(*arguments: Value) -> Sequence[Value]:

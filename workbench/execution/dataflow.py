@@ -146,7 +146,7 @@ class _Flow:
             inputs = [self.arguments[task.node.name]]
         if is_dead(task, inputs, after_dead):
             if self.run_state.observer:
-                self.run_state.observer.skip(task, at.context.place)
+                self.run_state.observer.skip(task, at.context.call_stack)
             self._complete(task, at, [DEAD] * len(task.outputs), dead=True)
             return
         work = partial(self._work, task, at, inputs)

@@ -77,7 +77,7 @@ class _Walk:
         dead = self.branches and is_dead(task, inputs, not self.dead.isdisjoint(task.node.control_inputs))
         self.branches |= task.role is Role.SWITCH
         if dead and context.run.observer:
-            context.run.observer.skip(task, context.place)
+            context.run.observer.skip(task, context.call_stack)
         outputs = [DEAD] * len(task.outputs) if dead else task.execute(inputs, context)
         if task.role in _LEAVING:
             if not dead:

@@ -9,18 +9,18 @@ from typing import Any
 from weakref import WeakSet
 
 from workbench.execution.pools import ThreadPool, Work, default_pool
-from workbench.kernels.threads import CREW
+from workbench.kernels.threads import KERNEL_POOL
 
 
 class _Blas:
-    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any crew is engaged.
+    """BLAS's number of threads belongs to the whole process. It is 1 for as long as any pool is engaged.
 
     Ctrl-C may cut either method short at any point. So both may be repeated, and the next release finishes the job.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders: WeakSet[RunCrew] = WeakSet()
+        self._holders: WeakSet[RunPool] = WeakSet()
         self._own_threads: list[int] | None = None  # unless BLAS has them now
 
     @cached_property
@@ -29,7 +29,7 @@ class _Blas:
 
         return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
-    def hold(self, crew: RunCrew) -> int | None:
+    def hold(self, kernel_pool: RunPool) -> int | None:
         """Gives the number of threads that the user allows BLAS, if that is known."""
         with self._lock:
             if self._own_threads is None:
@@ -37,12 +37,12 @@ class _Blas:
             if not self._holders:
                 for library in self._libraries:
                     library.set_num_threads(1)
-            self._holders.add(crew)
+            self._holders.add(kernel_pool)
             return min(self._own_threads, default=None)
 
-    def release(self, crew: RunCrew) -> None:
+    def release(self, kernel_pool: RunPool) -> None:
         with self._lock:
-            self._holders.discard(crew)
+            self._holders.discard(kernel_pool)
             if not self._holders:
                 self._restore()
 
@@ -70,8 +70,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_BLAS.after_fork)
 
 
-class RunCrew:
-    """The `Crew` of the run in a `with` block. From the default pool it takes no more threads than BLAS may have."""
+class RunPool:
+    """The `KernelPool` of the run in a `with` block. Of the default pool it takes as many threads as BLAS may have."""
 
     __slots__ = ("__weakref__", "_is_engaged", "_pool", "_token", "threads")
 
@@ -80,13 +80,13 @@ class RunCrew:
         self._pool = pool
         self._is_engaged = False
 
-    def __enter__(self) -> RunCrew:
-        self._token = CREW.set(self)
+    def __enter__(self) -> RunPool:
+        self._token = KERNEL_POOL.set(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
-            CREW.reset(self._token)
+            KERNEL_POOL.reset(self._token)
             if self._is_engaged:
                 _BLAS.release(self)
         except KeyboardInterrupt:

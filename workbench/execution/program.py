@@ -73,7 +73,7 @@ class Task:
         if self.shares:
             return self._execute_sharing(observer, inputs, context)
         shown = () if self.is_source else inputs
-        return observer.visit(self, shown, context.place, partial(self._compute, inputs, context))
+        return observer.visit(self, shown, context.call_stack, partial(self._compute, inputs, context))
 
     def _execute_sharing(self, observer: Observer, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:
         """An observer sees what shared memory holds at the moment, while the run goes on with the memory itself."""
@@ -83,7 +83,7 @@ class Task:
             outputs.extend(self._compute(inputs, context))
             return _as_they_are_now(outputs)
 
-        seen = observer.visit(self, _as_they_are_now(inputs), context.place, compute)
+        seen = observer.visit(self, _as_they_are_now(inputs), context.call_stack, compute)
         return [own if isinstance(own, SharedMemory) else value for own, value in zip(outputs, seen, strict=True)]
 
     def _compute(self, inputs: Sequence[Value], context: CallContext) -> Sequence[Value]:

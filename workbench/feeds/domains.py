@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from workbench.analysis.calls.execution_order import Itinerary, Stop
-from workbench.analysis.calls.sites import Placed
+from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance
+from workbench.analysis.calls.sites import SiteTensor
 from workbench.graph import Array, Dim, Size
 from workbench.ops import Fact, Role
 from workbench.ops.roles import BranchOp
@@ -54,27 +54,29 @@ class Domain:
         return range(max(each.start for each in ranges), min(each.stop for each in ranges)) or None
 
 
-def domains_of(itinerary: Itinerary, inputs: Iterable[str]) -> Mapping[str, Domain]:
+def domains_of(execution_order: ExecutionOrder, inputs: Iterable[str]) -> Mapping[str, Domain]:
     """Follows these tensors through casts, changes of shape, lists and bodies, to what is done with their numbers."""
-    tracker = _Tracker({Placed(itinerary.top, tensor): {tensor: _Shift()} for tensor in inputs})
+    tracker = _Tracker({SiteTensor(execution_order.top, tensor): {tensor: _Shift()} for tensor in inputs})
     with np.errstate(all="ignore"):
-        for stop in itinerary.stops:
-            if not (stop.op.forwards or stop.op.reads_shapes or stop.node.name in stop.site.refiner.problems):
-                tracker.visit(stop)
+        for instance in execution_order.instances:
+            if not (
+                instance.op.forwards or instance.op.reads_shapes or instance.node.name in instance.site.refiner.problems
+            ):
+                tracker.visit(instance)
     return tracker.domains
 
 
 class _Tracker:
     """`_held` has, for each tensor that holds numbers of the inputs, which those are."""
 
-    def __init__(self, inputs: dict[Placed, _Origins]) -> None:
+    def __init__(self, inputs: dict[SiteTensor, _Origins]) -> None:
         self._held = inputs
         self.domains: defaultdict[str, Domain] = defaultdict(Domain)
 
-    def _origins(self, tensor: Placed | None) -> _Origins:
+    def _origins(self, tensor: SiteTensor | None) -> _Origins:
         return {} if tensor is None else self._held.get(tensor) or self._held.get(tensor.source(), {})
 
-    def _of_all(self, tensors: Iterable[Placed | None]) -> _Origins:
+    def _of_all(self, tensors: Iterable[SiteTensor | None]) -> _Origins:
         """Of two ways from one input, such as the sides of a choice, the one with the smaller shift counts."""
         found: dict[str, _Shift] = {}
         for tensor in tensors:
@@ -82,24 +84,24 @@ class _Tracker:
                 found[name] = min(found.get(name, shift), shift, key=lambda each: (not each.exact, abs(each.most)))
         return found
 
-    def visit(self, stop: Stop) -> None:
-        operands = [Placed(stop.site, tensor) for tensor in stop.node.inputs]
-        if stop.op.role is Role.ARGUMENT and stop.site.call is not None:
-            own = Placed(stop.site, f"{stop.node.name}:0")
-            position = own.argument_of(stop.site)
-            self._hold(stop, 0, self._origins(None if position is None else stop.site.passed(position)))
+    def visit(self, instance: NodeInstance) -> None:
+        operands = [SiteTensor(instance.site, tensor) for tensor in instance.node.inputs]
+        if instance.op.role is Role.ARGUMENT and instance.site.call is not None:
+            own = SiteTensor(instance.site, f"{instance.node.name}:0")
+            position = own.argument_of(instance.site)
+            self._hold(instance, 0, self._origins(None if position is None else instance.site.passed(position)))
         elif any(map(self._origins, operands)):
-            self._note_use(stop, operands)
-            for port, result in enumerate(stop.outputs):
-                self._hold(stop, port, self._handed_on(stop, operands, port, result))
+            self._note_use(instance, operands)
+            for port, result in enumerate(instance.outputs):
+                self._hold(instance, port, self._handed_on(instance, operands, port, result))
 
-    def _hold(self, stop: Stop, port: int, origins: _Origins) -> None:
+    def _hold(self, instance: NodeInstance, port: int, origins: _Origins) -> None:
         if origins:
-            self._held[Placed(stop.site, f"{stop.node.name}:{port}")] = origins
+            self._held[SiteTensor(instance.site, f"{instance.node.name}:{port}")] = origins
 
-    def _note_use(self, stop: Stop, operands: Sequence[Placed]) -> None:
-        op = stop.op
-        if lookup := op.selection(*stop.inputs):
+    def _note_use(self, instance: NodeInstance, operands: Sequence[SiteTensor]) -> None:
+        op = instance.op
+        if lookup := op.selection(*instance.inputs):
             for name, shift in self._origins(operands[lookup.position]).items():
                 self.domains[name].tables.append((lookup.size, shift))
         elif isinstance(op, BranchOp) and len(op.choices) > 2:
@@ -111,29 +113,29 @@ class _Tracker:
                     self._note_landmarks(
                         tensor, [limit] if op.operator in ("==", "!=") else [limit + 1, limit - 1, limit]
                     )
-        elif _reads_as_truth(stop, operands):
+        elif _reads_as_truth(instance, operands):
             for name in self._of_all(operands):
                 self.domains[name].is_mask = True
 
-    def _note_landmarks(self, tensor: Placed, numbers: Sequence[float]) -> None:
+    def _note_landmarks(self, tensor: SiteTensor, numbers: Sequence[float]) -> None:
         for name, shift in self._origins(tensor).items():
             landmarks = self.domains[name].landmarks
             for number in numbers:
                 if shift.exact and len(landmarks) < _MOST_LANDMARKS:
                     landmarks[number - shift.most] = None
 
-    def _handed_on(self, stop: Stop, operands: Sequence[Placed], port: int, result: Fact) -> _Origins:
-        op = stop.op
+    def _handed_on(self, instance: NodeInstance, operands: Sequence[SiteTensor], port: int, result: Fact) -> _Origins:
+        op = instance.op
         if result.dtype is None or result.dtype == "bool":
             return {}
         if isinstance(op, BranchOp):
-            bodies = filter(None, (stop.site.inside(stop.node, function) for function in op.choices))
+            bodies = filter(None, (instance.site.inside(instance.node, function) for function in op.choices))
             return self._of_all(body.result(port) for body in bodies)
         if op.role is not None:
             return self._of_all(operands) if op.role is Role.MERGE and port == 0 else {}
         if op.moves is not None:
             return self._of_all(operands[op.moves])
-        if op.view or op.repeats or _is_cast(stop):
+        if op.view or op.repeats or _is_cast(instance):
             return self._origins(operands[0])
         if result.dtype.is_handle:
             return self._of_all(operands)
@@ -142,15 +144,15 @@ class _Tracker:
         lists = [each for each in operands if each.fact.dtype is not None and each.fact.dtype.is_handle]
         if lists:
             return self._of_all(lists)
-        return self._computed(stop, operands) if op.elementwise and result.dtype.is_integer else {}
+        return self._computed(instance, operands) if op.elementwise and result.dtype.is_integer else {}
 
-    def _computed(self, stop: Stop, operands: Sequence[Placed]) -> _Origins:
+    def _computed(self, instance: NodeInstance, operands: Sequence[SiteTensor]) -> _Origins:
         """For arithmetic on one tensor of integers and constants."""
         varying = [each for each in operands if not each.fact.constant]
         if len(varying) != 1:
             return {}
         origins = self._origins(varying[0])
-        added = _added(stop, operands, varying[0])
+        added = _added(instance, operands, varying[0])
         if added is None or not added.size:
             return {name: _Shift(exact=False) for name in origins}
         return {
@@ -159,18 +161,18 @@ class _Tracker:
         }
 
 
-def _is_cast(stop: Stop) -> bool:
-    return stop.op.unpacks and stop.op.elementwise
+def _is_cast(instance: NodeInstance) -> bool:
+    return instance.op.unpacks and instance.op.elementwise
 
 
-def _reads_as_truth(stop: Stop, operands: Sequence[Placed]) -> bool:
+def _reads_as_truth(instance: NodeInstance, operands: Sequence[SiteTensor]) -> bool:
     """Whether a node makes flags of its operand, or inverts a mask as `1 - mask`."""
-    if _is_cast(stop):
-        return stop.op.output_dtype(0) == "bool"
-    return stop.op.operator == "-" and _number(operands[0]) == 1
+    if _is_cast(instance):
+        return instance.op.output_dtype(0) == "bool"
+    return instance.op.operator == "-" and _number(operands[0]) == 1
 
 
-def _number(tensor: Placed) -> float | None:
+def _number(tensor: SiteTensor) -> float | None:
     """The value of a constant that is one finite number."""
     value = tensor.value if tensor.fact.size == 1 else None
     if value is None or value.dtype.kind not in "iuf" or not np.isfinite(value).all():
@@ -179,10 +181,10 @@ def _number(tensor: Placed) -> float | None:
     return number
 
 
-def _added(stop: Stop, operands: Sequence[Placed], tensor: Placed) -> Array | None:
+def _added(instance: NodeInstance, operands: Sequence[SiteTensor], tensor: SiteTensor) -> Array | None:
     """The constant that a node adds to a tensor, if that is what it does."""
     is_first = operands[0] == tensor
-    if len(operands) != 2 or not (stop.op.operator == "+" or (stop.op.operator == "-" and is_first)):
+    if len(operands) != 2 or not (instance.op.operator == "+" or (instance.op.operator == "-" and is_first)):
         return None
     value = operands[is_first].value
-    return value if value is None or stop.op.operator == "+" else -value.astype(np.int64)
+    return value if value is None or instance.op.operator == "+" else -value.astype(np.int64)

@@ -188,7 +188,7 @@ class FeedMaker:
         assert each.dtype is not None
         if trusts_names not in self._domains:
             placeholders = [each.placeholder for each in self._inputs.values()]
-            self._domains[trusts_names] = domains_of(self._shapes(trusts_names).itinerary, placeholders)
+            self._domains[trusts_names] = domains_of(self._shapes(trusts_names).execution_order, placeholders)
         domain = self._domains[trusts_names].get(each.placeholder, Domain())
         indices = domain.indices(sizes, exact=True)
         if indices is None and spread > Spread.GENTLE:
@@ -201,7 +201,7 @@ class FeedMaker:
     @cached_property
     def _rescalings(self) -> Mapping[str, Rescaling]:
         pictures = [each for each, dims in self._dims[True].items() if len(dims or ()) >= 3]
-        return rescalings_in(self._shapes(True).itinerary, pictures) if pictures else {}
+        return rescalings_in(self._shapes(True).execution_order, pictures) if pictures else {}
 
     def _shapes(self, trusts_names: bool) -> Shapes:
         dims = self._dims[trusts_names]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.analysis import infer_shapes
-from workbench.analysis.calls.execution_order import Itinerary, Stop
-from workbench.analysis.calls.sites import Placed
+from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance
+from workbench.analysis.calls.sites import SiteTensor
 from workbench.feeds.pixels import BYTES, IMAGENET, RANGES, Pixels
 from workbench.graph import Array, Graph
 
@@ -29,42 +29,42 @@ class Rescaling(NamedTuple):
 
 def rescalings(graph: Graph) -> Mapping[str, Rescaling]:
     """For each input that the graph at once scales from one usual range of pixels to another, by its tensor."""
-    return rescalings_in(infer_shapes(graph).itinerary, graph.inputs.values())
+    return rescalings_in(infer_shapes(graph).execution_order, graph.inputs.values())
 
 
-def rescalings_in(itinerary: Itinerary, inputs: Iterable[str]) -> Mapping[str, Rescaling]:
+def rescalings_in(execution_order: ExecutionOrder, inputs: Iterable[str]) -> Mapping[str, Rescaling]:
     """As `rescalings`, for these tensors of a graph whose shapes are at hand."""
-    users: defaultdict[Placed, list[Stop]] = defaultdict(list)
-    for stop in itinerary.stops:
-        if stop.op.role is None and not (stop.op.forwards or stop.op.reads_shapes):
-            for tensor in stop.node.inputs:
-                users[Placed(stop.site, tensor).source()].append(stop)
-    found = {tensor: _rescaling(Placed(itinerary.top, tensor), users) for tensor in inputs}
+    users: defaultdict[SiteTensor, list[NodeInstance]] = defaultdict(list)
+    for instance in execution_order.instances:
+        if instance.op.role is None and not (instance.op.forwards or instance.op.reads_shapes):
+            for tensor in instance.node.inputs:
+                users[SiteTensor(instance.site, tensor).source()].append(instance)
+    found = {tensor: _rescaling(SiteTensor(execution_order.top, tensor), users) for tensor in inputs}
     return {tensor: rescaling for tensor, rescaling in found.items() if rescaling is not None}
 
 
 @np.errstate(all="ignore")
-def _rescaling(tensor: Placed, users: Mapping[Placed, list[Stop]]) -> Rescaling | None:
+def _rescaling(tensor: SiteTensor, users: Mapping[SiteTensor, list[NodeInstance]]) -> Rescaling | None:
     """Follows black and white of each range through the graph, until those of one are those of another."""
     ends = {pixels: pixels.ends for pixels in RANGES}
     is_reordered = False
     for _ in range(_FURTHEST):
         if len(users.get(tensor, ())) != 1:
             return None
-        [stop] = users[tensor]
-        operands = [Placed(stop.site, name).source() for name in stop.node.inputs]
-        if stop.op.operator in _ARITHMETIC and len(operands) == 2:
+        [instance] = users[tensor]
+        operands = [SiteTensor(instance.site, name).source() for name in instance.node.inputs]
+        if instance.op.operator in _ARITHMETIC and len(operands) == 2:
             constant = _per_channel(operands[operands[0] == tensor].value)
-            if constant is None or (operands[1] == tensor and stop.op.operator in "-/"):
+            if constant is None or (operands[1] == tensor and instance.op.operator in "-/"):
                 return None
-            ends = {pixels: _ARITHMETIC[stop.op.operator](values, constant) for pixels, values in ends.items()}
+            ends = {pixels: _ARITHMETIC[instance.op.operator](values, constant) for pixels, values in ends.items()}
             if found := _arrived(ends):
                 return found._replace(is_bgr=found.is_bgr and not is_reordered)
-        elif operands[0] != tensor or not _keeps_values(stop):
+        elif operands[0] != tensor or not _keeps_values(instance):
             return None
-        elif stop.op.view and stop.outputs[0].dims == tensor.fact.dims:
+        elif instance.op.view and instance.outputs[0].dims == tensor.fact.dims:
             is_reordered = True  # as by a model that turns RGB into BGR itself
-        tensor = Placed(stop.site, f"{stop.node.name}:0")
+        tensor = SiteTensor(instance.site, f"{instance.node.name}:0")
     return None
 
 
@@ -75,10 +75,10 @@ def _per_channel(constant: Array | None) -> Array | None:
     )
 
 
-def _keeps_values(stop: Stop) -> bool:
-    result = stop.op.output_dtype(0)
-    is_cast = stop.op.unpacks and stop.op.elementwise and result is not None and result.is_float
-    return is_cast or stop.op.view
+def _keeps_values(instance: NodeInstance) -> bool:
+    result = instance.op.output_dtype(0)
+    is_cast = instance.op.unpacks and instance.op.elementwise and result is not None and result.is_float
+    return is_cast or instance.op.view
 
 
 def _arrived(ends: Mapping[Pixels, Array]) -> Rescaling | None:

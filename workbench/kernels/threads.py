@@ -30,11 +30,11 @@ _WORTH_A_THREAD = 7_000_000
 _HEAD_START = 5_000_000  # what the caller gets done while another thread wakes
 
 
-class Crew(Protocol):
+class KernelPool(Protocol):
     """The threads that may work on a run's kernels."""
 
     threads: int
-    """With the caller's; 1 until the crew is engaged."""
+    """With the caller's; 1 until the pool is engaged."""
 
     def engage(self) -> None:
         """Takes the cores over from BLAS, for the rest of the run."""
@@ -43,22 +43,22 @@ class Crew(Protocol):
         """Sets another thread to work."""
 
 
-CREW: ContextVar[Crew | None] = ContextVar("crew", default=None)
+KERNEL_POOL: ContextVar[KernelPool | None] = ContextVar("kernel_pool", default=None)
 """That of the present run. Without one, and inside a piece, a kernel does all its work itself."""
 
 
 def expect(elements: int) -> None:
-    """Tells the crew of a result's size. Until a large one comes, BLAS keeps the cores: its threads start sooner."""
-    if elements >= _LARGE_RESULT and (crew := CREW.get()):
-        crew.engage()
+    """Tells the pool of a result's size. Until a large one comes, BLAS keeps the cores: its threads start sooner."""
+    if elements >= _LARGE_RESULT and (kernel_pool := KERNEL_POOL.get()):
+        kernel_pool.engage()
 
 
 def threads_for(cost: int) -> int:
     """How many threads would share work of this cost."""
     if cost < 2 * _WORTH_A_THREAD:
         return 1
-    crew = CREW.get()
-    return 1 if crew is None else min(crew.threads, cost // _WORTH_A_THREAD)
+    kernel_pool = KERNEL_POOL.get()
+    return 1 if kernel_pool is None else min(kernel_pool.threads, cost // _WORTH_A_THREAD)
 
 
 def slices(length: int, cost: int, longest: int | None = None, multiple: int = 1) -> Sequence[slice]:
@@ -98,8 +98,8 @@ def _can_cut(count: int, size: int, threads: int, most_elements: int) -> bool:
 
 def share(work: Callable[[Piece], object], pieces: Sequence[Piece], cost: int) -> None:
     """Does the work for each piece. The caller takes part, and waits only for pieces that another thread has begun."""
-    threads, crew = min(threads_for(cost), len(pieces)), CREW.get()
-    if threads < 2 or crew is None:
+    threads, kernel_pool = min(threads_for(cost), len(pieces)), KERNEL_POOL.get()
+    if threads < 2 or kernel_pool is None:
         for piece in pieces:
             work(piece)
         return
@@ -119,15 +119,15 @@ def share(work: Callable[[Piece], object], pieces: Sequence[Piece], cost: int) -
             except BaseException as error:
                 errors.append(error)
 
-    token = CREW.set(None)
+    token = KERNEL_POOL.set(None)
     try:
         for _ in busy:
-            crew.schedule(help_out)
+            kernel_pool.schedule(help_out)
         work(first)
         for piece in waiting:
             work(piece)
     finally:
-        CREW.reset(token)
+        KERNEL_POOL.reset(token)
         for _ in waiting:  # after a failure, no other piece is begun
             pass
         for lock in busy:

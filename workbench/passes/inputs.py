@@ -80,7 +80,7 @@ def check_still_runs(original: Graph, editor: Editor) -> None:
     results = {f"{name}:{index}": f"{name}:{index}" for name, indices in editor.fetched.items() for index in indices}
     graph = with_ends(editor.graph, editor.graph.nodes, {}, results)
     shapes = refine(graph, editor.given, for_show=True)
-    requirements = Requirements(shapes.itinerary, shapes.open_sizes)
+    requirements = Requirements(shapes.execution_order, shapes.open_sizes)
     if requirements.verdict is False and shapes.errors and not _always_failed(original, results):
         error = shapes.errors[0]
         raise ShapeError(

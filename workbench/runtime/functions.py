@@ -19,7 +19,7 @@ from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
 from workbench.execution.compiled import CompiledExecutor
 from workbench.execution.context import Owner
-from workbench.execution.kernel_pools import RunCrew
+from workbench.execution.kernel_pools import RunPool
 from workbench.execution.pools import default_pool
 from workbench.graph import Context, FunctionRef, Graph
 from workbench.graph.attributes import attr_key
@@ -121,18 +121,18 @@ class FunctionRuntime:
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
         owner.graph.check_mapped_files()
         executor = owner._executor(item)
-        with np.errstate(all="ignore"), owner.crew(executor):
+        with np.errstate(all="ignore"), owner.kernel_pool(executor):
             results = executor.run(
                 values, CallContext(owner.start(item.options, item.callees, item), owner=Owner(handle))
             )
         owner.graph.check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, executor.owned))
 
-    def crew(self, executor: Executor) -> AbstractContextManager[object]:
+    def kernel_pool(self, executor: Executor) -> AbstractContextManager[object]:
         """The threads for a run's kernels. The dataflow executor has its own use for the pool."""
         if self.runner.pool is None or not isinstance(executor, CompiledExecutor):
             return nullcontext()
-        return RunCrew(self.runner.pool)
+        return RunPool(self.runner.pool)
 
     def instantiation(self, handle: int) -> Instantiation:
         """What is kept under a handle: the stages of the body, the kinds of its arguments, and its counts."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.construct.body import function_body
-from workbench.execution import Place, Task
+from workbench.execution import CallStack, Task
 from workbench.graph import Array
 from workbench.graph.arrays import compact, memory_owner
 from workbench.ops import Role, Value
@@ -99,7 +99,7 @@ class Origins:
     def follow(
         self,
         task: Task,
-        place: Place,
+        call_stack: CallStack,
         event: Event,
         inputs: Sequence[Value],
         outputs: Sequence[Value],
@@ -115,10 +115,10 @@ class Origins:
                 if id(array) not in self.trails:
                     is_mask = task.role is Role.CONSTANT and _looks_like_a_mask(compact(array))
                     here = OriginEvent(event, snapshot(inputs), is_mask)
-                    self._keep(array, self._new_trail(task, place, port, array, [*inputs], here))
+                    self._keep(array, self._new_trail(task, call_stack, port, array, [*inputs], here))
             elif isinstance(value, _CONTAINERS) and not any(isinstance(each, _CONTAINERS) for each in inputs):
                 self._follow_into(value, self._origins_in(inputs) or (OriginEvent(event, (), False),))
-        self._note_what_leaves(task, place, inputs)
+        self._note_what_leaves(task, call_stack, inputs)
         return outputs
 
     def _follow_into(self, container: Value, origins: tuple[OriginEvent, ...]) -> None:
@@ -126,12 +126,12 @@ class Origins:
             if _is_spoilt(item) and id(item) not in self.trails:
                 self._keep(item, self._trail(item) or _Trail(origins[:1]))
 
-    def _note_what_leaves(self, task: Task, place: Place, inputs: Sequence[Value]) -> None:
+    def _note_what_leaves(self, task: Task, call_stack: CallStack, inputs: Sequence[Value]) -> None:
         if task.role is Role.CALL:
-            self._returned.pop((*place.stack, task.node.name), None)
+            self._returned.pop((*call_stack.callers, task.node.name), None)
         elif task.role is Role.RETURN and isinstance(inputs[0], np.ndarray):
             if origin := self.origin_of(inputs[0]):
-                self._returned[place.stack].setdefault(task.node.name, origin)
+                self._returned[call_stack.callers].setdefault(task.node.name, origin)
         elif task.role is None and task.op.has_effect:
             written = self._origins_in([value for value in inputs if isinstance(value, np.ndarray)])
             for handle in inputs if written else ():
@@ -161,11 +161,11 @@ class Origins:
         return _likeliest_first(origins or (origin for value in values for origin in self._written_to(value)))
 
     def _new_trail(
-        self, task: Task, place: Place, port: int, array: Array, inputs: list[Value], here: OriginEvent
+        self, task: Task, call_stack: CallStack, port: int, array: Array, inputs: list[Value], here: OriginEvent
     ) -> _Trail:
         if isinstance(task.op, LoopOp):  # the array is stacked from what each iteration returned
             returns = function_body(task.op.context, task.op.repeated).returns[-len(task.outputs) :]
-            return _Trail((self._returned[(*place.stack, task.node.name)].get(returns[port], here),))
+            return _Trail((self._returned[(*call_stack.callers, task.node.name)].get(returns[port], here),))
         arriving = self._origins_in(inputs)
         if not arriving:
             return self._trail(array) or _Trail((here,))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import ExecutionError
-from workbench.execution import Place, Task
+from workbench.execution import CallStack, Task
 from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, memory_owner, read_only_copy
 from workbench.ops import Role, Value
@@ -78,20 +78,20 @@ class Recorder:
         self.fetched = set(self.fetches.values())
         self.reaching: dict[str, OriginEvent] = {}  # by fetched tensor
 
-    def _begin(self, task: Task, place: Place) -> Event:
+    def _begin(self, task: Task, call_stack: CallStack) -> Event:
         name, thread = task.node.name, threading.current_thread().name
-        event = Event(next(self.indices), name, task.node.op, *place, thread, perf_counter() - self.began)
+        event = Event(next(self.indices), name, task.node.op, *call_stack, thread, perf_counter() - self.began)
         self.log.add(event)
         return event
 
-    def skip(self, task: Task, place: Place) -> None:
-        event = self._begin(task, place)
+    def skip(self, task: Task, call_stack: CallStack) -> None:
+        event = self._begin(task, call_stack)
         event.dead, event.memory = True, self.live
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        event = self._begin(task, place)
+        event = self._begin(task, call_stack)
         try:
             outputs = compute()
         except Exception:
@@ -114,17 +114,17 @@ class Recorder:
                 if summary.nonfinite and Suspicion.MADE_FROM_FINITE_INPUTS not in self.suspects:
                     self._suspect(event, task, inputs, outputs)
             if self.suspects or any(summary.nonfinite for summary in summaries):
-                outputs = self._follow(event, task, place, inputs, outputs)
+                outputs = self._follow(event, task, call_stack, inputs, outputs)
         return outputs
 
     def _follow(
-        self, event: Event, task: Task, place: Place, inputs: Sequence[Value], outputs: Sequence[Value]
+        self, event: Event, task: Task, call_stack: CallStack, inputs: Sequence[Value], outputs: Sequence[Value]
     ) -> Sequence[Value]:
         """Notes the origin of each NaN or Inf among a node's outputs, and gives the outputs to go on with."""
-        outputs = self.origins.follow(task, place, event, inputs, outputs, self.snapshot)
+        outputs = self.origins.follow(task, call_stack, event, inputs, outputs, self.snapshot)
         found = []
         for tensor, value, summary in zip(task.outputs, outputs, event.outputs, strict=False):
-            is_fetched = tensor in self.fetched and not place.stack
+            is_fetched = tensor in self.fetched and not call_stack.callers
             origin = self.origins.origin_of(value) if summary.nonfinite or is_fetched else None
             found.append(origin.event if origin else None)
             if origin and is_fetched:

@@ -11,7 +11,7 @@ from typing import Any
 from workbench.construct.body import reachable_bodies
 from workbench.construct.paths import find_inside
 from workbench.errors import UnknownNameError, did_you_mean
-from workbench.execution import Observer, Place, Task
+from workbench.execution import CallStack, Observer, Task
 from workbench.graph import Graph, node_name
 from workbench.ops import Value
 from workbench.runtime.recorder import Recorder
@@ -34,18 +34,18 @@ class _Pausing(Recorder):
         self.reports: SimpleQueue[Event | tuple[Any] | BaseException] = SimpleQueue()
         self.open: list[Event] = []
 
-    def _begin(self, task: Task, place: Place) -> Event:
-        self.open.append(super()._begin(task, place))
+    def _begin(self, task: Task, call_stack: CallStack) -> Event:
+        self.open.append(super()._begin(task, call_stack))
         return self.open[-1]
 
-    def skip(self, task: Task, place: Place) -> None:
-        super().skip(task, place)
+    def skip(self, task: Task, call_stack: CallStack) -> None:
+        super().skip(task, call_stack)
         self._pause(self.open.pop())
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        outputs = super().visit(task, inputs, place, compute)
+        outputs = super().visit(task, inputs, call_stack, compute)
         event = self.open.pop()
         event.inputs, event.outputs = self.snapshot(inputs), tuple(map(with_value, event.outputs, outputs))
         self._pause(event)

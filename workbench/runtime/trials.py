@@ -10,7 +10,7 @@ from typing import Any
 from workbench.analysis.constants.budget import check_size
 from workbench.construct.state import writes_state
 from workbench.errors import ArgumentError, ExecutionError, ShapeError
-from workbench.execution import Observer, Place, Task
+from workbench.execution import CallStack, Observer, Task
 from workbench.feeds.made_up import FIRST_TRIES, FeedMaker, MadeUp, Recipe
 from workbench.graph import Graph
 from workbench.graph.arrays import fingerprint
@@ -34,7 +34,7 @@ class Limits:
         self._count = 0
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         self._count += 1
         try:
@@ -47,7 +47,7 @@ class Limits:
             raise task.failure(error, inputs) from None
         return compute()
 
-    def skip(self, task: Task, place: Place) -> None:
+    def skip(self, task: Task, call_stack: CallStack) -> None:
         pass
 
 

@@ -52,7 +52,7 @@ def _sizes(feeds: Sequence[ModelEnd], shapes: Shapes | None) -> Mapping[str, int
 def _numbers(feeds: Sequence[ModelEnd], shapes: Shapes | None) -> Mapping[str, float]:
     """By tensor: for each lone integer that is compared with a number, such as a rate, that number."""
     lone = [end.tensor for end in feeds if end.dims in ((), (1,)) and DType.named(end.dtype or "variant").is_integer]
-    domains = domains_of(shapes.itinerary, lone) if shapes and lone else {}
+    domains = domains_of(shapes.execution_order, lone) if shapes and lone else {}
     firsts = {tensor: next(iter(domain.landmarks), 0) for tensor, domain in domains.items()}
     return {tensor: int(number) for tensor, number in firsts.items() if number > 1}
 

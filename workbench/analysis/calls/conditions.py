@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from workbench.analysis.calls.sites import Placed
+from workbench.analysis.calls.sites import SiteTensor
 from workbench.graph import UNKNOWN
 from workbench.ops.demands import Demand, Relation
 
@@ -18,7 +18,7 @@ class SizeTest(NamedTuple):
     wanted: bool
 
 
-def size_test(condition: Placed, truth: bool) -> SizeTest | None:
+def size_test(condition: SiteTensor, truth: bool) -> SizeTest | None:
     """The test that says when a condition has this truth; None unless it compares two formulas."""
     for _ in range(_FURTHEST):
         condition = condition.source()

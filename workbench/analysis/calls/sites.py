@@ -47,20 +47,20 @@ class CallSite:
             site = site.call.site
         return node if site is outer else None
 
-    def result(self, position: int) -> Placed:
+    def result(self, position: int) -> SiteTensor:
         """What this body returns."""
         assert self.call is not None
-        return Placed(self, self.graph.nodes[self.call.body.returns[position]].inputs[0])
+        return SiteTensor(self, self.graph.nodes[self.call.body.returns[position]].inputs[0])
 
     @cached_property
     def argument_positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.call.body.arguments if self.call else ())}
 
-    def passed(self, position: int) -> Placed | None:
+    def passed(self, position: int) -> SiteTensor | None:
         """What the caller gives for an argument: in a loop, for the first iteration."""
         assert self.call is not None
         tensor = self.call.op.passed(self.call.node)[position]
-        return None if tensor is None else Placed(self.call.site, tensor)
+        return None if tensor is None else SiteTensor(self.call.site, tensor)
 
     def is_steady(self, position: int) -> bool:
         """Whether an argument is what the caller gave, and not what an earlier iteration made."""
@@ -88,7 +88,7 @@ class Call(NamedTuple):
         return path if isinstance(self.op, CallOp) else f"{path}{self.op.label_of(self.function)}/"
 
 
-class Placed(NamedTuple):
+class SiteTensor(NamedTuple):
     """A tensor at its site."""
 
     site: CallSite
@@ -117,16 +117,16 @@ class Placed(NamedTuple):
         return None if node is None else self.site.refiner.bind(node)
 
     @property
-    def operands(self) -> list[Placed]:
+    def operands(self) -> list[SiteTensor]:
         """The inputs of its node."""
         node = self.node
-        return [Placed(self.site, tensor) for tensor in node.inputs] if node else []
+        return [SiteTensor(self.site, tensor) for tensor in node.inputs] if node else []
 
     def argument_of(self, site: CallSite) -> int | None:
         """Which argument of that body it is, if any."""
         return site.argument_positions.get(self.tensor.rpartition(":")[0]) if self.site is site else None
 
-    def source(self, *, within: CallSite | None = None, stored: bool = False) -> Placed:
+    def source(self, *, within: CallSite | None = None, stored: bool = False) -> SiteTensor:
         """The tensor that this one merely hands on, through any calls, but not from outside the site `within`.
 
         With `stored`, a read leads on to its variable, and an input to its default.
@@ -137,15 +137,15 @@ class Placed(NamedTuple):
             here = here._handed_on(within, stored) or here
         return here
 
-    def _handed_on(self, within: CallSite | None, stored: bool) -> Placed | None:
+    def _handed_on(self, within: CallSite | None, stored: bool) -> SiteTensor | None:
         site, node = self.site, self.node
         if node is None:
             return None
         op, index = site.refiner.bind(node), split_tensor(self.tensor)[1]
         if op.forwards and index < len(node.inputs):
-            return Placed(site, node.inputs[index])
+            return SiteTensor(site, node.inputs[index])
         if node.inputs and (op.role in _PASSING or (stored and (op.reads_variable or op.role is Role.DEFAULT))):
-            return Placed(site, node.inputs[0])
+            return SiteTensor(site, node.inputs[0])
         if op.role is Role.ARGUMENT and site is not within:
             position = self.argument_of(site)
             return site.passed(position) if position is not None and site.is_steady(position) else None

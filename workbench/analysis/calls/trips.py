@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from workbench.analysis.calls.sites import CallSite, Placed
+from workbench.analysis.calls.sites import CallSite, SiteTensor
 from workbench.graph import UNKNOWN, Dim, Node, Size
 from workbench.graph.dim import ceil_divide, maximum, minimum
 from workbench.ops import Role
@@ -22,7 +22,7 @@ class _Counter(NamedTuple):
     step: int
 
 
-_Finder = Callable[[Placed], _Counter | None]
+_Finder = Callable[[SiteTensor], _Counter | None]
 
 
 def trips_of_call(site: CallSite, node: Node, op: LoopOp) -> Size:
@@ -46,7 +46,7 @@ def trips_of_call(site: CallSite, node: Node, op: LoopOp) -> Size:
     return _settled(count if most is None else minimum(count, most))
 
 
-def trips_of_frame(condition: Placed) -> Size:
+def trips_of_frame(condition: SiteTensor) -> Size:
     """The iterations of a loop of switches and merges that goes on while this tensor is true."""
     return _settled(_passed_tests(condition, _merged_counter))
 
@@ -55,7 +55,7 @@ def _settled(count: Size) -> Size:
     return UNKNOWN if isinstance(count, Dim) and count.has_unknowns else count
 
 
-def _passed_tests(condition: Placed, counter_of: _Finder, depth: int = _DEEPEST) -> Size:
+def _passed_tests(condition: SiteTensor, counter_of: _Finder, depth: int = _DEEPEST) -> Size:
     """How often a condition holds before it first fails."""
     if condition.fact.scalar == 0:
         return 0
@@ -79,7 +79,7 @@ def _passed_tests(condition: Placed, counter_of: _Finder, depth: int = _DEEPEST)
     return UNKNOWN
 
 
-def _shifted(value: Placed) -> tuple[Placed, int]:
+def _shifted(value: SiteTensor) -> tuple[SiteTensor, int]:
     """A value as another one plus a number, which may be 0."""
     site = value.site
     value = value.source(within=site)
@@ -93,7 +93,7 @@ def _shifted(value: Placed) -> tuple[Placed, int]:
     return value, 0
 
 
-def _carried_counter(value: Placed, tester: CallSite, body: CallSite, op: LoopOp) -> _Counter | None:
+def _carried_counter(value: SiteTensor, tester: CallSite, body: CallSite, op: LoopOp) -> _Counter | None:
     variable, offset = _shifted(value)
     position = variable.argument_of(tester)
     if position is None:
@@ -105,7 +105,7 @@ def _carried_counter(value: Placed, tester: CallSite, body: CallSite, op: LoopOp
     return _Counter(first.fact.scalar + offset, step) if previous.argument_of(body) == position else None
 
 
-def _merged_counter(value: Placed) -> _Counter | None:
+def _merged_counter(value: SiteTensor) -> _Counter | None:
     variable, offset = _shifted(value)
     by_role = {operand.op.role: operand for operand in variable.operands if operand.op}
     if variable.op is None or variable.op.role is not Role.MERGE or by_role.keys() != {Role.ENTER, Role.NEXT}:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from workbench.construct.body import pruned_body
-from workbench.execution import CallContext, Executor, Place, Program, Run, Task, create_executor
+from workbench.execution import CallContext, CallStack, Executor, Program, Run, Task, create_executor
 from workbench.execution.program import with_array_results
 from workbench.graph import Context, FunctionRef
 from workbench.graph.arrays import format_bytes, stored_bytes
@@ -62,13 +62,13 @@ class Budget:
         return self._executors[function]
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        self.skip(task, place)
+        self.skip(task, call_stack)
         self._charge(task.op, inputs, None)
         return compute()
 
-    def skip(self, task: Task, place: Place) -> None:
+    def skip(self, task: Task, call_stack: CallStack) -> None:
         self._nodes_left -= 1
         if self._nodes_left < 0:
             raise OverBudget(f"its functions had not ended after {MOST_NODES_IN_CALLS:,} nodes")

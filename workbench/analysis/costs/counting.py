@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from workbench.analysis.calls.execution_order import Route, Stop, split_by_fork
+from workbench.analysis.calls.execution_order import NodeInstance, PathCondition, split_by_branch
 from workbench.analysis.calls.sites import CallSite
 from workbench.analysis.costs.memory import Lifetimes
 from workbench.analysis.costs.weights import distinct
@@ -49,7 +49,7 @@ class NodeCost(NamedTuple):
 
 
 class _Row(NamedTuple):
-    stop: Stop
+    instance: NodeInstance
     parameters: int
     weight_bytes: int
     multiply_adds: Size
@@ -68,25 +68,25 @@ class Costs(Displayable):
 
     def __init__(self, shapes: Shapes) -> None:
         self.shapes = shapes
-        self._itinerary = shapes.itinerary
+        self._execution_order = shapes.execution_order
         self._counts: dict[Hashable, Size] = {}
         self._scopes: dict[CallSite, list[str]] = {}
         self.uncounted: list[Uncounted] = []
         """What could not be counted. While anything is listed, `multiply_adds` is not the whole cost."""
         with bulk_work():
-            self._lifetimes = Lifetimes(self._itinerary)
+            self._lifetimes = Lifetimes(self._execution_order)
             self._rows = list(self._count())
         self._list_open_loops()
         self.parameters = sum(row.parameters for row in self._rows)
         self.weight_bytes = sum(row.weight_bytes for row in self._rows)
-        known = [(row.stop.route, row.multiply_adds) for row in self._rows if row.multiply_adds is not UNKNOWN]
+        known = [(row.instance.condition, row.multiply_adds) for row in self._rows if row.multiply_adds is not UNKNOWN]
         self.multiply_adds = _dearest(known)
         """Of products and convolutions."""
 
     @cached_property
     def activation_bytes(self) -> Size:
         """The bytes of the inputs and of all that is computed, whether or not it is alive at the same time."""
-        return _dearest([(row.stop.route, row.activation_bytes) for row in self._rows])
+        return _dearest([(row.instance.condition, row.activation_bytes) for row in self._rows])
 
     @property
     def peak_bytes(self) -> int | None:
@@ -99,7 +99,7 @@ class Costs(Displayable):
         return self._peak[1].path if self._peak and self._peak[1] else None
 
     @cached_property
-    def _peak(self) -> tuple[int, Stop | None] | None:
+    def _peak(self) -> tuple[int, NodeInstance | None] | None:
         return self._lifetimes.peak()
 
     @cached_property
@@ -116,8 +116,8 @@ class Costs(Displayable):
     def _rows_within(self) -> dict[str, list[_Row]]:
         within: dict[str, list[_Row]] = {}
         for row in self._rows:
-            within.setdefault(row.stop.path, []).append(row)
-            call = row.stop.site.call
+            within.setdefault(row.instance.path, []).append(row)
+            call = row.instance.site.call
             while call is not None:
                 within.setdefault(call.site.prefix + call.node.name, []).append(row)
                 call = call.site.call
@@ -126,50 +126,50 @@ class Costs(Displayable):
     def _count(self) -> Iterable[_Row]:
         parameters, weight_bytes = Counter[int](), Counter[int]()
         for use in distinct(self.shapes.weight_uses):
-            parameters[id(use.stop)] += use.weight.parameters
-            weight_bytes[id(use.stop)] += use.weight.bytes
-        unfollowed = set(map(id, self._itinerary.unfollowed))
-        for stop in self._itinerary.stops:
-            if id(stop) in unfollowed:
-                work = self._give_up(stop, "its function is recursive, missing, or lies too deep in calls")
+            parameters[id(use.instance)] += use.weight.parameters
+            weight_bytes[id(use.instance)] += use.weight.bytes
+        unfollowed = set(map(id, self._execution_order.unfollowed))
+        for instance in self._execution_order.instances:
+            if id(instance) in unfollowed:
+                work = self._give_up(instance, "its function is recursive, missing, or lies too deep in calls")
             else:
-                work = self._multiply_adds(stop)
-            made = self._made(stop)
-            if work != 0 or made != 0 or id(stop) in parameters or _does_work(stop):
-                yield _Row(stop, parameters[id(stop)], weight_bytes[id(stop)], work, made)
+                work = self._multiply_adds(instance)
+            made = self._made(instance)
+            if work != 0 or made != 0 or id(instance) in parameters or _does_work(instance):
+                yield _Row(instance, parameters[id(instance)], weight_bytes[id(instance)], work, made)
 
-    def _made(self, stop: Stop) -> Size:
-        sizes = [size for _, size in self._lifetimes.made_by(stop)]
-        key = (stop.times, *sizes)
+    def _made(self, instance: NodeInstance) -> Size:
+        sizes = [size for _, size in self._lifetimes.made_by(instance)]
+        key = (instance.times, *sizes)
         if key not in self._counts:
-            self._counts[key] = long_total(sizes) * stop.times
+            self._counts[key] = long_total(sizes) * instance.times
         return self._counts[key]
 
-    def _multiply_adds(self, stop: Stop) -> Size:
-        op = stop.op
-        problem = stop.site.refiner.problems.get(stop.node.name)
+    def _multiply_adds(self, instance: NodeInstance) -> Size:
+        op = instance.op
+        problem = instance.site.refiner.problems.get(instance.node.name)
         if problem:
-            return self._give_up(stop, f"it cannot run, since {problem}")
+            return self._give_up(instance, f"it cannot run, since {problem}")
         if op.role is not None:
             return 0
         if not op.has_rule or not op.is_countable:
-            return self._give_up(stop, "there is no count for this op")
-        inputs, outputs = stop.inputs, stop.outputs
-        key = (op, stop.times, *inputs, *outputs)
+            return self._give_up(instance, "there is no count for this op")
+        inputs, outputs = instance.inputs, instance.outputs
+        key = (op, instance.times, *inputs, *outputs)
         if key not in self._counts:
-            self._counts[key] = op.multiply_adds(inputs, outputs) * stop.times
+            self._counts[key] = op.multiply_adds(inputs, outputs) * instance.times
         if self._counts[key] is UNKNOWN:
-            return self._give_up(stop, "the shapes of its operands are not known")
+            return self._give_up(instance, "the shapes of its operands are not known")
         return self._counts[key]
 
-    def _give_up(self, stop: Stop, reason: str) -> Size:
-        self.uncounted.append(Uncounted(stop.path, stop.node.op, reason))
+    def _give_up(self, instance: NodeInstance, reason: str) -> Size:
+        self.uncounted.append(Uncounted(instance.path, instance.node.op, reason))
         return UNKNOWN
 
     def _list_open_loops(self) -> None:
         formulas = {row.multiply_adds for row in self._rows}
         symbols = {symbol for size in formulas if isinstance(size, Dim) for symbol in size.symbols}
-        for symbol, (path, op) in self._itinerary.open_loops.items():
+        for symbol, (path, op) in self._execution_order.open_loops.items():
             if symbol in symbols:
                 self.uncounted.append(
                     Uncounted(path, op, f"the sizes do not decide its trips, which stand as {symbol}")
@@ -185,20 +185,20 @@ class Costs(Displayable):
         if not isinstance(depth, int) or depth < 1:
             raise ArgumentError(f"depth must be a whole number from 1 on, not {depth!r}.")
         if by == "node":
-            return Table(["name", "op", *_FIGURES], [(r.stop.path, r.stop.node.op, *r[1:]) for r in self._rows])
+            return Table(["name", "op", *_FIGURES], [(r.instance.path, r.instance.node.op, *r[1:]) for r in self._rows])
         if by == "op":
-            return self._grouped(lambda stop: stop.node.op)
-        return self._grouped(lambda stop: self._scope_name(stop, depth))
+            return self._grouped(lambda instance: instance.node.op)
+        return self._grouped(lambda instance: self._scope_name(instance, depth))
 
-    def _grouped(self, name_of: Callable[[Stop], str]) -> Table:
+    def _grouped(self, name_of: Callable[[NodeInstance], str]) -> Table:
         groups: dict[str, list[_Row]] = {}
         for row in self._rows:
-            groups.setdefault(name_of(row.stop), []).append(row)
+            groups.setdefault(name_of(row.instance), []).append(row)
         lines = [(name, len(rows), *_summed(rows)) for name, rows in groups.items()]
         return Table(["name", "nodes", *_FIGURES], lines)
 
-    def _scope_name(self, stop: Stop, depth: int) -> str:
-        scopes = [*self._scopes_around(stop.site), *_path(stop.site, stop.node.name)[:-1]]
+    def _scope_name(self, instance: NodeInstance, depth: int) -> str:
+        scopes = [*self._scopes_around(instance.site), *_path(instance.site, instance.node.name)[:-1]]
         return "/".join(scopes[:depth]) or _NO_SCOPE
 
     def _scopes_around(self, site: CallSite) -> list[str]:
@@ -214,11 +214,11 @@ class Costs(Displayable):
 
     @cached_property
     def _workers(self) -> Counter[CallSite]:
-        return Counter(stop.site for stop in self._itinerary.stops if _does_work(stop))
+        return Counter(instance.site for instance in self._execution_order.instances if _does_work(instance))
 
     def outline(self) -> Table:
         """The table by scope, as deep as fits a glance; or by op, if the scopes say too little or too much."""
-        best, scopes = None, {self._scope_name(row.stop, _DEEPEST_OUTLINE) for row in self._rows}
+        best, scopes = None, {self._scope_name(row.instance, _DEEPEST_OUTLINE) for row in self._rows}
         for depth in range(1, _DEEPEST_OUTLINE + 1):
             if len({tuple(scope.split("/")[:depth]) for scope in scopes}) > _ROWS_IN_AN_OUTLINE:
                 break
@@ -260,9 +260,9 @@ def _path(site: CallSite, name: str) -> list[str]:
     return [part for part in path.split("/") if part]
 
 
-def _does_work(stop: Stop) -> bool:
+def _does_work(instance: NodeInstance) -> bool:
     """Whether a node is more than an end, a stored value or a way to hand one on."""
-    op = stop.op
+    op = instance.op
     if op.forwards or op.reads_variable or op.only_waits or op.stands_for_constant or isinstance(op, VariableOp):
         return False
     return op.role in (None, Role.CALL)
@@ -272,14 +272,14 @@ def _summed(rows: Sequence[_Row]) -> NodeCost:
     return NodeCost(
         sum(row.parameters for row in rows),
         sum(row.weight_bytes for row in rows),
-        _dearest([(row.stop.route, row.multiply_adds) for row in rows]),
-        _dearest([(row.stop.route, row.activation_bytes) for row in rows]),
+        _dearest([(row.instance.condition, row.multiply_adds) for row in rows]),
+        _dearest([(row.instance.condition, row.activation_bytes) for row in rows]),
     )
 
 
-def _dearest(figures: Sequence[tuple[Route, Size]]) -> Size:
-    """The sum of the figures along the dearest of the routes that a run may take."""
-    everywhere, choices = split_by_fork(figures)
+def _dearest(figures: Sequence[tuple[PathCondition, Size]]) -> Size:
+    """The sum of the figures along the dearest of the paths that a run may take."""
+    everywhere, choices = split_by_branch(figures)
     return long_total([*everywhere, *(reduce(_larger, map(_dearest, ways)) for ways in choices)])
 
 

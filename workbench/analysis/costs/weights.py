@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from workbench.analysis.calls.execution_order import Itinerary, Stop
-from workbench.analysis.calls.sites import Placed
+from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance
+from workbench.analysis.calls.sites import SiteTensor
 from workbench.graph import Array, DType, Size, split_tensor
 from workbench.graph.dim import product
 from workbench.ops import Category, Role
@@ -26,24 +26,24 @@ class StoredWeight(NamedTuple):
 class WeightUse(NamedTuple):
     """A node that computes with a weight, and the tensor in which the graph holds that, unless the node does."""
 
-    stop: Stop
+    instance: NodeInstance
     weight: StoredWeight
-    holder: Placed | None
+    holder: SiteTensor | None
 
 
-def weight_uses(itinerary: Itinerary) -> list[WeightUse]:
+def weight_uses(execution_order: ExecutionOrder) -> list[WeightUse]:
     """Every use of a weight, in running order.
 
     A weight is a variable of floats, a constant of floats that is no scalar, or the integers that stand for either.
     Sizes, indices, masks of truth values, scales and zero points are none.
     """
     uses = []
-    for stop in itinerary.stops:
-        for number, array in enumerate(stop.op.own_weights):
-            key = (*stop.site.refiner.stack[-1:], stop.node.name, number)
-            uses.append(WeightUse(stop, StoredWeight(key, array.size, array.nbytes), None))
-        if stop.node.inputs and _computes(stop):
-            uses += _uses_at(stop)
+    for instance in execution_order.instances:
+        for number, array in enumerate(instance.op.own_weights):
+            key = (*instance.site.refiner.stack[-1:], instance.node.name, number)
+            uses.append(WeightUse(instance, StoredWeight(key, array.size, array.nbytes), None))
+        if instance.node.inputs and _computes(instance):
+            uses += _uses_at(instance)
     return uses
 
 
@@ -55,43 +55,43 @@ def distinct(uses: list[WeightUse]) -> list[WeightUse]:
     return list(first.values())
 
 
-def _computes(stop: Stop) -> bool:
+def _computes(instance: NodeInstance) -> bool:
     """Whether a node does more with its inputs than to hand them on."""
-    op = stop.op
+    op = instance.op
     if op.role is Role.RETURN:
-        return stop.site.call is not None and isinstance(stop.site.call.op, BranchOp)
+        return instance.site.call is not None and isinstance(instance.site.call.op, BranchOp)
     return op.role in (None, Role.MERGE) and not (op.forwards or op.reads_variable or op.reads_shapes)
 
 
-def _uses_at(stop: Stop) -> Iterator[WeightUse]:
-    op = stop.op
+def _uses_at(instance: NodeInstance) -> Iterator[WeightUse]:
+    op = instance.op
     takes_codes = op.unpacks or op.category is Category.LAYER or not op.has_rule
-    for position, tensor in enumerate(stop.node.inputs):
+    for position, tensor in enumerate(instance.node.inputs):
         if op.is_setting(position):
             continue
-        holder = Placed(stop.site, tensor).source(stored=True)
+        holder = SiteTensor(instance.site, tensor).source(stored=True)
         weight = _weight(holder, of_floats=True)
         if weight is not None:
-            if not _scales(stop):
-                yield WeightUse(stop, weight, holder)
-        elif takes_codes and _stands_for_floats(stop, position):
+            if not _scales(instance):
+                yield WeightUse(instance, weight, holder)
+        elif takes_codes and _stands_for_floats(instance, position):
             holder = _before_rearranging(holder)
             weight = _weight(holder, of_floats=False)
             if weight is not None:
-                yield WeightUse(stop, _unpacked(weight, stop), holder)
+                yield WeightUse(instance, _unpacked(weight, instance), holder)
 
 
-def _scales(stop: Stop) -> bool:
+def _scales(instance: NodeInstance) -> bool:
     """Whether a node works on sizes or on the scales of quantized tensors, so that its constants are no weights."""
-    if any(fact.ratios is not None for fact in stop.outputs):
+    if any(fact.ratios is not None for fact in instance.outputs):
         return True
-    operands = (Placed(stop.site, tensor) for tensor in stop.node.inputs if stop.op.elementwise)
+    operands = (SiteTensor(instance.site, tensor) for tensor in instance.node.inputs if instance.op.elementwise)
     return any(x.op is not None and x.op.gives_scale_at == split_tensor(x.tensor)[1] for x in operands)
 
 
-def _stands_for_floats(stop: Stop, position: int) -> bool:
+def _stands_for_floats(instance: NodeInstance, position: int) -> bool:
     """Whether an input holds a quantized weight, and not sizes, lengths or positions."""
-    op, dtype = stop.op, stop.inputs[position].dtype
+    op, dtype = instance.op, instance.inputs[position].dtype
     if dtype is None or not _is_code(dtype):
         return False
     result, is_narrow = op.output_dtype(0), dtype.numpy.itemsize <= 2
@@ -104,7 +104,7 @@ def _is_code(dtype: DType) -> bool:
     return dtype.is_integer or dtype.name.startswith("q")
 
 
-def _before_rearranging(tensor: Placed) -> Placed:
+def _before_rearranging(tensor: SiteTensor) -> SiteTensor:
     for _ in range(_FURTHEST):
         op, operands = tensor.op, tensor.operands
         if op is None or op.moves != slice(0, 1) or not operands:
@@ -113,15 +113,15 @@ def _before_rearranging(tensor: Placed) -> Placed:
     return tensor
 
 
-def _unpacked(weight: StoredWeight, stop: Stop) -> StoredWeight:
+def _unpacked(weight: StoredWeight, instance: NodeInstance) -> StoredWeight:
     """A weight of which one stored element holds several."""
-    packed, unpacked = stop.inputs[0].size, stop.outputs[0].size if stop.op.unpacks else None
+    packed, unpacked = instance.inputs[0].size, instance.outputs[0].size if instance.op.unpacks else None
     if isinstance(packed, int) and isinstance(unpacked, int) and packed:
         return weight._replace(parameters=weight.parameters * unpacked // packed)
     return weight
 
 
-def _weight(holder: Placed, *, of_floats: bool) -> StoredWeight | None:
+def _weight(holder: SiteTensor, *, of_floats: bool) -> StoredWeight | None:
     node, op = holder.node, holder.op
     if node is None or op is None:
         return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.analysis.calls.conditions import SizeTest
-from workbench.analysis.calls.execution_order import Itinerary, Route, Stop, split_by_fork
+from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance, PathCondition, split_by_branch
 from workbench.analysis.requirements.indices import index_demands
 from workbench.analysis.requirements.solving import horizon, met, proved, simplified
 from workbench.analysis.requirements.wording import clauses, demand_text
@@ -48,44 +48,44 @@ class Requirement:
 
 
 class _Finding(NamedTuple):
-    """A requirement, with the stop that makes it and whether any size meets it."""
+    """A requirement, with the node that makes it and whether any size meets it."""
 
     requirement: Requirement
-    stop: Stop
+    instance: NodeInstance
     can_be_met: bool
 
 
 class Requirements:
-    """Gathers the demands along an itinerary, and boils them down to a few statements about each input size.
+    """Gathers the demands in execution order, and boils them down to a few statements about each input size.
 
     Sizes that are left open are taken to be at least 1. A demand on a size that depends on the data is left out.
     """
 
-    def __init__(self, itinerary: Itinerary, symbols: Iterable[str]) -> None:
-        self._itinerary = itinerary
+    def __init__(self, execution_order: ExecutionOrder, symbols: Iterable[str]) -> None:
+        self._execution_order = execution_order
         self._symbols = frozenset(symbols)
-        self._failing: list[Stop] = []
-        self._open: dict[tuple[Route, Demand], Stop] = {}
-        self._allowed: dict[tuple[Route, str], Array] = {}
-        seen: set[tuple[Route, Demand | Fact]] = set()
-        for stop in itinerary.stops:
-            if stop.node.name in stop.site.refiner.problems:
-                self._failing.append(stop)
+        self._failing: list[NodeInstance] = []
+        self._open: dict[tuple[PathCondition, Demand], NodeInstance] = {}
+        self._allowed: dict[tuple[PathCondition, str], Array] = {}
+        seen: set[tuple[PathCondition, Demand | Fact]] = set()
+        for instance in execution_order.instances:
+            if instance.node.name in instance.site.refiner.problems:
+                self._failing.append(instance)
                 continue
-            for demand in _demands(stop, seen):
-                if (stop.route, demand) not in seen:
-                    seen.add((stop.route, demand))
-                    self._take(stop, demand)
+            for demand in _demands(instance, seen):
+                if (instance.condition, demand) not in seen:
+                    seen.add((instance.condition, demand))
+                    self._take(instance, demand)
 
-    def _take(self, stop: Stop, demand: Demand) -> None:
+    def _take(self, instance: NodeInstance, demand: Demand) -> None:
         if not demand.symbols <= self._symbols:
             return
         demand = simplified(demand)
         truth = True if UNKNOWN in demand.sizes else proved(demand)
         if truth is False and not demand.symbols:
-            self._failing.append(stop)
+            self._failing.append(instance)
         elif not truth:
-            self._open.setdefault((stop.route, demand), stop)
+            self._open.setdefault((instance.condition, demand), instance)
 
     @property
     def listed(self) -> list[Requirement]:
@@ -94,8 +94,8 @@ class Requirements:
     @property
     def verdict(self) -> bool | None:
         """True if nothing is demanded any more, False if every run fails, and else None."""
-        failing = [*self._failing, *(finding.stop for finding in self._findings if not finding.can_be_met)]
-        if _is_unavoidable([(stop.route, None) for stop in failing]):
+        failing = [*self._failing, *(finding.instance for finding in self._findings if not finding.can_be_met)]
+        if _is_unavoidable([(instance.condition, None) for instance in failing]):
             return False
         return None if failing or self._findings else True
 
@@ -107,62 +107,64 @@ class Requirements:
 
     @cached_property
     def _findings(self) -> list[_Finding]:
-        by_symbol: dict[str, list[tuple[Demand, Stop]]] = {}
+        by_symbol: dict[str, list[tuple[Demand, NodeInstance]]] = {}
         mixed = []
-        for (_, demand), stop in self._open.items():
+        for (_, demand), instance in self._open.items():
             if len(demand.symbols) == 1:
-                by_symbol.setdefault(min(demand.symbols), []).append((demand, stop))
+                by_symbol.setdefault(min(demand.symbols), []).append((demand, instance))
             else:
-                mixed.append((demand, stop))
+                mixed.append((demand, instance))
         found = [finding for name in sorted(by_symbol) for finding in self._about_one(name, by_symbol[name])]
-        found += [self._as_it_stands(demand, stop) for demand, stop in mixed if not self._is_implied(demand, stop)]
-        return sorted(found, key=lambda finding: len(finding.stop.route))
+        found += [
+            self._as_it_stands(demand, instance) for demand, instance in mixed if not self._is_implied(demand, instance)
+        ]
+        return sorted(found, key=lambda finding: len(finding.instance.condition))
 
-    def _about_one(self, name: str, demands: list[tuple[Demand, Stop]]) -> Iterator[_Finding]:
+    def _about_one(self, name: str, demands: list[tuple[Demand, NodeInstance]]) -> Iterator[_Finding]:
         """Tries each size against the demands on one symbol, first those of every run and then those of branches."""
         reach = min(_FURTHEST, _MOST_TRIALS // len(demands))
-        by_route: dict[Route, list[tuple[Demand, Stop]]] = {}
-        for demand, stop in demands:
+        by_condition: dict[PathCondition, list[tuple[Demand, NodeInstance]]] = {}
+        for demand, instance in demands:
             if horizon(demand) > reach:
-                yield self._as_it_stands(demand, stop)
+                yield self._as_it_stands(demand, instance)
             else:
-                by_route.setdefault(stop.route, []).append((demand, stop))
-        tests = {route: self._tests(route, name, reach) for route in by_route}
-        tried = [demand for route, group in by_route.items() for demand, _ in (*group, *tests[route])]
+                by_condition.setdefault(instance.condition, []).append((demand, instance))
+        tests = {condition: self._tests(condition, name, reach) for condition in by_condition}
+        tried = [demand for condition, group in by_condition.items() for demand, _ in (*group, *tests[condition])]
         furthest = max(map(horizon, tried), default=0)
         sizes = np.arange(1, furthest + 1)
-        for route in sorted(by_route, key=len):
-            before = self._allowed_on(route, name)
+        for condition in sorted(by_condition, key=len):
+            before = self._allowed_on(condition, name)
             allowed = before = np.ones(furthest, bool) if before is None else before
             elsewhere = np.zeros(furthest, bool)
-            for test in tests[route]:
+            for test in tests[condition]:
                 elsewhere |= met(test.demand, {name: sizes}) != test.wanted
             steps = []
-            for demand, stop in by_route[route]:
+            for demand, instance in by_condition[condition]:
                 narrower = allowed & (met(demand, {name: sizes}) | elsewhere)
                 if not np.array_equal(narrower, allowed):
                     allowed = narrower
-                    steps.append((demand, stop, allowed))
-            self._allowed[route, name] = allowed
+                    steps.append((demand, instance, allowed))
+            self._allowed[condition, name] = allowed
             if steps:
                 yield from self._worded(name, before, steps)
 
-    def _tests(self, route: Route, name: str, reach: int) -> list[SizeTest]:
-        """The tests of one symbol that decide whether a route is taken."""
-        tests = filter(None, map(self._itinerary.size_tests.get, route))
+    def _tests(self, condition: PathCondition, name: str, reach: int) -> list[SizeTest]:
+        """The tests of one symbol that decide whether a path condition holds."""
+        tests = filter(None, map(self._execution_order.size_tests.get, condition))
         return [test for test in tests if test.demand.symbols == {name} and horizon(test.demand) <= reach]
 
-    def _allowed_on(self, route: Route, name: str) -> Array | None:
-        """For each size from 1 on, whether it meets what is known to be demanded along a route."""
-        known = (self._allowed.get((route[:depth], name)) for depth in reversed(range(len(route) + 1)))
+    def _allowed_on(self, condition: PathCondition, name: str) -> Array | None:
+        """For each size from 1 on, whether it meets what is known to be demanded under a path condition."""
+        known = (self._allowed.get((condition[:depth], name)) for depth in reversed(range(len(condition) + 1)))
         return next((allowed for allowed in known if allowed is not None), None)
 
-    def _worded(self, name: str, before: Array, steps: list[tuple[Demand, Stop, Array]]) -> Iterator[_Finding]:
+    def _worded(self, name: str, before: Array, steps: list[tuple[Demand, NodeInstance, Array]]) -> Iterator[_Finding]:
         """A finding for each new clause, laid at the first node after which it holds."""
         final = steps[-1][2]
         worded = clauses(name, final)
         if worded is None:
-            yield from (self._as_it_stands(demand, stop) for demand, stop, _ in steps)
+            yield from (self._as_it_stands(demand, instance) for demand, instance, _ in steps)
             return
         for clause in worded:
             if (before & ~clause.allowed).any():
@@ -170,60 +172,64 @@ class Requirements:
                 demands = tuple(demand for demand, _, _ in steps[: last + 1])
                 yield self._finding(clause.text, steps[last][1], demands, bool(final.any()))
 
-    def _is_implied(self, demand: Demand, stop: Stop) -> bool:
+    def _is_implied(self, demand: Demand, instance: NodeInstance) -> bool:
         """Whether a demand on several sizes holds for a wide sample of those that are allowed one by one."""
         draws, samples = np.random.default_rng(0), {}
         for name in sorted(demand.symbols):
             sizes = np.exp(draws.uniform(0, np.log(min(horizon(demand), 2.0**60)), _SAMPLES)).astype(np.int64)
-            allowed = self._allowed_on(stop.route, name)
+            allowed = self._allowed_on(instance.condition, name)
             if allowed is not None and allowed.any() and not allowed.all():
                 choices = np.flatnonzero(allowed) + 1
                 sizes = choices[np.minimum(np.searchsorted(choices, sizes), len(choices) - 1)]
             samples[name] = sizes
         return bool(met(demand, samples).all())
 
-    def _as_it_stands(self, demand: Demand, stop: Stop) -> _Finding:
-        return self._finding(demand_text(demand), stop, (demand,), proved(demand) is not False)
+    def _as_it_stands(self, demand: Demand, instance: NodeInstance) -> _Finding:
+        return self._finding(demand_text(demand), instance, (demand,), proved(demand) is not False)
 
-    def _finding(self, statement: str, stop: Stop, demands: tuple[Demand, ...], can_be_met: bool) -> _Finding:
-        when = tuple(self._itinerary.descriptions[fork] for fork in stop.route)
+    def _finding(
+        self, statement: str, instance: NodeInstance, demands: tuple[Demand, ...], can_be_met: bool
+    ) -> _Finding:
+        when = tuple(self._execution_order.descriptions[branch] for branch in instance.condition)
         sizes = tuple(sorted(demands[-1].symbols))
-        return _Finding(Requirement(statement, stop.path, stop.node.op, sizes, when, demands), stop, can_be_met)
+        return _Finding(
+            Requirement(statement, instance.path, instance.node.op, sizes, when, demands), instance, can_be_met
+        )
 
 
-def _demands(stop: Stop, seen: set[tuple[Route, Demand | Fact]]) -> Iterator[Demand]:
+def _demands(instance: NodeInstance, seen: set[tuple[PathCondition, Demand | Fact]]) -> Iterator[Demand]:
     """What the node's rule noted, what its indices need, and that no size of a new shape is negative."""
-    yield from stop.site.refiner.required.get(stop.node.name, ())
-    yield from index_demands(stop)
-    for fact in stop.outputs if stop.op.role is None else ():
-        if (stop.route, fact) not in seen:
-            seen.add((stop.route, fact))
+    yield from instance.site.refiner.required.get(instance.node.name, ())
+    yield from index_demands(instance)
+    for fact in instance.outputs if instance.op.role is None else ():
+        if (instance.condition, fact) not in seen:
+            seen.add((instance.condition, fact))
             yield from (Demand(Relation.AT_LEAST, size, 0) for size in fact.dims or () if isinstance(size, Dim))
 
 
-def _is_unavoidable(failures: list[tuple[Route, None]]) -> bool:
-    everywhere, choices = split_by_fork(failures)
+def _is_unavoidable(failures: list[tuple[PathCondition, None]]) -> bool:
+    everywhere, choices = split_by_branch(failures)
     return bool(everywhere) or any(all(map(_is_unavoidable, ways)) for ways in choices)
 
 
-def index_errors(itinerary: Itinerary) -> Iterator[ShapeError]:
+def index_errors(execution_order: ExecutionOrder) -> Iterator[ShapeError]:
     """The nodes whose indices lie outside their axis, whatever the open sizes are. One in a call is laid at that."""
-    for stop in itinerary.stops:
-        for demand in index_demands(stop):
+    for instance in execution_order.instances:
+        for demand in index_demands(instance):
             if (
                 not any(isinstance(size, Dim) and size.has_unknowns for size in demand.sizes)
                 and proved(demand) is False
             ):
-                yield _index_error(stop)
+                yield _index_error(instance)
                 break
 
 
-def _index_error(stop: Stop) -> ShapeError:
-    too_high, too_low = index_demands(stop)
+def _index_error(instance: NodeInstance) -> ShapeError:
+    too_high, too_low = index_demands(instance)
     index = too_high.right - 1 if proved(too_high) is False else -too_low.right
-    site, outermost = stop.site, stop.node
+    site, outermost = instance.site, instance.node
     while site.call is not None:
         outermost = site.call.node
         site = site.call.site
     cause = f"its indices reach {index}, but the axis that they pick from has the size {too_high.left}"
-    return ShapeError(f"The {stop.node.op} node {stop.path!r} cannot run: {cause}.", outermost.name)
+    return ShapeError(f"The {instance.node.op} node {instance.path!r} cannot run: {cause}.", outermost.name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 
-from workbench.analysis.calls.execution_order import Stop
-from workbench.analysis.calls.sites import Placed
+from workbench.analysis.calls.execution_order import NodeInstance
+from workbench.analysis.calls.sites import SiteTensor
 from workbench.graph import UNKNOWN, Size
 from workbench.graph.dim import maximum, minimum
 from workbench.ops.demands import Demand, Relation
@@ -14,19 +14,19 @@ from workbench.ops.demands import Demand, Relation
 _FURTHEST = 32  # nodes between the indices and where they were made
 
 
-def index_demands(stop: Stop) -> Iterator[Demand]:
+def index_demands(instance: NodeInstance) -> Iterator[Demand]:
     """For a node that looks up by index: its axis must be at least as long as its indices reach."""
-    lookup = None if stop.node.name in stop.site.refiner.problems else stop.op.lookup(*stop.inputs)
-    ends = lookup and _extremes(Placed(stop.site, stop.node.inputs[lookup.position]))
+    lookup = None if instance.node.name in instance.site.refiner.problems else instance.op.lookup(*instance.inputs)
+    ends = lookup and _extremes(SiteTensor(instance.site, instance.node.inputs[lookup.position]))
     if lookup is None or ends is None:
         return
     lowest, highest = ends
-    elements = stop.inputs[lookup.position].size * stop.outputs[0].size
+    elements = instance.inputs[lookup.position].size * instance.outputs[0].size
     yield Demand(Relation.AT_LEAST, lookup.size, highest + 1, elements)
     yield Demand(Relation.AT_LEAST, lookup.size if lookup.from_the_end else 0, -lowest, elements)
 
 
-def _extremes(tensor: Placed, depth: int = _FURTHEST) -> tuple[Size, Size] | None:
+def _extremes(tensor: SiteTensor, depth: int = _FURTHEST) -> tuple[Size, Size] | None:
     """The least and the greatest element of an integer tensor, given that it has any. Both do occur in it."""
     tensor = tensor.source()
     fact, op, operands = tensor.fact, tensor.op, tensor.operands
@@ -53,7 +53,7 @@ def _extremes(tensor: Placed, depth: int = _FURTHEST) -> tuple[Size, Size] | Non
     return (first, last) if step > 0 else (last, first)
 
 
-def _shifted(operator: str, left: Placed, right: Placed, depth: int) -> tuple[Size, Size] | None:
+def _shifted(operator: str, left: SiteTensor, right: SiteTensor, depth: int) -> tuple[Size, Size] | None:
     """The extremes of a sum or a difference, one side of which is a single number."""
     if operator == "+" and right.fact.scalar is UNKNOWN:
         left, right = right, left

@@ -8,7 +8,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import TypeAlias
 
-from workbench.analysis.calls.execution_order import Itinerary
+from workbench.analysis.calls.execution_order import ExecutionOrder
 from workbench.analysis.constants.evaluator import Evaluator
 from workbench.analysis.costs.weights import WeightUse, weight_uses
 from workbench.analysis.explanation import Explanation
@@ -98,13 +98,13 @@ class Shapes(Displayable, Mapping[str, Fact]):
         """The contradictions, in the order in which they were met. One inside a function is laid at its caller."""
         refiner = self._refiner
         may_look_up = refiner.calls or any(type(refiner.bind(node)).lookup is not Op.lookup for node in refiner.order)
-        return [*contradictions(refiner), *(index_errors(self.itinerary) if may_look_up else ())]
+        return [*contradictions(refiner), *(index_errors(self.execution_order) if may_look_up else ())]
 
     @cached_property
     def requirements(self) -> list[Requirement]:
         """What the input sizes must meet for the outputs to run. Each prints as a sentence, and has `.node`."""
         shapes = self._without_hints({}) if self._refiner.shared.used_hints else self
-        return Requirements(shapes.itinerary, shapes.open_sizes).listed
+        return Requirements(shapes.execution_order, shapes.open_sizes).listed
 
     def accepts(self, sizes: Mapping[str, int]) -> bool | None:
         """Whether these sizes, by name, meet all that the ops demand; None if they do not decide it.
@@ -112,7 +112,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
         That is so while a size that matters is missing, or if they fail only in a branch that the data may not take.
         """
         shapes = self._without_hints(self._checked_sizes(sizes))
-        return Requirements(shapes.itinerary, shapes.open_sizes).verdict
+        return Requirements(shapes.execution_order, shapes.open_sizes).verdict
 
     def _checked_sizes(self, sizes: Mapping[str, int]) -> dict[str, int]:
         """By symbol. A caller may also use the name that the file gives a size."""
@@ -183,15 +183,15 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return sorted({symbol for fact in self._inputs.values() for symbol in fact.symbols})
 
     @cached_property
-    def itinerary(self) -> Itinerary:
+    def execution_order(self) -> ExecutionOrder:
         """The nodes that run for the outputs."""
-        return Itinerary(self._refiner)
+        return ExecutionOrder(self._refiner)
 
     @cached_property
     def weight_uses(self) -> list[WeightUse]:
         """Where those nodes compute with parameters."""
         with bulk_work():
-            return weight_uses(self.itinerary)
+            return weight_uses(self.execution_order)
 
     @property
     def facts(self) -> Mapping[str, Fact]:

@@ -182,12 +182,12 @@ class Diagram:
         """By node. Only the outermost diagram knows what the arguments of this one are."""
         trail = self.trail()
         diagrams = [*(caller.diagram for caller in trail), self]
-        site: CallSite | None = diagrams[0].shapes.itinerary.top
+        site: CallSite | None = diagrams[0].shapes.execution_order.top
         for caller, inner in zip(trail, diagrams[1:], strict=True):
             site = site and site.callee(caller.diagram.node(caller.node).name, inner.graph)
         found: dict[str, set[StoredWeight]] = {}
         for use in diagrams[0].shapes.weight_uses if site else ():
-            names = [use.stop.site.seen_from(site, use.stop.node.name)]
+            names = [use.instance.site.seen_from(site, use.instance.node.name)]
             if use.holder is not None:
                 names.append(use.holder.site.seen_from(site, node_name(use.holder.tensor)))
             for name in filter(None, names):

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from workbench.analysis.constants.budget import check_size
 from workbench.errors import ExecutionError
-from workbench.execution import Place, Task
+from workbench.execution import CallStack, Task
 from workbench.graph import Graph
 from workbench.ops import Value
 from workbench.runtime.plans import Plan
@@ -38,7 +38,7 @@ class _LimitedRecorder(Recorder):
         self.most = _MOST_EVENTS + nodes
 
     def visit(
-        self, task: Task, inputs: Sequence[Value], place: Place, compute: Callable[[], Sequence[Value]]
+        self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
         self.count += 1
         if self.count % _REPORT_EVERY == 0:
@@ -47,7 +47,7 @@ class _LimitedRecorder(Recorder):
             self._check_limits(task, inputs)
         except ValueError as error:
             compute = partial(_fail, task.failure(error, inputs))
-        return super().visit(task, inputs, place, compute)
+        return super().visit(task, inputs, call_stack, compute)
 
     def _check_limits(self, task: Task, inputs: Sequence[Value]) -> None:
         if self.count > self.most:
