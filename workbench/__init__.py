@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from workbench.graph import Dim, Function, Graph, Node
     from workbench.ops.custom import register_op
     from workbench.passes import Rewrite, fold_constants, freeze, optimize
+    from workbench.passes.shrink import shrink
     from workbench.passes.surgery.joining import join
     from workbench.passes.surgery.renaming import rename
     from workbench.passes.surgery.replacing import replace
@@ -45,6 +46,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "graph": ("Dim", "Function", "Graph", "Node"),
     "ops.custom": ("register_op",),
     "passes": ("Rewrite", "fold_constants", "freeze", "optimize"),
+    "passes.shrink": ("shrink",),
     "passes.surgery.joining": ("join",),
     "passes.surgery.renaming": ("rename",),
     "passes.surgery.replacing": ("replace",),
@@ -63,7 +65,7 @@ __all__ = [
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
     "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
-    "optimize", "picture", "register_op", "rename", "replace", "save", "sound", "while_loop",
+    "optimize", "picture", "register_op", "rename", "replace", "save", "shrink", "sound", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

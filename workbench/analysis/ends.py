@@ -65,6 +65,11 @@ def _rank(graph: Graph) -> RankedEnds:
     return RankedEnds(inputs, outputs, tuple(likely), needed, has_upkeep and bool(ranked))
 
 
+def likely_outputs(graph: Graph) -> list[str]:
+    """The names of the outputs that a user means. A training graph's sinks include its saver, which nobody does."""
+    return list(ranked_ends(graph).likely or graph.outputs)
+
+
 def _needed(graph: Graph, tensors: Collection[str], stop: Collection[str] = ()) -> set[str]:
     """The nodes that these tensors need, without looking behind those in `stop`."""
     roots = [name for name in map(node_name, tensors) if name in graph.nodes]

@@ -12,30 +12,40 @@ from workbench.cli import values
 from workbench.cli.checking import checked
 from workbench.cli.outputs import check_outputs, save_model, saved_json
 from workbench.cli.printing import show
-from workbench.cli.shrinking import Shrunk, cut_at_inner_inputs, is_for_all_signatures, shrink
 from workbench.errors import listing
 from workbench.formats.saving import check_saving
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
+from workbench.passes import fold_constants, optimize
 from workbench.passes.rewrite import constant_bytes, node_count
+from workbench.passes.shrink import Shrunk, shrink
 
 
 def fold(args: Namespace) -> int:
     check_outputs(args, {"-o": args.output}, is_graph=True)
-    original = values.open_model(args, any_signature=is_for_all_signatures(args))
+    all_signatures = bool(args.format) and not (args.signature or args.fetch or args.shape or args.value)
+    model = values.open_model(args, any_signature=all_signatures)
     if args.output:
-        check_saving(args.output, args.format, original.context.dialect)
-    original = cut_at_inner_inputs(original, args)
-    shrunk = shrink(original, args)
+        check_saving(args.output, args.format, model.context.dialect)
+    shrunk = shrink(
+        model,
+        args.fetch,
+        input_shapes=values.shapes(args.shape),
+        input_values=values.values(args.value),
+        by=optimize if args.optimize else fold_constants,
+        keep_state=bool(args.format),
+        all_signatures=all_signatures,
+        pin_defaults=args.pin_defaults,
+    )
     data = _shrunk_json(shrunk)
     lines = [*shrunk.notes, *_shrunk_lines(shrunk)]
     if args.shape:
-        lines += [f"Needs:     {requirement}" for requirement in infer_shapes(shrunk.result).requirements]
+        lines += [f"Needs:     {requirement}" for requirement in infer_shapes(shrunk.graph).requirements]
     if args.format is None:
-        lines += _single_file_lines(shrunk.result)
+        lines += _single_file_lines(shrunk.graph)
 
     if args.check:
-        check = checked(original, shrunk.result, args)
+        check = checked(shrunk.original, shrunk.graph, args)
         data |= {"first_difference": check.first_difference, "tensors_compared": len(check.errors)}
         data |= {"agree": bool(check), "verdict": check.headline, "made_up": check.made_up}
         if not check:
@@ -46,7 +56,7 @@ def fold(args: Namespace) -> int:
         lines.append(f"Checked:   {check.headline}")
 
     if args.output:
-        saved = save_model(shrunk.result, args)
+        saved = save_model(shrunk.graph, args)
         data |= saved_json(saved)
         lines.append(str(saved))
     else:
@@ -56,7 +66,8 @@ def fold(args: Namespace) -> int:
 
 
 def _shrunk_json(shrunk: Shrunk) -> dict[str, Any]:
-    before, after = shrunk.start, shrunk.result
+    before = shrunk.rewrite.original
+    after = shrunk.graph
     return {
         "before": {"nodes": len(before.nodes), "bytes": constant_bytes(before.nodes.values())},
         "after": {"nodes": len(after.nodes), "bytes": constant_bytes(after.nodes.values())},
@@ -68,7 +79,8 @@ def _shrunk_json(shrunk: Shrunk) -> dict[str, Any]:
 
 
 def _shrunk_lines(shrunk: Shrunk) -> list[str]:
-    before, after = shrunk.start, shrunk.result
+    before = shrunk.rewrite.original
+    after = shrunk.graph
     sizes = [format_bytes(constant_bytes(graph.nodes.values())) for graph in (before, after)]
     rules = Counter(step.rule for step in shrunk.steps)
     steps = ", ".join(f"{count:,} {rule}" for rule, count in rules.most_common())

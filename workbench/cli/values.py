@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from workbench.analysis.ends import ranked_ends
+from workbench.analysis import ends
 from workbench.errors import ArgumentError
 from workbench.feeds.literals import parse_value
 from workbench.formats import load
@@ -37,8 +37,8 @@ def open_model(args: Namespace, *, any_signature: bool = False, flag: str = "--s
 
 
 def likely_outputs(graph: Graph, args: Namespace) -> list[str]:
-    """Each --fetch, or else a guess: a training graph's sinks include its saver, which nobody means to run."""
-    return args.fetch or list(ranked_ends(graph).likely or graph.outputs)
+    """Each --fetch, or else a guess."""
+    return args.fetch or ends.likely_outputs(graph)
 
 
 def _pairs(flag: str, sample: str, texts: Iterable[str]) -> Iterable[tuple[str, str]]:

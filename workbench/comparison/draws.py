@@ -43,7 +43,7 @@ class Draws:
         inert = dialect_of(task.op.context).inert_attributes
         attrs = attr_key({name: value for name, value in task.op.attrs.items() if name not in inert})
         earlier = self._by_kind[task.node.op, attrs, call_stack.iteration, tuple(map(describe, outputs))]
-        own = _Draw("/".join([*call_stack.callers, task.node.name]), outputs, () if task.op.reads_shapes else inputs)
+        own = _Draw(str(call_stack.path(task.node.name)), outputs, () if task.op.reads_shapes else inputs)
         free = [draw for draw in earlier if id(draw) not in self._taken and _has_same_inputs(draw, own)]
         chosen = min(free, key=lambda draw: draw.node != own.node, default=own)
         if chosen is own:

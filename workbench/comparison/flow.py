@@ -17,12 +17,11 @@ import numpy as np
 
 from workbench.comparison.draws import Draws, is_draw
 from workbench.comparison.sketch import Sketch, sketch_of
-from workbench.construct.paths import Hop
 from workbench.execution import CallStack, Task
 from workbench.execution.program import describe
 from workbench.graph import Graph
 from workbench.ops import Op, Role, Value
-from workbench.ops.roles import BranchOp, CallerOp, LoopOp
+from workbench.ops.roles import BranchOp, LoopOp
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.trials import Rerunner
 
@@ -150,21 +149,11 @@ class _SeenAll(BaseException):
 class _Scope:
     """The top level, or one call that is under way. A dead tensor stands for the predicate that made it so."""
 
-    caller: Task | None = None
-    path: str = ""
     passed: Sequence[tuple[Value, Computed]] = ()
     tensors: dict[tuple[str, str], Computed] = field(default_factory=dict)  # by function and name
     returned: list[tuple[Value, Computed]] = field(default_factory=list)
     carried: defaultdict[tuple[str, ...], list[Computed]] = field(default_factory=lambda: defaultdict(list))
     last_predicate: Computed | None = None
-
-    def prefix(self, function: str) -> str:
-        """What goes before the name of a tensor in this call."""
-        if self.caller is None or not isinstance(self.caller.op, CallerOp):
-            return ""
-        name, op = self.caller.node.name, self.caller.op
-        label = next(Hop(name, op, each).label for each in op.functions if each.name == function)
-        return "/".join(filter(None, [name, label])) + "/"
 
 
 def _function_of(call_stack: CallStack) -> str:
@@ -206,7 +195,7 @@ class _Follower:
         scope, function = self.scopes[-1], _function_of(call_stack)
         named = zip(inputs, task.inputs, strict=False)
         given = [(value, scope.tensors[function, name]) for value, name in named if (function, name) in scope.tensors]
-        inner = _Scope(task, scope.path + scope.prefix(function), given) if task.role is Role.CALL else None
+        inner = _Scope(given) if task.role is Role.CALL else None
         if inner:
             self.scopes.append(inner)
         outputs, is_repeated = self._computed(task, inputs, call_stack, compute)
@@ -269,8 +258,8 @@ class _Follower:
         return result, []
 
     def _new(self, task: Task, call_stack: CallStack, port: int, value: Value, parents: Sequence[Computed]) -> Computed:
-        scope, tensor = self.scopes[-1], task.outputs[port]
-        name = scope.path + scope.prefix(_function_of(call_stack)) + task.op.context.value_names.get(tensor, tensor)
+        tensor = task.outputs[port]
+        name = str(call_stack.path(task.op.context.value_names.get(tensor, tensor)))
         is_feed = task.is_source and not call_stack.callers and task.node.name not in self.pinned
         depths = [parent.depth + 1 for parent in parents if parent.varies]
         value = _contents(value)

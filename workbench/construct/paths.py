@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workbench.construct.body import function_body, pruned_body
 from workbench.errors import ArgumentError, WorkbenchError, did_you_mean
-from workbench.graph import FunctionRef, Graph, node_name, split_tensor, tensor_name
+from workbench.graph import FunctionRef, Graph, NodePath, node_name, split_tensor, tensor_name
 from workbench.ops import Binder, Role, dialect_of
 from workbench.ops.roles import CallerOp, LoopOp
 
@@ -25,10 +25,7 @@ class Hop(NamedTuple):
 
     @property
     def label(self) -> str:
-        """Where the op has several functions, the word for this one in a path."""
-        if len(set(self.op.functions)) == 1:
-            return ""
-        return self.op.label_of(self.function)
+        return self.op.path_label(self.function)
 
 
 class InnerTensor(NamedTuple):
@@ -40,8 +37,8 @@ class InnerTensor(NamedTuple):
     @property
     def path(self) -> str:
         """Its full name, without the index if that is 0."""
-        calls = [part for hop in self.hops for part in (hop.caller, hop.label) if part]
-        return "/".join([*calls, self.tensor.removesuffix(":0")])
+        calls = tuple((hop.caller, hop.label) for hop in self.hops)
+        return str(NodePath(calls, self.tensor.removesuffix(":0")))
 
     @property
     def is_in_a_loop(self) -> bool:
@@ -51,7 +48,7 @@ class InnerTensor(NamedTuple):
 def find_inside(graph: Graph, name: object) -> InnerTensor | None:
     """The tensor inside the graph's calls that a name stands for; None if there is none. Raises if there are several.
 
-    The name is a path, with `/` or as a trace prints it. Its start may be left out, or be a function's name, if that
+    The name is a path, with `/` or ` > ` between the calls. Its start may be left out, or be a function's name, if that
     leaves one node among those that the outputs reach.
     """
     if not isinstance(name, str) or not graph.functions:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from workbench.errors import ExecutionError
 from workbench.execution.pools import Runner
-from workbench.graph import FunctionRef, Node
+from workbench.graph import FunctionRef, Node, NodePath
 from workbench.ops import Value
 from workbench.ops.base import Sharing
 
@@ -103,9 +103,14 @@ class CallStack(NamedTuple):
     frame: tuple[str, ...] = ()
     iteration: tuple[int, ...] = ()
     functions: tuple[str, ...] = ()  # the function that each of the `callers` ran; a loop or a branch has several
+    labels: tuple[str, ...] = ()  # the word for each of those in a path
 
     def inside(self, frame: str, iteration: int) -> CallStack:
-        return CallStack(self.callers, (*self.frame, frame), (*self.iteration, iteration), self.functions)
+        return CallStack(self.callers, (*self.frame, frame), (*self.iteration, iteration), self.functions, self.labels)
+
+    def path(self, name: str) -> NodePath:
+        """The path of a node or a tensor that lies here."""
+        return NodePath(tuple(zip(self.callers, self.labels, strict=True)), name)
 
 
 class Observer(Protocol):
@@ -173,7 +178,7 @@ class CallContext:
         return self.run.resources.get(OwnState(self.owner, node.name), create)
 
     def function(
-        self, function: FunctionRef, caller: Node, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
+        self, function: FunctionRef, caller: Node, label: str, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
     ) -> Callable[..., Sequence[Value]]:
         if len(self.call_stack.callers) >= MOST_NESTED_CALLS:
             raise ValueError(
@@ -181,8 +186,8 @@ class CallContext:
                 f"Check that the recursion of {function.name!r} has a case that ends it"
             )
         execute, run = self.run.functions(function).run, self.run
-        callers, frame, iteration, functions = self.call_stack
-        call_stack = CallStack((*callers, caller.name), frame, iteration, (*functions, function.name))
+        callers, frame, iteration, functions, labels = self.call_stack
+        call_stack = CallStack((*callers, caller.name), frame, iteration, (*functions, function.name), (*labels, label))
         inner = CallContext(run, call_stack, self.owner.inside(caller.name, function, sharing))
         calls = 0
 

@@ -6,6 +6,7 @@ from workbench.graph.dtypes import Array, DType
 from workbench.graph.function import Function
 from workbench.graph.graph import Context, Graph, ModelSignature
 from workbench.graph.node import Node, node_name, split_tensor, tensor_name
+from workbench.graph.path import NodePath
 from workbench.graph.signature import NO_DEFAULT, ArgSpec, AttrSpec, Signature
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Graph",
     "ModelSignature",
     "Node",
+    "NodePath",
     "Opaque",
     "Shape",
     "Signature",

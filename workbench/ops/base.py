@@ -100,7 +100,7 @@ class RunContext(Protocol):
         """The object that this node alone has, made on first use. `Sharing` says which calls share a body's."""
 
     def function(
-        self, function: FunctionRef, caller: Node, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
+        self, function: FunctionRef, caller: Node, label: str, *, loop: bool = False, sharing: Sharing = Sharing.NEVER
     ) -> Callable[..., Sequence[Value]]:
         """A library function, ready to be called with its arguments. With `loop`, each call is an iteration."""
 

@@ -5,8 +5,9 @@ One bound op serves all the nodes that have equal attributes, so a method that g
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -111,8 +112,16 @@ class CallerOp(Op):
     first_argument = 0
 
     def label_of(self, function: FunctionRef) -> str:
-        """The word by which a path tells one of its functions from the others, as in `while/body/node`."""
+        """The word that tells one of its functions from the others."""
         return function.name
+
+    def path_label(self, function: FunctionRef) -> str:
+        """What follows the node's name in a `NodePath`, as in `while/body/node`; nothing if it has one function."""
+        return self.label_of(function) if len(set(self.functions)) > 1 else ""
+
+    def opened(self, context: RunContext, function: FunctionRef, **how: Any) -> Callable[..., Sequence[Value]]:
+        """One of its functions, ready to be called in a run."""
+        return context.function(function, self.node, self.path_label(function), **how)
 
     def passed(self, node: Node) -> Sequence[str | None]:
         """The input that each argument of its functions comes from; None for one that the op makes up."""
@@ -143,7 +152,7 @@ class CallOp(CallerOp):
         return results[0] if self.signature.has_one_output else results
 
     def run(self, context: RunContext, *arguments: Value) -> Value:
-        results = context.function(self.callee, self.node, sharing=self.sharing)(*arguments)
+        results = self.opened(context, self.callee, sharing=self.sharing)(*arguments)
         return results[0] if self.signature.has_one_output else results
 
 
@@ -168,7 +177,7 @@ class BranchOp(CallerOp):
         return [reduce(either_fact, facts) for facts in zip(*outcomes, strict=True)]
 
     def run(self, context: RunContext, selector: Array, *arguments: Value) -> Value:
-        return context.function(self.choose(selector), self.node)(*arguments)
+        return self.opened(context, self.choose(selector))(*arguments)
 
 
 class LoopOp(CallerOp):

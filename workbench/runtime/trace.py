@@ -13,7 +13,7 @@ from workbench.construct.paths import find_inside, misspelt
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, ExecutionError, UnknownNameError
 from workbench.formats.writing import write_file
-from workbench.graph import Array, DType, Graph, split_tensor
+from workbench.graph import Array, DType, Graph, NodePath, split_tensor
 from workbench.graph.arrays import format_array
 from workbench.ops.fact import format_dims
 from workbench.table import Table
@@ -51,7 +51,7 @@ class Event:
     """One execution of a node, or its being found dead.
 
     `stack` names the calls that led to it, `frame` the loops around it and `iteration` their counts, outermost first.
-    `functions` names the function that each call in `stack` ran.
+    `functions` names the function that each call in `stack` ran, and `labels` has the word for it in a path.
     `start` and `duration` are in seconds, and `memory` is the bytes of computed values alive just after it.
     `inputs` is filled in where they matter: at the origin of a NaN or Inf, at a failure, and in a stepper.
     If an output holds a NaN or Inf, `origins` has for each output the event that this came from, or None.
@@ -64,6 +64,7 @@ class Event:
     frame: tuple[str, ...]
     iteration: tuple[int, ...]
     functions: tuple[str, ...]
+    labels: tuple[str, ...]
     thread: str
     start: float
     duration: float = 0.0
@@ -77,7 +78,7 @@ class Event:
     @property
     def path(self) -> str:
         """The node's name, after those of the calls around it."""
-        return "/".join([*self.stack, self.node])
+        return str(NodePath(tuple(zip(self.stack, self.labels, strict=True)), self.node))
 
     @property
     def place(self) -> str:
@@ -88,7 +89,7 @@ class Event:
     def __repr__(self) -> str:
         where = f" in iteration {' > '.join(map(str, self.iteration))}" if self.iteration else ""
         outcome = "dead" if self.dead else "failed" if self.failed else "; ".join(map(repr, self.outputs)) or "done"
-        return f"<Event {' > '.join([*self.stack, self.node])} ({self.op}){where}: {outcome}>"
+        return f"<Event {self.path} ({self.op}){where}: {outcome}>"
 
 
 NodeInCalls: TypeAlias = tuple[tuple[str, ...], tuple[str, ...], str]

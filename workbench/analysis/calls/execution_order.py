@@ -46,7 +46,7 @@ class NodeInstance(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.site.prefix + self.node.name
+        return self.site.path_of(self.node.name)
 
     @property
     def inputs(self) -> list[Fact]:
@@ -170,7 +170,7 @@ class _Dataflow:
 
     def _loop(self, node: Node) -> tuple[Size, PathCondition]:
         trips = trips_of_frame(SiteTensor(self._site, node.inputs[0]))
-        return self._execution_order.loop(trips, self._site.prefix + node.name, node.op)
+        return self._execution_order.loop(trips, self._site.path_of(node.name), node.op)
 
     def times(self, node: Node, outer: Size) -> Size:
         """How often a node runs, if its site runs `outer` times."""
@@ -220,7 +220,7 @@ class _Dataflow:
         if predicate.value is not None and predicate.value.shape == ():
             return [() if port == op.port(predicate.value) else None for port in ports]
         source = predicate.source(within=self._site)
-        name = source.site.prefix + source.tensor.removesuffix(":0")
+        name = source.site.path_of(source.tensor.removesuffix(":0"))
         branches = [Branch(source, port, len(ports)) for port in ports]
         for branch in branches:
             outcome = bool(branch.way) if predicate.fact.dtype == "bool" else branch.way

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.analysis.shapes.refiner import Refiner
 from workbench.construct.body import Body, function_body
-from workbench.graph import Array, FunctionRef, Graph, Node, split_tensor
+from workbench.graph import Array, FunctionRef, Graph, Node, NodePath, split_tensor
 from workbench.ops import Fact, Op, Role
 from workbench.ops.roles import CallerOp, CallOp, LoopOp
 
@@ -21,9 +21,12 @@ class CallSite:
         self.refiner = refiner
         self.graph = refiner.graph
         self.call = call
-        self.prefix: str = "" if call is None else call.prefix
-        """What stands before a node's name in its path."""
+        self.path: NodePath = NodePath() if call is None else call.path.into(call.op.path_label(call.function))
         self._inner: dict[tuple[str, str], CallSite] = {}
+
+    def path_of(self, name: str) -> str:
+        """The full name of one of its nodes or tensors."""
+        return str(self.path.at(name))
 
     def inside(self, node: Node, function: FunctionRef) -> CallSite | None:
         """The site of a function that a node calls; None if the refiner did not go in."""
@@ -83,9 +86,8 @@ class Call(NamedTuple):
     body: Body
 
     @property
-    def prefix(self) -> str:
-        path = f"{self.site.prefix}{self.node.name}/"
-        return path if isinstance(self.op, CallOp) else f"{path}{self.op.label_of(self.function)}/"
+    def path(self) -> NodePath:
+        return self.site.path.at(self.node.name)
 
 
 class SiteTensor(NamedTuple):

@@ -119,7 +119,7 @@ class Costs(Displayable):
             within.setdefault(row.instance.path, []).append(row)
             call = row.instance.site.call
             while call is not None:
-                within.setdefault(call.site.prefix + call.node.name, []).append(row)
+                within.setdefault(str(call.path), []).append(row)
                 call = call.site.call
         return within
 

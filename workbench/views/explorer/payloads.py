@@ -59,6 +59,7 @@ def diagram_data(diagram: Diagram) -> DiagramData:
             {"diagram": call.diagram.key, "title": clipped(call.diagram.title, _LONGEST_TITLE), "node": call.node}
             for call in diagram.trail()
         ],
+        "path": str(diagram.path),
         "can_cut": _can_cut(diagram),
         "root": outline.root,
         "names": [node.name for node in outline.nodes] + [group.name for group in outline.groups],

@@ -44,15 +44,15 @@ class Worker(Generic[Result]):
             self._jobs.clear()
             if self._is_working:
                 self._is_working = False
-                self._raise_in_the_thread(KeyboardInterrupt)
+                self._interrupt()
         for job in dropped:
             job.finish(KeyboardInterrupt())
 
-    def _raise_in_the_thread(self, error: type[BaseException] | None) -> None:
-        """None takes back one that has not arrived yet."""
+    def _interrupt(self) -> None:
+        """This is never taken back: Python 3.11 would go on looking for it, and hang under a profiler or debugger."""
         assert self._thread is not None and self._thread.ident is not None
-        exception = None if error is None else ctypes.py_object(error)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._thread.ident), exception)
+        thread = ctypes.c_ulong(self._thread.ident)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(KeyboardInterrupt))
 
     def _serve(self) -> None:
         while job := self._next_job():
@@ -74,7 +74,8 @@ class Worker(Generic[Result]):
             except Exception as error:
                 outcome = error
             with self._lock:
+                if not self._is_working:
+                    self._interrupt()  # so that a cancellation on its way arrives here, and in no later job
                 self._is_working = False
-                self._raise_in_the_thread(None)
         self._is_working = False
         return outcome

@@ -15,8 +15,9 @@ from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import function_body
 from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
+from workbench.graph.path import TOP, NodePath
 from workbench.ops import Binder, Fact, Op, Role, dialect_of
-from workbench.ops.roles import CallerOp, CallOp, LoopOp, constant_value
+from workbench.ops.roles import CallerOp, LoopOp, constant_value
 from workbench.views.model.outline import Outline
 from workbench.views.model.values import preview
 from workbench.views.protocol.pages import Preview
@@ -70,7 +71,7 @@ class Diagram:
     """One graph to draw, with its shapes and its outline: the model, a function's body, or a stage of either.
 
     `key` tells it from the other diagrams of an explorer, and its methods take nodes by their numbers in the outline.
-    `prefix` is what stands before a node's name in its path. `overlay` is for a diagram that shows several versions of
+    `path` has the calls that lead to it. `overlay` is for a diagram that shows several versions of
     a graph in one.
     """
 
@@ -82,7 +83,7 @@ class Diagram:
         *,
         is_model: bool = False,
         caller: Caller | None = None,
-        prefix: str = "",
+        path: NodePath = TOP,
         overlay: Overlay | None = None,
     ) -> None:
         self.key = key
@@ -91,7 +92,7 @@ class Diagram:
         self.graph = shapes.graph
         self.is_model = is_model
         self.caller = caller
-        self.prefix = prefix
+        self.path = path
         self.facts: Mapping[str, Fact] = shapes.facts
         self.nodes: Mapping[str, Node] = self.graph.nodes
         self.overlay = overlay
@@ -169,8 +170,7 @@ class Diagram:
 
     def path_of(self, tensor: str) -> str:
         """The name by which the model knows one of this diagram's tensors."""
-        calls = [caller.diagram.node(caller.node).name for caller in self.trail()]
-        return "/".join([*calls, self.graph.context.value_names.get(tensor, tensor)])
+        return str(self.path.at(self.graph.context.value_names.get(tensor, tensor)))
 
     def weight_bytes(self, numbers: Iterable[int]) -> int:
         """The bytes of the model's parameters that these nodes hold or compute with, in their calls too."""
@@ -221,12 +221,14 @@ class Diagram:
             return [Callee("calls", function) for function in op.functions]
         return [Callee(label, function) for label, function in op.function_attrs if function.name in library]
 
-    def callee_prefix(self, number: int, function: FunctionRef) -> str:
-        """What stands between this diagram's prefix and the names in the body of a function that a node calls."""
-        name, op = self.node(number).name, self.op(number)
-        if isinstance(op, CallerOp) and not isinstance(op, CallOp):
-            return f"{name}/{op.label_of(function)}/"
-        return f"{name}/"
+    def callee_path(self, number: int, function: FunctionRef) -> NodePath:
+        """The path of the body of a function that a node calls."""
+        op = self.op(number)
+        return self.path.at(self.node(number).name).into(op.path_label(function) if isinstance(op, CallerOp) else "")
+
+    def node_path(self, number: int) -> str:
+        """A node's full name."""
+        return str(self.path.at(self.node(number).name))
 
     def callee_shapes(self, number: int, function: FunctionRef) -> Shapes:
         """The shapes in the body of a function that a node calls: for this very call, if the refiner went in."""

@@ -47,11 +47,9 @@ class Diagrams:
         if key not in self._diagrams:
             function = diagram.callees(node)[position].function
             shapes = diagram.callee_shapes(node, function)
-            title, prefix = (
-                diagram.function_title(function.name),
-                diagram.prefix + diagram.callee_prefix(node, function),
-            )
-            self.add(Diagram(key, title, shapes, caller=Caller(diagram, node), prefix=prefix))
+            title = diagram.function_title(function.name)
+            path = diagram.callee_path(node, function)
+            self.add(Diagram(key, title, shapes, caller=Caller(diagram, node), path=path))
         return self._diagrams[key]
 
     def with_bodies(self, root: Diagram) -> list[Diagram]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from workbench.graph import node_name
+from workbench.graph.path import TOP
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 
@@ -74,8 +75,8 @@ class Places:
             bodies = self._bodies[diagram] = {}
             for node in range(diagram.outline.root):
                 for position, callee in enumerate(diagram.callees(node)):
-                    bodies[diagram.callee_prefix(node, callee.function)] = node, position
-                    bodies.setdefault(f"{diagram.outline.name(node)}/", (node, position))  # a lone body needs no label
+                    _, label = diagram.callee_path(node, callee.function).calls[-1]
+                    bodies[str(TOP.at(diagram.node(node).name).into(label))] = node, position
         return self._bodies[diagram]
 
 

@@ -30,6 +30,8 @@ class DiagramData(TypedDict):
     title: str
     trail: list[CallerData]
     """The calls that lead here, outermost first."""
+    path: str
+    """What comes before the name of a node in its full name."""
     can_cut: bool
     """Whether its nodes have one value in a run of the model, and so can be outputs or inputs."""
     root: int

@@ -288,6 +288,8 @@ export interface DiagramData {
   title: string;
   /** The calls that lead here, outermost first. */
   trail: Array<CallerData>;
+  /** What comes before the name of a node in its full name. */
+  path: string;
   /** Whether its nodes have one value in a run of the model, and so can be outputs or inputs. */
   can_cut: boolean;
   /** The outermost group. The items below it are nodes. */

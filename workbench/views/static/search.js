@@ -26,15 +26,6 @@ function patternOf(query) {
 /** @typedef {{ diagram: DiagramData, item: number }} Hit */
 
 /**
- * The names of the calls that lead to a diagram, each followed by a slash.
- * @param {DiagramData} diagram
- * @param {DiagramData[]} diagrams
- */
-function callPath({ trail }, diagrams) {
-  return trail.map((call) => `${diagrams.find(({ key }) => key === call.diagram)?.names[call.node]}/`).join("");
-}
-
-/**
  * The items whose name, path, tensor or op matches: the very name first, then the very op or last part of a name.
  * @param {DiagramData[]} diagrams
  * @param {string} query
@@ -48,13 +39,12 @@ function findHits(diagrams, query) {
   /** @type {Hit[][]} */
   const [exact, near, others] = [[], [], []];
   for (const diagram of diagrams) {
-    const { names, ops, values, root } = diagram;
-    const calls = callPath(diagram, diagrams);
+    const { names, ops, values, root, path } = diagram;
     for (const [item, name] of names.entries()) {
       if (item === root) continue;
       const op = ops[item] ?? "";
       const ownNames = [name, ...(values[item] ?? [])];
-      if (ownNames.includes(query) || name === node || calls + name === node) exact.push({ diagram, item });
+      if (ownNames.includes(query) || name === node || path + name === node) exact.push({ diagram, item });
       else if (op.toLowerCase() === lower || name.toLowerCase().endsWith(`/${lower}`)) near.push({ diagram, item });
       else if (ownNames.some(matches) || matches(op)) others.push({ diagram, item });
     }

@@ -81,7 +81,7 @@ class ComparisonStory(Story):
 
     def _short_name(self, tensor: str, scene: Scene) -> str:
         """Without the calls around it, which the breadcrumb shows."""
-        return clipped(tensor.removeprefix(self.diagrams[scene.diagram].prefix), _LONGEST_NAME)
+        return clipped(tensor.removeprefix(str(self.diagrams[scene.diagram].path)), _LONGEST_NAME)
 
     def _scene(self, side: int, step: int, tensor: str, leading: Sequence[str]) -> Scene:
         """Where one side of a pair lies. The step is noted at that node, and at the calls around it."""

@@ -94,7 +94,7 @@ class CostsStory(Story):
 
     def _figure(self, diagram: Diagram, item: int, measure: Measure) -> Size:
         if (diagram.key, item) not in self._of_items:
-            paths = [diagram.prefix + diagram.outline.name(node) for node in diagram.outline.members(item)]
+            paths = [diagram.node_path(node) for node in diagram.outline.members(item)]
             self._of_items[diagram.key, item] = self._costs.together(paths)
         figure: Size = getattr(self._of_items[diagram.key, item], _COLUMNS[measure].field)
         return figure
@@ -131,7 +131,7 @@ class CostsStory(Story):
         return self._details(diagram, group)
 
     def _details(self, diagram: Diagram, item: int) -> Details:
-        paths = (diagram.prefix + diagram.outline.name(node) for node in diagram.outline.members(item))
+        paths = (diagram.node_path(node) for node in diagram.outline.members(item))
         if not any(path in self._costs.by_node for path in paths):
             return Details({"Costs": "None: it only holds or hands on a value, or the outputs do not need it."})
         lines = [f"{title}: {self._label(diagram, item, measure)}" for measure, (title, _) in _COLUMNS.items()]

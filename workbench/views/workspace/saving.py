@@ -61,15 +61,24 @@ def python_for(workspace: Workspace, path: str) -> str:
     lines = ["import workbench as wb", "", workspace.opening_line]
     if workspace.graph is not source:
         lines.append(_call("extract", fetches, {"feeds": list(edits.feeds)} if edits.feeds else {}))
-    start = workspace.frozen if edits.rewrites else workspace.graph
-    if start is not workspace.graph:
-        lines.append(_call("freeze", fetches, {}))
     if edits.rewrites:
-        lines.append(_call(PASSES[edits.pipeline(source)].__name__, fetches or None, edits.arguments(start)) + ".graph")
-    if start.context.variables and format is None:
+        lines.append(_rewriting(workspace) + ".graph")
+    if workspace.result.context.variables and format is None:
         lines.append("g = wb.freeze(g)")
     lines.append(f"wb.save(g, {path!r}, format={format!r})" if format else f"wb.save(g, {path!r})")
     return "\n".join(lines)
+
+
+def _rewriting(workspace: Workspace) -> str:
+    """Python that passes `g` through the passes. Where nothing is frozen, `shrink` only calls them."""
+    edits = workspace.edits
+    passes = PASSES[edits.pipeline(workspace.source)]
+    fetches = edits.fetches(workspace.source) or None
+    arguments = edits.arguments(workspace.graph)
+    shrunk = workspace.shrunk
+    if shrunk.rewrite.original is workspace.graph:
+        return _call(passes.__name__, fetches, arguments)
+    return _call("shrink", fetches, {"by": passes, "keep_state": True, **arguments})
 
 
 def _call(function: str, outputs: list[str] | None, options: Mapping[str, Any]) -> str:
@@ -87,4 +96,6 @@ def _literal(value: Any) -> str:
         return _literal(value.tolist())
     if isinstance(value, float) and not np.isfinite(value):
         return f"float('{value}')"
+    if value in PASSES.values():
+        return f"wb.{value.__name__}"
     return getattr(value, "__name__", repr(value)) if callable(value) else repr(value)

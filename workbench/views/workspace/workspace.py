@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,7 +20,8 @@ from workbench.feeds.options import MissingSettingError
 from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact
-from workbench.passes import Rewrite, freeze
+from workbench.passes import Rewrite
+from workbench.passes.shrink import Shrunk, shrink
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
 from workbench.views.example_call import opening_line
@@ -120,20 +120,22 @@ class Workspace:
         return Diagrams(infer_shapes(self.graph, self.input_shapes))
 
     @cached_property
-    def frozen(self) -> Graph:
-        """What the passes start from. Variables do not fold, so they are frozen unless a run writes to them."""
-        if self.edits.freezes and self.graph.context.variables:
-            with contextlib.suppress(WorkbenchError):
-                return freeze(self.graph, self.edits.fetches(self.source))
-        return self.graph
-
-    @cached_property
-    def rewrite(self) -> Rewrite:
+    def shrunk(self) -> Shrunk:
+        """What the passes make of the graph. Variables do not fold, so they are frozen unless a run writes to them."""
         if isinstance(self.given, Rewrite) and self.graph is self.source:
-            return self.given
+            return Shrunk(self.given.graph, self.graph, self.given, self.given.steps)
         self.progress("Rewriting the graph")
         passes = PASSES[self.edits.pipeline(self.source)]
-        return passes(self.frozen, self.edits.fetches(self.source) or None, **self.edits.arguments(self.frozen))
+        fetches = self.edits.fetches(self.source) or None
+        arguments = self.edits.arguments(self.graph)
+        if self.edits.freezes:
+            return shrink(self.graph, fetches, by=passes, keep_state=True, **arguments)
+        rewrite = passes(self.graph, fetches, **arguments)
+        return Shrunk(rewrite.graph, self.graph, rewrite, rewrite.steps)
+
+    @property
+    def rewrite(self) -> Rewrite:
+        return self.shrunk.rewrite
 
     def edited(self, edits: Edits) -> Workspace:
         """The workspace after an edit. It raises, and so changes nothing, if the edit does not fit the graph."""
@@ -146,7 +148,7 @@ class Workspace:
     @property
     def result(self) -> Graph:
         """The graph with every edit made."""
-        return self.rewrite.graph if self.edits.rewrites else self.graph
+        return self.shrunk.graph if self.edits.rewrites else self.graph
 
     def with_run(self, feeds: Mapping[str, Any], executor: str) -> Workspace:
         """The workspace with other feeds or another executor. It raises if a feed cannot be used."""

@@ -238,7 +238,7 @@ class Loop(Repeating):
         carried, captured = passed[:count], passed[count:]
         going_on = self._first_condition(_TRUE if condition is None else condition)
         first_arguments = [self._counter(0), going_on, *passed]
-        body, rows = context.function(self.body, self.node, loop=True), []
+        body, rows = self.opened(context, self.body, loop=True), []
         for trip in itertools.count() if most is None else range(most.item()):
             if not going_on.item():
                 break
@@ -337,7 +337,7 @@ class Scan(Repeating):
 
     def run(self, context: RunContext, *inputs: Value) -> Value:
         lengths, states, scanned, captured = self._parts(inputs)
-        body = context.function(self.body, self.node, loop=True)
+        body = self.opened(context, self.body, loop=True)
         if not self.is_batched:
             return self.as_result(self._scan(body, states, scanned, captured))
         batch, longest = scanned[0].shape[:2]
@@ -416,7 +416,7 @@ class SequenceMap(Repeating):
         lengths = {len(value) for value, is_mapped in pairs if is_mapped}
         if len(lengths) > 1:
             raise ValueError(f"its sequences have different lengths: {sorted(lengths)}")
-        body = context.function(self.body, self.node, loop=True)
+        body = self.opened(context, self.body, loop=True)
         rows = [body(*[x[index] if is_mapped else x for x, is_mapped in pairs]) for index in range(len(inputs[0]))]
         return self.as_result([[np.asarray(row[output]) for row in rows] for output in range(len(self.output_dtypes))])
 

@@ -98,7 +98,7 @@ class While(LoopOp):
         return facts
 
     def run(self, context: RunContext, *entering: Value) -> Value:
-        cond, body = (context.function(function, self.node, loop=True) for function in (self.cond, self.body))
+        cond, body = (self.opened(context, function, loop=True) for function in (self.cond, self.body))
         values: Sequence[Value] = entering
         while truth(cond(*values)[0]):
             values = body(*values)
