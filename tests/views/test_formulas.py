@@ -79,7 +79,9 @@ def test_with_some_numbers_what_is_left_has_the_same_value(formulas, in_browser)
             expected = eval(str(formula), rest | {"h": sizes["h"]})
         except (ArithmeticError, TypeError):  # the graph could not run, or it took the branch that is printed as ...
             continue
-        if expected is not ...:
+        if formula.substitute({"h": sizes["h"]}) is UNKNOWN:  # a branch that may be taken divides by 0
+            assert text == "?"
+        elif expected is not ...:
             assert eval(text, rest) == expected, (formula, sizes, text)
             compared += 1
     assert compared > len(cases) / 2

@@ -46,10 +46,9 @@ def test_a_shape_that_was_only_typed_is_checked_and_saved(lab, lab_folder):
     assert replace.count() == 0
 
 
-def test_saving_a_contradiction_is_not_green(lab):
+def test_a_shape_at_which_the_model_cannot_run_is_not_saved(lab):
     panel = lab.show(DIGITS).tab("Edit").enter("File to save", "odd.pb").enter("Shape of image", "1, 9, 9, 1")
-    assert "cannot run" in panel.press("Save").text(".wb-page .wb-problem")
-    assert "will not run" in panel.press("Save it anyway").text(".wb-page .wb-problem")
+    assert "cannot run" in panel.press("Save").text(".wb-error")
 
 
 def test_pages_stay_and_keys_work_after_a_click(lab):
