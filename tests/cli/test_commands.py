@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from tests.views import graphs
-from workbench.cli import commands, main, shrinking
+from workbench.cli import commands, folding, main
 from workbench.cli.lab import copy_tutorials, start_notebook
 
 
@@ -41,7 +41,7 @@ def test_fold_saves_nothing_if_the_check_fails(capsys, monkeypatch, folder):
     def spoil(graph):
         return graph.with_nodes(n._replace(op="Tanh") if n.op == "Relu" else n for n in graph.nodes.values())
 
-    monkeypatch.setattr(shrinking, "optimize", lambda *a, **k: wb.optimize(*a, **k, passes=[spoil]))
+    monkeypatch.setattr(folding, "optimize", lambda *a, **k: wb.optimize(*a, **k, passes=[spoil]))
     assert main(["fold", "--optimize", "--check", "-o", "wrong.pb"]) == 1
     assert "conv1/Relu:0" in capsys.readouterr().err
     assert not (folder / "wrong.pb").exists()

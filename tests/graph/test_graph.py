@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 import workbench as wb
-from workbench.graph import Graph, Node
+from workbench.graph import DType, Graph, Node
 
 
 @pytest.fixture
@@ -54,3 +54,19 @@ def test_names_are_unique():
 def test_it_pickles(graph):
     wb.infer_shapes(graph)
     assert str(pickle.loads(pickle.dumps(graph))) == str(graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "bits"),
+    [
+        ("int2", 2),
+        ("uint4", 4),
+        ("float4_e2m1fn", 4),
+        ("float6_e2m3fn", 6),
+        ("bool", 8),
+        ("int64", 64),
+        ("float64", 64),
+    ],
+)
+def test_the_bits_of_a_type(name, bits):
+    assert DType.of(name).bits == bits

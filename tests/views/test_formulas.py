@@ -76,14 +76,11 @@ def test_with_some_numbers_what_is_left_has_the_same_value(formulas, in_browser)
     for (formula, sizes), text in zip(cases, texts, strict=True):
         rest = {"batch": sizes["batch"], "w": sizes["w"], "broadcast": strict_broadcast}
         try:
-            expected = eval(str(formula), rest | {"h": sizes["h"]})
-        except (ArithmeticError, TypeError):  # the graph could not run, or it took the branch that is printed as ...
+            expected = eval(str(formula).replace("...", "1//0"), rest | {"h": sizes["h"]})
+        except ArithmeticError:  # the graph could not run, or it took the branch that is printed as ...
             continue
-        if formula.substitute({"h": sizes["h"]}) is UNKNOWN:  # a branch that may be taken divides by 0
-            assert text == "?"
-        elif expected is not ...:
-            assert eval(text, rest) == expected, (formula, sizes, text)
-            compared += 1
+        assert eval(text, rest) == expected, (formula, sizes, text)
+        compared += 1
     assert compared > len(cases) / 2
 
 

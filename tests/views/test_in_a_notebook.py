@@ -48,7 +48,7 @@ def test_a_shape_that_was_only_typed_is_checked_and_saved(lab, lab_folder):
 
 def test_a_shape_at_which_the_model_cannot_run_is_not_saved(lab):
     panel = lab.show(DIGITS).tab("Edit").enter("File to save", "odd.pb").enter("Shape of image", "1, 9, 9, 1")
-    assert "cannot run" in panel.press("Save").text(".wb-error")
+    assert "cannot run" in panel.press("Save").text(".wb-page .wb-problem")
 
 
 def test_pages_stay_and_keys_work_after_a_click(lab):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -91,6 +92,12 @@ class DType:
             return np.dtype(name[1:], metadata={"quantized": name})
         numeric = self.is_float or self.is_integer or self.is_complex or name == "bool"
         return np.dtype(name if numeric else object)
+
+    @cached_property
+    def bits(self) -> int:
+        """What an element takes in a file. In memory, numpy gives one of under 8 bits a whole byte."""
+        width = re.match(r"(?:u?int|float)([246])(?!\d)", self.base.name)
+        return int(width[1]) if width else 8 * self.numpy.itemsize
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, str) and other == self.name)
