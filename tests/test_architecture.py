@@ -9,6 +9,8 @@ import pytest
 
 import workbench as wb
 from workbench.dialects.tensorflow.catalogue import catalogued, catalogued_ops
+from workbench.graph.dialects import dialect_names
+from workbench.ops import registered_ops
 from workbench.passes.editor import Editor
 from workbench.passes.fold import fold
 
@@ -16,8 +18,9 @@ PACKAGE = Path(wb.__file__).parent
 MODULES = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
 MIDDLE = {name: tree for name, tree in MODULES.items() if not name.startswith("dialects/")}
 
-OPS = set(catalogued_ops()) - {"B", "None"}  # two of TensorFlow's test ops, and here a unit and Python's word
-ATTRIBUTES = {name for op in OPS for name in catalogued(op).attrs} | {"_output_shapes", "_class", "_noinline"}
+TENSORFLOWS = set(catalogued_ops()) - {"B", "None"}  # two of its test ops, and here a unit and Python's word
+OPS = TENSORFLOWS.union(*map(registered_ops, dialect_names())) - {"Constant", "Argument"}  # also words of our own
+ATTRIBUTES = {name for op in TENSORFLOWS for name in catalogued(op).attrs} | {"_output_shapes", "_class", "_noinline"}
 # A name such as Size or `value` is also a plain word, and counts only where it stands alone or is looked up.
 UNMISTAKABLE = {name for name in OPS if re.search(r"[A-Za-z][A-Z0-9_]|^_", name)} | {"Const", "Placeholder"}
 UNMISTAKABLE |= {name for name in ATTRIBUTES if name.startswith("_")} | {"frame_name", "data_format", "shared_name"}
@@ -70,7 +73,7 @@ def test_no_op_or_attribute_is_named_outside_the_dialects():
 
 @pytest.mark.parametrize(
     "code",
-    ['node.op == "Max"', 'f"it is a Const {x}"', 'node.attrs["value"]', '"body" in node.attrs', 'attrs.get("T")'],
+    ['node.op == "Gemm"', 'f"it is a Const {x}"', 'node.attrs["value"]', '"body" in node.attrs', 'attrs.get("T")'],
 )
 def test_such_a_name_would_be_found(code):
     assert names_of_ops_and_attributes(ast.parse(code))

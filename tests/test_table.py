@@ -45,7 +45,6 @@ def test_a_table_does_not_replace_a_model(tmp_path):
 
 
 def test_pandas_gets_the_cells():
-    pytest.importorskip("pandas")
     frame = Table(["name", "count"], [("=a", 1), ("b", 2)]).to_pandas()
     assert (list(frame["name"]), frame["count"].sum()) == (["=a", "b"], 3)
 

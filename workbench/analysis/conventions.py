@@ -11,6 +11,8 @@ from workbench.graph import Array, Context
 from workbench.graph.dialects import dialect_part
 from workbench.ops import Op
 
+_NEVER = re.compile(r"(?!)")
+
 
 class Parser(Protocol):
     """A node that takes a string for which a value is to be made up, and what is known around it."""
@@ -44,18 +46,18 @@ class MediaMetadata(NamedTuple):
 class Conventions:
     """The habits of a format's users and tools, by which a file without a signature can be read."""
 
-    reader_ops: re.Pattern[str]
+    reader_ops: re.Pattern[str] = _NEVER
     """The ops that bring data in without being inputs."""
-    upkeep_ops: re.Pattern[str]
+    upkeep_ops: re.Pattern[str] = _NEVER
     """Those that train, save, initialize, log or check, and so are no part of what a model computes."""
-    everyday_ops: frozenset[str]
+    everyday_ops: frozenset[str] = frozenset()
     """Of those, the ones that a graph for serving has too."""
-    training_ops: re.Pattern[str]
-    final_ops: frozenset[str]
+    training_ops: re.Pattern[str] = _NEVER
+    final_ops: frozenset[str] = frozenset()
     """Those that often come last in a model."""
-    gradient_names: re.Pattern[str]
-    saver_names: re.Pattern[str]
-    control_flow_names: re.Pattern[str]
+    gradient_names: re.Pattern[str] = _NEVER
+    saver_names: re.Pattern[str] = _NEVER
+    control_flow_names: re.Pattern[str] = _NEVER
     """The names of nodes inside a branch or a loop."""
     sample_for: Callable[[Parser], bytes | None] = lambda parser: None
     """A string that a node accepts, if it decodes or parses its first input."""
@@ -63,5 +65,4 @@ class Conventions:
 
 
 def conventions_of(context: Context) -> Conventions:
-    found: Conventions = dialect_part(context.dialect, "conventions")
-    return found
+    return dialect_part(context.dialect, "conventions") or Conventions()

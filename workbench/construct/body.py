@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.construct.validate import check_whole
 from workbench.errors import UnknownNameError, did_you_mean
-from workbench.graph import Context, DType, Function, FunctionRef, Graph
+from workbench.graph import Context, DType, Function, FunctionRef, Graph, TensorType
 from workbench.ops import Binder, Op, Role, dialect_of
 from workbench.ops.dialect import FunctionGraph
 
@@ -31,12 +31,20 @@ class Body:
         return [self.graph.nodes[name].inputs[0] for name in self.returns]
 
     @property
+    def argument_types(self) -> list[TensorType]:
+        return [self._op(name).type_of_output(0) for name in self.arguments]
+
+    @property
+    def result_types(self) -> list[TensorType]:
+        return [self._op(name).types_of_inputs[0] for name in self.returns]
+
+    @property
     def argument_dtypes(self) -> list[DType | None]:
-        return [self._op(name).output_dtypes[0] for name in self.arguments]
+        return [each.dtype for each in self.argument_types]
 
     @property
     def result_dtypes(self) -> list[DType | None]:
-        return [self._op(name).input_dtypes[0] for name in self.returns]
+        return [each.dtype for each in self.result_types]
 
     @property
     def effects(self) -> list[str]:

@@ -12,7 +12,7 @@ from workbench.construct.opening import opened
 from workbench.construct.paths import misspelt
 from workbench.construct.references import variables_of
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
-from workbench.graph import DType, Graph, ModelSignature, Node, Shape, node_name, split_tensor
+from workbench.graph import DType, Graph, ModelSignature, Node, Shape, TensorType, node_name, split_tensor
 from workbench.ops import Binder, BrokenOp, UnknownOp, dialect_of
 from workbench.ops.dialect import typed
 from workbench.ops.roles import InputOp
@@ -108,7 +108,7 @@ def _declare_shapes(graph: Graph, part: dict[str, Node], placeholders: Mapping[s
     dialect = dialect_of(graph.context)
     for tensor, shape in dialect.shapes_at_a_cut(graph, inner).items() if inner else ():
         node = part[node_name(placeholders[tensor])]
-        part[node.name] = dialect.input(node.name, Binder.of(graph)(node).output_dtype(0), shape, node.device)
+        part[node.name] = dialect.input(node.name, Binder.of(graph)(node).type_of_output(0), shape, node.device)
 
 
 def _is_alias(graph: Graph, name: str) -> bool:
@@ -165,9 +165,9 @@ def _placeholder(graph: Graph, tensor: str, name: str) -> Node:
     if graph.is_input(source) and not node.inputs:
         return node._replace(control_inputs=()) if node.control_inputs else node
     op = Binder.of(graph)(node)
-    dtype = op.output_dtype(index) or _demanded_dtype(graph, tensor)
+    kind = op.type_of_output(index) if op.output_dtype(index) else TensorType(_demanded_dtype(graph, tensor))
     shape = op.declared_shape if isinstance(op, InputOp) else Shape(None)
-    return dialect_of(graph.context).input(name, dtype, shape, node.device)
+    return dialect_of(graph.context).input(name, kind, shape, node.device)
 
 
 def _demanded_dtype(graph: Graph, tensor: str) -> DType | None:

@@ -34,8 +34,8 @@ class Inliner:
         gate = None
         if awaited or caller.control_inputs:
             gate = self.namer(f"{caller.name}/start")
-            dtypes = Binder.of(body.graph)(caller).input_dtypes if awaited else ()
-            self.nodes.append(self.dialect.bundle(gate, awaited, dtypes, caller.control_inputs, caller.device))
+            types = Binder.of(body.graph)(caller).types_of_inputs if awaited else ()
+            self.nodes.append(self.dialect.bundle(gate, awaited, types, caller.control_inputs, caller.device))
         results, effects = self.splice(body, "", arguments, gate)
         if gate and not (results or effects):
             effects = [gate]
@@ -48,8 +48,8 @@ class Inliner:
         bind, prefix, returns = Binder.of(body.graph), f"{self.caller.name}/{label}", set(body.returns)
         names = self.names = {name: self.namer(prefix + name) for name in body.graph.nodes if name not in returns}
         start = (gate,) if gate else ()
-        for name, tensor, dtype in zip(body.arguments, arguments, body.argument_dtypes, strict=True):
-            self.nodes.append(self.dialect.identity(names[name], tensor, dtype, start))
+        for name, tensor, kind in zip(body.arguments, arguments, body.argument_types, strict=True):
+            self.nodes.append(self.dialect.identity(names[name], tensor, kind, start))
 
         def renamed(tensor: str) -> str:
             name, _, index = tensor.rpartition(":")
@@ -72,4 +72,4 @@ class Inliner:
     def finish(self, body: Body, results: Sequence[str], waits: Sequence[str]) -> list[Node]:
         """All the new nodes. The last has the caller's name."""
         caller = self.caller
-        return [*self.nodes, self.dialect.bundle(caller.name, results, body.result_dtypes, waits, caller.device)]
+        return [*self.nodes, self.dialect.bundle(caller.name, results, body.result_types, waits, caller.device)]

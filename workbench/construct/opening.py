@@ -129,8 +129,8 @@ class _Opener:
         bundle, names = nodes[-1], inliner.names
         for index, result in enumerate(body.returns):
             names[result] = self._namer(f"{caller.name}/{result}")
-            tensor, dtype = bundle.inputs[index], body.result_dtypes[index]
-            nodes.append(inliner.dialect.identity(names[result], tensor, dtype, bundle.control_inputs))
+            kind = body.result_types[index]
+            nodes.append(inliner.dialect.identity(names[result], bundle.inputs[index], kind, bundle.control_inputs))
             if is_loose:
                 self.shortcuts[f"{caller.name}:{index}"] = f"{names[result]}:0"
         self._new_names[caller.name] = names

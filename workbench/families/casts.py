@@ -1,4 +1,4 @@
-"""The op that changes a tensor's type."""
+"""The ops that change a tensor's type."""
 
 from __future__ import annotations
 
@@ -65,3 +65,19 @@ class Cast(OperandOp):
         target = self.output_dtypes[0]
         is_plain = x.dtype in _PLAIN and target in _PLAIN and self.rounds_to_nearest and like is None
         return methodcaller("astype", target.numpy) if target is not None and is_plain else self.compute
+
+
+class Dequantize(OperandOp):
+    """Gives the real numbers that a quantized tensor stands for. Floats that were stored small are only widened."""
+
+    category = Category.MATH
+    allocates = True
+    unpacks = True
+    dequantizes = True
+
+    def shapes(self, x: Fact) -> Inferred:
+        return x.dims
+
+    def compute(self, x: Array) -> Value:
+        quantization = self.types_of_inputs[0].quantization
+        return np.array(x, np.float32) if quantization is None else quantization.real(x)

@@ -106,29 +106,29 @@ class Format(ABC):
     def by_sure_mark(self, span: Span) -> FileKind | None:
         """What a file is, if it has a mark that no other kind of file has."""
 
-    @abstractmethod
     def by_message(self, span: Span) -> FileKind | None:
         """What a binary protobuf message is."""
+        return None
 
-    @abstractmethod
     def by_text(self, span: Span) -> FileKind | None:
         """What a text file is."""
+        return None
 
-    @abstractmethod
     def mentions_a_model(self, text: str) -> bool:
         """Whether the start of a text has a word that only a model has."""
+        return False
 
     def model_in(self, folder: Location) -> Location | None:
         """The file that makes a whole folder one model."""
         return None
 
-    @abstractmethod
     def graph_beside(self, location: Location) -> Location | None:
         """The graph that belongs to a lesser file of a model, or to a path that its files share."""
+        return None
 
-    @abstractmethod
     def unmarked(self, location: Location) -> Holds | None:
         """For a file that is told by its name alone: WEIGHTS, or MODEL for any other part of one."""
+        return None
 
     def is_litter(self, location: Location) -> bool:
         """Whether a file looks like a model, but only describes one."""
@@ -138,21 +138,21 @@ class Format(ABC):
         """The one to open, if these are versions of one model."""
         return None
 
-    @abstractmethod
     def part_of_a_model(self, location: OnDisk) -> str | None:
         """What of a model a file is by its name and place, in words."""
+        return None
 
-    @abstractmethod
     def weights_alone(self) -> str:
         """What a file of weights without its graph is, and the way out."""
+        return f"{self.noun}: its weights alone. Open the model's own file"
 
     @abstractmethod
     def read(self, span: Span, kind: FileKind, location: Location, request: Request) -> Graph:
         """The model in a file, with whatever lies beside it."""
 
-    @abstractmethod
     def read_object(self, source: Any, read: Callable[[bytes, str], Graph]) -> tuple[str, Graph] | None:
         """A name for an object of the running framework, and its graph. `read` opens bytes under such a name."""
+        return None
 
     def data_files(self, model: Path) -> list[Path]:
         """The files of bare weights that the model in a file names, as far as they exist."""

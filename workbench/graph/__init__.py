@@ -8,6 +8,7 @@ from workbench.graph.graph import Context, Graph, ModelSignature
 from workbench.graph.node import Node, node_name, split_tensor, tensor_name
 from workbench.graph.path import NodePath
 from workbench.graph.signature import NO_DEFAULT, ArgSpec, AttrSpec, Signature
+from workbench.graph.types import Quantization, TensorType
 
 __all__ = [
     "NO_DEFAULT",
@@ -27,9 +28,11 @@ __all__ = [
     "Node",
     "NodePath",
     "Opaque",
+    "Quantization",
     "Shape",
     "Signature",
     "Size",
+    "TensorType",
     "node_name",
     "split_tensor",
     "tensor_name",

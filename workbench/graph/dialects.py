@@ -6,7 +6,7 @@ a protocol, and asks here for that part by the name in the graph's context.
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import pkgutil
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -39,16 +39,34 @@ class Vocabulary(Protocol):
         """Whether an attribute says nothing that a reader could not tell from the node's inputs."""
 
 
-@cache
+_REGISTERED: dict[str, Mapping[str, Any]] = {}
+
+
+def register_dialect(name: str, **parts: Any) -> None:
+    """Adds a dialect from outside the package. It needs the parts `dialect` and `files`, and may have the others."""
+    _REGISTERED[name] = parts
+
+
 def dialect_names() -> tuple[str, ...]:
     """The dialects that there are."""
+    return (*_own_names(), *_REGISTERED)
+
+
+def dialect_part(dialect: str, part: str) -> Any:
+    """One part of a dialect, imported on first use; None if it has no such part."""
+    return _REGISTERED[dialect].get(part) if dialect in _REGISTERED else _own_part(dialect, part)
+
+
+@cache
+def _own_names() -> tuple[str, ...]:
     return tuple(module.name for module in pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__))
 
 
 @cache
-def dialect_part(dialect: str, part: str) -> Any:
-    """One part of a dialect, imported on first use. The part "files" is the object `FILES` of its module `files`."""
-    return getattr(importlib.import_module(f"{_PACKAGE}.{dialect}.{part}"), part.upper())
+def _own_part(dialect: str, part: str) -> Any:
+    """The part "files" is the object `FILES` of the module `files`."""
+    module = f"{_PACKAGE}.{dialect}.{part}"
+    return getattr(importlib.import_module(module), part.upper()) if importlib.util.find_spec(module) else None
 
 
 def vocabulary_of(dialect: str) -> Vocabulary:

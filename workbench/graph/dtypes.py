@@ -99,6 +99,12 @@ class DType:
         width = re.match(r"(?:u?int|float)([246])(?!\d)", self.base.name)
         return int(width[1]) if width else 8 * self.numpy.itemsize
 
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value of an integer type."""
+        count = 1 << self.bits
+        return (0, count - 1) if self.name.startswith(("uint", "quint")) else (-count // 2, count // 2 - 1)
+
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, str) and other == self.name)
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from workbench.graph.attributes import Attrs, format_attr
 from workbench.graph.dialects import DEFAULT_DIALECT, vocabulary_of
 from workbench.graph.dtypes import DType
+from workbench.graph.types import Quantization, TensorType
 
 T = TypeVar("T")
 
@@ -26,6 +28,19 @@ class Ports(NamedTuple):
     absent_outputs: tuple[int, ...] = ()
     captured: int = 0
     """How many of the last inputs are values that the node's functions read from outside."""
+    input_quantization: tuple[Quantization | None, ...] = ()
+    """An entry for each input, or none at all if no input is quantized."""
+    output_quantization: tuple[Quantization | None, ...] = ()
+
+    def taking(self, types: Sequence[TensorType]) -> Ports:
+        """The ports with inputs of these types."""
+        dtypes, quantization = _apart(types)
+        return shared(self._replace(input_dtypes=dtypes, input_quantization=quantization))
+
+    def giving(self, types: Sequence[TensorType]) -> Ports:
+        """The ports with outputs of these types."""
+        dtypes, quantization = _apart(types)
+        return shared(self._replace(declared_outputs=dtypes, output_quantization=quantization))
 
     def in_position(self, inputs: Iterable[T]) -> list[T | None]:
         """An item for each of the node's inputs, with None put in for those that it leaves out."""
@@ -33,6 +48,17 @@ class Ports(NamedTuple):
         for position in self.absent_inputs:
             positioned.insert(position, None)
         return positioned
+
+
+def _apart(types: Sequence[TensorType]) -> tuple[tuple[DType | None, ...], tuple[Quantization | None, ...]]:
+    quantization = tuple([each.quantization for each in types])
+    return tuple([each.dtype for each in types]), quantization if any(quantization) else ()
+
+
+@lru_cache(maxsize=4096)
+def shared(ports: Ports) -> Ports:
+    """One object for all equal ports, so that nodes which are alike share their op."""
+    return ports
 
 
 class Node(NamedTuple):
@@ -51,6 +77,14 @@ class Node(NamedTuple):
     device: str = ""
     extra: bytes = b""
     ports: Ports | None = None
+
+    @property
+    def whole_ports(self) -> Ports:
+        """Its ports, with a type for each input. A node that a user has made or rewired may lack some."""
+        ports = self.ports or Ports()
+        if len(ports.input_dtypes) == len(self.inputs):
+            return ports
+        return ports.taking([TensorType(None)] * len(self.inputs))
 
     def sources(self) -> list[str]:
         """The names of the nodes that this one waits for, by data or by control."""

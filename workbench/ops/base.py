@@ -7,7 +7,19 @@ from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
-from workbench.graph import Array, Attrs, Context, DType, FunctionRef, Node, Shape, Signature, Size
+from workbench.graph import (
+    Array,
+    Attrs,
+    Context,
+    DType,
+    FunctionRef,
+    Node,
+    Quantization,
+    Shape,
+    Signature,
+    Size,
+    TensorType,
+)
 from workbench.graph.attributes import format_attr
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
@@ -356,8 +368,33 @@ class Op:
         """What the op demands of each function that it calls."""
         return []
 
+    def type_of_output(self, index: int) -> TensorType:
+        """The dtype of one output, with its quantization."""
+        ports = self.node.ports
+        return TensorType(self.output_dtype(index), _entry(ports.output_quantization, index) if ports else None)
+
+    @property
+    def types_of_outputs(self) -> list[TensorType]:
+        return [self.type_of_output(index) for index in range(len(self.output_dtypes))]
+
+    @property
+    def types_of_inputs(self) -> list[TensorType]:
+        quantization = self.node.ports.input_quantization if self.node.ports else ()
+        return [TensorType(dtype, _entry(quantization, index)) for index, dtype in enumerate(self.input_dtypes)]
+
+    @property
+    def obeys_laws(self) -> bool:
+        """Whether the laws of its family hold for it. With quantized types they do only if it just moves the codes."""
+        ports = self.node.ports
+        if ports is None or not (ports.input_quantization or ports.output_quantization):
+            return True
+        if self.moves is None:
+            return False
+        first, *others = {each.quantization for each in (*self.types_of_inputs[self.moves], *self.types_of_outputs)}
+        return not others and first is not None and first.axis is None
+
     def output_dtype(self, index: int) -> DType | None:
-        """The type of one output; None if it is not known, or if there is no such output."""
+        """The dtype of one output; None if it is not known, or if there is no such output."""
         return self.output_dtypes[index] if index < len(self.output_dtypes) else None
 
     def each(self, result: Any) -> Sequence[Any]:
@@ -365,4 +402,8 @@ class Op:
         return (result,) if self.signature.has_one_output else result or ()
 
     def unknown_outputs(self) -> list[Fact]:
-        return [Fact(dtype, None) for dtype in self.output_dtypes]
+        return [Fact(each.dtype, None, quantization=each.quantization) for each in self.types_of_outputs]
+
+
+def _entry(quantization: Sequence[Quantization | None], index: int) -> Quantization | None:
+    return quantization[index] if index < len(quantization) else None

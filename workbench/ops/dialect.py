@@ -7,7 +7,18 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from typing import Any, NamedTuple
 
 from workbench.errors import ArgumentError
-from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape, Signature
+from workbench.graph import (
+    Context,
+    DType,
+    Function,
+    FunctionRef,
+    Graph,
+    Node,
+    Quantization,
+    Shape,
+    Signature,
+    TensorType,
+)
 from workbench.graph.dialects import DEFAULT_DIALECT, dialect_part
 from workbench.ops.base import Op, Role
 from workbench.ops.registry import Registry
@@ -26,13 +37,16 @@ class Dialect(ABC):
     """The ops of one format, as the code outside `dialects` sees them: `dialect_of(graph.context)`.
 
     That code names no op and no attribute. It asks a bound op for its role and traits, and asks here for a new node.
-    `after` lists the nodes that a new node waits for.
+    `after` lists the nodes that a new node waits for. `construct.dialect.PortsDialect` has all of this ready, for any
+    format whose nodes can keep their types in their ports.
     """
 
     ops: Registry
-    current_version: int
-    inert_attributes: frozenset[str]
+    current_version = 0
+    inert_attributes: frozenset[str] = frozenset()
     """The attributes that change no result, so that two nodes which differ only in them compute the same."""
+    hints_attribute = ""
+    """The attribute in which a node may have the shapes that the file recorded for its outputs."""
     text_type: type = bytes
     """What the elements of a string tensor are."""
     keeps_unused_inputs = False
@@ -85,21 +99,21 @@ class Dialect(ABC):
         """A key that is equal for all nodes, in functions too, that reach one variable or table by its name."""
         return None
 
-    @abstractmethod
     def can_be_output(self, node: Node) -> bool:
         """Whether a node that nothing uses counts among the graph's outputs."""
+        return node.op not in self.ops.with_role(Role.RETURN)
 
-    @abstractmethod
     def is_implied(self, attribute: str) -> bool:
         """Whether an attribute says nothing that a reader could not tell from the node's inputs."""
+        return False
 
     def function_title(self, name: str) -> str:
         """A function's name without what its exporter puts before every such name."""
         return name
 
-    @abstractmethod
     def word_for(self, role: Role) -> str:
         """What users of this format call the usual op with a role, for messages."""
+        return min(self.ops.with_role(role), default=role.name.lower())
 
     @abstractmethod
     def function_graph(self, context: Context, function: FunctionRef) -> FunctionGraph:
@@ -109,26 +123,34 @@ class Dialect(ABC):
     def with_body(self, function: Function, body: FunctionGraph) -> Function:
         """A function that takes no attributes, with this body in place of its own. All else about it stays."""
 
-    @abstractmethod
     def shape_hints(self, node: Node) -> Sequence[Shape] | None:
         """The shapes that the file recorded for a node's outputs."""
+        hints = node.attrs.get(self.hints_attribute)
+        return hints if isinstance(hints, tuple) and all(isinstance(hint, Shape) for hint in hints) else None
 
-    @abstractmethod
     def without_hints(self, node: Node) -> Node:
         """The node without those shapes."""
+        if self.hints_attribute not in node.attrs:
+            return node
+        return node._replace(attrs={name: value for name, value in node.attrs.items() if name != self.hints_attribute})
 
     @abstractmethod
-    def constant(self, name: str, value: Any, after: Iterable[str] = (), device: str = "") -> Node:
+    def constant(
+        self,
+        name: str,
+        value: Any,
+        after: Iterable[str] = (),
+        device: str = "",
+        quantization: Quantization | None = None,
+    ) -> Node:
         """A node that gives this array."""
 
     @abstractmethod
-    def input(self, name: str, dtype: DType | None, shape: Shape, device: str = "") -> Node:
+    def input(self, name: str, kind: TensorType, shape: Shape, device: str = "") -> Node:
         """A node that has to be fed."""
 
     @abstractmethod
-    def identity(
-        self, name: str, tensor: str, dtype: DType | None, after: Iterable[str] = (), device: str = ""
-    ) -> Node:
+    def identity(self, name: str, tensor: str, kind: TensorType, after: Iterable[str] = (), device: str = "") -> Node:
         """A node that hands one tensor on."""
 
     @abstractmethod
@@ -136,23 +158,23 @@ class Dialect(ABC):
         self,
         name: str,
         tensors: Sequence[str],
-        dtypes: Sequence[DType | None],
+        types: Sequence[TensorType],
         after: Iterable[str] = (),
         device: str = "",
     ) -> Node:
         """A node that hands any number of tensors on, once all are there. With none, it only waits."""
 
-    @abstractmethod
     def stays_on_host(self, dtype: DType | None) -> bool:
         """Whether tensors of this type lie in host memory even on a device that has its own."""
+        return True
 
-    @abstractmethod
     def transfer(self, names: tuple[str, str], tensor: str, dtype: DType, device: str, *, to_host: bool) -> list[Node]:
-        """A node that sends a tensor to or from the host, and one that receives it there."""
+        """A node that sends a tensor to or from the host, and one that receives it there. Not if all stay there."""
+        raise NotImplementedError
 
-    def identity_in_place_of(self, node: Node, tensor: str, dtype: DType | None, after: Iterable[str] = ()) -> Node:
+    def identity_in_place_of(self, node: Node, tensor: str, kind: TensorType, after: Iterable[str] = ()) -> Node:
         """A node that hands `tensor` on under the name of `node`, and waits for all that it did."""
-        return self.identity(node.name, tensor, dtype, dict.fromkeys([*node.control_inputs, *after]), node.device)
+        return self.identity(node.name, tensor, kind, dict.fromkeys([*node.control_inputs, *after]), node.device)
 
 
 def dialect_named(name: str) -> Dialect:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, Dim, DType, Shape, Size
+from workbench.graph import UNKNOWN, Array, Dim, DType, Quantization, Shape, Size, TensorType
 from workbench.graph.arrays import fingerprint
 from workbench.graph.dim import product
 
@@ -38,15 +38,17 @@ class Fact:
     """A tensor's dtype and shape, and its value as far as that is known.
 
     `dims` is a tuple of `int` and `Dim`, or None for an unknown rank. `held` describes what a handle refers to.
+    `quantization` says which real numbers its integers stand for, if they do.
     """
 
-    __slots__ = ("constant", "dims", "dtype", "held", "known", "partial", "ratios", "signed")
+    __slots__ = ("constant", "dims", "dtype", "held", "known", "partial", "quantization", "ratios", "signed")
 
     def __init__(
         self,
         dtype: DType | None,
         dims: Iterable[Size] | None,
         *,
+        quantization: Quantization | None = None,
         held: Contents | None = None,
         known: Array | None = None,
         partial: Array | None = None,
@@ -56,6 +58,7 @@ class Fact:
     ) -> None:
         self.dtype = dtype
         self.dims: Dims | None = None if dims is None else tuple([d if isinstance(d, Dim) else int(d) for d in dims])
+        self.quantization = quantization
         self.held = held
         self.known = known  # the value, where it is at hand
         self.partial = partial  # else an object array of int and Dim, where some elements are known
@@ -75,7 +78,11 @@ class Fact:
 
     def shape_only(self) -> Fact:
         """The same without any claim about the value."""
-        return Fact(self.dtype, self.dims, held=self.held)
+        return Fact(self.dtype, self.dims, quantization=self.quantization, held=self.held)
+
+    @property
+    def type(self) -> TensorType:
+        return TensorType(self.dtype, self.quantization)
 
     @property
     def rank(self) -> int | None:
@@ -104,7 +111,7 @@ class Fact:
         """Whether this is an integer or boolean tensor that is followed element by element."""
         if self.dtype is None or not (self.dtype.is_integer or self.dtype == "bool") or self.dtype.is_ref:
             return False
-        shape = self.static
+        shape = None if self.quantization else self.static
         return shape is not None and math.prod(shape) <= SMALL and max(shape, default=0) <= SMALL
 
     @property
@@ -168,7 +175,7 @@ class Fact:
         value = fingerprint(self.known) if self.known is not None else None
         partial = None if self.partial is None else tuple(self.partial.flat)
         ratios = None if self.ratios is None else tuple(self.ratios.flat)
-        return self.dtype, self.dims, self.held, value, partial, ratios, self.constant, self.signed
+        return self.type, self.dims, self.held, value, partial, ratios, self.constant, self.signed
 
     def __repr__(self) -> str:
         return f"{self.dtype or 'unknown'}{format_dims(self.dims)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -9,7 +10,7 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 from workbench.errors import ArgumentError
-from workbench.graph import Context, Node, Signature
+from workbench.graph import ArgSpec, Context, Node, Signature
 from workbench.ops.base import Op, Role
 
 OpClass = TypeVar("OpClass", bound=type[Op])
@@ -36,13 +37,16 @@ class Registry:
     node whose op is a library function.
     """
 
-    def __init__(self, package: str, catalogue: Callable[[str], Signature | None], function_call: str) -> None:
+    def __init__(
+        self, package: str, catalogue: Callable[[str], Signature | None] = lambda name: None, function_call: str = ""
+    ) -> None:
         self.catalogue = catalogue
         self._package = package
         self._function_call = function_call
         self._builtin: dict[str, type[Op]] = {}
         self._stated_signatures: dict[str, Signature] = {}
         self._guessed_signatures: dict[str, Signature] = {}
+        self._by_family: dict[type[Op], str | None] = {}
         self._by_roles: dict[tuple[Role, ...], frozenset[str]] = {}
 
     def register(self, *names: str) -> Callable[[OpClass], OpClass]:
@@ -79,7 +83,7 @@ class Registry:
     def builtin(self) -> Mapping[str, type[Op]]:
         """The dialect's own classes, whatever a user has registered over them."""
         package = importlib.import_module(self._package)
-        for module in pkgutil.walk_packages(package.__path__, f"{self._package}."):
+        for module in pkgutil.walk_packages(getattr(package, "__path__", ()), f"{self._package}."):
             importlib.import_module(module.name)
         return self._builtin
 
@@ -94,7 +98,10 @@ class Registry:
 
     def name_in(self, family: type[Op]) -> str | None:
         """The first of the dialect's own ops that belongs to a family."""
-        return next((name for name, cls in self.builtin.items() if issubclass(cls, family)), None)
+        if family not in self._by_family:
+            members = (name for name, cls in self.builtin.items() if issubclass(cls, family))
+            self._by_family[family] = next(members, None)
+        return self._by_family[family]
 
     def with_role(self, *roles: Role) -> frozenset[str]:
         """The names of the dialect's own ops that have one of these roles."""
@@ -120,3 +127,20 @@ class Registry:
         declared = context.declared_ops.get(name) if context else None
         stated, guessed = self._stated_signatures.get(name), self._guessed_signatures.get(name)
         return stated or self.catalogue(name) or declared or guessed
+
+
+class PortsRegistry(Registry):
+    """For a format whose nodes have their types in their ports. The catalogue gives attributes and state."""
+
+    def resolve(self, node: Node, context: Context) -> tuple[type[Op] | None, Signature]:
+        known = self.catalogue(node.op)
+        cls = self.classes.get(node.op, None if known is None else Op)
+        return cls, signature_by_ports(node, known or Signature(node.op, stateful=cls is None))
+
+
+def signature_by_ports(node: Node, signature: Signature) -> Signature:
+    """A signature with an argument for each of a node's own inputs and outputs."""
+    ports = node.whole_ports
+    inputs = tuple(ArgSpec("input", dtype) for dtype in ports.input_dtypes)
+    outputs = tuple(ArgSpec("output", dtype) for dtype in ports.declared_outputs)
+    return dataclasses.replace(signature, inputs=inputs, outputs=outputs)

@@ -186,7 +186,8 @@ def either_fact(a: Fact, b: Fact) -> Fact:
     """What is known of a tensor that is one of two."""
     if a is b:
         return a
-    fact = Fact(a.dtype or b.dtype, either(a.dims, b.dims), held=_either_contents(a.held, b.held))
+    held = _either_contents(a.held, b.held)
+    fact = Fact(a.dtype or b.dtype, either(a.dims, b.dims), quantization=a.quantization, held=held)
     if not fact.is_small:
         return fact
     if a.known is not None and b.known is not None and a.known.tolist() == b.known.tolist():

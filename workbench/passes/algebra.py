@@ -21,6 +21,8 @@ def simplify(editor: Editor) -> None:
     laws = [*LAWS, *rewrites_of(editor.context).laws]
     rules: dict[tuple[type[Op], str], Sequence[Rule]] = {}
     for node, op in editor.sweep():
+        if not op.obeys_laws:
+            continue
         kind = type(op), node.op
         if kind not in rules:
             rules[kind] = [rule for rule, kinds in laws if matcher.is_of(op, *kinds)]
@@ -55,7 +57,7 @@ def _rewrite(matcher: Matcher, node: Node, op: Op, found: Same | Simpler) -> Non
     editor = matcher.editor
     waits = _waits(matcher, node, found)
     if isinstance(found, Same):
-        nodes = [editor.dialect.identity_in_place_of(node, found.tensor, op.output_dtypes[0])]
+        nodes = [editor.dialect.identity_in_place_of(node, found.tensor, op.type_of_output(0))]
     else:
         nodes = [*found.before, found.node]
     nodes = [new._replace(control_inputs=waits) for new in nodes]

@@ -85,7 +85,11 @@ class _Chain:
 def fold_batch_norm(editor: Editor) -> None:
     ops, graph = rewrites_of(editor.context).channel_ops, editor.graph
     editor.remarks.clear()
-    for node, _ in editor.sweep():
+    if ops is None:
+        return
+    for node, op in editor.sweep():
+        if not op.obeys_laws:
+            continue
         if ops.is_linear(editor, node):
             _fold_into(editor, ops, graph, node)
         elif ops.is_batch_norm(editor, node) and node.name not in editor.remarks:

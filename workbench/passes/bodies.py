@@ -104,7 +104,7 @@ def _put_in_known_arguments(editor: Editor) -> None:
     for tensor, fact in editor.given.items():
         if fact.known is not None and editor.uses(tensor):
             name = editor.source(tensor).name
-            constant = editor.dialect.constant(editor.namer(f"{name}/known"), fact.known)
+            constant = editor.constant_for(tensor, editor.namer(f"{name}/known"), fact.known)
             editor.put(constant)
             editor.redirect(tensor, f"{constant.name}:0")
             editor.commit("fold", f"{name} is {format_array(fact.known)} in every call", [name], fact.known)

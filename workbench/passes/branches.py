@@ -96,13 +96,13 @@ def _merge_the_rest(editor: Editor, node: Node, op: MergeOp, live: Sequence[str]
     if len(live) > 1 or node.control_inputs:  # unlike an identity, a merge runs even if what it waits for is dead
         editor.put(op.with_inputs(node, live))
     else:
-        editor.put(editor.dialect.identity_in_place_of(node, live[0], op.output_dtypes[0]))
+        editor.put(editor.dialect.identity_in_place_of(node, live[0], op.type_of_output(0)))
 
 
 def _bypass_switch(editor: Editor, switch: Node, port: int) -> None:
     data, predicate = switch.inputs
     renamed = switch._replace(name=editor.namer(f"{switch.name}/taken"))
-    dtype, waits = editor.bind(switch).output_dtypes[0], editor.source(predicate).control_inputs
-    editor.put(editor.dialect.identity_in_place_of(renamed, data, dtype, waits))
+    waits = editor.source(predicate).control_inputs
+    editor.put(editor.dialect.identity_in_place_of(renamed, data, editor.bind(switch).type_of_output(0), waits))
     editor.redirect(f"{switch.name}:{port}", f"{renamed.name}:0")
     editor.redirect_waiters(switch.name, [renamed.name])

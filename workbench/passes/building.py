@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.graph import Array, Attrs, DType, Node, Signature
+from workbench.graph import Array, Attrs, DType, Node, Signature, TensorType
 from workbench.ops.operands import OperandOp
 from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
@@ -35,18 +35,18 @@ def remade(
         return None
     constants = []
     inputs: list[str | None] = []
-    dtypes: list[DType | None] = []
+    types: list[TensorType] = []
     for operand in given[0]:
         if operand is None or isinstance(operand, str):
             inputs.append(operand)
-            dtypes += [] if operand is None else [editor.dtype(operand)]
+            types += [] if operand is None else [editor.type(operand)]
             continue
         array = editor.scratch.kept(operand) if isinstance(operand, np.ndarray) else rewrites.as_indices(operand)
         constants.append(editor.dialect.constant(editor.namer(f"{node.name}/operand"), array, device=node.device))
         inputs.append(f"{constants[-1].name}:0")
-        dtypes.append(DType.of(array.dtype))
+        types.append(TensorType(DType.of(array.dtype)))
     untyped = node._replace(op=name, attrs=given[1])
-    new = rewrites.with_inputs(untyped, signature, inputs, dtypes, editor.bind(node).output_dtypes[0])
+    new = rewrites.with_inputs(untyped, signature, inputs, types, editor.bind(node).type_of_output(0))
     return [*constants, new] if registry.builtin_name(editor.bind(new)) else None
 
 

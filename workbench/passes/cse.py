@@ -59,7 +59,8 @@ def _merge_twins(editor: Editor) -> None:
         if not _may_merge(editor, node, op):
             continue
         inputs = tuple(sorted(node.inputs)) if op.commutative and "string" not in op.output_dtypes else node.inputs
-        key = node.op, numbering.number(op), inputs, _connections(node), frozenset(node.control_inputs), node.device
+        kind = node.op, numbering.number(op), tuple(op.output_dtypes)
+        key = kind, inputs, _connections(node), frozenset(node.control_inputs), node.device
         twin = first.get(key)
         if twin is None or twin not in editor.nodes:
             first[key] = node.name
@@ -68,14 +69,14 @@ def _merge_twins(editor: Editor) -> None:
             editor.redirect(f"{node.name}:{index}", f"{twin}:{index}")
         editor.redirect_waiters(node.name, [twin])
         if node.name in editor.kept and node.inputs and len(op.output_dtypes) == 1:
-            editor.put(editor.dialect.identity_in_place_of(node, f"{twin}:0", op.output_dtypes[0]))
+            editor.put(editor.dialect.identity_in_place_of(node, f"{twin}:0", op.type_of_output(0)))
         editor.commit("common subexpression", f"{node.name} is the same as {twin}", [twin, node.name])
 
 
 def _connections(node: Node) -> Hashable:
-    """Which of its op's inputs and outputs a node has."""
+    """Which of its op's inputs and outputs a node has, and how it quantizes those."""
     ports = node.ports
-    return ports and (ports.absent_inputs, ports.absent_outputs, len(ports.declared_outputs))
+    return ports and (ports.absent_inputs, ports.absent_outputs, len(ports.declared_outputs), ports.output_quantization)
 
 
 def _may_merge(editor: Editor, node: Node, op: Op) -> bool:

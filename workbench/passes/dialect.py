@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.errors import ArgumentError
-from workbench.graph import Array, Context, DType, Graph, Node, Signature
+from workbench.graph import Array, Context, DType, Graph, Node, Signature, TensorType
 from workbench.graph.dialects import dialect_part
 from workbench.graph.node import Ports
 from workbench.passes.editor import Pass
@@ -24,23 +24,22 @@ class NotConstantError(ArgumentError):
 
 
 def _with_ports(
-    node: Node, _: Signature, inputs: Sequence[str | None], dtypes: Sequence[DType | None], result: DType | None
+    node: Node, _: Signature, inputs: Sequence[str | None], types: Sequence[TensorType], result: TensorType
 ) -> Node:
     absent = tuple(position for position, tensor in enumerate(inputs) if tensor is None)
-    return node._replace(inputs=tuple(filter(None, inputs)), ports=Ports(tuple(dtypes), (result,), absent))
+    ports = Ports(absent_inputs=absent).taking(types).giving([result])
+    return node._replace(inputs=tuple(filter(None, inputs)), ports=ports)
 
 
 @dataclass(frozen=True)
 class Rewrites:
     """A dialect's part in the passes. The engines, which record steps and keep effects in order, are shared."""
 
-    channel_ops: ChannelOps
+    channel_ops: ChannelOps | None = None
     """Tells the batch norm pass which ops are linear, and which scale or shift each channel."""
     laws: Sequence[Law] = ()
     """The rules of algebra for its own ops. They are tried after the laws of the families."""
-    with_inputs: Callable[[Node, Signature, Sequence[str | None], Sequence[DType | None], DType | None], Node] = (
-        _with_ports
-    )
+    with_inputs: Callable[[Node, Signature, Sequence[str | None], Sequence[TensorType], TensorType], Node] = _with_ports
     """Gives a node of this signature its inputs (None for one that is left out), their types and that of its result."""
     as_indices: Callable[[Sequence[int]], Array] = lambda numbers: np.array(numbers, np.int64)
     """Sizes or axes, in the type that its users expect."""
@@ -59,5 +58,4 @@ class Rewrites:
 
 
 def rewrites_of(context: Context) -> Rewrites:
-    found: Rewrites = dialect_part(context.dialect, "rewrites")
-    return found
+    return dialect_part(context.dialect, "rewrites") or Rewrites()

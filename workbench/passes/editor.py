@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 from workbench.analysis import Shapes
 from workbench.analysis.shapes.inference import refine
 from workbench.construct.names import Namer
-from workbench.graph import Array, Context, DType, Graph, Node, node_name, split_tensor
+from workbench.errors import GraphError
+from workbench.graph import Array, Context, DType, Graph, Node, TensorType, node_name, split_tensor
 from workbench.ops import Binder, Fact, Op, dialect_of
 from workbench.ops.roles import constant_value
 from workbench.passes.rewrite import Step, Wiring, without_repeated_waits
@@ -160,6 +161,14 @@ class Editor:
         """The type of a tensor, as the op that makes it says."""
         return self.source_op(tensor).output_dtype(split_tensor(tensor)[1])
 
+    def type(self, tensor: str) -> TensorType:
+        """A tensor's dtype, with its quantization."""
+        return self.source_op(tensor).type_of_output(split_tensor(tensor)[1])
+
+    def constant_for(self, tensor: str, name: str, value: Array, after: Iterable[str] = (), device: str = "") -> Node:
+        """A new constant node that can take the place of a tensor, whose value it has."""
+        return self.dialect.constant(name, value, after, device, self.type(tensor).quantization)
+
     def constant(self, tensor: str) -> Array | None:
         """The value of a tensor that comes straight from a constant node."""
         return constant_value(self.source_op(tensor))
@@ -193,7 +202,17 @@ class Editor:
         return any(not self._node_uses[name] and name not in self.kept for name in self.nodes)
 
     def put(self, node: Node) -> None:
-        """Adds a node, in place of any with its name."""
+        """Adds a node, in place of any with its name. That changes the type of no tensor which is in use."""
+        if node.name in self.nodes:
+            new = self.bind(node)
+            for index in range(len(new.output_dtypes)):
+                tensor = f"{node.name}:{index}"
+                if self._edge_uses[tensor] or index in self.fetched.get(node.name, ()):
+                    self._check_type(tensor, new.type_of_output(index))
+        self.overwrite(node)
+
+    def overwrite(self, node: Node) -> None:
+        """As `put`, for a caller that makes all users of the node fit it."""
         node = self._wiring.applied(node)
         self._count(node, 1)
         if node.name in self.nodes:
@@ -207,8 +226,9 @@ class Editor:
         del self.nodes[name]
 
     def redirect(self, tensor: str, to: str) -> None:
-        """Whatever takes one tensor now takes the other."""
+        """Whatever takes one tensor now takes the other, which has the same type."""
         if self._edge_uses[tensor]:
+            self._check_type(tensor, self.type(to))
             self._wiring.tensors[tensor] = self._redirects.tensors[tensor] = to
             self._move(tensor, [to])
 
@@ -234,6 +254,10 @@ class Editor:
             )
         self._removed, self._added, self._redirects, self._graph = {}, {}, Wiring(), None
         self.changes += 1
+
+    def _check_type(self, tensor: str, new: TensorType) -> None:
+        if self.type(tensor).conflicts_with(new):
+            raise GraphError(f"A tensor of the type {new} cannot take the place of {tensor!r}, of {self.type(tensor)}.")
 
     def _retire(self, name: str) -> None:
         old = self.node(name)

@@ -229,17 +229,17 @@ class _Folding:
         editor, node = self.editor, self.editor.node(name)
         subgraph, reason = self._account(node, values) if editor.steps is not None else ([], "")
         waits = self.guards.waits(self.guards.of_node(name))
-        dtypes = editor.bind(node).output_dtypes
-        if len(dtypes) == 1:
-            editor.put(editor.dialect.constant(name, values[f"{name}:0"], waits, node.device))
+        types = editor.bind(node).types_of_outputs
+        if len(types) == 1:
+            editor.put(editor.constant_for(f"{name}:0", name, values[f"{name}:0"], waits, node.device))
         else:
             names = {tensor: editor.namer(tensor.replace(f"{name}:", f"{name}/folded_")) for tensor in values}
             for tensor, new in names.items():
-                editor.put(editor.dialect.constant(new, values[tensor], waits, node.device))
+                editor.put(editor.constant_for(tensor, new, values[tensor], waits, node.device))
                 editor.redirect(tensor, f"{new}:0")
             if name in editor.kept and name in self.constants:  # its tensors must keep their names
                 inputs = tuple(f"{new}:0" for new in names.values())
-                editor.put(editor.dialect.bundle(name, inputs, dtypes, device=node.device))
+                editor.put(editor.dialect.bundle(name, inputs, types, device=node.device))
         editor.commit("fold", reason, subgraph, next(iter(values.values())))
 
     def _account(self, node: Node, values: Mapping[str, Array]) -> tuple[list[str], str]:

@@ -106,7 +106,7 @@ class Guards:
         if self._pivots.get(guard) not in editor.nodes:
             name = self._pivots[guard] = editor.namer(f"{source}/pivot_{port}")
             tensor = f"{source}:{port}"
-            editor.put(editor.dialect.identity(name, tensor, editor.source_op(tensor).output_dtypes[port]))
+            editor.put(editor.dialect.identity(name, tensor, editor.type(tensor)))
         return self._pivots[guard]
 
 

@@ -53,7 +53,7 @@ def pin_values(editor: Editor, values: Mapping[str, Any]) -> None:
             raise ArgumentError(f"{wanted} the shape {format_dims(value.shape)}.") from None
         except ValueError as error:
             raise ArgumentError(f"{wanted} {error}.") from None
-        pinned = editor.dialect.constant(node.name, value, node.control_inputs, node.device)
+        pinned = editor.constant_for(tensor, node.name, value, node.control_inputs, node.device)
         editor.put(pinned._replace(attrs={**pinned.attrs, PINNED: True}))
         editor.given.pop(tensor, None)
         editor.commit("input value", f"{node.name} is pinned to {format_array(value)}", [node.name], value)
@@ -63,7 +63,7 @@ def pin_to_defaults(editor: Editor, among: Container[str]) -> list[str]:
     """Makes each of these nodes that is an input with a default hand that on. Gives their tensors."""
     pinned = [node for node in editor.nodes.values() if node.name in among and editor.bind(node).role is Role.DEFAULT]
     for node in pinned:
-        editor.put(editor.dialect.identity_in_place_of(node, node.inputs[0], editor.bind(node).output_dtypes[0]))
+        editor.put(editor.dialect.identity_in_place_of(node, node.inputs[0], editor.bind(node).type_of_output(0)))
         editor.given.pop(f"{node.name}:0", None)
         if node.name not in editor.fetched:
             editor.kept.discard(node.name)

@@ -165,7 +165,7 @@ def _take_over(editor: Editor, after: Graph, name: str) -> None:
     after = typed(after)
     changed = [node for node in after.nodes.values() if not _is_same(node, before.nodes.get(node.name))]
     for node in changed:
-        editor.put(node)
+        editor.overwrite(node)
     for old in before.nodes:
         if old not in after.nodes:
             editor.remove(old)

@@ -11,7 +11,7 @@ from workbench.display import Displayable
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import Executor
 from workbench.graph import Array, Context, FunctionRef, Graph
-from workbench.ops import dialect_of
+from workbench.ops import Binder, dialect_of
 from workbench.runtime.devices import Device, place
 from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.parameters import Parameter
@@ -84,7 +84,11 @@ class Instantiation(Displayable):
     def _optimized(self) -> Optimized:
         body, graph = self._body, self._pruned
         if self.constants:
-            fixed = {name: dialect_of(self.context).constant(name, value) for name, value in self.constants.items()}
+            constant, bind = dialect_of(self.context).constant, Binder.of(graph)
+            fixed = {
+                name: constant(name, value, quantization=bind(graph.nodes[name]).type_of_output(0).quantization)
+                for name, value in self.constants.items()
+            }
             graph = graph.with_nodes({**graph.nodes, **fixed}.values())
         return optimized(graph, (), [*self.parameters, *body.returns, *body.effects], self.options, self._weights)
 

@@ -157,7 +157,7 @@ def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool
     if as_written or not unfed:
         return part
     as_identity = dialect_of(part.context).identity_in_place_of
-    defaults = {node.name: as_identity(node, node.inputs[0], bind(node).output_dtypes[0]) for node in unfed}
+    defaults = {node.name: as_identity(node, node.inputs[0], bind(node).type_of_output(0)) for node in unfed}
     return part.with_nodes({**part.nodes, **defaults}.values())
 
 

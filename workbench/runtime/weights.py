@@ -42,9 +42,8 @@ class FoldedWeights:
                 continue
             computed.append(self._first_like(value))
             if computed[-1] is not value:
-                editor.put(
-                    editor.dialect.constant(node.name, computed[-1], editor.node(node.name).control_inputs, node.device)
-                )
+                waits = editor.node(node.name).control_inputs
+                editor.put(editor.constant_for(f"{node.name}:0", node.name, computed[-1], waits, node.device))
         editor.commit("share", "an earlier plan has the same weights")
         return computed
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 from onnx import helper, numpy_helper, parser
 
@@ -15,7 +16,6 @@ def parsed(text, opset=17, ir=8, domains=""):
 
 def runtime(model):
     """A session of ONNX Runtime that runs a model, a path or bytes as written."""
-    ort = pytest.importorskip("onnxruntime", reason="needs ONNX Runtime: pip install -e '.[oracle]'")
     options = ort.SessionOptions()
     options.log_severity_level = 4
     options.enable_mem_reuse = False  # which takes sizes of one name for equal

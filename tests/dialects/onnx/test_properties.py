@@ -15,7 +15,6 @@ SEEDS = range(int(os.environ.get("WORKBENCH_MODELS", "60")))
 
 @pytest.fixture(scope="module", params=SEEDS)
 def drawn(request):
-    pytest.importorskip("onnxruntime", reason="needs ONNX Runtime: pip install -e '.[oracle]'")
     return RandomModel(request.param)
 
 

@@ -2,19 +2,17 @@
 
 import numpy as np
 import pytest
+import skl2onnx
 from onnx import TensorProto, helper
+from skl2onnx.common.data_types import DictionaryType, FloatTensorType, StringTensorType
+from sklearn import ensemble, linear_model, preprocessing, svm
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer, text
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 from tests.dialects.onnx.oracle import survives
-
-skl2onnx = pytest.importorskip("skl2onnx", reason="needs skl2onnx: pip install -e '.[oracle]'")
-
-from skl2onnx.common.data_types import DictionaryType, FloatTensorType, StringTensorType  # noqa: E402
-from sklearn import ensemble, linear_model, preprocessing, svm  # noqa: E402
-from sklearn.compose import make_column_transformer  # noqa: E402
-from sklearn.feature_extraction import DictVectorizer, text  # noqa: E402
-from sklearn.impute import SimpleImputer  # noqa: E402
-from sklearn.naive_bayes import GaussianNB  # noqa: E402
-from sklearn.pipeline import make_pipeline  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 

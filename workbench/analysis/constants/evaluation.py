@@ -15,7 +15,7 @@ from workbench.construct.names import Namer
 from workbench.construct.opening import opened
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, listing
-from workbench.graph import Array, Graph, ModelSignature, node_name
+from workbench.graph import Array, Graph, ModelSignature, Node, node_name, split_tensor
 from workbench.graph.arrays import format_array
 from workbench.ops import Binder, Role, dialect_of
 from workbench.ops.dialect import typed
@@ -49,13 +49,18 @@ class Constant(Displayable):
             for tensor in (*work.from_shapes, *work.from_cache)
         }
         renamed = {tensor: f"{name}:0" for tensor, name in names.items()}
-        nodes = [dialect_of(context).constant(name, work.values[tensor]) for tensor, name in names.items()]
+        nodes = [self._as_constant(name, tensor) for tensor, name in names.items()]
         nodes += [n._replace(inputs=tuple(renamed.get(t, t) for t in n.inputs), control_inputs=()) for n in work.nodes]
         outputs = {self.tensor.removesuffix(":0"): renamed.get(self.tensor, self.tensor)}
         signatures = {"constant": ModelSignature({}, outputs)}
         return Graph(
             nodes, dataclasses.replace(context.without_node_names(), signatures=signatures, signature="constant")
         )
+
+    def _as_constant(self, name: str, tensor: str) -> Node:
+        source, index = split_tensor(tensor)
+        quantization = Binder.of(self.graph)(self.graph.nodes[source]).type_of_output(index).quantization
+        return dialect_of(self.graph.context).constant(name, self._work.values[tensor], quantization=quantization)
 
     def _outputs(self, tensor: str) -> list[object]:
         return list(Binder.of(self.graph)(self.graph.nodes[node_name(tensor)]).output_dtypes)

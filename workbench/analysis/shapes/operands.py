@@ -48,12 +48,14 @@ def output_shapes(op: Op, inputs: Sequence[Operand], name_unknown: Callable[[int
     if len(results) != len(op.output_dtypes):
         raise ShapeError(f"it has {len(op.output_dtypes)} outputs, but its shape rule gives {len(results)}")
     outputs = []
-    for result, dtype in zip(results, op.output_dtypes, strict=True):
+    for result, (dtype, quantization) in zip(results, op.types_of_outputs, strict=True):
         fact = result.fact if isinstance(result, Operand) else result
         if not isinstance(fact, Fact):
             fact = Fact(dtype, fact)
         if dtype is not None and fact.dtype is not dtype:
             fact = fact.but(dtype=dtype)
+        if quantization is not None:
+            fact = fact.but(quantization=quantization)
         outputs.append(with_symbols(fact, name_unknown))
     return outputs
 

@@ -221,7 +221,8 @@ class Refiner:
 
     def _override(self, node: Node) -> None:
         for tensor in self._given_nodes[node.name]:
-            fact = self.given[tensor].but(dtype=self.given[tensor].dtype or self.fact(tensor).dtype)
+            given, own = self.given[tensor], self.fact(tensor)
+            fact = given.but(dtype=given.dtype or own.dtype, quantization=own.quantization)
             self.facts[tensor] = self.shared.intern(with_symbols(fact, partial(self._name_unknown, node)))
 
     def _name_unknown(self, node: Node, axis: int) -> Dim:
@@ -322,7 +323,9 @@ class Refiner:
             return op.unknown_outputs()
         self.shared.used_hints = True
         self.hinted.update(f"{node.name}:{index}" for index, hint in enumerate(hints) if hint.dims is not None)
-        return [Fact(dtype, self._hinted_dims(hint)) for dtype, hint in zip(dtypes, hints, strict=True)]
+        types = map(op.type_of_output, range(len(hints)))
+        pairs = zip(types, map(self._hinted_dims, hints), strict=True)
+        return [Fact(each.dtype, dims, quantization=each.quantization) for each, dims in pairs]
 
     @cached_property
     def _resized(self) -> Collection[str]:

@@ -6,21 +6,16 @@ In a `Function`, an argument `x` is named `x:0`, as a node's output is.
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from onnx import GraphProto
 
-from workbench.construct.body import body_context
-from workbench.dialects.onnx.ports import shared, with_types
-from workbench.dialects.onnx.registry import ARGUMENT, RETURN
-from workbench.dialects.onnx.schemas import ports_of
+from workbench.dialects.onnx.registry import ARGUMENT
 from workbench.dialects.onnx.types import read_shape
-from workbench.graph import AttrRef, Attrs, Context, DType, Function, FunctionRef, Graph, Node, node_name
+from workbench.graph import AttrRef, Attrs, DType, Function, FunctionRef, Node, node_name
 from workbench.graph.attributes import ARGUMENT_TYPES
-from workbench.graph.node import Ports
-from workbench.ops.dialect import FunctionGraph
+from workbench.graph.node import Ports, shared
 
 LEFT_OUT = "left out"
 """Among the types of a function's arguments: the caller does not pass this one."""
@@ -38,7 +33,8 @@ def declared_ranks(subgraph: Function) -> list[int | None]:
     return [None if dims is None else len(dims) for dims in found]
 
 
-def build_body(library: Context, function: Function, attrs: Attrs) -> FunctionGraph:
+def body_nodes(function: Function, attrs: Attrs) -> list[Node]:
+    """The arguments and the other nodes of a function, for a caller with these attributes."""
     signature = function.signature
     attrs = {**signature.defaults, **attrs}
     dtypes = dict(zip((arg.name for arg in signature.inputs), attrs[ARGUMENT_TYPES], strict=False))
@@ -49,9 +45,7 @@ def build_body(library: Context, function: Function, attrs: Attrs) -> FunctionGr
         if arg.name not in left_out
     ]
     nodes = [_without(left_out, substituted(node, attrs)) for node in function.nodes.values()]
-    returns = [Node(name, RETURN, (tensor,), ports=Ports((), ())) for name, tensor in function.returns.items()]
-    graph = with_types(Graph([*arguments, *nodes, *returns], body_context(library, function)))
-    return FunctionGraph(graph, tuple(node.name for node in arguments), tuple(function.returns), ())
+    return [*arguments, *nodes]
 
 
 def substituted(node: Node, given: Attrs) -> Node:
@@ -77,15 +71,7 @@ def _without(arguments: Collection[str], node: Node) -> Node:
     """The node, leaving out the inputs that the function's caller has left out."""
     if not any(source in arguments for source in node.data_sources()):
         return node
-    ports = ports_of(node)
+    ports = node.whole_ports
     inputs = [None if t is None or node_name(t) in arguments else t for t in ports.in_position(node.inputs)]
     absent = tuple(position for position, tensor in enumerate(inputs) if tensor is None)
     return node._replace(inputs=tuple(filter(None, inputs)), ports=ports._replace(absent_inputs=absent))
-
-
-def redefined(function: Function, body: FunctionGraph) -> Function:
-    """The function with another body."""
-    ends = {*body.arguments, *body.returns}
-    nodes = {name: node for name, node in body.graph.nodes.items() if name not in ends}
-    returns = {name: body.graph.nodes[name].inputs[0] for name in body.returns}
-    return dataclasses.replace(function, nodes=nodes, returns=returns, value_names=body.graph.context.value_names)

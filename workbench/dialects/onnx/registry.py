@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from functools import cache
 
-from workbench.dialects.onnx.schemas import Schema, ports_of, schema_of, unknown_meaning
+from workbench.dialects.onnx.schemas import Schema, schema_of, unknown_meaning
 from workbench.graph import ArgSpec, Context, Function, Node, Signature
 from workbench.ops.base import Op
-from workbench.ops.registry import Registry
+from workbench.ops.registry import Registry, signature_by_ports
 
 INPUT = "Input"
 INPUT_WITH_DEFAULT = "InputWithDefault"
@@ -33,7 +33,7 @@ class OnnxRegistry(Registry):
         function = None if schema else local_function(node.op, context)
         if function is not None:
             return self.classes[CALL], _call_signature(node, function)
-        signature = schema.signature_for(node) if schema else _plain_signature(node)
+        signature = schema.signature_for(node) if schema else signature_by_ports(node, Signature(node.op))
         cls = self.classes.get(node.op)
         if cls is not None and cls is not self.builtin.get(node.op):
             return cls, self._with_stated_outputs(signature, schema)
@@ -61,14 +61,8 @@ def local_function(name: str, context: Context) -> Function | None:
     return None if function is None or SUBGRAPH in function.attrs else function
 
 
-def _plain_signature(node: Node) -> Signature:
-    ports = ports_of(node)
-    inputs = tuple(ArgSpec("input", dtype) for dtype in ports.input_dtypes)
-    return Signature(node.op, inputs, tuple(ArgSpec("output", dtype) for dtype in ports.declared_outputs))
-
-
 def _call_signature(node: Node, function: Function) -> Signature:
-    ports, defined = ports_of(node), function.signature
+    ports, defined = node.whole_ports, function.signature
     names = [arg.name for position, arg in enumerate(defined.inputs) if position not in ports.absent_inputs]
     names += ["input"] * len(node.inputs)  # too many are refused when the call is checked
     inputs = tuple(map(ArgSpec, names, ports.input_dtypes))
@@ -80,7 +74,7 @@ def _refused(reason: str) -> type[Op]:
     return type("Refused", (Op,), {"refusal": reason})
 
 
-REGISTRY = OnnxRegistry("workbench.dialects.onnx.ops", lambda name: None, function_call=CALL)
+REGISTRY = OnnxRegistry("workbench.dialects.onnx.ops", function_call=CALL)
 op = REGISTRY.register
 register_variant = REGISTRY.register_variant
 builtin_name = REGISTRY.builtin_name

@@ -46,14 +46,14 @@ class Schema:
 
     def formal_inputs(self, node: Node) -> list[Formal]:
         """The formal of each input that a node has, apart from those that its subgraphs read from outside."""
-        ports = ports_of(node)
+        ports = node.whole_ports
         tensors = ports.in_position(node.inputs)
         own = range(len(tensors) - ports.captured)
         return [_formal_at(self.inputs, position) for position in own if tensors[position] is not None]
 
     def signature_for(self, node: Node) -> Signature:
         """The signature with just the inputs and outputs that a node has, each with its type where that follows."""
-        ports, formals = ports_of(node), self.formal_inputs(node)
+        ports, formals = node.whole_ports, self.formal_inputs(node)
         bound: dict[str | None, DType | None] = {}
         for formal, dtype in zip(formals, ports.input_dtypes, strict=False):
             if formal.variable and dtype:
@@ -72,7 +72,7 @@ class Schema:
 
     def check(self, node: Node) -> None:
         """Raises ValueError if the node is not one that this version of the op allows."""
-        ports = ports_of(node)
+        ports = node.whole_ports
         self._check_count("input", len(node.inputs) + len(ports.absent_inputs) - ports.captured, self.input_counts)
         self._check_count("output", len(ports.declared_outputs), self.output_counts)
         own = min(len(self.inputs), len(node.inputs) + len(ports.absent_inputs) - ports.captured)
@@ -103,14 +103,6 @@ class Schema:
 
     def __str__(self) -> str:
         return f"{self.name} as of opset {self.version}"
-
-
-def ports_of(node: Node) -> Ports:
-    """A node's ports, with a type for each input. One that a user has made or rewired may lack some."""
-    ports = node.ports or Ports()
-    if len(ports.input_dtypes) == len(node.inputs):
-        return ports
-    return ports._replace(input_dtypes=(None,) * len(node.inputs))
 
 
 def _formal_at(formals: Sequence[Formal], position: int) -> Formal:

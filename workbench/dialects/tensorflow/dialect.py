@@ -13,7 +13,7 @@ from workbench.construct.names import Namer
 from workbench.dialects.tensorflow.bodies import BodyBuilder
 from workbench.dialects.tensorflow.define import redefined
 from workbench.dialects.tensorflow.registry import NO_SHARED_NAME, REGISTRY
-from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Shape
+from workbench.graph import Context, DType, Function, FunctionRef, Graph, Node, Quantization, Shape, TensorType
 from workbench.graph.arrays import read_only
 from workbench.ops import Dialect, Role
 from workbench.ops.dialect import FunctionGraph
@@ -44,6 +44,7 @@ class TensorFlowDialect(Dialect):
     ops = REGISTRY
     current_version = GRAPH_VERSION
     inert_attributes = frozenset({_HINTS, "_class"})
+    hints_attribute = _HINTS
 
     def shared_state(self, node: Node) -> Hashable | None:
         name = node.attrs.get("shared_name")
@@ -91,40 +92,36 @@ class TensorFlowDialect(Dialect):
     def with_body(self, function: Function, body: FunctionGraph) -> Function:
         return redefined(function, body)
 
-    def shape_hints(self, node: Node) -> Sequence[Shape] | None:
-        hints = node.attrs.get(_HINTS)
-        return hints if isinstance(hints, tuple) and all(isinstance(hint, Shape) for hint in hints) else None
-
-    def without_hints(self, node: Node) -> Node:
-        if _HINTS not in node.attrs:
-            return node
-        return node._replace(attrs={name: value for name, value in node.attrs.items() if name != _HINTS})
-
-    def constant(self, name: str, value: Any, after: Iterable[str] = (), device: str = "") -> Node:
+    def constant(
+        self,
+        name: str,
+        value: Any,
+        after: Iterable[str] = (),
+        device: str = "",
+        quantization: Quantization | None = None,
+    ) -> Node:
         array = np.asarray(value)
         attrs = {"dtype": DType.of(array.dtype), "value": read_only(array) if array.flags.writeable else array}
         return Node(name, "Const", (), tuple(after), attrs, device)
 
-    def input(self, name: str, dtype: DType | None, shape: Shape, device: str = "") -> Node:
-        attrs = {"shape": shape} if dtype is None else {"dtype": dtype.base, "shape": shape}
+    def input(self, name: str, kind: TensorType, shape: Shape, device: str = "") -> Node:
+        attrs = {"shape": shape} if kind.dtype is None else {"dtype": kind.dtype.base, "shape": shape}
         return Node(name, "Placeholder", attrs=attrs, device=device)
 
-    def identity(
-        self, name: str, tensor: str, dtype: DType | None, after: Iterable[str] = (), device: str = ""
-    ) -> Node:
-        return Node(name, "Identity", (tensor,), tuple(after), {"T": dtype.base} if dtype else {}, device)
+    def identity(self, name: str, tensor: str, kind: TensorType, after: Iterable[str] = (), device: str = "") -> Node:
+        return Node(name, "Identity", (tensor,), tuple(after), {"T": kind.dtype.base} if kind.dtype else {}, device)
 
     def bundle(
         self,
         name: str,
         tensors: Sequence[str],
-        dtypes: Sequence[DType | None],
+        types: Sequence[TensorType],
         after: Iterable[str] = (),
         device: str = "",
     ) -> Node:
         if not tensors:
             return Node(name, "NoOp", (), tuple(after), {}, device)
-        return Node(name, "IdentityN", tuple(tensors), tuple(after), {"T": tuple(dtypes)}, device)
+        return Node(name, "IdentityN", tuple(tensors), tuple(after), {"T": tuple(each.dtype for each in types)}, device)
 
     def stays_on_host(self, dtype: DType | None) -> bool:
         return dtype in ("int32", "string", "resource")  # TensorFlow takes every int32 for shape arithmetic

@@ -15,7 +15,8 @@ from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 
 Kind: TypeAlias = type[Op] | str
-"""A family, or the name of one of the dialect's ops. An op that a user has replaced is of no kind."""
+"""A family, or the name of one of the dialect's ops. An op that a user has replaced is of no kind,
+and nor is one that computes with quantized numbers."""
 
 
 class Same(NamedTuple):
@@ -81,7 +82,7 @@ class Matcher:
         return None if value is None or value.size > 64 else list(value.ravel().tolist())
 
     def is_of(self, op: Op, *kinds: Kind) -> bool:
-        name = self.editor.dialect.ops.builtin_name(op)
+        name = self.editor.dialect.ops.builtin_name(op) if op.obeys_laws else None
         return name is not None and any(name == k if isinstance(k, str) else isinstance(op, k) for k in kinds)
 
     def producer(self, tensor: str, *kinds: Kind) -> Node | None:

@@ -82,7 +82,7 @@ def grafted(host: Graph, guest: Graph, feeds: Mapping[str, str]) -> Graph:
     nodes, bind = dict(guest.nodes), Binder.of(guest)
     for tensor, source in feeds.items():
         node = nodes[node_name(tensor)]
-        nodes[node.name] = dialect.identity_in_place_of(node, source, bind(node).output_dtypes[0])
+        nodes[node.name] = dialect.identity_in_place_of(node, source, bind(node).type_of_output(0))
     context = dataclasses.replace(
         dialect.for_both(host, guest),
         functions={**ours.functions, **theirs.functions},
@@ -99,15 +99,16 @@ def grafted(host: Graph, guest: Graph, feeds: Mapping[str, str]) -> Graph:
 def check_fit(guest: Graph, tensor: str, name: str, given: Fact, giver: str) -> None:
     """Refuses a tensor whose type or shape is not what the guest's input `tensor`, known as `name`, declares."""
     op = Binder.of(guest)(guest.nodes[node_name(tensor)])
-    dtype, dims = op.output_dtype(0), op.dims if isinstance(op, InputOp) else None
+    kind = op.type_of_output(0)
+    dims = op.dims if isinstance(op, InputOp) else None
     try:
         same_dims(dims, given.dims)
-        fits = dtype is None or given.dtype is None or dtype.base is given.dtype.base
+        fits = not kind.conflicts_with(given.type)
     except ShapeError:
         fits = False
     if not fits:
-        wanted = f"{dtype or 'unknown'}{format_dims(dims)}"
-        raise ShapeError(f"The input {name!r} takes {wanted}, but {giver!r} is {given}.", node_name(tensor))
+        wanted, has = f"{kind}{format_dims(dims)}", f"{given.type}{format_dims(given.dims)}"
+        raise ShapeError(f"The input {name!r} takes {wanted}, but {giver!r} is {has}.", node_name(tensor))
 
 
 def without_new_contradictions(graph: Graph, sources: Collection[Graph], change: str) -> Graph:

@@ -10,7 +10,7 @@ from workbench.analysis.shapes.inference import infer_shapes
 from workbench.construct.extract import extract, inner_inputs
 from workbench.construct.validate import check_whole
 from workbench.errors import ArgumentError, counted
-from workbench.graph import Graph, Node, node_name, split_tensor
+from workbench.graph import Graph, Node, TensorType, node_name, split_tensor
 from workbench.ops import Binder, Fact, Role, dialect_of
 from workbench.ops.dialect import typed
 from workbench.ops.roles import VariableOp
@@ -55,11 +55,12 @@ def _replaced(by: Graph | Callable[..., Any], graph: Graph, tensor: str) -> Grap
     _check_outputs(graph, node, len(by.outputs))
     guest = set_apart(by, graph, node.name)
     results = list(guest.outputs.values())
-    dtypes = [Binder.of(guest)(guest.nodes[name]).output_dtype(index) for name, index in map(split_tensor, results)]
+    types = [Binder.of(guest)(guest.nodes[name]).type_of_output(index) for name, index in map(split_tensor, results)]
+    _check_quantization(graph, node, types)
     if len(results) == 1:
-        heir = dialect.identity_in_place_of(node, results[0], dtypes[0])
+        heir = dialect.identity_in_place_of(node, results[0], types[0])
     else:
-        heir = dialect.bundle(node.name, results, dtypes, node.control_inputs, node.device)
+        heir = dialect.bundle(node.name, results, types, node.control_inputs, node.device)
     whole = grafted(graph, guest, dict(zip(guest.inputs.values(), given, strict=True)))
     nodes = {**whole.nodes, node.name: heir}
     for name in guest.nodes:  # those that start the new work wait for all that the node did
@@ -106,6 +107,12 @@ def _is_a_weight(graph: Graph, tensor: str) -> bool:
     if (op.forwards or op.reads_variable or op.role is Role.DEFAULT) and len(node.inputs) == 1:
         return _is_a_weight(graph, node.inputs[0])
     return op.role is Role.CONSTANT or isinstance(op, VariableOp) or op.output_dtypes == ["resource"]
+
+
+def _check_quantization(graph: Graph, node: Node, types: Sequence[TensorType]) -> None:
+    for old, new in zip(Binder.of(graph)(node).types_of_outputs, types, strict=False):
+        if old.quantization != new.quantization:
+            raise ArgumentError(f"The {node.op} node {node.name!r} gives {old}, but what replaces it gives {new}.")
 
 
 def _check_outputs(graph: Graph, node: Node, count: int) -> None:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
+from workbench.construct.dialect import HINTS
 from workbench.construct.names import Namer
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import as_bytes, decoded
 from workbench.dialects.onnx.bodies import substituted
-from workbench.dialects.onnx.declarations import HINTS
 from workbench.dialects.onnx.files.external import NewDataFile, with_all_data
 from workbench.dialects.onnx.files.names import op_name
 from workbench.dialects.onnx.files.reading import FIRST_IR_WITH_DEFAULTS
-from workbench.dialects.onnx.schemas import domain_and_type, identity_takes, ports_of, schema_of
+from workbench.dialects.onnx.schemas import domain_and_type, identity_takes, schema_of
 from workbench.dialects.onnx.tensors import split_array
 from workbench.errors import FileError
 from workbench.formats.wire import Chunks, nested
@@ -88,7 +88,7 @@ class ScopeWriter:
     def _is_unwritable(self, node: Node) -> bool:
         """Whether a node is a bundle, or an Identity that a pass made for a type which the opset's does not take."""
         if node.op == "Identity" and len(node.inputs) == 1 and not node.extra:
-            return not identity_takes(ports_of(node).input_dtypes[0], self.model.context.opsets)
+            return not identity_takes(node.whole_ports.input_dtypes[0], self.model.context.opsets)
         return node.op == registry.BUNDLE
 
     def claim(self, tensor: str, name: str) -> None:
@@ -149,7 +149,7 @@ class ScopeWriter:
         if not message.op_type or op_name(message) != node.op:
             self._set_op(message, node.op)
         self.model.domains.add(message.domain)
-        ports = ports_of(node)
+        ports = node.whole_ports
         inputs = [self.name_of(tensor) if tensor else "" for tensor in ports.in_position(node.inputs)]
         own = len(inputs) - ports.captured
         message.input.extend(inputs[:own])
@@ -175,7 +175,7 @@ class ScopeWriter:
                 setattr(message, field, text)
 
     def _outputs(self, node: Node) -> list[str]:
-        ports = ports_of(node)
+        ports = node.whole_ports
         function = registry.local_function(node.op, self.model.context)
         count = max(len(ports.declared_outputs), len(function.returns) if function else 0)
         names = []

@@ -9,20 +9,20 @@ import networkx as nx
 from google.protobuf.message import DecodeError, EncodeError
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
+from workbench.construct.dialect import with_types
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.dialect import DIALECT
 from workbench.dialects.onnx.files.external import DataFiles
 from workbench.dialects.onnx.files.names import checked, domain_name, op_name
 from workbench.dialects.onnx.files.remainders import graph_remainder, without
 from workbench.dialects.onnx.files.scopes import ModelReader, Scope, Weight
-from workbench.dialects.onnx.ports import with_types
 from workbench.dialects.onnx.schemas import schema_of
 from workbench.dialects.onnx.types import read_dtype, read_shape
 from workbench.errors import FileError, listing
 from workbench.formats import limits
 from workbench.formats.locations import Location
 from workbench.formats.wire import DamagedError, Span
-from workbench.graph import AttrSpec, Context, FunctionRef, Graph, ModelSignature, Node
+from workbench.graph import AttrSpec, Context, FunctionRef, Graph, ModelSignature, Node, TensorType
 
 SIGNATURE = "main"
 FIRST_IR_WITH_DEFAULTS = 4
@@ -130,7 +130,7 @@ def _opsets(model: ModelProto) -> dict[str, int]:
 
 def _input_nodes(scope: Scope, inputs: Sequence[ValueInfoProto]) -> Iterator[Node]:
     for name, value in zip(scope.inputs, inputs, strict=True):
-        node = DIALECT.input(name, read_dtype(value.type), read_shape(value.type))
+        node = DIALECT.input(name, TensorType(read_dtype(value.type)), read_shape(value.type))
         if value.name in scope.defaults:
             node = node._replace(op=registry.INPUT_WITH_DEFAULT, inputs=(scope.defaults[value.name],))
         yield node

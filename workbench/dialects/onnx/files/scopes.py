@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 from google.protobuf.message import Message
 from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
 
+from workbench.construct.dialect import HINTS
 from workbench.construct.names import Namer
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import plain_value
-from workbench.dialects.onnx.declarations import HINTS
 from workbench.dialects.onnx.files.external import DataFiles, external_tensors
 from workbench.dialects.onnx.files.names import NodeNamer, checked, op_name
 from workbench.dialects.onnx.files.remainders import graph_remainder, node_remainder, tensor_remainder
-from workbench.dialects.onnx.ports import shared
 from workbench.dialects.onnx.schemas import schema_of
 from workbench.dialects.onnx.tensors import read_array
 from workbench.dialects.onnx.types import dtype_numbered, read_dtype, read_shape
@@ -26,7 +25,7 @@ from workbench.formats import limits
 from workbench.graph import ArgSpec, Array, AttrRef, Attrs, AttrSpec, Function, FunctionRef, Node, Shape, Signature
 from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import ARGUMENT_TYPES, Opaque
-from workbench.graph.node import Ports
+from workbench.graph.node import Ports, shared
 
 _SHARED_UP_TO = 512  # bytes of an attribute
 _HOLDING_TENSORS = (

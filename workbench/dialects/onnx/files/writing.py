@@ -8,9 +8,9 @@ from functools import cached_property
 
 from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto, helper
 
+from workbench.analysis.shapes.declarations import as_declared
 from workbench.analysis.shapes.inference import Shapes, infer_shapes
 from workbench.dialects.onnx import registry
-from workbench.dialects.onnx.declarations import as_declared
 from workbench.dialects.onnx.files.external import NewDataFile, with_all_data
 from workbench.dialects.onnx.files.names import domain_name
 from workbench.dialects.onnx.files.nodes import (

@@ -14,7 +14,7 @@ from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.bodies import LEFT_OUT, declared_ranks, taking
 from workbench.dialects.onnx.ops.containers import element_of, length_of, sequence_of
 from workbench.dialects.onnx.registry import op
-from workbench.dialects.onnx.schemas import ports_of, schema_of
+from workbench.dialects.onnx.schemas import schema_of
 from workbench.dialects.onnx.types import container_of
 from workbench.errors import counted
 from workbench.graph import UNKNOWN, Array, Dim, DType, FunctionRef, Node, Size
@@ -34,7 +34,7 @@ class SubgraphOp(CallerOp):
     """Calls functions for the types of its own inputs, and has the types and the state that their bodies then have."""
 
     def setup(self) -> None:
-        self.ports = ports_of(self.node)
+        self.ports = self.node.whole_ports
         self._typed: dict[str, FunctionRef] = {}
         schema = schema_of(self.node.op, self.context.opsets)
         self.version = schema.version if schema else 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +10,12 @@ from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import decoded
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.tensors import dense_array
-from workbench.graph import Array, DType, Node, Shape
+from workbench.graph import Array, DType, Shape
 from workbench.graph.arrays import read_only
+from workbench.ops import ends
 from workbench.ops.base import Inferred, Op, Role, Value
-from workbench.ops.fact import Fact, declared
-from workbench.ops.roles import ConstantOp, InputOp
+from workbench.ops.fact import declared
+from workbench.ops.roles import ConstantOp
 
 _LITERALS = {
     "value_float": np.float32,
@@ -27,25 +27,16 @@ _LITERALS = {
 }
 
 
-@op(registry.INPUT)
-class Input(InputOp):
-    shape: Shape
-
-    @property
-    def declared_shape(self) -> Shape:
-        return self.shape
-
-    def with_shape(self, node: Node, shape: Shape) -> Node:
-        names = shape.names if any(shape.names) else ()
-        return node._replace(attrs={**node.attrs, "shape": Shape(shape.dims, names)})
-
-    def infer(self, *default: Fact) -> Inferred:
-        dtype = self.output_dtypes[0]
-        return () if dtype and dtype.container else self.dims
+op(registry.INPUT)(ends.Input)
+op(registry.INITIALIZER)(ends.Constant)
+op(registry.ARGUMENT)(ends.Argument)
+op(registry.RETURN)(ends.Return)
+op(registry.BUNDLE)(ends.Bundle)
+op("Identity")(ends.Identity)
 
 
 @op(registry.INPUT_WITH_DEFAULT)
-class InputWithDefault(Input):
+class InputWithDefault(ends.Input):
     """An input that has an initializer."""
 
     role = Role.DEFAULT
@@ -54,7 +45,7 @@ class InputWithDefault(Input):
         return default
 
 
-@op("Constant", registry.INITIALIZER)
+@op("Constant")
 class Constant(ConstantOp):
     def setup(self) -> None:
         if isinstance(self.attrs.get("value"), np.ndarray):
@@ -84,53 +75,3 @@ class MissingWeight(Op):
 
     def infer(self) -> Inferred:
         return declared(self.shape)
-
-
-@op(registry.ARGUMENT)
-class Argument(Op):
-    role = Role.ARGUMENT
-
-    def infer(self) -> Inferred:
-        return None
-
-
-@op(registry.RETURN)
-class Return(Op):
-    role = Role.RETURN
-
-    def infer(self, x: Fact) -> Inferred:
-        return ()
-
-    def run(self, x: Value) -> Value:
-        return ()
-
-
-@op("Identity")
-class Identity(Op):
-    """Passes make it too, so it takes any type in any opset."""
-
-    forwards = True
-    view = True
-
-    def setup(self) -> None:
-        if len(self.input_dtypes) != 1 or len(self.output_dtypes) != 1:
-            raise ValueError("it must have one input and one output")
-
-    def infer(self, x: Fact) -> Inferred:
-        return x
-
-    def run(self, x: Value) -> Value:
-        return x
-
-
-@op(registry.BUNDLE)
-class Bundle(Op):
-    """Hands on the results of a call that was inlined. It is never saved."""
-
-    forwards = True
-
-    def infer(self, *xs: Fact) -> Inferred:
-        return self.run(*xs)
-
-    def run(self, *xs: Value) -> Value | Sequence[Value]:
-        return xs[0] if len(xs) == 1 else xs

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.onnx.ports import shared
 from workbench.dialects.onnx.registry import builtin_name
 from workbench.graph import Array, DType, Node
-from workbench.graph.node import Ports
+from workbench.graph.node import Ports, shared
 from workbench.passes.channels import Affine, ChannelLayout, Linear, constants_beside
 from workbench.passes.editor import Editor
 

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.construct.body import function_body
-from workbench.dialects.onnx.ports import shared
-from workbench.dialects.onnx.schemas import ports_of
 from workbench.graph import Node
+from workbench.graph.node import shared
 from workbench.passes.laws.matching import Law, Matcher, Same, Simpler
 
 
@@ -57,7 +56,7 @@ def joined(matcher: Matcher, node: Node) -> Simpler | None:
 
 def unread_captures(matcher: Matcher, node: Node) -> Simpler | None:
     """A value from outside that no subgraph reads any more is left out, so that what computes it can go."""
-    ports, context = ports_of(node), matcher.editor.context
+    ports, context = node.whole_ports, matcher.editor.context
     tensors = ports.in_position(node.inputs)
     read: set[int] = set()
     for called in matcher.op(node).functions:

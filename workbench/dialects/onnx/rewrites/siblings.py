@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
-from workbench.dialects.onnx.ports import shared
 from workbench.dialects.onnx.registry import builtin_name
 from workbench.errors import listing
 from workbench.graph import Array, Graph, Node
+from workbench.graph.node import shared
 from workbench.passes.building import remade
 from workbench.passes.editor import Editor
 
@@ -75,7 +75,7 @@ def _merge(editor: Editor, graph: Graph, products: list[Node]) -> None:
         tensor = f"{like.name}:0"
     ends = [node for node, _ in sums] or products
     for index, end in enumerate(ends):  # each keeps its name, for the value that it had
-        editor.put(editor.dialect.identity_in_place_of(end, f"{like.name}:{index}", result.dtype))
+        editor.put(editor.dialect.identity_in_place_of(end, f"{like.name}:{index}", result.type))
     names = [product.name for product in products]
     reason = f"{listing(names, 3)} take one input, so one product and a Split can do their work"
     editor.commit("algebra", reason, dict.fromkeys(chain(names, (end.name for end in ends))))

@@ -46,7 +46,7 @@ class _Sizes:
         key = fact.dtype, fact.dims, tuple(sizes)
         twin = self.values.get(key)
         if twin is not None and self._is_there(twin) and node.inputs:
-            same = self.editor.dialect.identity_in_place_of(node, twin, fact.dtype)
+            same = self.editor.dialect.identity_in_place_of(node, twin, fact.type)
             self.editor.put(same)
             self.editor.commit("common subexpression", f"{node.name} is {sizes}, as {twin} is", [node.name])
             if node.name in self.editor.nodes:

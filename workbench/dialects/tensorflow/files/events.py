@@ -13,7 +13,7 @@ from workbench.errors import FileError
 from workbench.formats.format import FileKind, Request
 from workbench.formats.locations import Location
 from workbench.formats.wire import DamagedError, Span
-from workbench.graph import DType, Graph, Node, Shape
+from workbench.graph import DType, Graph, Node, Shape, TensorType
 
 _LENGTH, _CHECKSUM = 8, 4  # bytes
 _GRAPH_FIELDS = {4: kinds.GRAPH, 9: kinds.META_GRAPH}
@@ -31,9 +31,9 @@ def _outside_a_function(node: Node) -> Node:
     dtype = node.attrs.get("T")
     if node.op == "_Arg" and isinstance(dtype, DType):
         hints = DIALECT.shape_hints(node)
-        return DIALECT.input(node.name, dtype, hints[0] if hints else Shape(None))
+        return DIALECT.input(node.name, TensorType(dtype), hints[0] if hints else Shape(None))
     if node.op == "_Retval" and isinstance(dtype, DType) and node.inputs:
-        return DIALECT.identity_in_place_of(node, node.inputs[0], dtype)
+        return DIALECT.identity_in_place_of(node, node.inputs[0], TensorType(dtype))
     return node
 
 

@@ -12,7 +12,7 @@ from workbench.construct.references import variables_of
 from workbench.dialects.tensorflow.dialect import DIALECT
 from workbench.dialects.tensorflow.files.schema import message
 from workbench.dialects.tensorflow.rewrites.settling import assignment
-from workbench.graph import Array, DType, Graph, Node
+from workbench.graph import Array, DType, Graph, Node, TensorType
 from workbench.graph.dtypes import STRING
 from workbench.ops.roles import HandleOp, VariableOp
 
@@ -68,7 +68,7 @@ def with_saver(graph: Graph) -> Saver:
     save = add(Node("SaveV2", "SaveV2", (filename, *listed, *reads), attrs={"dtypes": dtypes}))
     saver_def = message("Saver")(
         filename_tensor_name=filename,
-        save_tensor_name=f"{add(DIALECT.identity('control_dependency', filename, STRING, [save]))}:0",
+        save_tensor_name=add(DIALECT.identity("control_dependency", filename, TensorType(STRING), [save])) + ":0",
         restore_op_name=add(DIALECT.bundle("restore_all", (), (), assigns)),
     )
     saver_def.MergeFromString(_BUNDLE_FORMAT)
@@ -84,4 +84,4 @@ def _holder_counts(graph: Graph) -> Counter[Any]:
 def _read(variable: str, op: VariableOp) -> Node:
     if isinstance(op, HandleOp):
         return Node("Read", "ReadVariableOp", (f"{variable}:0",), attrs={"dtype": op.value_dtype})
-    return DIALECT.identity("Read", f"{variable}:0", op.value_dtype)
+    return DIALECT.identity("Read", f"{variable}:0", TensorType(op.value_dtype))

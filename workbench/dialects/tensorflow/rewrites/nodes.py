@@ -7,15 +7,15 @@ from itertools import islice
 
 import numpy as np
 
-from workbench.graph import Array, DType, Node, Signature
+from workbench.graph import Array, Node, Signature, TensorType
 
 
 def with_inputs(
-    node: Node, signature: Signature, inputs: Sequence[str | None], dtypes: Sequence[DType | None], _: DType | None
+    node: Node, signature: Signature, inputs: Sequence[str | None], types: Sequence[TensorType], _: TensorType
 ) -> Node:
     """The node with these inputs, and with their types and their count among its attributes."""
     attrs = dict(node.attrs)
-    remaining = iter(dtypes)
+    remaining = (each.dtype for each in types)
     listed = len(inputs) - sum(not arg.is_list for arg in signature.inputs)
     for arg in signature.inputs:
         own = list(islice(remaining, listed if arg.is_list else 1))

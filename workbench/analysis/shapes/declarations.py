@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from workbench.analysis.shapes.inference import Shapes
-from workbench.graph import Dim, Shape, Size
+from collections.abc import Collection, Mapping
 
-HINTS = "_declared_shapes"
-"""Our own attribute of a node whose op has no schema: the shapes that the file declares for its outputs."""
+from workbench.analysis.shapes.inference import Shapes, infer_shapes
+from workbench.graph import Dim, Graph, Shape, Size
 
 
 def as_declared(shapes: Shapes, tensor: str, *, formulas: bool = False) -> Shape:
@@ -22,3 +21,9 @@ def as_declared(shapes: Shapes, tensor: str, *, formulas: bool = False) -> Shape
         return Shape(None)
     names = tuple(map(name_of, fact.dims))
     return Shape(tuple(size if isinstance(size, int) else None for size in fact.dims), names if any(names) else ())
+
+
+def declared_shapes(graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
+    """The shape that a file would declare for each of these tensors."""
+    shapes = infer_shapes(graph)
+    return {tensor: as_declared(shapes, tensor) for tensor in tensors}
