@@ -25,8 +25,8 @@ def in_onnx():
 
 def in_tensorflow():
     def body(count, v):
-        branches = (lambda: wb.op.Neg(v, name="step")), (lambda: wb.op.Abs(v, name="step"))
-        return count + 1, wb.cond(wb.op.Sum(v, 0) > 0.0, *branches)
+        branches = (lambda v: wb.op.Neg(v, name="step")), (lambda v: wb.op.Abs(v, name="step"))
+        return count + 1, wb.cond(wb.op.Sum(v, 0) > 0.0, *branches, v)
 
     with wb.Builder() as b:
         _, y = wb.while_loop(lambda count, v: count < 2, body, b.constant(0), b.placeholder("x", shape=(2,)))
@@ -49,4 +49,4 @@ def test_costs_traces_shapes_and_steppers_agree(build):
 def test_a_comparison_names_the_node_so_too():
     graph, *_ = in_onnx()
     other = wb.replace(graph, "loop/if/then/step", wb.load(parsed("g (float[2] v) => (float[2] a) { a = Sigmoid(v) }")))
-    assert wb.compare(graph, other, FEEDS).difference.nodes[0] == ("loop/if/then/step",)
+    assert wb.compare(graph, other, FEEDS).first_difference == "loop/if/then/a"
