@@ -6,13 +6,16 @@ from operator import methodcaller
 
 import numpy as np
 
+from workbench.errors import ShapeError
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.graph.dim import equal
-from workbench.ops.base import Category, Inferred, Kernel, Value
+from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.elements import answer, each_element
 from workbench.ops.fact import Fact
 from workbench.ops.operands import OperandOp
 from workbench.ops.ratios import ratios_of
+from workbench.ops.rules import same
 
 _HOLD_ANY_SIZE = ("int32", "int64")
 _PLAIN = ("bool", "int32", "int64", "float16", "float32", "float64")
@@ -81,3 +84,27 @@ class Dequantize(OperandOp):
     def compute(self, x: Array) -> Value:
         quantization = self.types_of_inputs[0].quantization
         return np.array(x, np.float32) if quantization is None else quantization.real(x)
+
+
+class Bitcast(Op):
+    """Gives the bytes of its operand as another type. The last axis takes up any difference in their sizes."""
+
+    category = Category.MATH
+
+    def setup(self) -> None:
+        self.source = DType.of(self.input_dtypes[0])
+        self.target = DType.of(self.output_dtypes[0])
+
+    def infer(self, x: Fact) -> Inferred:
+        before, after = self.source.numpy.itemsize, self.target.numpy.itemsize
+        if x.dims is None or before == after:
+            return x.dims
+        if before > after:
+            return (*x.dims, before // after)
+        if not x.dims:
+            raise ShapeError(f"a {self.source} scalar has too few bytes for a {self.target}")
+        same(x.dims[-1], after // before, "last size and the ratio of the types' sizes")
+        return x.dims[:-1]
+
+    def run(self, x: Array) -> Value:
+        return np.ravel(x).view(self.target.numpy).reshape(checked(self, x))

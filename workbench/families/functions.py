@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from workbench.families.checks import checked
 from workbench.families.elementwise import Elementwise, elementwise
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum
 from workbench.kernels.elementwise import activations, arithmetic
 from workbench.kernels.elementwise.special import erf
-from workbench.ops.base import Kernel, Value
+from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.elements import (
     answer,
     chosen_size,
@@ -26,6 +27,7 @@ from workbench.ops.elements import (
 )
 from workbench.ops.fact import Fact
 from workbench.ops.ratios import Ratio
+from workbench.ops.rules import same, same_dims
 
 
 def _exact(function: Kernel, python: Kernel, **traits: object) -> type[Elementwise]:
@@ -46,6 +48,11 @@ def _extreme(function: Kernel, on_sizes: Kernel, on_ratios: Kernel) -> type[Elem
     return elementwise(function, on_sizes, on_ratios=on_ratios, **traits)
 
 
+def _shift(function: Kernel) -> type[Elementwise]:
+    """A shift by more than the bits of the type counts as the longest one."""
+    return elementwise(lambda x, count: function(x, np.clip(count, 0, 8 * x.dtype.itemsize - 1)))
+
+
 # Arithmetic
 
 ADD = _exact(np.add, operator.add, on_ratios=Ratio.plus, keeps_sign=True, commutative=True, operator="+", neutral=0)
@@ -59,6 +66,10 @@ MINIMUM = _extreme(np.minimum, minimum, Ratio.smaller)
 FLOOR_DIVIDE = elementwise(arithmetic.floored_quotient, floor_divide, keeps_sign=True)
 FLOORED_REMAINDER = elementwise(arithmetic.floored_remainder, size_mod, keeps_sign=True)
 POWER = elementwise(arithmetic.power, size_power, keeps_sign=True, neutral=1)
+SQUARE = elementwise(np.square, lambda size: size * size, keeps_sign=True)
+SQUARED_DIFFERENCE = elementwise(
+    arithmetic.squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True
+)
 ABSOLUTE = elementwise(np.abs, lambda size: maximum(size, -size), keeps_sign=True, is_idempotent=True)
 SIGN = elementwise(np.sign, lambda size: maximum(minimum(size, 1), -1), keeps_sign=True, is_idempotent=True)
 FLOOR = _rounding(np.floor, on_ratios=Ratio.floor)
@@ -95,6 +106,7 @@ class TruncatedRemainder(Elementwise):
 
 RECIPROCAL = elementwise(np.reciprocal)
 SQUARE_ROOT = elementwise(np.sqrt)
+INVERSE_SQUARE_ROOT = elementwise(arithmetic.rsqrt, takes_out=True)
 EXP = elementwise(np.exp, effort=5)
 EXPM1 = elementwise(np.expm1)
 LOG = elementwise(np.log, effort=5)
@@ -105,6 +117,7 @@ TAN = elementwise(np.tan)
 ARCSIN = elementwise(np.arcsin)
 ARCCOS = elementwise(np.arccos)
 ARCTAN = elementwise(np.arctan)
+ARCTAN2 = elementwise(np.arctan2)
 SINH = elementwise(np.sinh)
 COSH = elementwise(np.cosh)
 TANH = elementwise(np.tanh, effort=5)
@@ -117,6 +130,7 @@ IS_NAN = elementwise(np.isnan)
 # Activations
 
 RELU = elementwise(activations.relu, lambda size: maximum(size, 0), takes_out=True, keeps_sign=True, is_idempotent=True)
+RELU6 = elementwise(activations.relu6, takes_out=True, keeps_sign=True, is_idempotent=True)
 SIGMOID = elementwise(activations.sigmoid, takes_out=True, effort=8)
 SOFTPLUS = elementwise(activations.softplus, effort=16)
 SOFTSIGN = elementwise(activations.softsign)
@@ -164,6 +178,8 @@ BITWISE_AND = elementwise(np.bitwise_and, commutative=True)
 BITWISE_OR = elementwise(np.bitwise_or, commutative=True, neutral=0)
 BITWISE_XOR = elementwise(np.bitwise_xor, commutative=True, neutral=0)
 BITWISE_NOT = elementwise(np.invert, is_own_inverse=True)
+SHIFT_LEFT = _shift(np.left_shift)
+SHIFT_RIGHT = _shift(np.right_shift)
 SELECT = elementwise(np.where, chosen_size, keeps_sign=True, in_float32=False)
 
 
@@ -180,3 +196,34 @@ class Equal(Elementwise):
             return answer(False if are_apart else equal(x, y), self.operator == "==")
 
         return each_element(compared, a.elements, b.elements)
+
+
+class SelectRows(Op):
+    """A selection whose condition is a scalar, a vector along the first axis, or of the branches' shape."""
+
+    category = Category.MATH
+    allocates = True
+    keeps_sign = True
+
+    def infer(self, condition: Fact, a: Fact, b: Fact) -> Inferred:
+        dims = same_dims(a.dims, b.dims)
+        if not condition.dims:
+            return dims
+        if len(condition.dims) > 1 or dims == ():
+            return same_dims(dims, condition.dims)
+        return dims and (same(dims[0], condition.dims[0], "first sizes"), *dims[1:])
+
+    def symbolic(self, condition: Fact, a: Fact, b: Fact) -> Value:
+        chosen = condition.elements
+        if chosen is None or a.rank is None:
+            return None
+        return each_element(chosen_size, self._aligned(chosen, a.rank), a.elements, b.elements)
+
+    @staticmethod
+    def _aligned(condition: Array, rank: int) -> Array:
+        return condition.reshape(condition.shape + (1,) * (rank - condition.ndim))
+
+    def run(self, condition: Array, a: Array, b: Array) -> Value:
+        if a.shape != b.shape or condition.shape not in (a.shape, a.shape[:1], ()):
+            checked(self, condition, a, b)
+        return np.where(self._aligned(condition, a.ndim), a, b)

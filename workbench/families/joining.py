@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import ShapeError
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, ceil_divide, choose, total
 from workbench.kernels.layout.indexing import split_by_sizes
-from workbench.ops.base import Inferred, Kernel, Value
+from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.elements import is_a_size
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.operands import OperandOp
@@ -129,3 +130,41 @@ class Split(OperandOp):
         ends = np.cumsum([0, *self._lengths(x.dims[along], sizes)]).tolist()
         indices = [(*before, slice(start, end)) for start, end in pairwise(ends)]
         return lambda x, *_: [x[index] for index in indices]
+
+
+class Pack(Op):
+    allocates = True
+    moves = slice(None)
+    axis: int
+
+    def infer(self, *xs: Fact) -> Inferred:
+        dims = same_dims(*[x.dims for x in xs])
+        if dims is None:
+            return None
+        axis = axis_of(self.axis, len(dims) + 1)
+        return (*dims[:axis], len(xs), *dims[axis:])
+
+    def run(self, *xs: Array) -> Value:
+        if self.axis == 0 and xs[0].dtype.kind != "O":
+            return np.array(xs, xs[0].dtype)
+        return np.stack(xs, self.axis)
+
+
+class Unpack(Op):
+    moves = slice(0, 1)
+    gives_several = True
+    axis: int
+
+    def infer(self, x: Fact) -> Inferred:
+        if x.dims is None:
+            return [None] * len(self.output_dtypes)
+        axis = axis_of(self.axis, len(x.dims))
+        same(x.dims[axis], len(self.output_dtypes), f"size on axis {axis} and its number of outputs")
+        return [replaced(x.dims, axis, ())] * len(self.output_dtypes)
+
+    def run(self, x: Array) -> Value:
+        axis = axis_of(self.axis, x.ndim)
+        if x.shape[axis] != len(self.output_dtypes):
+            checked(self, x)
+        before: Value = (slice(None),) * axis
+        return [x[(*before, index, ...)] for index in range(len(self.output_dtypes))]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array
-from workbench.graph.dim import equal
+from workbench.families.checks import SameShape, padding_pairs
+from workbench.graph import UNKNOWN, Array, Size
+from workbench.graph.dim import at_least, equal
 from workbench.kernels.layout.indexing import reverse_sequences
 from workbench.kernels.layout.padding import padded
 from workbench.ops.base import Inferred, Kernel, Value
@@ -22,6 +23,7 @@ from workbench.ops.rules import (
     distinct_axes,
     divided,
     non_negative,
+    reaches,
     replaced,
     same,
     unknown,
@@ -128,7 +130,7 @@ class Pad(OperandOp):
         pairs = self.pairs(x.ndim, Fact.of(pads), None if axes is None else Fact.of(axes)) or ()
         if value is not None and value.size:
             return self._padded(x, pairs, value.reshape(-1)[0])
-        return self._padded(x, pairs, dialect_of(self.context).text_type() if x.dtype == object else 0)
+        return self._padded(x, pairs, dialect_of(self.context).text_type() if x.dtype == object else self.zero)
 
     def _padded(self, x: Array, pairs: Sequence[tuple[int, int]], filler: object) -> Array:
         axes = list(zip(x.shape, pairs, strict=True))
@@ -145,7 +147,43 @@ class Pad(OperandOp):
         if others or pads.value is None or not x.rank or x.dtype in (None, "string") or self.border != "constant":
             return self.compute
         pairs = self.pairs(x.rank, pads) or ()
-        return self.compute if np.min(pairs) < 0 else lambda x, _: padded(x, pairs)
+        return self.compute if np.min(pairs) < 0 else lambda x, _: padded(x, pairs, self.zero)
+
+
+class PadByPairs(Pad):
+    """Its pads are a matrix with a row for each axis."""
+
+    def pairs(self, rank: int | None, pads: Fact, axes: Fact | None = None) -> Sequence[tuple[Size, Size]] | None:
+        return padding_pairs(pads, rank)
+
+
+class MirrorPad(PadByPairs):
+    """It mirrors an axis only once."""
+
+    mode: str
+
+    def setup(self) -> None:
+        if self.mode not in ("REFLECT", "SYMMETRIC"):
+            raise ValueError(f"its mode is {self.mode!r}, but must be one of REFLECT, SYMMETRIC")
+        self.border = self.mode.lower()
+
+    def shapes(self, x: Fact, pads: Fact, value: Fact | None = None, axes: Fact | None = None) -> Inferred:
+        for size, pair in zip(x.dims or (), self.pairs(x.rank, pads) or (), strict=False):
+            available = size if self.mode == "SYMMETRIC" else size - 1
+            for count in pair:
+                if at_least(count, 1) and not reaches(available, count):
+                    raise ShapeError(f"an axis of size {size} is too short to mirror {count} elements")
+        return super().shapes(x, pads)
+
+
+class Reverse(SameShape):
+    view = True
+    moves = slice(0, 1)
+
+    def run(self, x: Array, axes: Array) -> Value:
+        if x.ndim and axes.ndim != 1:
+            raise ValueError("its axes must be a vector")
+        return np.flip(x, distinct_axes(axes.tolist(), x.ndim)) if x.ndim else x
 
 
 class ReverseSequence(OperandOp):

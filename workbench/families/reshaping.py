@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from operator import methodcaller
+from typing import Any
+
+import numpy as np
 
 from workbench.errors import ShapeError
 from workbench.families.free_size import free_size, free_size_beside_zeros
@@ -197,6 +200,21 @@ class Unsqueeze(Reshaping):
             return self.compute
         index = tuple(None if size == 1 else slice(None) for size in _with_ones([0] * x.rank, axes.ints))
         return lambda x, _: x[index]
+
+
+class AddAxis(Unsqueeze):
+    """It adds one axis."""
+
+    @classmethod
+    def can_take(cls, *operands: Any) -> bool:
+        return np.size(operands[1]) == 1
+
+    def shapes(self, x: Fact, axes: Fact) -> Inferred:
+        same(axes.size, 1, "count of axes and 1")
+        return super().shapes(x, axes)
+
+    def compute(self, x: Array, axes: Array) -> Value:
+        return super().compute(x, axes.reshape(1))
 
 
 def _with_ones(dims: Sequence[Size], axes: Sequence[int]) -> list[Size]:

@@ -7,10 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.errors import ShapeError
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, DType, Size
-from workbench.ops.base import Inferred, Value
+from workbench.graph.dim import maximum
+from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.operands import OperandOp
+from workbench.ops.rules import broadcast_dims
 
 
 class ReadsShapes(OperandOp):
@@ -53,3 +56,32 @@ class ElementCount(ReadsShapes):
 
     def compute(self, x: Array) -> Value:
         return self.as_result([x.size]).reshape(())
+
+
+class Rank(ReadsShapes):
+    def shapes(self, x: Fact) -> Inferred:
+        return ()
+
+    def compute_sizes(self, x: Fact) -> Value:
+        return None if x.rank is None else np.array(x.rank, object)
+
+    def compute(self, x: Array) -> Value:
+        return np.array(x.ndim, np.int32)
+
+
+class BroadcastShapes(Op):
+    """The shape to which two others broadcast."""
+
+    allocates = True
+    keeps_sign = True
+
+    def infer(self, a: Fact, b: Fact) -> Inferred:
+        return [maximum(length(a), length(b))]
+
+    def symbolic(self, a: Fact, b: Fact) -> Value:
+        dims = broadcast_dims(a.sizes, b.sizes)
+        return None if dims is None else np.array(dims, object)
+
+    def run(self, a: Array, b: Array) -> Value:
+        checked(self, a, b)
+        return np.array(broadcast_dims(a.tolist(), b.tolist()), a.dtype)

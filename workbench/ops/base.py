@@ -174,6 +174,10 @@ class Op:
     """Why this op will never get a kernel, such as "it would run Python code from the file"."""
     host_memory: ClassVar[tuple[str, ...]] = ()
     """Inputs and outputs, by name, that stay in host memory on a device that has its own."""
+    attribute_settings: ClassVar[Mapping[str, str]] = {}
+    """The attributes that set a field of another name, each with that name."""
+    gives_several = False
+    """The methods return a sequence even for one output. For an `OperandOp` it may be longer than the outputs."""
     role: ClassVar[Role | None] = None
     _fields: ClassVar[frozenset[str]] = frozenset()
 
@@ -195,7 +199,10 @@ class Op:
         self.setup()
 
     def read_attributes(self) -> None:
-        """Sets the annotated fields."""
+        """Sets the annotated fields, and the `attribute_settings`."""
+        for name, setting in self.attribute_settings.items():
+            if name in self.attrs:
+                setattr(self, setting, self.checked_attribute(name))
         for name in self._fields:
             if name in self.attrs:
                 setattr(self, name, self.checked_attribute(name))
@@ -381,6 +388,12 @@ class Op:
     def types_of_inputs(self) -> list[TensorType]:
         quantization = self.node.ports.input_quantization if self.node.ports else ()
         return [TensorType(dtype, _entry(quantization, index)) for index, dtype in enumerate(self.input_dtypes)]
+
+    @property
+    def zero(self) -> int:
+        """What stands for 0 in its first output."""
+        quantization = self.type_of_output(0).quantization
+        return 0 if quantization is None else quantization.zero_points[0]
 
     @property
     def obeys_laws(self) -> bool:

@@ -35,16 +35,12 @@ class OperandOp(Op):
 
     attribute_operands: ClassVar[Mapping[str, int]] = {}
     """The attributes that are operands, each with its position, in that order."""
-    attribute_settings: ClassVar[Mapping[str, str]] = {}
-    """The attributes that are settings, each with the name that the class has for it."""
     moved_input: ClassVar[tuple[int, int] | None] = None
     """The position of an input that is an operand at another position, and that position."""
     scalar_operands: ClassVar[tuple[int, ...]] = ()
     """The operands for which a format takes only a scalar, and no vector of one element."""
     in_float32: ClassVar[bool] = False
     """Narrow floats are widened to float32 before `compute`, and its results are given the outputs' types."""
-    gives_several = False
-    """The methods return a sequence. It may have more items than the node has outputs."""
 
     def __init__(self, node: Node, signature: Signature, context: Context) -> None:
         self.ports = node.ports or Ports()
@@ -54,12 +50,6 @@ class OperandOp(Op):
         is_rearranged = self.ports.absent_inputs or self.moved_input or self._attribute_values
         self.is_plain = not (is_rearranged or self._widens or self._drops_results)
         """Whether the node's inputs and outputs are the operands and results as they are."""
-
-    def read_attributes(self) -> None:
-        super().read_attributes()
-        for name, setting in self.attribute_settings.items():
-            if name in self.attrs:
-                setattr(self, setting, self.checked_attribute(name))
 
     def shapes(self, *operands: Any, **_: Any) -> Inferred:
         """The shape rule."""

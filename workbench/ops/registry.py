@@ -10,11 +10,12 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 from workbench.errors import ArgumentError
-from workbench.graph import ArgSpec, Context, Node, Signature
+from workbench.graph import ArgSpec, AttrSpec, Context, Node, Signature
 from workbench.ops.base import Op, Role
 
 OpClass = TypeVar("OpClass", bound=type[Op])
 
+_RESULT_TYPES = "_result_types"
 _revision = 0
 
 
@@ -135,7 +136,14 @@ class PortsRegistry(Registry):
     def resolve(self, node: Node, context: Context) -> tuple[type[Op] | None, Signature]:
         known = self.catalogue(node.op)
         cls = self.classes.get(node.op, None if known is None else Op)
-        return cls, signature_by_ports(node, known or Signature(node.op, stateful=cls is None))
+        signature = signature_by_ports(node, known or Signature(node.op, stateful=cls is None))
+        return cls, _with_a_list_of_outputs(signature) if cls and cls.gives_several else signature
+
+
+def _with_a_list_of_outputs(signature: Signature) -> Signature:
+    types = AttrSpec("list(type)", tuple(arg.dtype for arg in signature.outputs))
+    outputs = (ArgSpec("outputs", types_attr=_RESULT_TYPES),)
+    return dataclasses.replace(signature, outputs=outputs, attrs={**signature.attrs, _RESULT_TYPES: types})
 
 
 def signature_by_ports(node: Node, signature: Signature) -> Signature:

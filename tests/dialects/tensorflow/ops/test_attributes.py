@@ -86,8 +86,7 @@ def unread(cls, signature):
     read = set()
     for argument in (*signature.inputs, *signature.outputs):
         read |= {argument.type_attr, argument.types_attr, argument.count_attr}
-    if issubclass(cls, OperandOp):
-        read |= {*cls.attribute_operands, *cls.attribute_settings}
+    read |= {*cls.attribute_settings, *getattr(cls, "attribute_operands", ())}
     for base in cls.__mro__:
         if base in OperandOp.__mro__:
             continue

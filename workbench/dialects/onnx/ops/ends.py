@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import decoded
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.tensors import dense_array
-from workbench.graph import Array, DType, Shape
+from workbench.graph import Array, Shape
 from workbench.graph.arrays import read_only
 from workbench.ops import ends
 from workbench.ops.base import Inferred, Op, Role, Value
 from workbench.ops.fact import declared
-from workbench.ops.roles import ConstantOp
 
 _LITERALS = {
     "value_float": np.float32,
@@ -28,7 +25,6 @@ _LITERALS = {
 
 
 op(registry.INPUT)(ends.Input)
-op(registry.INITIALIZER)(ends.Constant)
 op(registry.ARGUMENT)(ends.Argument)
 op(registry.RETURN)(ends.Return)
 op(registry.BUNDLE)(ends.Bundle)
@@ -45,24 +41,20 @@ class InputWithDefault(ends.Input):
         return default
 
 
-@op("Constant")
-class Constant(ConstantOp):
+@op(registry.INITIALIZER, "Constant")
+class Constant(ends.Constant):
     def setup(self) -> None:
-        if isinstance(self.attrs.get("value"), np.ndarray):
-            self._dense = self.attrs["value"]
-        elif self.attrs.keys().isdisjoint([*_LITERALS, "sparse_value"]):
-            raise ValueError("it has no value that can be decoded")
-        self.output_dtypes = [DType.of(self._dense.dtype)]
+        if not isinstance(self.attrs.get("value"), np.ndarray):
+            self.value = self._decoded()
+        super().setup()
 
-    @cached_property
-    def _dense(self) -> Array:
+    def _decoded(self) -> Array:
         if "sparse_value" in self.attrs:
             return read_only(dense_array(decoded(self.attrs["sparse_value"]).sparse_tensor))
-        name = next(name for name in _LITERALS if name in self.attrs)
+        name = next((name for name in _LITERALS if name in self.attrs), None)
+        if name is None:
+            raise ValueError("it has no value that can be decoded")
         return read_only(np.array(self.attrs[name], _LITERALS[name]))
-
-    def run(self) -> Value:
-        return self._dense
 
 
 @op(registry.MISSING_WEIGHT)

@@ -12,7 +12,8 @@ from workbench.construct.body import functions_in_use, pruned_body
 from workbench.construct.names import Namer
 from workbench.dialects.tensorflow.define import define_function
 from workbench.dialects.tensorflow.dialect import DIALECT
-from workbench.dialects.tensorflow.ops.control.calls import DirectCall, While
+from workbench.dialects.tensorflow.ops.control.calls import DirectCall
+from workbench.families.control import While
 from workbench.graph import DType, FunctionRef, Graph, Node, node_name
 from workbench.graph.dtypes import INT32
 from workbench.ops import Binder, Op, Role

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from workbench.construct.body import pruned_body
 from workbench.dialects.tensorflow.lowering import Lowerer
-from workbench.dialects.tensorflow.ops.control.calls import While
 from workbench.errors import WorkbenchError
+from workbench.families.control import While
 from workbench.passes.editor import Editor
 from workbench.passes.guards import Guards
 from workbench.passes.inline import callers, in_order, keeps_its_state, put_in_place

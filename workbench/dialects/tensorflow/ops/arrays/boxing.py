@@ -8,11 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, splits_of
 from workbench.dialects.tensorflow.ops.helpers.sparse import check_order, entry_counts, flat_places, sparse_dims
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact

@@ -7,9 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of, scalar
+from workbench.dialects.tensorflow.ops.helpers.common import one_of, scalar
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.errors import ShapeError
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, maximum, minimum
 from workbench.kernels.arrays import zeros

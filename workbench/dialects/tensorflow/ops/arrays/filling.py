@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.families import filling
+from workbench.families.checks import SameShape, checked
+from workbench.families.shapes import BroadcastShapes
 from workbench.graph import UNKNOWN, Array, DType
-from workbench.graph.dim import maximum
 from workbench.kernels.arrays import narrowed, zeros
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
@@ -86,23 +86,6 @@ class LinSpace(Op):
         return narrowed(np.linspace(float(start), float(stop), *checked(self, start, stop, count)), start)
 
 
-@op("BroadcastArgs")
-class BroadcastArgs(Op):
-    allocates = True
-    keeps_sign = True
-
-    def infer(self, a: Fact, b: Fact) -> Inferred:
-        return [maximum(length(a), length(b))]
-
-    def symbolic(self, a: Fact, b: Fact) -> Value:
-        dims = broadcast_dims(a.sizes, b.sizes)
-        return None if dims is None else np.array(dims, object)
-
-    def run(self, a: Array, b: Array) -> Value:
-        checked(self, a, b)
-        return np.array(broadcast_dims(a.tolist(), b.tolist()), a.dtype)
-
-
 @op("BroadcastGradientArgs")
 class BroadcastGradientArgs(Op):
     """The axes over which the gradient of each operand of a broadcast is summed."""
@@ -123,3 +106,6 @@ class BroadcastGradientArgs(Op):
         rank = max(len(first), len(second))
         aligned = [[1] * (rank - len(shape)) + shape for shape in (first, second)]
         return [np.array([axis for axis, size in enumerate(shape) if size == 1], a.dtype) for shape in aligned]
+
+
+register_variant(BroadcastShapes, "BroadcastArgs")

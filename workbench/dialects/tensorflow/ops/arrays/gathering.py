@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, with_numeric_gaps
+from workbench.dialects.tensorflow.ops.helpers.common import with_numeric_gaps
 from workbench.dialects.tensorflow.registry import op, register_variant, standalone
 from workbench.families import indexing
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import maximum
 from workbench.kernels.arrays import zeros

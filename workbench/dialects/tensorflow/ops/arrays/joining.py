@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
-from workbench.dialects.tensorflow.registry import op, register_variant, standalone
-from workbench.families.joining import Concat, Split
+from workbench.dialects.tensorflow.registry import op, register_families, register_variant, standalone
+from workbench.families.joining import Concat, Pack, Split, Unpack
 from workbench.graph import Array
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import axis_of, replaced, same, same_dims
+from workbench.ops.rules import same_dims
 
 register_variant(Concat, "ConcatV2", moved_input=(-1, 0), moves=slice(0, -1), host_memory=("axis",))
 register_variant(Concat, "Concat", moves=slice(1, None), host_memory=("concat_dim",))
@@ -46,41 +45,4 @@ class ConcatOffset(Op):
         return list(offsets)
 
 
-@op("Pack")
-class Pack(Op):
-    allocates = True
-    moves = slice(None)
-    axis: int
-
-    def infer(self, *xs: Fact) -> Inferred:
-        dims = same_dims(*[x.dims for x in xs])
-        if dims is None:
-            return None
-        axis = axis_of(self.axis, len(dims) + 1)
-        return (*dims[:axis], len(xs), *dims[axis:])
-
-    def run(self, *xs: Array) -> Value:
-        if self.axis == 0 and xs[0].dtype.kind != "O":
-            return np.array(xs, xs[0].dtype)
-        return np.stack(xs, self.axis)
-
-
-@op("Unpack")
-class Unpack(Op):
-    moves = slice(0, 1)
-    num: int
-    axis: int
-
-    def infer(self, x: Fact) -> Inferred:
-        if x.dims is None:
-            return [None] * self.num
-        axis = axis_of(self.axis, len(x.dims))
-        same(x.dims[axis], self.num, f"size on axis {axis} and its number of outputs")
-        return [replaced(x.dims, axis, ())] * self.num
-
-    def run(self, x: Array) -> Value:
-        axis = axis_of(self.axis, x.ndim)
-        if x.shape[axis] != self.num:
-            checked(self, x)
-        before: Value = (slice(None),) * axis
-        return [x[(*before, index, ...)] for index in range(self.num)]
+register_families({"Pack": Pack, "Unpack": Unpack})

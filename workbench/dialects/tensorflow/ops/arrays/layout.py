@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, one_of
-from workbench.dialects.tensorflow.ops.helpers.dims import padding_pairs
 from workbench.dialects.tensorflow.registry import op, register_variant, standalone
-from workbench.errors import ShapeError
 from workbench.families import layout
-from workbench.graph import Array, Size
-from workbench.graph.dim import at_least
+from workbench.families.checks import SameShape
+from workbench.graph import Array
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import (
     axis_of,
-    distinct_axes,
-    reaches,
     same_dims,
     unknown,
 )
@@ -59,48 +52,9 @@ class InvertPermutation(Op):
         return np.argsort(x).astype(x.dtype)
 
 
-@op("Pad", "PadV2")
-class Pad(layout.Pad):
-    scalar_operands = (2,)
-    host_memory = ("paddings",)
-
-    def pairs(self, rank: int | None, pads: Fact, axes: Fact | None = None) -> Sequence[tuple[Size, Size]] | None:
-        return padding_pairs(pads, rank)
-
-
-@op("MirrorPad")
-class MirrorPad(Pad):
-    """It mirrors an axis only once."""
-
-    mode: str
-
-    def setup(self) -> None:
-        one_of(self.mode, ("REFLECT", "SYMMETRIC"), "mode")
-        self.border = self.mode.lower()
-
-    def shapes(self, x: Fact, pads: Fact, value: Fact | None = None, axes: Fact | None = None) -> Inferred:
-        for size, pair in zip(x.dims or (), self.pairs(x.rank, pads) or (), strict=False):
-            available = size if self.mode == "SYMMETRIC" else size - 1
-            for count in pair:
-                if at_least(count, 1) and not reaches(available, count):
-                    raise ShapeError(f"an axis of size {size} is too short to mirror {count} elements")
-        return super().shapes(x, pads)
-
-
-@op("ReverseV2")
-class ReverseV2(SameShape):
-    view = True
-    moves = slice(0, 1)
-    host_memory = ("axis",)
-
-    def run(self, x: Array, axes: Array) -> Value:
-        if x.ndim and axes.ndim != 1:
-            raise ValueError("its axes must be a vector")
-        return np.flip(x, distinct_axes(axes.tolist(), x.ndim)) if x.ndim else x
-
-
 @op("Reverse")
-class Reverse(ReverseV2):
+class Reverse(layout.Reverse):
+    host_memory = ("axis",)
     """The old form, with a flag for each axis."""
 
     def infer(self, x: Fact, axes: Fact) -> Inferred:
@@ -152,3 +106,8 @@ class PermuteSizes(_ChangesFormat):
             source, target = (layout.replace("N", "").replace("C", "") for layout in (source, target))
         same_dims(x.shape[:1], (len(source),), what="first size and the number of axes")
         return x[[source.index(axis) for axis in target]]
+
+
+register_variant(layout.PadByPairs, "Pad PadV2", scalar_operands=(2,), host_memory=("paddings",))
+register_variant(layout.MirrorPad, "MirrorPad", host_memory=("paddings",))
+register_variant(layout.Reverse, "ReverseV2", host_memory=("axis",))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, places_in_rows, row_owners, splits_of
 from workbench.dialects.tensorflow.registry import op, standalone
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.layout.indexing import check_indices
 from workbench.ops.base import Inferred, Op, Value

@@ -8,11 +8,12 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.helpers.rows import places_in_rows
 from workbench.dialects.tensorflow.ops.helpers.sparse import check_order, entry_counts, flat_places, sparse_dims
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.errors import ShapeError
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact

@@ -8,7 +8,6 @@ from functools import reduce
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, sizes_or_unknown
 from workbench.dialects.tensorflow.ops.helpers.sparse import (
     by_component,
     check_order,
@@ -17,6 +16,7 @@ from workbench.dialects.tensorflow.ops.helpers.sparse import (
     sparse_dims,
 )
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked, length, sizes_or_unknown
 from workbench.families.products import product_dims
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import total

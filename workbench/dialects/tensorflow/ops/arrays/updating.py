@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.registry import op, register_variant
-from workbench.errors import ShapeError
+from workbench.families.checks import checked, length
+from workbench.families.slicing import DynamicUpdateSlice, block_at
 from workbench.graph import UNKNOWN, Array, Shape
 from workbench.ops.base import Inferred, Op, Value
 from workbench.ops.fact import Fact, declared
@@ -59,15 +59,6 @@ class ParallelConcat(Op):
         return np.concatenate(rows)
 
 
-def _block(shape: Sequence[int], starts: Array, sizes: Sequence[int]) -> Any:
-    """The index of a block, which is moved as far as it must be to lie inside the shape."""
-    room = np.subtract(shape, sizes)
-    if (room < 0).any():
-        raise ShapeError(f"a block of the shape {list(sizes)} does not fit into {list(shape)}")
-    moved = np.clip(starts.astype(np.int64), 0, room).tolist()
-    return (*[slice(start, start + size) for start, size in zip(moved, sizes, strict=True)], ...)
-
-
 @op("XlaDynamicSlice")
 class DynamicSlice(Op):
     def infer(self, x: Fact, starts: Fact, sizes: Fact) -> Inferred:
@@ -75,21 +66,7 @@ class DynamicSlice(Op):
         return dims_from(sizes) or unknown(rank)
 
     def run(self, x: Array, starts: Array, sizes: Array) -> Value:
-        return x[_block(x.shape, starts, checked(self, x, starts, sizes))]
+        return x[block_at(x.shape, starts, checked(self, x, starts, sizes))]
 
 
-@op("XlaDynamicUpdateSlice")
-class DynamicUpdateSlice(Op):
-    allocates = True
-
-    def infer(self, x: Fact, update: Fact, starts: Fact) -> Inferred:
-        if x.rank is not None:
-            update.with_rank(x.rank)
-            same(length(starts), x.rank, "number of starts and rank")
-        return x.dims
-
-    def run(self, x: Array, update: Array, starts: Array) -> Value:
-        checked(self, x, update, starts)
-        result = np.array(x)
-        result[_block(x.shape, starts, update.shape)] = update
-        return result
+register_variant(DynamicUpdateSlice, "XlaDynamicUpdateSlice")

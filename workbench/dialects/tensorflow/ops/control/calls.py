@@ -6,17 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects.tensorflow.registry import op
+from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.control import If, While, truth
 from workbench.graph import Array, FunctionRef
-from workbench.ops.base import Category, Expectation, Inferred, Op, RunContext, Sharing, Value
+from workbench.ops.base import Category, Inferred, Op, Sharing, Value
 from workbench.ops.fact import Fact
-from workbench.ops.roles import BranchOp, CallOp, LoopOp
-from workbench.ops.rules import call
-
-
-def truth(value: Array) -> bool:
-    """TensorFlow's rule: a scalar is true unless it is zero or empty, and any other tensor if it has elements."""
-    return bool(value.size) if value.shape else bool(value)
+from workbench.ops.roles import BranchOp, CallOp
 
 
 @op("PartitionedCall", "StatefulPartitionedCall")
@@ -45,23 +40,6 @@ class DirectCall(Call):
         return [self.f]
 
 
-@op("If", "StatelessIf")
-class If(BranchOp):
-    host_memory = ("cond",)
-    then_branch: FunctionRef
-    else_branch: FunctionRef
-
-    @property
-    def choices(self) -> Sequence[FunctionRef]:
-        return self.then_branch, self.else_branch
-
-    def label_of(self, function: FunctionRef) -> str:
-        return "then" if function == self.then_branch else "else"
-
-    def choose(self, selector: Array) -> FunctionRef:
-        return self.then_branch if truth(selector) else self.else_branch
-
-
 @op("Case", "StatelessCase")
 class Case(BranchOp):
     host_memory = ("branch_index",)
@@ -74,39 +52,6 @@ class Case(BranchOp):
     def choose(self, selector: Array) -> FunctionRef:
         index = int(selector.item())
         return self.branches[index if 0 <= index < len(self.branches) else -1]
-
-
-@op("While", "StatelessWhile")
-class While(LoopOp):
-    cond: FunctionRef
-    body: FunctionRef
-
-    @property
-    def repeated(self) -> FunctionRef:
-        return self.body
-
-    def label_of(self, function: FunctionRef) -> str:
-        return "body" if function == self.body else "cond"
-
-    def expectations(self) -> list[Expectation]:
-        carried = self.input_dtypes
-        return [Expectation(self.cond, carried, [None]), Expectation(self.body, carried, carried)]
-
-    def infer(self, *entering: Fact) -> Inferred:
-        facts = self.carried(entering)
-        call(self.cond, facts)
-        return facts
-
-    def run(self, context: RunContext, *entering: Value) -> Value:
-        cond, body = (self.opened(context, function, loop=True) for function in (self.cond, self.body))
-        values: Sequence[Value] = entering
-        while truth(cond(*values)[0]):
-            values = body(*values)
-        return values
-
-    @property
-    def condition(self) -> tuple[FunctionRef, int] | None:
-        return self.cond, 0
 
 
 @op("ToBool")
@@ -169,3 +114,7 @@ class OptionalGetValue(Op):
         if len(optional) != len(self.output_dtypes):
             raise ValueError(f"the optional holds {len(optional)} values, not {len(self.output_dtypes)}")
         return optional
+
+
+register_variant(If, "If StatelessIf", host_memory=("cond",))
+register_variant(While, "While StatelessWhile")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import length
+from workbench.families.checks import length
 from workbench.graph import Array, Size
 from workbench.kernels.layout.indexing import element_strides
 from workbench.ops.fact import Dims, Fact

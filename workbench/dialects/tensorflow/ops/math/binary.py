@@ -6,20 +6,19 @@ from functools import reduce
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
 from workbench.dialects.tensorflow.registry import op, register_families, register_variant
 from workbench.errors import ShapeError
 from workbench.families import functions
+from workbench.families.checks import SameShape, checked
 from workbench.families.elementwise import elementwise
 from workbench.graph import Array
 from workbench.graph.dim import equal, maximum, minimum, total, truncate_divide
 from workbench.kernels.arrays import narrowed, widened
 from workbench.kernels.elementwise.arithmetic import (
-    squared_difference,
     truncated_quotient,
 )
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
-from workbench.ops.elements import chosen_size, each_element
+from workbench.ops.elements import each_element
 from workbench.ops.fact import Fact
 from workbench.ops.rules import broadcast_dims, same, same_dims, tolerating
 from workbench.ops.tensor_list import added
@@ -31,10 +30,6 @@ def _zero_where_x_is(function: Kernel) -> Kernel:
 
 def _zero_where_y_is(function: Kernel) -> Kernel:
     return lambda x, y: np.where(y == 0, x.dtype.type(0), function(x, y))
-
-
-def _shift(ufunc: Kernel) -> Kernel:
-    return lambda x, y: ufunc(x, np.clip(y, 0, 8 * x.dtype.itemsize - 1))
 
 
 def _complex(real: Array, imag: Array) -> Value:
@@ -56,15 +51,14 @@ register_families(
         "Pow": functions.POWER,
         "Maximum": functions.MAXIMUM,
         "Minimum": functions.MINIMUM,
-        "SquaredDifference": elementwise(
-            squared_difference, lambda a, b: (a - b) * (a - b), takes_out=True, commutative=True
-        ),
+        "SquaredDifference": functions.SQUARED_DIFFERENCE,
+        "Select": functions.SelectRows,
         "DivNoNan": elementwise(_zero_where_y_is(np.divide)),
         "MulNoNan": elementwise(_zero_where_y_is(np.multiply)),
         "Xdivy": elementwise(_zero_where_x_is(np.divide)),
         "Xlogy": elementwise(_zero_where_x_is(lambda x, y: x * np.log(y))),
         "Xlog1py": elementwise(_zero_where_x_is(lambda x, y: x * np.log1p(y))),
-        "Atan2": elementwise(np.arctan2),
+        "Atan2": functions.ARCTAN2,
         "NextAfter": elementwise(np.nextafter),
         "Complex": elementwise(_complex),
         "Less": functions.LESS,
@@ -76,8 +70,8 @@ register_families(
         "BitwiseAnd": functions.BITWISE_AND,
         "BitwiseOr": functions.BITWISE_OR,
         "BitwiseXor": functions.BITWISE_XOR,
-        "LeftShift": elementwise(_shift(np.left_shift)),
-        "RightShift": elementwise(_shift(np.right_shift)),
+        "LeftShift": functions.SHIFT_LEFT,
+        "RightShift": functions.SHIFT_RIGHT,
         "SelectV2": functions.SELECT,
     }
 )
@@ -155,38 +149,6 @@ class AddN(Op):
             return reduce(added, xs)
         same_dims(*{x.shape for x in xs})
         return reduce(np.add, xs) if len(xs) > 1 else xs[0].copy()
-
-
-@op("Select")
-class Select(Op):
-    """The old form: the condition is a scalar, a vector along the first axis, or of the branches' shape."""
-
-    category = Category.MATH
-    allocates = True
-    keeps_sign = True
-
-    def infer(self, condition: Fact, a: Fact, b: Fact) -> Inferred:
-        dims = same_dims(a.dims, b.dims)
-        if not condition.dims:
-            return dims
-        if len(condition.dims) > 1 or dims == ():
-            return same_dims(dims, condition.dims)
-        return dims and (same(dims[0], condition.dims[0], "first sizes"), *dims[1:])
-
-    def symbolic(self, condition: Fact, a: Fact, b: Fact) -> Value:
-        chosen = condition.elements
-        if chosen is None or a.rank is None:
-            return None
-        return each_element(chosen_size, self._aligned(chosen, a.rank), a.elements, b.elements)
-
-    @staticmethod
-    def _aligned(condition: Array, rank: int) -> Array:
-        return condition.reshape(condition.shape + (1,) * (rank - condition.ndim))
-
-    def run(self, condition: Array, a: Array, b: Array) -> Value:
-        if a.shape != b.shape or condition.shape not in (a.shape, a.shape[:1], ()):
-            checked(self, condition, a, b)
-        return np.where(self._aligned(condition, a.ndim), a, b)
 
 
 @op("ClipByValue")

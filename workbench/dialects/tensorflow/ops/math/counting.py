@@ -7,11 +7,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_owners
 from workbench.dialects.tensorflow.ops.helpers.sparse import distinct_indices, entry_counts, flat_places, sparse_dims
 from workbench.dialects.tensorflow.registry import register_variant
 from workbench.errors import ShapeError
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked
 from workbench.graph import Array, Size
 from workbench.graph.dim import minimum
 from workbench.kernels.arrays import narrowed, widened

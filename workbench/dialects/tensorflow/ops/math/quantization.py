@@ -7,8 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.arrays import narrowed, round_half_away, widened
 from workbench.kernels.reductions.normalization import other_axes

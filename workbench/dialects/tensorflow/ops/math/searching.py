@@ -7,60 +7,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
-from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.dialects.tensorflow.ops.helpers.common import scalar
+from workbench.dialects.tensorflow.registry import op, register_families, register_variant
 from workbench.errors import ShapeError
-from workbench.graph import UNKNOWN, Array, DType, Size
+from workbench.families.checks import checked, length
+from workbench.families.searching import NonZero, Unique
+from workbench.graph import UNKNOWN, Array, DType
 from workbench.kernels.arrays import widened
-from workbench.kernels.reductions.sorting import search_rows, unique_in_order
+from workbench.kernels.reductions.sorting import search_rows
 from workbench.ops.base import Category, Inferred, Op, Value
-from workbench.ops.fact import SMALL, Fact
-from workbench.ops.rules import axis_of, dims_from, fresh, non_negative, replaced, same, same_dims, unknown
-
-
-@op("Where")
-class Where(Op):
-    category = Category.REDUCE
-    data_dependent = True
-    keeps_sign = True
-
-    def infer(self, x: Fact) -> Inferred:
-        known = x.known
-        count: Size = UNKNOWN
-        if x.size == 0:
-            count = 0
-        elif known is not None and known.size <= SMALL:
-            count = int(np.count_nonzero(known))
-        return count, UNKNOWN if x.rank is None else x.rank
-
-    def run(self, x: Array) -> Value:
-        Fact.of(x).with_min_rank(1)
-        return np.argwhere(widened(x)).astype(np.int64, copy=False)
-
-
-@op("Unique", "UniqueWithCounts", "UniqueV2", "UniqueWithCountsV2")
-class Unique(Op):
-    """Distinct elements, or slices along an axis, in the order in which they first appear."""
-
-    category = Category.REDUCE
-    allocates = True
-    data_dependent = True
-    out_idx: DType
-
-    def infer(self, x: Fact, *axis: Fact) -> Inferred:
-        count, along = fresh(), axis[0].ints if axis else ()
-        if along is None or (along and x.dims is None):
-            return [unknown(x.rank), (UNKNOWN,), (count,)][: len(self.output_dtypes)]
-        dims = (x.dims or ()) if along else x.with_rank(1)
-        at = axis_of(along[0], len(dims)) if along else 0
-        return [replaced(dims, at, [count]), (dims[at],), (count,)][: len(self.output_dtypes)]
-
-    def run(self, x: Array, *axis: Array) -> Value:
-        checked(self, x, *axis)
-        along = axis[0].item() if axis and axis[0].size else 0
-        distinct, places, counts = unique_in_order(x, along)
-        results = [distinct, places.astype(self.out_idx.numpy), counts.astype(self.out_idx.numpy)]
-        return results[: len(self.output_dtypes)]
+from workbench.ops.fact import Fact
+from workbench.ops.rules import dims_from, fresh, non_negative, same, same_dims
 
 
 @op("ListDiff")
@@ -204,3 +161,6 @@ class UnravelIndex(Op):
 
     def run(self, indices: Array, shape: Array) -> Value:
         return np.array(np.unravel_index(indices, shape.tolist()), indices.dtype)
+
+
+register_families({"Where": NonZero, "Unique UniqueWithCounts UniqueV2 UniqueWithCountsV2": Unique})

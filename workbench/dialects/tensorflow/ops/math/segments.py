@@ -2,130 +2,29 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, NamedTuple
-
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.registry import register_variant
-from workbench.graph import UNKNOWN, Array, Size
-from workbench.kernels.arrays import along_axis, highest, lowest, narrowed, widened
+from workbench.families.checks import checked, length
+from workbench.families.segments import (
+    MAX,
+    MEAN,
+    MIN,
+    PRODUCT,
+    SQRT_N,
+    SUM,
+    Segment,
+    Segments,
+    UnsortedSegment,
+)
+from workbench.graph import Array
 from workbench.kernels.layout.indexing import check_indices, take
-from workbench.ops.base import Category, Inferred, Kernel, Op, Value
+from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import non_negative, same, same_dims
+from workbench.ops.rules import non_negative, same
 
 
-class _Combiner(NamedTuple):
-    """How the rows of a segment become one."""
-
-    ufunc: np.ufunc
-    empty: int = 0
-    """The result for a segment with no rows."""
-    divisor: Kernel | None = None
-    """From a segment's number of rows to what its result is divided by."""
-    worst: Kernel | None = None
-    """For an extreme, from a dtype to the value that every other beats."""
-    beats: np.ufunc | None = None
-    """For an extreme, whether one value wins over another."""
-
-
-_SUM = _Combiner(np.add)
-_MEAN = _Combiner(np.add, divisor=np.asarray)
-_SQRT_N = _Combiner(np.add, divisor=np.sqrt)
-_PRODUCT = _Combiner(np.multiply, empty=1)
-_MAX = _Combiner(np.maximum, worst=lowest, beats=np.greater)
-_MIN = _Combiner(np.minimum, worst=highest, beats=np.less)
-
-
-class _Segments(Op):
-    """An op that combines the rows which have the same segment id."""
-
-    category = Category.REDUCE
-    allocates = True
-    host_memory = ("num_segments",)
-    combiner: ClassVar[_Combiner]
-
-    def count(self, ids: Fact, given: tuple[Fact, ...]) -> Size:
-        """The number of segments: an input, or else one more than the last id."""
-        if given:
-            given[0].with_rank(0)
-            return non_negative(given[0].scalar, "the number of segments")
-        known = ids.value
-        if known is None:
-            return UNKNOWN
-        return max(int(known.flat[-1]) + 1, 0) if known.size else 0
-
-    def divided(self, x: Array, ids: Array) -> Array:
-        """A row for each segment, divided as the combiner says. Integers round towards zero."""
-        if self.combiner.divisor is None:
-            return x
-        sizes = np.maximum(np.bincount(ids, minlength=len(x)), 1)
-        by = along_axis(np.asarray(self.combiner.divisor(sizes), x.dtype), 0, x.ndim)
-        return np.asarray((x - np.fmod(x, by)) // by if x.dtype.kind in "iu" else x / by)
-
-    def combined(self, values: Array, starts: Array, empty: Value) -> Value:
-        """One row for each run of rows."""
-        return self.combiner.ufunc.reduceat(values, starts, 0, values.dtype)
-
-    def reduce(self, rows: Array, ids: Array, count: int, *, extremes: bool) -> Array:
-        """With `extremes`, the maximum of an empty segment is the lowest number, and without it 0."""
-        check_indices(ids, count, "segment id")
-        if (ids[1:] < ids[:-1]).any():
-            raise ValueError("its segment ids are not sorted")
-        values, empty = widened(rows), self.combiner.empty
-        if extremes and self.combiner.worst:
-            empty = self.combiner.worst(rows.dtype)
-        result = np.full((count, *rows.shape[1:]), empty, values.dtype)
-        starts = np.flatnonzero(np.diff(ids, prepend=-1))
-        result[ids[starts]] = self.combined(values, starts, empty)
-        return narrowed(self.divided(result, ids), rows)
-
-
-class Segment(_Segments):
-    """The ids are sorted. The V2 ops take the number of segments."""
-
-    data_dependent = True
-
-    def infer(self, data: Fact, ids: Fact, *count: Fact) -> Inferred:
-        dims = data.with_min_rank(1)
-        same(dims[0] if dims else UNKNOWN, length(ids), "counts of rows and ids")
-        return dims and (self.count(ids, count), *dims[1:])
-
-    def run(self, data: Array, ids: Array, *count: Array) -> Value:
-        return self.reduce(data, ids, checked(self, data, ids, *count)[0], extremes=bool(count))
-
-
-class UnsortedSegment(_Segments):
-    """The ids come in any order, and the number of segments is an input."""
-
-    def infer(self, data: Fact, ids: Fact, count: Fact) -> Inferred:
-        if data.dims is None or ids.dims is None:
-            return None
-        same_dims(data.dims[: len(ids.dims)], ids.dims, what="data's leading shape and ids' shape")
-        return (self.count(ids, (count,)), *data.dims[len(ids.dims) :])
-
-    def combined(self, values: Array, starts: Array, empty: Value) -> Value:
-        """An extreme starts from `empty`. TensorFlow compares row by row, so a NaN wipes out what came before it."""
-        ufunc, beats = self.combiner.ufunc, self.combiner.beats
-        if beats is None or values.dtype.kind != "f":
-            return super().combined(values, starts, empty)
-        extremes = ufunc(ufunc.reduceat(values, starts, 0), values.dtype.type(empty))
-        if np.isnan(extremes).any():
-            for run, rows in enumerate(np.split(values, starts[1:])):
-                best = empty
-                for row in rows:
-                    best = np.where(beats(best, row), best, row)
-                extremes[run] = best
-        return extremes
-
-    def run(self, data: Array, ids: Array, count: Array) -> Value:
-        shape, flat = checked(self, data, ids, count), np.ravel(ids)
-        order = np.argsort(flat, kind="stable")[np.count_nonzero(flat < 0) :]  # a negative id drops its row
-        return self.reduce(data.reshape(flat.size, *shape[1:])[order], flat[order], shape[0], extremes=True)
-
-
-class SparseSegment(_Segments):
+class SparseSegment(Segments):
     """It combines the rows that its indices pick."""
 
     data_dependent = True
@@ -140,7 +39,7 @@ class SparseSegment(_Segments):
         return self.reduce(take(data, indices, 0), ids, shape[0], extremes=False)
 
 
-class SparseSegmentGrad(_Segments):
+class SparseSegmentGrad(Segments):
     """Adds each segment's gradient to the rows that went into it."""
 
     def infer(self, dy: Fact, indices: Fact, ids: Fact, rows: Fact) -> Inferred:
@@ -156,18 +55,18 @@ class SparseSegmentGrad(_Segments):
         return result
 
 
-register_variant(Segment, "SegmentSum SegmentSumV2", combiner=_SUM)
-register_variant(Segment, "SegmentMean", combiner=_MEAN)
-register_variant(Segment, "SegmentProd SegmentProdV2", combiner=_PRODUCT)
-register_variant(Segment, "SegmentMax SegmentMaxV2", combiner=_MAX)
-register_variant(Segment, "SegmentMin SegmentMinV2", combiner=_MIN)
-register_variant(UnsortedSegment, "UnsortedSegmentSum", combiner=_SUM)
-register_variant(UnsortedSegment, "UnsortedSegmentProd", combiner=_PRODUCT)
-register_variant(UnsortedSegment, "UnsortedSegmentMax", combiner=_MAX)
-register_variant(UnsortedSegment, "UnsortedSegmentMin", combiner=_MIN)
-register_variant(SparseSegment, "SparseSegmentSum SparseSegmentSumWithNumSegments", combiner=_SUM)
-register_variant(SparseSegment, "SparseSegmentMean SparseSegmentMeanWithNumSegments", combiner=_MEAN)
-register_variant(SparseSegment, "SparseSegmentSqrtN SparseSegmentSqrtNWithNumSegments", combiner=_SQRT_N)
-register_variant(SparseSegmentGrad, "SparseSegmentSumGrad", combiner=_SUM)
-register_variant(SparseSegmentGrad, "SparseSegmentMeanGrad", combiner=_MEAN)
-register_variant(SparseSegmentGrad, "SparseSegmentSqrtNGrad", combiner=_SQRT_N)
+register_variant(Segment, "SegmentSum SegmentSumV2", combiner=SUM)
+register_variant(Segment, "SegmentMean", combiner=MEAN)
+register_variant(Segment, "SegmentProd SegmentProdV2", combiner=PRODUCT)
+register_variant(Segment, "SegmentMax SegmentMaxV2", combiner=MAX)
+register_variant(Segment, "SegmentMin SegmentMinV2", combiner=MIN)
+register_variant(UnsortedSegment, "UnsortedSegmentSum", combiner=SUM)
+register_variant(UnsortedSegment, "UnsortedSegmentProd", combiner=PRODUCT)
+register_variant(UnsortedSegment, "UnsortedSegmentMax", combiner=MAX)
+register_variant(UnsortedSegment, "UnsortedSegmentMin", combiner=MIN)
+register_variant(SparseSegment, "SparseSegmentSum SparseSegmentSumWithNumSegments", combiner=SUM)
+register_variant(SparseSegment, "SparseSegmentMean SparseSegmentMeanWithNumSegments", combiner=MEAN)
+register_variant(SparseSegment, "SparseSegmentSqrtN SparseSegmentSqrtNWithNumSegments", combiner=SQRT_N)
+register_variant(SparseSegmentGrad, "SparseSegmentSumGrad", combiner=SUM)
+register_variant(SparseSegmentGrad, "SparseSegmentMeanGrad", combiner=MEAN)
+register_variant(SparseSegmentGrad, "SparseSegmentSqrtNGrad", combiner=SQRT_N)

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.sparse import distinct_indices, entry_counts, flat_places, sparse_dims
 from workbench.dialects.tensorflow.registry import op, register_variant, standalone
 from workbench.errors import ShapeError
+from workbench.families.checks import checked
 from workbench.families.reductions import reduced_dims
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.arrays import narrowed, widened

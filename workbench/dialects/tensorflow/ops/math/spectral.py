@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, sizes_or_unknown
 from workbench.dialects.tensorflow.registry import register_variant
+from workbench.families.checks import checked, sizes_or_unknown
 from workbench.graph import Array, DType
 from workbench.graph.dim import minimum
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value

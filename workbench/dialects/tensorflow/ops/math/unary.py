@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
 from workbench.dialects.tensorflow.registry import op, register_families
-from workbench.errors import ShapeError
 from workbench.families import casts, functions
 from workbench.families.elementwise import elementwise
+from workbench.families.searching import Bucketize
 from workbench.graph import Array, DType
 from workbench.kernels.arrays import widened
-from workbench.kernels.elementwise.arithmetic import rsqrt
 from workbench.kernels.elementwise.special import digamma, erfc, erfinv, lgamma, ndtri
-from workbench.ops.base import Category, Inferred, Op, Value
-from workbench.ops.fact import Fact
-from workbench.ops.rules import same
 
 register_families(
     {
         "Abs": functions.ABSOLUTE,
         "Neg": functions.NEGATE,
         "Sign": functions.SIGN,
-        "Square": elementwise(np.square, lambda a: a * a, keeps_sign=True),
+        "Square": functions.SQUARE,
         "Sqrt": functions.SQUARE_ROOT,
-        "Rsqrt": elementwise(rsqrt, takes_out=True),
+        "Rsqrt": functions.INVERSE_SQUARE_ROOT,
         "Reciprocal Inv": functions.RECIPROCAL,
         "Exp": functions.EXP,
         "Expm1": functions.EXPM1,
@@ -89,38 +84,4 @@ class Cast(casts.Cast):
         return widened(x).astype(dtype.numpy)
 
 
-@op("Bitcast")
-class Bitcast(Op):
-    category = Category.MATH
-    T: DType
-    type: DType
-
-    def infer(self, x: Fact) -> Inferred:
-        before, after = self.T.numpy.itemsize, self.type.numpy.itemsize
-        if x.dims is None or before == after:
-            return x.dims
-        if before > after:
-            return (*x.dims, before // after)
-        if not x.dims:
-            raise ShapeError(f"a {self.T} scalar has too few bytes for a {self.type}")
-        same(x.dims[-1], after // before, "last size and the ratio of the types' sizes")
-        return x.dims[:-1]
-
-    def run(self, x: Array) -> Value:
-        return np.ravel(x).view(self.type.numpy).reshape(checked(self, x))
-
-
-@op("Bucketize")
-class Bucketize(SameShape):
-    category = Category.MATH
-    allocates = True
-    elementwise = True
-    boundaries: tuple[float, ...]
-
-    def setup(self) -> None:
-        if list(self.boundaries) != sorted(self.boundaries):
-            raise ValueError("its boundaries are not sorted")
-
-    def run(self, x: Array) -> Value:
-        common = np.float64 if x.dtype == np.float64 else np.float32
-        return np.searchsorted(np.array(self.boundaries, common), x.astype(common), "right").astype(np.int32)
+register_families({"Bitcast": casts.Bitcast, "Bucketize": Bucketize})

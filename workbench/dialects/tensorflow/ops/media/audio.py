@@ -7,8 +7,9 @@ import struct
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, scalar
+from workbench.dialects.tensorflow.ops.helpers.common import scalar
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array
 from workbench.graph.dim import maximum
 from workbench.ops.base import Inferred, Op, Value

@@ -7,9 +7,10 @@ from itertools import count
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
+from workbench.dialects.tensorflow.ops.helpers.common import scalar
 from workbench.dialects.tensorflow.ops.helpers.random import Seeded
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked, length
 from workbench.graph import Array
 from workbench.kernels.random.philox import Stream
 from workbench.ops.base import Category, Inferred, Op, RunContext, Value

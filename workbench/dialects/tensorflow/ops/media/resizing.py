@@ -8,8 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.checks import checked, length
 from workbench.families.resizing import ResizeImages, height_and_width
 from workbench.graph import Array
 from workbench.kernels.arrays import narrowed

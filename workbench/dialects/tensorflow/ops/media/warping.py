@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, one_of, scalar, sizes_or_unknown
+from workbench.dialects.tensorflow.ops.helpers.common import one_of, scalar
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
+from workbench.families.checks import checked, sizes_or_unknown
 from workbench.graph import Array
 from workbench.graph.dim import at_least
 from workbench.kernels.images.warping import clamped, filled, project, reflected, wrapped

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.registry import op, register_families, register_variant
 from workbench.families import functions
+from workbench.families.checks import checked
 from workbench.families.elementwise import Elementwise, elementwise
 from workbench.families.reductions import Softmax
 from workbench.graph import Array
@@ -15,7 +15,6 @@ from workbench.kernels.elementwise.activations import (
     SELU_FLOOR,
     SELU_SCALE,
     log_softmax,
-    relu6,
     selu,
     sigmoid,
 )
@@ -29,7 +28,7 @@ from workbench.ops.rules import broadcast_dims, same
 register_families(
     {
         "Relu": functions.RELU,
-        "Relu6": elementwise(relu6, takes_out=True, keeps_sign=True, is_idempotent=True),
+        "Relu6": functions.RELU6,
         "Sigmoid": functions.SIGMOID,
         "Elu": functions.Elu,
         "Selu": elementwise(selu, effort=16),

@@ -6,7 +6,6 @@ from itertools import groupby
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.ops.helpers.rows import sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.sparse import (
     by_component,
@@ -17,6 +16,7 @@ from workbench.dialects.tensorflow.ops.helpers.sparse import (
 )
 from workbench.dialects.tensorflow.registry import op
 from workbench.errors import ShapeError
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import maximum
 from workbench.kernels.layout.indexing import check_indices

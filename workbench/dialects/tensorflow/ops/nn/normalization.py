@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array
 from workbench.kernels.arrays import along_axis, narrowed, widened
 from workbench.kernels.elementwise.arithmetic import along_rows

@@ -7,8 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
+from workbench.dialects.tensorflow.ops.helpers.common import scalar
 from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.kernels.layout.indexing import check_indices
 from workbench.kernels.products.matrices import product

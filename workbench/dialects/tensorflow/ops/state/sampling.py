@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked
 from workbench.dialects.tensorflow.ops.helpers.random import (
     BINOMIAL,
     BITS,
@@ -27,6 +26,7 @@ from workbench.dialects.tensorflow.ops.helpers.random import (
     keyed_stream,
 )
 from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.checks import SameShape, checked
 from workbench.graph import Array
 from workbench.kernels.random.distributions import bounded_normal
 from workbench.kernels.random.philox import RESERVED_BLOCKS, Stream

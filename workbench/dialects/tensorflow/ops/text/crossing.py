@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, scalar
+from workbench.dialects.tensorflow.ops.helpers.common import scalar
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, places_in_rows, row_owners, splits_of
 from workbench.dialects.tensorflow.ops.helpers.sparse import entry_counts, sparse_dims
 from workbench.dialects.tensorflow.ops.helpers.text import mapped
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked, length
 from workbench.graph import UNKNOWN, Array, DType, Size
 from workbench.kernels.layout.indexing import check_indices
 from workbench.kernels.text.hashing import farm_fingerprint, sip_hash

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.example_records import SerializedFeatures, feature_values, read_features
 from workbench.dialects.tensorflow.ops.helpers.rows import row_splits, sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.text import encoded
 from workbench.dialects.tensorflow.registry import op, register_variant
 from workbench.errors import ShapeError
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, DType, Shape
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Dims, Fact, declared

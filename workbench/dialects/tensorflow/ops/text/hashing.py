@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape
 from workbench.dialects.tensorflow.ops.helpers.text import mapped
 from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.checks import SameShape
 from workbench.graph import Array
 from workbench.kernels.text.hashing import farm_fingerprint, murmur_hash, sip_hash
 from workbench.ops.base import Category, Value

@@ -8,9 +8,9 @@ from operator import not_
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.text import encoded
 from workbench.dialects.tensorflow.registry import op, standalone
+from workbench.families.checks import checked
 from workbench.families.reductions import reduced_dims
 from workbench.graph import Array
 from workbench.kernels.layout.indexing import check_indices, split_by_sizes

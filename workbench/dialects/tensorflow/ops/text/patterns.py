@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, scalar
+from workbench.dialects.tensorflow.ops.helpers.common import scalar
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import SameShape
 from workbench.graph import Array
 from workbench.kernels.text.patterns import compiled
 from workbench.ops.base import Category, Value

@@ -8,9 +8,9 @@ import sys
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape
 from workbench.dialects.tensorflow.ops.helpers.text import encoded
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import SameShape
 from workbench.graph import Array
 from workbench.graph.arrays import format_array
 from workbench.kernels.arrays import widened

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked
 from workbench.dialects.tensorflow.ops.helpers.example_records import feature_steps, read_feature_lists
 from workbench.dialects.tensorflow.ops.helpers.rows import places_in_rows, row_owners, row_splits, sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.sparse import by_component, sparse_dims
 from workbench.dialects.tensorflow.registry import op, standalone
+from workbench.families.checks import checked
 from workbench.graph import UNKNOWN, Array, DType, Shape
 from workbench.kernels.arrays import zeros
 from workbench.ops.base import Category, Inferred, Op, Value

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import SameShape, checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_splits, sparse_rows
 from workbench.dialects.tensorflow.ops.helpers.text import encoded, mapped, parsed_number
 from workbench.dialects.tensorflow.registry import op, register_variant
+from workbench.families.checks import SameShape, checked, length
 from workbench.graph import UNKNOWN, Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact

@@ -7,9 +7,10 @@ import re
 
 import numpy as np
 
-from workbench.dialects.tensorflow.ops.helpers.common import checked, length, one_of
+from workbench.dialects.tensorflow.ops.helpers.common import one_of
 from workbench.dialects.tensorflow.ops.helpers.rows import check_splits, row_splits
 from workbench.dialects.tensorflow.registry import op
+from workbench.families.checks import checked, length
 from workbench.graph import Array, DType
 from workbench.ops.base import Category, Inferred, Op, Value
 from workbench.ops.fact import Fact
