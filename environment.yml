@@ -15,6 +15,7 @@ dependencies:
   - pillow>=11.1
   - protobuf>=5.26
   - pysoundfile>=0.12
+  - python-flatbuffers>=24.3
   - python-graphviz>=0.20
   - soxr-python>=0.4
   - threadpoolctl>=3.5

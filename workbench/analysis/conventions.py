@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from workbench.graph import Array, Context
+from workbench.graph import Array, Context, Graph
 from workbench.graph.dialects import dialect_part
 from workbench.ops import Op
 
@@ -36,6 +36,8 @@ class MediaMetadata(NamedTuple):
 
     pixel_range: tuple[float, float] | None = None
     """The numbers for black and for white."""
+    normalization: tuple[Sequence[float], Sequence[float]] | None = None
+    """Or else the mean and the deviation of the bytes, each for all channels or for every one."""
     is_bgr: bool = False
     is_linear: bool = False
     """Whether pixels are in proportion to the light, unlike those of sRGB."""
@@ -61,7 +63,8 @@ class Conventions:
     """The names of nodes inside a branch or a loop."""
     sample_for: Callable[[Parser], bytes | None] = lambda parser: None
     """A string that a node accepts, if it decodes or parses its first input."""
-    metadata: Callable[[Context], MediaMetadata] = lambda context: MediaMetadata()
+    metadata: Callable[[Graph, str], MediaMetadata] = lambda graph, tensor: MediaMetadata()
+    """What the file says of an input."""
 
 
 def conventions_of(context: Context) -> Conventions:

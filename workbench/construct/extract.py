@@ -232,5 +232,10 @@ def without_value(graph: Graph, part: Container[str]) -> list[str]:
     """The variables among these nodes that are neither restored nor touched by an initializer."""
     variables, initializers = variables_of(graph), graph.context.initializers
     setup = graph.topology.ancestors(initializers) if initializers else set()
-    filled = {op.key for name, op in variables.items() if name in graph.context.variables or name in setup}
+    shared_state, touched = dialect_of(graph.context).shared_state, state_used(graph, setup) if setup else set()
+    filled = {
+        op.key
+        for name, op in variables.items()
+        if name in graph.context.variables or name in setup or shared_state(graph.nodes[name]) in touched
+    }
     return [name for name, op in variables.items() if name in part and op.key not in filled]

@@ -58,9 +58,12 @@ class While(LoopOp):
     def run(self, context: RunContext, *entering: Value) -> Value:
         cond, body = (self.opened(context, function, loop=True) for function in (self.cond, self.body))
         values: Sequence[Value] = entering
-        while truth(cond(*values)[0]):
+        while self.holds(cond(*values)[0]):
             values = body(*values)
         return values
+
+    def holds(self, condition: Array) -> bool:
+        return truth(condition)
 
     @property
     def condition(self) -> tuple[FunctionRef, int] | None:

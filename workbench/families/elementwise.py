@@ -44,6 +44,8 @@ class Elementwise(OperandOp):
     """The functions are of two operands, and are applied to all from the left. One operand is given as it is."""
     broadcasts: ClassVar[bool] = True
     """If not, the operands must have one shape."""
+    most_broadcast_axes: ClassVar[int | None] = None
+    """The highest rank at which the format's runtimes broadcast, if there is one. A pass asks no more of them."""
     has_shape_of_first: ClassVar[bool] = False
     """Only the other operands are broadcast."""
 

@@ -132,6 +132,7 @@ IS_NAN = elementwise(np.isnan)
 RELU = elementwise(activations.relu, lambda size: maximum(size, 0), takes_out=True, keeps_sign=True, is_idempotent=True)
 RELU6 = elementwise(activations.relu6, takes_out=True, keeps_sign=True, is_idempotent=True)
 SIGMOID = elementwise(activations.sigmoid, takes_out=True, effort=8)
+PARAMETRIC_RELU = elementwise(lambda x, slope: np.where(x < 0, x * slope, x), effort=10)
 SOFTPLUS = elementwise(activations.softplus, effort=16)
 SOFTSIGN = elementwise(activations.softsign)
 

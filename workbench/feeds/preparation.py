@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field, replace
 
 from workbench.analysis.conventions import conventions_of
@@ -42,10 +43,13 @@ def picture_preparation(graph: Graph, tensor: str) -> PicturePreparation:
     if tensor not in graph.inputs.values():
         return found
     found = _with_preprocessor(found, graph)
-    stated = conventions_of(graph.context).metadata(graph.context)
+    stated = conventions_of(graph.context).metadata(graph, tensor)
     found = replace(found, is_bgr=found.is_bgr or stated.is_bgr, is_linear=stated.is_linear)
     if stated.pixel_range is not None:
         return replace(found, pixels=Pixels.between(*stated.pixel_range), source=_METADATA)
+    if stated.normalization is not None:
+        with contextlib.suppress(ValueError):  # numbers that mean nothing say nothing
+            return replace(found, pixels=Pixels.normalized(*stated.normalization, factor=1), source=_METADATA)
     rescaling = graph.derived(rescalings).get(tensor)
     if rescaling is None:
         return found
@@ -87,7 +91,7 @@ def sound_preparation(graph: Graph, tensor: str) -> SoundPreparation:
     else:
         if preprocessor.makes_spectrograms:
             raise ValueError(f"by its {PREPROCESSOR} the model takes a spectrogram, which the workbench does not make")
-    rate = conventions_of(graph.context).metadata(graph.context).rate
+    rate = conventions_of(graph.context).metadata(graph, tensor).rate
     return found if rate is None else replace(found, rate=rate, source=_METADATA)
 
 

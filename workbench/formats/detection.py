@@ -27,7 +27,6 @@ _EXPORT = "Export the model to ONNX, and open that"
 _ONNX_TENSOR = rb'(\x08[\x80-\xff]*[\0-\x7f])*\x10[\x01-\x1f]["*2:BJ]'  # sizes, a type, and then values or a name
 _FOREIGN_MODELS = (
     (rb"\x89HDF\r\n", f"an HDF5 file, as Keras writes (.h5), which holds no graph. {KERAS_WAY_OUT}"),
-    (rb"(?s).{4}TFL3", "a TensorFlow Lite model. Open the SavedModel or frozen graph that it was converted from"),
     (rb"(?s).{4}ORTM", "a model in ONNX Runtime's own format (.ort). Open the .onnx file that it was made from"),
     (rb"(?s).{4}ET\d\d", f"an ExecuTorch program. {_EXPORT}"),
     (rb"(?s).\0{3}[A-Z][A-Z0-9]{3}", f"a FlatBuffers file of another runtime. {_CONVERTED}"),

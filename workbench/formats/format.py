@@ -99,6 +99,8 @@ class Format(ABC):
     """What a user may give, in words."""
     suffixes: Sequence[tuple[str, str]]
     """Those under which a graph is saved, each with the encoding that it stands for."""
+    has_one_message = True
+    """Whether a file is one protobuf message, and so within that format's limit on size."""
     folder_format: str | None = None
     """What `save(format=)` calls a model that is a whole folder, if the dialect has such a thing."""
 

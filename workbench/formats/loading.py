@@ -200,7 +200,7 @@ class _Reader:
                 raise FileError(f"it is {reader.weights_alone()}")
             return self.read(graph)
         limit, form = (limits.TEXT_BYTES, "text") if is_text else (limits.MESSAGE_BYTES, "binary")
-        if span.size > limit and kind.holds is not Holds.LOG:
+        if span.size > limit and kind.holds is not Holds.LOG and reader.has_one_message:
             raise FileError(f"it is past the limit of {format_bytes(limit)} for a {form} graph")
         return reader.read(span, kind, location, self._request)
 

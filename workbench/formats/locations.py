@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -9,9 +10,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from workbench.errors import FileError
 from workbench.formats.hub_cache import leads_to_own_blob
 from workbench.formats.wire import Span
+from workbench.graph import Array
+from workbench.graph.arrays import read_only
+from workbench.graph.mapped import MappedFile
+
+_WORTH_MAPPING = 64 << 20
 
 
 class Location(ABC):
@@ -44,6 +52,12 @@ class Location(ABC):
     @abstractmethod
     def is_within(self, folder: Location) -> bool:
         """Whether it lies in the folder, once links are followed. A hub cache's link counts as the file itself."""
+
+    def bytes_of(self, span: Span) -> Array:
+        """All bytes of a span that was opened here, read-only, and without a second copy."""
+        if isinstance(span.file, io.BytesIO):
+            return np.frombuffer(span.file.getvalue(), np.uint8, span.size, span.start)
+        return read_only(span.read_array())
 
     def confined_to(self, folder: Location) -> Location:
         """This location, if a model in `folder` may read it."""
@@ -83,6 +97,12 @@ class OnDisk(Location):
     def open(self) -> Iterator[Span]:
         with open(self.path, "rb") as file:
             yield Span.of(file)
+
+    def bytes_of(self, span: Span) -> Array:
+        is_the_file = getattr(span.file, "name", None) == str(self.path)  # and not what was unpacked from it
+        if is_the_file and span.size >= _WORTH_MAPPING:
+            return np.asarray(MappedFile(self.path))[span.start : span.start + span.size]
+        return super().bytes_of(span)
 
     def is_within(self, folder: Location) -> bool:
         if not isinstance(folder, OnDisk) or "\0" in str(self.path):

@@ -23,15 +23,21 @@ class Quantization:
 
     def real(self, codes: Array) -> Array:
         """The numbers that these codes stand for, in float32."""
-        scales, zero_points = self._along(np.ndim(codes))
-        return np.asarray((np.asarray(codes).astype(np.int64) - zero_points) * scales, np.float32)
+        return np.asarray(self.steps(codes) * self.along(np.ndim(codes))[0], np.float32)
 
     def codes(self, real: Array, dtype: DType) -> Array:
         """The nearest codes that a type holds."""
-        scales, zero_points = self._along(np.ndim(real))
+        scales, zero_points = self.along(np.ndim(real))
         return np.asarray(np.clip(np.rint(real / scales) + zero_points, *dtype.limits)).astype(dtype.numpy)
 
-    def _along(self, rank: int) -> tuple[Array, Array]:
+    def steps(self, codes: Array, dtype: type[np.generic] = np.int64) -> Array:
+        """How far each code lies from its zero point, as a new array."""
+        steps = np.array(codes, dtype)
+        if any(self.zero_points):
+            steps -= self.along(steps.ndim)[1].astype(dtype)
+        return steps
+
+    def along(self, rank: int) -> tuple[Array, Array]:
         """The scales and the zero points, shaped to broadcast against a tensor."""
         shape = () if self.axis is None else (-1, *[1] * (rank - 1 - self.axis))
         return np.reshape(self.scales, shape), np.reshape(self.zero_points, shape)

@@ -32,10 +32,13 @@ class Input(InputOp):
 
 
 class Constant(ConstantOp):
-    value: Array
-
     def setup(self) -> None:
+        self.value = self.read_value()
         self.output_dtypes = [DType.of(self.value.dtype)]
+
+    def read_value(self) -> Array:
+        value: Array = self.attrs[VALUE]
+        return value
 
     def run(self) -> Value:
         return self.value

@@ -7,7 +7,7 @@ import re
 from onnx import ModelProto
 
 from workbench.analysis.conventions import MediaMetadata
-from workbench.graph import Context
+from workbench.graph import Graph
 
 _RANGES = {
     "nominalrange_0_255": (0, 255),
@@ -17,8 +17,9 @@ _RANGES = {
 }
 
 
-def media_metadata(context: Context) -> MediaMetadata:
+def media_metadata(graph: Graph, tensor: str) -> MediaMetadata:
     """The standard ignores the case of these keys and values. It has no key for a rate, so that one is a custom."""
+    context = graph.context
     entries = ModelProto.FromString(context.extra.model).metadata_props if context.extra else ()
     stated = {str(entry.key).lower(): str(entry.value).lower() for entry in entries}
     rate = stated.get("sample_rate", "")

@@ -113,6 +113,8 @@ def needless_broadcast(matcher: Matcher, node: Node) -> Simpler | None:
     op = matcher.op(node)
     if len(node.inputs) < 2 or not (op.elementwise and op.broadcasts) or op.has_shape_of_first:
         return None
+    if not may_broadcast(op, matcher.result(node).rank):
+        return None
     for position, tensor in enumerate(node.inputs):
         spread = matcher.producer(tensor, Broadcast, Fill)
         if spread is None:
@@ -127,6 +129,10 @@ def needless_broadcast(matcher: Matcher, node: Node) -> Simpler | None:
         if dims is not None and dims == matcher.result(node).dims:
             return matcher.with_operands(node, f"broadcasts by itself, without {spread.name}", [spread], *operands)
     return None
+
+
+def may_broadcast(op: Elementwise, rank: int | None) -> bool:
+    return op.most_broadcast_axes is None or (rank is not None and rank <= op.most_broadcast_axes)
 
 
 def nothing_to_reduce(matcher: Matcher, node: Node) -> Same | None:

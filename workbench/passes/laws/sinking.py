@@ -11,6 +11,7 @@ from workbench.families.layout import Transpose
 from workbench.families.reshaping import Reshaping
 from workbench.graph import Node
 from workbench.ops import Op
+from workbench.passes.laws.arithmetic import may_broadcast
 from workbench.passes.laws.matching import Law, Matcher, Simpler
 
 _MOST_NODES = 16
@@ -27,6 +28,8 @@ def elementwise_between(matcher: Matcher, node: Node) -> Simpler | None:
     numbers = [value for step in work for value in map(editor.constant, step.inputs) if value is not None]
     if any(rank is None or number.ndim > rank for number in numbers if number.ndim for rank in ranks):
         return None
+    if not all(may_broadcast(matcher.op(step), ranks[0]) for step in work if _is_of_several(matcher, step)):
+        return None
     if editor.bind(work[-1]).output_dtypes != editor.bind(first).output_dtypes:
         return None
     renamed = {f"{first.name}:0": first.inputs[0]}
@@ -38,6 +41,10 @@ def elementwise_between(matcher: Matcher, node: Node) -> Simpler | None:
     reason = f"can follow {first.name} at once, since the work between them is elementwise"
     simpler = node._replace(inputs=(f"{copies[-1].name}:0", *node.inputs[1:]))
     return Simpler(simpler, reason, (first, *work), tuple(copies))
+
+
+def _is_of_several(matcher: Matcher, step: Node) -> bool:
+    return len(step.inputs) > 1 and isinstance(matcher.op(step), Elementwise)
 
 
 def _moved(matcher: Matcher, node: Node, inputs: Sequence[str]) -> Node:

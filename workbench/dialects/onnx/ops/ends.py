@@ -43,12 +43,9 @@ class InputWithDefault(ends.Input):
 
 @op(registry.INITIALIZER, "Constant")
 class Constant(ends.Constant):
-    def setup(self) -> None:
-        if not isinstance(self.attrs.get("value"), np.ndarray):
-            self.value = self._decoded()
-        super().setup()
-
-    def _decoded(self) -> Array:
+    def read_value(self) -> Array:
+        if isinstance(self.attrs.get("value"), np.ndarray):
+            return super().read_value()
         if "sparse_value" in self.attrs:
             return read_only(dense_array(decoded(self.attrs["sparse_value"]).sparse_tensor))
         name = next((name for name in _LITERALS if name in self.attrs), None)

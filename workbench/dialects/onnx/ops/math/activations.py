@@ -27,7 +27,7 @@ register_families(
         "Softsign": functions.SOFTSIGN,
         "HardSwish": elementwise(lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5), effort=4),
         "Mish": elementwise(lambda x: x * np.tanh(activations.softplus(x)), effort=20),
-        "PRelu": elementwise(lambda x, slope: np.where(x < 0, x * slope, x), effort=10),
+        "PRelu": functions.PARAMETRIC_RELU,
     }
 )
 register_families({"LeakyRelu": functions.LeakyRelu}, attribute_settings={"alpha": "slope"})

@@ -54,8 +54,9 @@ class InvertPermutation(Op):
 
 @op("Reverse")
 class Reverse(layout.Reverse):
-    host_memory = ("axis",)
     """The old form, with a flag for each axis."""
+
+    host_memory = ("axis",)
 
     def infer(self, x: Fact, axes: Fact) -> Inferred:
         return same_dims(x.dims, unknown(axes.size))

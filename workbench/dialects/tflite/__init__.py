@@ -1,0 +1,1 @@
+"""TensorFlow Lite: its flatbuffer, and its ops with the arithmetic of LiteRT's reference kernels."""

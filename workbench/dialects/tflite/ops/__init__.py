@@ -1,0 +1,1 @@
+"""TensorFlow Lite's ops. Most are a family's; `forms` has what a fused activation and quantized types add."""

@@ -1,0 +1,119 @@
+"""Arithmetic on integers that stand for fractions, rounded as gemmlowp rounds. Every array here is of int64."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.graph import Array
+from workbench.kernels.types import Result
+
+
+def shifted_right(x: Array, places: Result) -> Result:
+    """`x / 2**places` to the nearest integer, with halves going away from zero."""
+    half = np.left_shift(1, places, dtype=np.int64) >> 1
+    return (x + (half - ((x < 0) & (half > 0)))) >> places
+
+
+def saturated(x: Array, bits: int) -> Result:
+    return np.clip(x, -(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+
+
+def high_product(a: Result, b: Result, bits: int = 32) -> Result:
+    """The product of two fractions of so many bits. Halves go up."""
+    return (a * b + (1 << (bits - 2))) >> (bits - 1)
+
+
+class Multiplier(NamedTuple):
+    """Real numbers as `fraction * 2**exponent`, where the fraction has 31 bits after the point."""
+
+    fraction: Array
+    exponent: Array
+
+    @staticmethod
+    def of(real: Result) -> Multiplier:
+        mantissa, exponent = np.frexp(np.asarray(real, np.float64))
+        fraction = np.trunc(mantissa * 2**31 + 0.5 * np.sign(mantissa)).astype(np.int64)
+        carried = fraction == 2**31
+        exponent = exponent.astype(np.int64) + carried
+        vanishes = exponent < -31
+        return Multiplier(np.where(vanishes, 0, fraction >> carried), np.where(vanishes, 0, exponent))
+
+    def times(self, x: Array) -> Result:
+        """For sums of 32 bits. It rounds twice: the product with the fraction, and then the shift."""
+        product = high_product(x, self.fraction << np.maximum(self.exponent, 0))
+        return shifted_right(product, np.maximum(-self.exponent, 0))
+
+    def times_wide(self, x: Array) -> Result:
+        """For sums of 48 bits, beside which the fraction has room for only 15."""
+        places = 15 - self.exponent
+        return (x * self.short_fraction + (1 << (places - 1))) >> places
+
+    @property
+    def short_fraction(self) -> Result:
+        return np.minimum((self.fraction + (1 << 15)) >> 16, 0x7FFF)
+
+
+class Fractions(NamedTuple):
+    """Functions of numbers that have so many `bits`. An argument has `whole` bits before the point, a result none."""
+
+    bits: int
+
+    @property
+    def one(self) -> int:
+        """As near as a result comes."""
+        return (1 << (self.bits - 1)) - 1
+
+    def _constant(self, real: float, whole: int = 0) -> Result:
+        return shifted_right(np.array(round(real * 2 ** (31 - whole))), 32 - self.bits)
+
+    def _times(self, a: Result, b: Result) -> Result:
+        return high_product(a, b, self.bits)
+
+    def exp(self, x: Array, whole: int) -> Result:
+        """Of numbers up to 0: a series for the part within a quarter, times a constant for each higher bit."""
+        point = self.bits - 1 - whole
+        quarter = 1 << (point - 2)
+        near = (x & (quarter - 1)) - quarter
+        result = self._exp_near_zero(saturated(near << whole, self.bits))
+        for power in range(-2, min(whole, 5)):
+            scaled = self._times(result, self._constant(math.exp(-(2.0**power))))
+            result = np.where((near - x) & (1 << (point + power)), scaled, result)
+        if whole > 5:
+            result = np.where(x < -(32 << point), 0, result)
+        return np.where(x == 0, self.one, result)
+
+    def _exp_near_zero(self, x: Array) -> Result:
+        """From -1/4 to 0, by Taylor's series around -1/8."""
+        offset = x + (1 << (self.bits - 4))
+        square = self._times(offset, offset)
+        higher = shifted_right(self._times(square, square), 2) + self._times(square, offset)
+        series = offset + shifted_right(self._times(higher, self._constant(1 / 3)) + square, 1)
+        centre = self._constant(math.exp(-1 / 8))
+        return saturated(centre + self._times(centre, series), self.bits)
+
+    def _twice_reciprocal(self, x: Array) -> Result:
+        """`2 / (1 + x)` for x from 0 to 1, with two bits before the point: three steps of Newton's method."""
+        half = (x + self.one + 1) >> 1
+        guess = self._constant(48 / 17, 2) + self._times(half, self._constant(-32 / 17, 2))
+        for _ in range(3):
+            error = (1 << (self.bits - 3)) - self._times(half, guess)
+            guess = guess + saturated(self._times(guess, error) << 2, self.bits)
+        return guess
+
+    def reciprocal_of_one_plus(self, x: Array) -> Result:
+        return saturated(self._twice_reciprocal(x) << 1, self.bits)
+
+    def sigmoid(self, x: Array, whole: int) -> Result:
+        upper = self.reciprocal_of_one_plus(self.exp(-np.abs(x), whole))
+        return np.where(x == 0, 1 << (self.bits - 2), np.where(x > 0, upper, self.one - upper))
+
+    def tanh(self, x: Array, whole: int) -> Result:
+        shifted = self._twice_reciprocal(self.exp(-np.abs(x), whole + 1)) - (1 << (self.bits - 3))
+        return np.sign(x) * saturated(shifted << 2, self.bits)
+
+
+SHORT = Fractions(16)
+LONG = Fractions(32)
