@@ -37,7 +37,7 @@ screenshots: models $(VENV)/.has-browser  ## Take the manual's pictures again; n
 notebooks: $(VENV)/.has-test  ## Run the notebooks again, and keep their outputs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python assets/refresh_notebooks.py
 
-record: $(VENV)/.has-test $(VENV)/.has-oracle  ## Record TensorFlow's answers for the tests of the ops again
+record: $(VENV)/.has-test $(VENV)/.has-oracle  ## Record the answers of TensorFlow and LiteRT for the tests of the ops again
 	$(BIN)/python -m assets.record_answers
 
 everything: $(addprefix $(VENV)/.has-,test lint oracle browser)  ## Install every extra, so that no test is skipped

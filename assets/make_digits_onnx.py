@@ -1,4 +1,4 @@
-"""Writes workbench/data/digits.onnx and its feeds: the bundled classifier, with the same weights, in ONNX.
+"""Writes workbench/data/digits.onnx: the bundled classifier, with the same weights, in ONNX.
 
 It is written as PyTorch's TorchScript exporter writes a model, with nothing tidied: scoped names, Constant nodes, a Pad
 and a batch norm beside each convolution, a flatten that works its target out at run time, and MatMul before Add.
@@ -70,7 +70,6 @@ def main() -> None:
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.checker.check_model(model, full_check=True)
     onnx.save(model, DATA / "digits.onnx")
-    np.savez_compressed(DATA / "digits.onnx.npz", image=wb.example_feeds()["image"].transpose(0, 3, 1, 2))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""Records TensorFlow's answers for the tests of the ops, so that they also run without it. Run it by `make record`."""
+"""Records the answers of TensorFlow and LiteRT, so that the ops' tests run without them. Run it by `make record`."""
 
 import os
 
 from tests.dialects.tensorflow.ops import oracle, record
 from tests.dialects.tensorflow.ops.programs import PROGRAMS
+from tests.dialects.tflite import oracle as litert
 
 
 def main() -> None:
@@ -13,6 +14,7 @@ def main() -> None:
 
     record.write("programs", {name: oracle.program_results(tf, program) for name, program in PROGRAMS.items()})
     record.write("cases", {name: oracle.answered_cases(tf, name, oracle.DRAWS) for name in oracle.CASES})
+    litert.record()
 
 
 if __name__ == "__main__":

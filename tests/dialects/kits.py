@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 import workbench as wb
 from tests.dialects import toy
+from tests.dialects.tflite.models import Kind, Model
 from workbench.graph import Quantization
 from workbench.ops import Binder
 
@@ -119,6 +120,26 @@ class Onnx(Kit):
         return helper.make_node(name, inputs, [step.name], step.name, **attrs)
 
 
+class Lite(Kit):
+    suffix = ".tflite"
+
+    def built(self, steps):
+        model, made = Model(), {}
+        for step in steps:
+            made[step] = self.tensor(model, step, [made[operand] for operand in step.operands])
+            model.subgraph["tensors"][made[step]] |= {"name": step.name}
+        return wb.load(model.gives(made[steps[-1]]).bytes())
+
+    def tensor(self, model, step, operands):
+        scaled = step.quantization
+        kind = Kind(step.dtype, scaled.scales[0], scaled.zero_points[0]) if scaled else Kind(step.dtype)
+        if step.op == "input":
+            return model.input(None, kind, [size or -1 for size in step.value], has_rank=True)
+        if step.op == "constant":
+            return model.constant(step.value, kind, has_rank=True)
+        return model.op({"matmul": "BATCH_MATMUL"}.get(step.op, step.op.upper()), operands, kind)
+
+
 class Toy(Kit):
     suffix = ".toy"
 
@@ -133,5 +154,5 @@ class Toy(Kit):
         return entry | {"shape": step.value} if step.op == "input" else entry | {"value": np.array(step.value).tolist()}
 
 
-KITS = [TensorFlow(), Onnx(), Toy()]
+KITS = [TensorFlow(), Onnx(), Lite(), Toy()]
 WITH_QUANTIZED_TYPES = KITS[2:]

@@ -147,14 +147,14 @@ class LeakyRelu(Elementwise):
 
 
 class Elu(Elementwise):
-    """`scale * x` above 0. Below, it falls towards `-scale * depth`."""
+    """`gain * x` above 0. Below, it falls towards `-gain * depth`."""
 
     effort = 16
     depth = 1.0
-    scale = 1.0
+    gain = 1.0
 
     def function(self, x: Array) -> Value:
-        return activations.elu(x, self.depth, self.scale)
+        return activations.elu(x, self.depth, self.gain)
 
 
 # Comparisons and logic

@@ -22,6 +22,7 @@ from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
 from workbench.graph.bulk import bulk_work
 from workbench.graph.dialects import DEFAULT_DIALECT
+from workbench.ops.dialect import dialect_of
 
 if TYPE_CHECKING:
     from workbench.formats.archives import Unpacker
@@ -82,7 +83,8 @@ def load(
 def _unmatched_weights(graph: Graph) -> list[str]:
     """Names the variables that the outputs need and nothing fills, in a model that should have come with them."""
     context = graph.context
-    if not (context.variables or context.signature is not None) or not without_value(graph, graph.nodes):
+    should_have_them = dialect_of(context).has_checkpoints and (context.variables or context.signature is not None)
+    if not should_have_them or not without_value(graph, graph.nodes):
         return []
     from workbench.analysis.ends import ranked_ends
 

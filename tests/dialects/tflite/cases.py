@@ -24,6 +24,8 @@ def case(ops, types):
 class Draw(Model):
     """A model with a source of random numbers."""
 
+    kernels = "BUILTIN_REF"
+
     def __init__(self, seed):
         super().__init__()
         self.random = np.random.default_rng(seed)
@@ -71,7 +73,7 @@ class Draw(Model):
         weights = self.constant(self.values(kind.dtype, *shape), kind)
         if data.scale is None:
             return weights, self.constant(self.values("float32", count)), FLOAT
-        wide = self.one_of("int32", "int64") if dtype == "int16" else "int32"
+        wide = "int32" if dtype != "int16" else "int64" if axis else self.one_of("int32", "int64")
         bias = self.constant(self.values(wide, count) * 100, Kind(wide, data.scale * np.float32(kind.scale)))
         return weights, bias, self.kind(data.dtype, 12)
 
@@ -241,13 +243,58 @@ def others(m, op, dtype):
     spectrum = m.op("RFFT2D", [matrix, m.constant([4, 16])], Kind("complex64"))
     bounds = [m.constant(each) for each in ([1, 2], [2, 9], [1, 2])]
     m.gives(
-        m.op("LOCAL_RESPONSE_NORMALIZATION", [x], FLOAT, radius=2, bias=1.5, alpha=0.3, beta=0.7),
         *(m.op(part, [spectrum], FLOAT) for part in ("REAL", "IMAG", "COMPLEX_ABS")),
         m.op("RANK", [rows], Kind("int32")),
         m.op("STRIDED_SLICE", [matrix, *bounds], FLOAT, offset=True),
-        m.op("SEGMENT_SUM", [matrix, m.constant([0, 0, 2, 2])], FLOAT),
+        m.op("SEGMENT_SUM", [matrix, m.constant([0, 0, 1, 2])], FLOAT),
         m.op("DYNAMIC_UPDATE_SLICE", [matrix, m.constant(m.values(dtype, 2, 3)), m.constant([3, 1])], FLOAT),
     )
+
+
+@case("LOCAL_RESPONSE_NORMALIZATION", ("float32",))
+def local_normalization(m, op, dtype):
+    m.kernels = "BUILTIN"  # the reference kernel leaves out the last channel of each window
+    m.gives(m.op(op, [m.data(dtype, 1, 2, 2, 6)[0]], FLOAT, radius=m.size(1, 2), bias=1.5, alpha=0.3, beta=0.7))
+
+
+@case("Convolution2DTransposeBias", ("float32",))
+def transposed_convolution_with_bias(m, op, dtype):
+    m.kernels = "BUILTIN"
+    x, kind = m.data(dtype, 1, 2, 4, 3)
+    weights, bias, _ = m.layer(dtype, kind, (2, 2, 2, 3), 0)
+    options = np.int32([m.one_of(1, 2), 2, 2]).tobytes()
+    m.gives(m.op(op, [x, weights, bias], m.tensor(FLOAT, (1, 4, 8, 2)), custom=options))
+
+
+@case("WHILE IF", ("float32",))
+def control(m, op, dtype):
+    x, _ = m.data(dtype, 3)
+    count = m.input(np.int32(m.size(0, 3)))
+    if op == "IF":
+        flag = m.op("GREATER", [count, m.constant(1)], Kind("bool"))
+        m.gives(m.op(op, [flag, x, count], *m.like(x, count), then_subgraph_index=2, else_subgraph_index=3)[0])
+    else:
+        m.gives(*m.op(op, [x, count], *m.like(x, count), cond_subgraph_index=1, body_subgraph_index=2))
+    for name in ("condition", "body", "other"):
+        m.begin(name)
+        x, count = m.input(m.values(dtype, 3)), m.input(np.int32(0))
+        if name == "condition":
+            m.gives(m.op("GREATER", [count, m.constant(0)], Kind("bool")))
+        else:
+            changed = m.op("SIN" if name == "body" else "EXP", [x], *m.like(x))
+            m.gives(changed, m.op("SUB", [count, m.constant(1)], Kind("int32")))
+
+
+@case("VARIABLE", ("float32",))
+def variable(m, op, dtype):
+    x, _ = m.data(dtype, 3)
+    m.op("CALL_ONCE", [], init_subgraph_index=1)
+    handle = m.op("VAR_HANDLE", [], Kind("resource"), shared_name="total")
+    total = m.op("ADD", [m.op("READ_VARIABLE", [handle], *m.like(x)), x], *m.like(x))
+    m.op("ASSIGN_VARIABLE", [handle, total])
+    m.gives(total).begin("start")
+    handle = m.op("VAR_HANDLE", [], Kind("resource"), shared_name="total")
+    m.op("ASSIGN_VARIABLE", [handle, m.constant(m.values(dtype, 3))])
 
 
 @case("SATURATION", ("float32",))
@@ -265,7 +312,7 @@ def lstm(m, op, dtype):
     has_peepholes &= not (is_integer and has_projection)  # LiteRT then takes the wrong count of them
     options = {"fused_activation_function": "TANH", "cell_clip": m.one_of(0.0, 0.8), "proj_clip": m.one_of(0.0, 0.5)}
     steps = () if op == "LSTM" else (batch,)
-    x, kind = m.data(data_type(dtype), *steps, batch, 4)
+    x, _ = m.data(data_type(dtype), *steps, batch, 4)
     options |= {"time_major": bool(is_time_major)} if steps else {}
     options["asymmetric_quantize_inputs"] = m.one_of(False, True)
     hidden = Kind("int8", 1 / 128, m.size(-9, 9)) if is_integer else FLOAT

@@ -46,6 +46,11 @@ class Model:
         tensors.append(table | fields)
         return len(tensors) - 1
 
+    def like(self, *indices):
+        """New tensors with the types and shapes of some that are there."""
+        tables = [self.subgraph["tensors"][index] for index in indices]
+        return [self.tensor(Kind(table["type"].lower()), table["shape"]) for table in tables]
+
     def input(self, value, kind=None, shape=None, **fields):
         index = self.tensor(kind or Kind(value.dtype.name), shape or value.shape, **fields)
         self.subgraph["inputs"].append(index)

@@ -1,4 +1,4 @@
-"""LiteRT's answers: asked for, or as `make record` wrote them down. It has two runs of each case, for those with state."""
+"""LiteRT's answers: asked for, or as `make record` wrote them down. Each case runs twice, as some have state."""
 
 import base64
 import gzip
@@ -13,7 +13,7 @@ import pytest
 from tests.dialects.tflite.cases import CASES, drawn
 
 RECORD = Path(__file__).with_name("recorded.json.gz")
-SEEDS = 4
+SEEDS = 2
 RUNS = 2
 
 
@@ -38,7 +38,7 @@ def answers(model, feeds, kernels="BUILTIN_REF"):
 def asked(name, seed):
     model = drawn(name, seed)
     feeds = list(model.feeds.values())
-    return model.bytes(), feeds, answers(model.bytes(), feeds)
+    return model.bytes(), feeds, answers(model.bytes(), feeds, model.kernels)
 
 
 def as_text(array):

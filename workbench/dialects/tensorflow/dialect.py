@@ -45,6 +45,7 @@ class TensorFlowDialect(Dialect):
     current_version = GRAPH_VERSION
     inert_attributes = frozenset({_HINTS, "_class"})
     hints_attribute = _HINTS
+    has_checkpoints = True
 
     def shared_state(self, node: Node) -> Hashable | None:
         name = node.attrs.get("shared_name")

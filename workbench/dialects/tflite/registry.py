@@ -40,6 +40,9 @@ class LiteRegistry(PortsRegistry):
         self.with_one_input: dict[str, type[Op]] = {}
         self._mixtures: dict[tuple[type[Op], type[Op]], type[Op]] = {}
 
+    def computes(self, op: str) -> bool:
+        return op in self.builtin and op in self.activated
+
     def resolve(self, node: Node, context: Context) -> tuple[type[Op] | None, Signature]:
         cls, signature = super().resolve(node, context)
         return (self._form(node, cls) if cls and cls is self.builtin.get(node.op) else cls), signature

@@ -41,6 +41,21 @@ class Multiplier(NamedTuple):
         vanishes = exponent < -31
         return Multiplier(np.where(vanishes, 0, fraction >> carried), np.where(vanishes, 0, exponent))
 
+    @staticmethod
+    def of_inverse_root(x: Array) -> Multiplier:
+        """`1 / sqrt(x)` for whole numbers, by five steps of Newton's method with three bits before the point."""
+        pairs = (29 - np.frexp(x)[1].astype(np.int64)) // 2
+        half = shifted_right((x << np.maximum(2 * pairs, 0)) >> np.maximum(-2 * pairs, 0) >> 1, 1)
+        root = np.full_like(half, 1 << 28)
+        for _ in range(5):
+            cube = saturated(high_product(high_product(root, root), root) << 6, 32)
+            root = saturated((high_product(3 << 27, root) - high_product(half, cube)) << 3, 32)
+        fraction = high_product(root, round(math.sqrt(0.5) * 2**31)) << np.maximum(pairs - 11, 0)
+        return Multiplier(np.where(x <= 1, 2**31 - 1, fraction), np.minimum(pairs - 11, 0))
+
+    def doubled(self, times: int) -> Multiplier:
+        return Multiplier(self.fraction, self.exponent + times)
+
     def times(self, x: Array) -> Result:
         """For sums of 32 bits. It rounds twice: the product with the fraction, and then the shift."""
         product = high_product(x, self.fraction << np.maximum(self.exponent, 0))

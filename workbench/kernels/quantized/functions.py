@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from workbench.graph import Array
@@ -54,6 +56,21 @@ def resized_codes(images: Array, sizes: tuple[int, int], grid: Grid) -> Result:
         share = along_axis(places - 1024 * low, axis, 4)
         result = result.take(low, axis, mode="clip") * (1024 - share) + result.take(high, axis, mode="clip") * share
     return shifted_right(result, 20)
+
+
+def resized_bytes(images: Array, sizes: tuple[int, int], grid: Grid) -> Result:
+    """Bilinear resizing of uint8: in float32, with the four terms in the order that decides how halves round."""
+    corners = []
+    for axis, new in enumerate(sizes, 1):
+        places = grid.sources(images.shape[axis], new)
+        low = np.maximum(np.floor(places), 0)
+        share = along_axis(places - low, axis, 4)
+        corners.append([(low.astype(int), 1 - share), (np.ceil(places).astype(int), share)])
+    total = sum(
+        images.take(rows, 1, mode="clip").take(columns, 2, mode="clip") * down * across
+        for (columns, across), (rows, down) in itertools.product(*reversed(corners))
+    )
+    return np.floor(total + np.float32(0.5))
 
 
 def rounded_to_bytes(rows: Array, *, is_symmetric: bool) -> Array:

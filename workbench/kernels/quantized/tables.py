@@ -1,4 +1,4 @@
-"""Functions of numbers with 16 bits, by tables of 513 entries and a straight line between each two."""
+"""Functions of numbers with 16 bits, by tables and a straight line between each two."""
 
 from __future__ import annotations
 
@@ -15,13 +15,14 @@ _STEPS = 512
 _LEAST_LOGIT = -10.0
 
 
-def table_of(function: ArrayFunction, scale: float, zero: int, result_scale: float) -> Array:
-    """Each entry is moved by half of what the line misses in the middle of its step. All is in float32."""
-    low, high = np.float32(scale) * (np.array([-32768, 32767], np.float32) - zero)
+def table_of(function: ArrayFunction, scale: np.floating, zero: int, result_scale: np.floating) -> Array:
+    """513 entries, each moved by half of what the line misses in the middle of its step, in the scales' precision."""
+    limits = np.array([-32768, 32767], scale.dtype)
+    low, high = scale * (limits - zero)
     step = (high - low) / _STEPS
-    result_low, result_high = np.float32(result_scale) * np.array([-32768, 32767], np.float32)
+    result_low, result_high = result_scale * limits
     per_unit = 65536 / (result_high - result_low)
-    places = low + np.arange(_STEPS + 1, dtype=np.float32) * step
+    places = low + np.arange(_STEPS + 1, dtype=scale.dtype) * step
     values = function(places) * per_unit
     starts = round_half_away(values[:-1])
     misses = round_half_away((values[1:] + starts) / 2) - round_half_away(function(places[:-1] + step / 2) * per_unit)
@@ -39,8 +40,9 @@ def interpolated(table: Array, codes: Array) -> Result:
 @cache
 def _softmax_tables() -> tuple[Array, Array]:
     """For the powers from exp(-10) to 1, and for the reciprocals of 1 to 2."""
-    powers = table_of(lambda x: np.exp(x.astype(float)).astype(np.float32), -_LEAST_LOGIT / 65535, 32767, 2 / 65535)
-    return powers, table_of(lambda x: (1 / (1 + x.astype(float))).astype(np.float32), 1 / 65535, -32768, 2 / 65535)
+    unit = np.float64(1 / 65535)
+    powers = table_of(np.exp, -_LEAST_LOGIT * unit, 32767, 2 * unit)
+    return powers, table_of(lambda x: 1 / (1 + x), unit, -32768, 2 * unit)
 
 
 def softmax_codes(codes: Array, step: float) -> Result:
@@ -52,3 +54,33 @@ def softmax_codes(codes: Array, step: float) -> Result:
     length = np.frexp(sums)[1].astype(np.int64)
     reciprocal = interpolated(reciprocals, saturated((((sums << (31 - length)) + 2**13) >> 14) - 3 * 2**15, 16))
     return np.clip((each * reciprocal + (1 << (length - 2))) >> (length - 1), 0, 32767)
+
+
+@cache
+def _sigmoid_table() -> Array:
+    """256 entries, 1/24 apart, with 16 bits after the point. Each is moved by half of what the line misses."""
+    values = 2**16 / (1 + np.exp(-np.arange(513) / 48))
+    starts, middles, ends = values[:-2:2], values[1::2], values[2::2]
+    return np.append(np.round(starts + middles / 2 - (starts + ends) / 4)[:-1], 2**16 - 1).astype(np.int64)
+
+
+def _upper_sigmoid(codes: Array, scale: float, bits: int) -> tuple[Array, Array]:
+    """The places of the codes in the table, with so many bits after the point, and the entries for their sizes."""
+    multiplier, shift = scale * 3 * 2**12, 0
+    while multiplier <= 32767 / 2 and shift <= 30:
+        multiplier, shift = multiplier * 2, shift + 1
+    places = (codes.astype(np.int64) * int(multiplier) + (1 << shift >> 1)) >> shift
+    index, share = np.divmod(np.minimum(np.abs(places), 255 << bits), 1 << bits)
+    low, high = _sigmoid_table().take([index, index + 1], mode="clip")
+    return places, (low << bits) + share * (high - low)
+
+
+def sigmoid_codes(codes: Array, scale: float) -> Result:
+    places, upper = _upper_sigmoid(codes, scale, 9)
+    upper = np.where(np.abs(places) >= 255 << 9, 0x7FFF << 10, upper)
+    return (np.where(places >= 0, upper, 2**25 - 1 - upper) + 2**9) >> 10
+
+
+def tanh_codes(codes: Array, scale: float) -> Result:
+    places, upper = _upper_sigmoid(codes, scale, 8)
+    return (np.where(places >= 0, upper - 2**23, 2**23 - 1 - upper) + 2**7) >> 8

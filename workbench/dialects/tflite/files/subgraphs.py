@@ -14,10 +14,10 @@ from workbench.dialects.tflite import registry
 from workbench.dialects.tflite.dialect import DIALECT
 from workbench.dialects.tflite.files.remainders import record
 from workbench.dialects.tflite.files.tensors import shape_of, type_fields, type_of
-from workbench.errors import FileError
+from workbench.errors import FileError, listing
 from workbench.formats.flat import Fields
 from workbench.formats.wire import DamagedError
-from workbench.graph import Node, Opaque, Shape, TensorType
+from workbench.graph import DType, Node, Opaque, Shape, TensorType
 from workbench.graph.node import Ports
 from workbench.ops import ends
 
@@ -110,7 +110,8 @@ class SubgraphReader:
             kept["ends"] = self._keys[index]
         given = {field: value for field, value in table.get("quantization", {}).items() if field != "details"}
         usual = type_fields(self._type(index)).get("quantization", {})
-        if given.keys() != usual.keys() or not all(np.array_equal(given[key], usual[key]) for key in usual):
+        is_usual = given.keys() == usual.keys() and all(np.array_equal(given[key], usual[key]) for key in usual)
+        if "quantization" in table and not (usual and is_usual):
             kept["quantization"] = given
         return kept
 
@@ -152,6 +153,7 @@ class SubgraphReader:
         inputs = tuple(map(self._operand, taken))
         absent = tuple(position for position, index in enumerate(given) if index == -1)
         ports = Ports(absent_inputs=absent).taking(list(map(self._type, taken))).giving(list(map(self._type, results)))
+        _check_types(op, list(map(self._type, taken)), list(map(self._type, results)))
         attrs[HINTS] = tuple(map(self._shape, results))
         if op == "READ_VARIABLE" and results:
             attrs[registry.READ_SHAPE] = attrs[HINTS][0]
@@ -189,6 +191,14 @@ class SubgraphReader:
         name = self._node_name(self._names[index], [index])
         self._add(DIALECT.identity(name, tensor, self._type(index), self._last_effects.values()), [index])
         return f"{name}:0"
+
+
+def _check_types(op: str, operands: Sequence[TensorType], results: Sequence[TensorType]) -> None:
+    """An op that computes with plain real numbers gives the type of one of them, or truth values."""
+    if not results or any(each.quantization or DType.of(each.dtype).is_complex for each in (*operands, *results)):
+        return
+    if registry.REGISTRY.computes(op) and results[0].dtype not in ("bool", *(each.dtype for each in operands)):
+        raise DamagedError(f"{op} cannot give {results[0]} for {listing(map(str, operands))}")
 
 
 def tensor_names(tables: Sequence[Fields]) -> list[str]:

@@ -15,7 +15,7 @@ from workbench.dialects.tflite.files.options import code_of
 from workbench.dialects.tflite.files.remainders import has_original_ends, recorded, remainder_of, tensor_record
 from workbench.dialects.tflite.metadata import DESCRIPTION
 from workbench.dialects.tflite.schema import SCHEMA
-from workbench.errors import GraphError, listing
+from workbench.errors import FileError, listing
 from workbench.formats.flat import ALIGNMENT, Fields, encoded
 from workbench.formats.wire import Chunks
 from workbench.graph import Array, Function, FunctionRef, Graph, Node, node_name
@@ -30,7 +30,7 @@ _PLANNED_OFFLINE = "OfflineMemoryAllocation"  # metadata that gives an address f
 def encode(graph: Graph) -> Chunks:
     check_whole(graph)
     if unkept := remainder_of(graph).unkept:
-        raise GraphError(f"This model cannot be saved, since that would lose {listing(unkept)}. Use its own file.")
+        raise FileError(f"that would lose {listing(unkept)}. Use the model's own file")
     return ModelWriter(typed(graph)).chunks()
 
 

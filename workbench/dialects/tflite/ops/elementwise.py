@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -17,7 +18,7 @@ from workbench.kernels.arrays import round_half_away, widened
 from workbench.kernels.elementwise import activations
 from workbench.kernels.quantized.fixed_point import Multiplier
 from workbench.kernels.quantized.functions import hard_swish_steps
-from workbench.kernels.quantized.tables import interpolated, table_of
+from workbench.kernels.quantized.tables import interpolated, sigmoid_codes, table_of, tanh_codes
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.operands import OperandOp
@@ -90,7 +91,21 @@ class ClipOfCodes(ByTable):
         self.range = self.limits
 
     def on_codes(self, *operands: Array) -> Array:
-        return self.from_steps(Multiplier.of(self.scale(0) / self.scale()).times(self.steps(0, operands[0])))
+        return self.from_steps(self.rescaling.times(self.steps(0, *operands)))
+
+
+class AbsoluteOfCodes(ByTable):
+    def on_codes(self, *operands: Array) -> Array:
+        return self.from_steps(self.rescaling.times(np.abs(self.steps(0, *operands))))
+
+
+class Squashing(OnReals):
+    on_16_bits: ClassVar[Callable[[Array, float], Array]]
+
+    def on_codes(self, *operands: Array) -> Array:
+        if self.result.dtype != "int16":
+            return super().on_codes(*operands)
+        return self.clamped(type(self).on_16_bits(operands[0], float(self.scale(0))))
 
 
 class LeakyReluOfCodes(ByTable):
@@ -98,7 +113,7 @@ class LeakyReluOfCodes(ByTable):
         steps = self.steps(0, operands[0])
         slope = np.float32(self.attrs["alpha"])
         below: Array = Multiplier.of(self.scale(0) * abs(slope) / self.scale()).times(steps) * int(np.sign(slope))
-        above = Multiplier.of(self.scale(0) / self.scale()).times(steps)
+        above = self.rescaling.times(steps)
         return self.from_steps(np.where(steps < 0, below, above))
 
 
@@ -121,18 +136,35 @@ class Interpolated(OnReals):
 
     at_or_below_zero: ClassVar[int] = 0
 
+    def on_reals(self, *operands: Array) -> Array:
+        """Rounded correctly, as by the C library. numpy's own functions of float32 may be off in the last bit."""
+        return super().on_reals(operands[0].astype(np.float64)).astype(np.float32)
+
     @cached_property
     def _entries(self) -> Array:
         def function(x: Array) -> Value:
-            values = super(OnCodes, self).compute(x)
+            values = self.on_reals(x)
             return np.where(x > 0, values, self.at_or_below_zero * self.scale()) if self.at_or_below_zero else values
 
-        return table_of(function, float(self.scale(0)), self.quantization(0).zero_points[0], float(self.scale()))
+        return table_of(function, self.scale(0), self.quantization(0).zero_points[0], self.scale())
 
     def on_codes(self, *operands: Array) -> Array:
         if self.result.dtype != "int16":
             return super().on_codes(*operands)
         return self.clamped(interpolated(self._entries, operands[0]))
+
+
+class InverseRootOfCodes(Interpolated):
+    at_or_below_zero = 32767
+    on_reals = OnReals.on_reals
+
+    def on_codes(self, *operands: Array) -> Array:
+        if self.result.dtype == "int16":
+            return super().on_codes(*operands)
+        steps = np.maximum(self.steps(0, *operands), 0)
+        roots = Multiplier.of_inverse_root(steps).doubled(20).times(np.ones_like(steps))
+        to_result = Multiplier.of(1 / float(np.sqrt(self.scale(0)) * self.scale())).doubled(-20)
+        return self.from_steps(np.where(steps, to_result.times(roots), self.at_or_below_zero))
 
 
 def _finite(family: type[Elementwise]) -> type[Elementwise]:
@@ -170,7 +202,10 @@ register({"LEAKY_RELU": functions.LeakyRelu}, LeakyReluOfCodes, attribute_settin
 register({"PRELU": functions.PARAMETRIC_RELU}, PreluOfCodes, **_FEW_AXES)
 register({"EXP": functions.EXP, "GELU": Gelu}, Interpolated)
 register({"LOG": functions.LOG}, variant(Interpolated, at_or_below_zero=-32768))
-register({"RSQRT": functions.INVERSE_SQUARE_ROOT}, variant(Interpolated, at_or_below_zero=32767))
+register({"RSQRT": functions.INVERSE_SQUARE_ROOT}, InverseRootOfCodes)
+register({"ABS": functions.ABSOLUTE}, AbsoluteOfCodes)
+register({"TANH": functions.TANH}, variant(Squashing, on_16_bits=tanh_codes))
+register({"LOGISTIC": functions.SIGMOID}, variant(Squashing, on_16_bits=sigmoid_codes))
 register({"HARD_SWISH": elementwise(lambda x: x * activations.relu6(x + 3) / 6, effort=4)}, HardSwishOfCodes)
 register(
     {
@@ -193,7 +228,6 @@ register(
         "POW": functions.POWER,
         "ATAN2": variant(functions.ARCTAN2, broadcasts=False),
         "NEG": functions.NEGATE,
-        "ABS": functions.ABSOLUTE,
         "SIGN": functions.SIGN,
         "FLOOR": functions.FLOOR,
         "CEIL": functions.CEILING,
@@ -202,8 +236,6 @@ register(
         "SQRT": functions.SQUARE_ROOT,
         "SIN": functions.SIN,
         "COS": functions.COS,
-        "TANH": functions.TANH,
-        "LOGISTIC": functions.SIGMOID,
         "ELU": functions.Elu,
         "REAL": elementwise(lambda x: np.array(x.real)),
         "IMAG": elementwise(lambda x: np.array(x.imag)),
@@ -260,7 +292,7 @@ class QuantizeToCodes(ByTable):
     def on_codes(self, *operands: Array) -> Array:
         (x,) = operands
         if self.types[0].quantization is not None:
-            return self.from_steps(Multiplier.of(float(self.scale(0)) / float(self.scale())).times(self.steps(0, x)))
+            return self.from_steps(self.rescaling.times(self.steps(0, x)))
         scales, zero_points = self.quantization().along(np.ndim(x))
         steps = np.nan_to_num(x / scales.astype(np.float32), nan=-np.inf).clip(-(2**31), 2**31)
         return self.clamped(round_half_away(steps).astype(np.int64) + zero_points)

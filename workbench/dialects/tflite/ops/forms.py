@@ -11,6 +11,7 @@ import numpy as np
 from workbench.dialects.tflite.registry import ACTIVATION, REGISTRY
 from workbench.graph import Array, DType, Quantization, TensorType
 from workbench.kernels.arrays import round_half_away
+from workbench.kernels.quantized.fixed_point import Multiplier
 from workbench.ops.base import Kernel, Value
 from workbench.ops.operands import OperandOp
 
@@ -89,6 +90,11 @@ class OnCodes(Form):
             raise ValueError("it takes one scale for each tensor, and none for each channel")
         return np.float32(quantization.scales[0])
 
+    @cached_property
+    def rescaling(self) -> Multiplier:
+        """From the steps of the first operand to those of the result."""
+        return Multiplier.of(float(self.scale(0)) / float(self.scale()))
+
     def steps(self, position: int, codes: Array) -> Array:
         return self.quantization(position).steps(codes)
 
@@ -130,10 +136,13 @@ class ByTable(OnCodes):
 class OnReals(ByTable):
     """Computes in float32 with the numbers that the codes stand for, and rounds the result."""
 
+    def on_reals(self, *operands: Array) -> Array:
+        return np.asarray(super(OnCodes, self).compute(*operands))
+
     def on_codes(self, *operands: Array) -> Array:
         pairs = zip(operands, self.types, strict=True)
         reals = [kind.quantization.real(value) if kind and kind.quantization else value for value, kind in pairs]
-        result = np.asarray(super(OnCodes, self).compute(*reals))
+        result = self.on_reals(*reals)
         if self.result.quantization is None:
             return self.activated(result)
         steps = np.nan_to_num(result * (1 / self.scale()), nan=-np.inf).clip(-(2**31), 2**31)

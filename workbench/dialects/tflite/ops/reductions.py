@@ -34,7 +34,7 @@ class SumOfCodes(OnCodes, reductions.Reduction):
         gone = self.axes_of([] if axes is None else axes.ravel().tolist(), x.ndim)
         count = math.prod(x.shape[axis] for axis in gone)
         sums = np.asarray(self.steps(0, x).sum(gone, keepdims=bool(self.keeps_axes)))
-        fraction, exponent = Multiplier.of(float(self.scale(0)) / float(self.scale()))
+        fraction, exponent = self.rescaling
         if self.is_mean and count:
             places = min(count.bit_length() - 1, 32, 31 + int(exponent))
             fraction = (fraction << places) // count
@@ -61,7 +61,7 @@ class SoftmaxOfCodes(OnCodes, Softmax):
         if not x.size:
             return self.clamped(x)
         if x.dtype == np.int16:
-            return self.clamped(softmax_codes(x, float(np.float32(self.beta) * self.scale(0))))
+            return self.clamped(softmax_codes(x, self.beta * float(self.scale(0))))
         dtype = DType.of(self.result.dtype)
         return self.clamped(softmax_steps(x, self._powers, dtype.bits) + dtype.limits[0])
 
@@ -77,6 +77,13 @@ class _AlongChannels(OperandOp):
 class L2Normalization(_AlongChannels):
     def compute(self, x: Array) -> Value:
         return x / np.maximum(norm_over(x, (x.ndim - 1,), True), _LEAST_NORM)
+
+
+class L2NormalizationOfCodes(OnCodes):
+    def compute(self, x: Array) -> Value:
+        steps = self.steps(0, x)
+        to_unit = Multiplier.of_inverse_root(np.square(steps).sum(-1, keepdims=True))
+        return self.from_steps(to_unit.times(steps << 7) if x.dtype == np.uint8 else to_unit.doubled(7).times(steps))
 
 
 class LocalResponseNormalization(_AlongChannels):
@@ -110,11 +117,11 @@ _REDUCING: dict[str, Any] = {"attribute_settings": {"keep_dims": "keeps_axes"}, 
 register({"SUM": reductions.SUM}, SumOfCodes, **_REDUCING)
 register({"MEAN": reductions.MEAN}, variant(SumOfCodes, is_mean=True), **_REDUCING)
 register({"REDUCE_PROD": reductions.PRODUCT}, **_REDUCING)
+register({"L2_NORMALIZATION": L2Normalization}, L2NormalizationOfCodes)
 register({"SOFTMAX": Softmax}, SoftmaxOfCodes)
 register(
     {
         "LOG_SOFTMAX": variant(reductions.Softmax, function=log_softmax),
-        "L2_NORMALIZATION": L2Normalization,
         "LOCAL_RESPONSE_NORMALIZATION": LocalResponseNormalization,
     }
 )

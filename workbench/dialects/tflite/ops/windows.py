@@ -17,7 +17,7 @@ from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import maximum
 from workbench.kernels.arrays import round_half_away
 from workbench.kernels.images.resizing import linear_taps
-from workbench.kernels.quantized.functions import resized_codes
+from workbench.kernels.quantized.functions import resized_bytes, resized_codes
 from workbench.kernels.windows.convolution import convolve_transposed
 from workbench.kernels.windows.geometry import Sliding, Windows, windows
 from workbench.kernels.windows.pooling import average_pool
@@ -170,9 +170,8 @@ class Resize(ResizeImages):
 
 class ResizeOfCodes(OnCodes, Resize):
     def compute(self, images: Array, size: Array, *_: Any) -> Value:
-        if images.dtype == np.uint8:
-            return self.clamped(round_half_away(super().compute(images, size)))
-        return self.clamped(resized_codes(images, self.checked(images, size)[1:3], self.grid))
+        resized = resized_bytes if images.dtype == np.uint8 else resized_codes
+        return self.clamped(resized(images, self.checked(images, size)[1:3], self.grid))
 
 
 _OF_VOLUMES = {"spatial": "dhw", "filter_order": (0, 1, 2, 3, 4)}

@@ -31,7 +31,7 @@ register_families(
     }
 )
 register_families({"LeakyRelu": functions.LeakyRelu}, attribute_settings={"alpha": "slope"})
-register_families({"Elu Selu": functions.Elu}, attribute_settings={"alpha": "depth", "gamma": "scale"})
+register_families({"Elu Selu": functions.Elu}, attribute_settings={"alpha": "depth", "gamma": "gain"})
 
 
 @op("ThresholdedRelu")
