@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 from workbench.errors import GraphError
 from workbench.graph import Array, Attrs, Context, DType, FunctionRef, Node, Shape, Signature, Size
 from workbench.graph.attributes import format_attr
+from workbench.ops.codes import PackedCodes, ScaleInputs
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
 from workbench.ops.ratios import ratios_of
@@ -140,6 +141,10 @@ class Op:
     """Python's operator for what it does to two numbers or truths: +, -, *, / (of floats), "and" or a comparison."""
     settings: ClassVar[tuple[int, ...]] = ()
     """The operands that are no weights even if they are constant floats: scales, zero points and factors for sizes."""
+    code_operands: ClassVar[tuple[int, ...]] = ()
+    """The operands whose integers stand for real numbers, so that a constant there is a weight."""
+    cache_results: ClassVar[tuple[int, ...]] = ()
+    """The results that hold an attention's keys and values, for the next run to be fed."""
     gives_scale_at: ClassVar[int | None] = None
     """The result that is a scale, so that a constant which it is multiplied by is a scale too."""
     stands_for_constant: ClassVar[bool] = False
@@ -156,6 +161,8 @@ class Op:
     """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
     unpacks: ClassVar[bool] = False
     """It gives the values of its first input in another type, as is done to a weight that was stored small."""
+    quantizes: ClassVar[bool] = False
+    """Its only result is the codes for the real numbers in its first input. `scale_inputs` says by what rule."""
     dequantizes: ClassVar[bool] = False
     """It gives the real numbers that quantized values stand for. A runtime fuses it with the nodes that take them."""
     refusal: ClassVar[str] = ""
@@ -282,6 +289,18 @@ class Op:
     def is_setting(self, position: int) -> bool:
         """Whether one of the node's inputs is among the `settings`."""
         return position in self.settings
+
+    def takes_codes_at(self, position: int) -> bool:
+        """Whether one of the node's inputs is among the `code_operands`."""
+        return position in self.code_operands
+
+    def packed_codes(self, position: int, inputs: Sequence[Fact]) -> PackedCodes | None:
+        """What one of the node's inputs holds, if each of its elements has several codes."""
+        return None
+
+    def scale_inputs(self, *inputs: Any) -> ScaleInputs | None:
+        """If it `quantizes` or `dequantizes` by a scale and a zero point that are inputs: which, from their `Fact`s."""
+        return None
 
     def lookup(self, *inputs: Any) -> Lookup | None:
         """Which input holds indices that must lie within an axis, given the inputs' `Fact`s."""

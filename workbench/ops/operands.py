@@ -106,9 +106,14 @@ class OperandOp(Op):
         return {position: read_only(_as_operand(self.checked_attribute(name))) for position, name in given.items()}
 
     def is_setting(self, position: int) -> bool:
-        if not self.settings:
-            return False
-        return self.operands(range(len(self.input_dtypes)), lambda _: None).index(position) in self.settings
+        return bool(self.settings) and self._operand_at(position) in self.settings
+
+    def takes_codes_at(self, position: int) -> bool:
+        return bool(self.code_operands) and self._operand_at(position) in self.code_operands
+
+    def _operand_at(self, position: int) -> int:
+        """Which operand one of the node's inputs is."""
+        return self.operands(range(len(self.input_dtypes)), lambda _: None).index(position)
 
     def infer(self, *inputs: Fact) -> Inferred:
         return self._for_the_node(self.shapes(*self.operands(inputs, Fact.of)))

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from workbench.analysis.calls.execution_order import NodeInstance, PathCondition, split_by_branch
 from workbench.analysis.calls.sites import CallSite
+from workbench.analysis.costs.caches import cache_tensors
 from workbench.analysis.costs.memory import Lifetimes
-from workbench.analysis.costs.weights import distinct
+from workbench.analysis.costs.tensors import bytes_of
+from workbench.analysis.costs.weights import StoredWeight, distinct, scale_bytes
 from workbench.analysis.shapes.inference import InputShapes, Shapes, infer_shapes
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, counted
@@ -22,7 +24,7 @@ from workbench.ops import Role, dialect_of
 from workbench.ops.roles import CallOp, VariableOp
 from workbench.table import Table
 
-_FIGURES = ("parameters", "weight_bytes", "multiply_adds", "activation_bytes")
+_FIGURES = ("parameters", "weight_bytes", "multiply_adds", "activation_bytes", "bits")
 _NO_SCOPE = "(no scope)"
 _ROWS_IN_AN_OUTLINE = 24
 _DEEPEST_OUTLINE = 8
@@ -63,7 +65,8 @@ class Costs(Displayable):
         costs.multiply_adds.evaluate({"batch": 1, "seq": 128})
         costs.table(by="scope", depth=2)
 
-    A weight counts once, at the first node that computes with it. Of branches that are open, the dearer one counts.
+    A weight counts once, at the first node that computes with it, which for one that is dequantized is the layer that
+    takes it. Of branches that are open, the dearer one counts.
     """
 
     def __init__(self, shapes: Shapes) -> None:
@@ -74,7 +77,7 @@ class Costs(Displayable):
         self.uncounted: list[Uncounted] = []
         """What could not be counted. While anything is listed, `multiply_adds` is not the whole cost."""
         with bulk_work():
-            self._lifetimes = Lifetimes(self._execution_order)
+            self._lifetimes = Lifetimes(self._execution_order, shapes.weight_uses)
             self._rows = list(self._count())
         self._list_open_loops()
         self.parameters = sum(row.parameters for row in self._rows)
@@ -87,6 +90,19 @@ class Costs(Displayable):
     def activation_bytes(self) -> Size:
         """The bytes of the inputs and of all that is computed, whether or not it is alive at the same time."""
         return _dearest([(row.instance.condition, row.activation_bytes) for row in self._rows])
+
+    @cached_property
+    def scale_bytes(self) -> int:
+        """The stored bytes of scales and zero points, which are no part of `weight_bytes`."""
+        with bulk_work():
+            return scale_bytes(self._execution_order)
+
+    @cached_property
+    def cache_bytes(self) -> Size:
+        """The bytes of the keys and values that a language model hands to its next run; 0 if it has no cache."""
+        with bulk_work():
+            parts = cache_tensors(self._execution_order)
+            return _dearest([(instance.condition, bytes_of(tensor.fact)) for instance, tensor in parts])
 
     @property
     def peak_bytes(self) -> int | None:
@@ -178,14 +194,15 @@ class Costs(Displayable):
     def table(self, by: str = "node", *, depth: int = 1) -> Table:
         """A row for each "node", "scope" or "op", in running order. `depth` is how many levels of scopes to tell apart.
 
-        A figure that is not known is `?`.
+        A figure that is not known is `?`. `bits` is the width in which most of a row's weights are stored.
         """
         if by not in ("node", "scope", "op"):
             raise ArgumentError(f'by must be "node", "scope" or "op", not {by!r}.')
         if not isinstance(depth, int) or depth < 1:
             raise ArgumentError(f"depth must be a whole number from 1 on, not {depth!r}.")
         if by == "node":
-            return Table(["name", "op", *_FIGURES], [(r.instance.path, r.instance.node.op, *r[1:]) for r in self._rows])
+            lines = [(row.instance.path, row.instance.node.op, *row[1:], self._bits([row])) for row in self._rows]
+            return Table(["name", "op", *_FIGURES], lines)
         if by == "op":
             return self._grouped(lambda instance: instance.node.op)
         return self._grouped(lambda instance: self._scope_name(instance, depth))
@@ -194,8 +211,22 @@ class Costs(Displayable):
         groups: dict[str, list[_Row]] = {}
         for row in self._rows:
             groups.setdefault(name_of(row.instance), []).append(row)
-        lines = [(name, len(rows), *_summed(rows)) for name, rows in groups.items()]
+        lines = [(name, len(rows), *_summed(rows), self._bits(rows)) for name, rows in groups.items()]
         return Table(["name", "nodes", *_FIGURES], lines)
+
+    def _bits(self, rows: Sequence[_Row]) -> int | None:
+        parameters = Counter[int]()
+        for weight in {weight for row in rows for weight in self._weights.get(id(row.instance), ())}:
+            parameters[weight.bits] += weight.parameters
+        return max(sorted(parameters), key=parameters.__getitem__, default=None)
+
+    @cached_property
+    def _weights(self) -> dict[int, list[StoredWeight]]:
+        """Those that each node computes with, whether or not they count there."""
+        weights: dict[int, list[StoredWeight]] = {}
+        for use in self.shapes.weight_uses:
+            weights.setdefault(id(use.instance), []).append(use.weight)
+        return weights
 
     def _scope_name(self, instance: NodeInstance, depth: int) -> str:
         scopes = [*self._scopes_around(instance.site), *_path(instance.site, instance.node.name)[:-1]]
@@ -236,6 +267,8 @@ class Costs(Displayable):
         ]
         if self.peak_bytes is not None:
             parts.append(f"a peak of {format_bytes(self.peak_bytes)}")
+        if self.cache_bytes != 0:
+            parts.append(f"a cache of {format_size_in_bytes(self.cache_bytes)}")
         if self.uncounted:
             parts.append(f"{counted(len(self.uncounted), 'node')} not counted")
         return f"Costs: {', '.join(parts)}"
@@ -253,6 +286,11 @@ def costs(graph: Graph, input_shapes: InputShapes | None = None) -> Costs:
     `input_shapes` is as for `infer_shapes`: a size that is a name stays a symbol in the formulas.
     """
     return Costs(infer_shapes(graph, input_shapes))
+
+
+def format_size_in_bytes(size: Size) -> str:
+    """`45.0 KiB`, or `46080*length bytes`."""
+    return format_bytes(size) if isinstance(size, int) else f"{size} bytes"
 
 
 def _path(site: CallSite, name: str) -> list[str]:

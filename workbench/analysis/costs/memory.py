@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance
 from workbench.analysis.calls.sites import SiteTensor
-from workbench.graph import UNKNOWN, Size
+from workbench.analysis.costs.integer_groups import integer_groups, is_dequantized
+from workbench.analysis.costs.tensors import bytes_of, result_of, sources_of
+from workbench.analysis.costs.weights import WeightUse
+from workbench.graph import Size
 from workbench.ops import Fact, Role
 from workbench.ops.roles import CallOp, VariableOp
 
@@ -14,45 +17,59 @@ from workbench.ops.roles import CallOp, VariableOp
 class Lifetimes:
     """Each tensor lives from the node that makes it to the last that takes it; inputs from the start.
 
-    Weights are left out, and so is a result that nothing takes. A tensor that is only handed on is counted once.
+    Weights are left out, converted or not, and so is a result that nothing takes. A tensor that is only handed on is
+    counted once. A node that runs in integers reads the codes behind its inputs, and makes those of its result.
     """
 
-    def __init__(self, execution_order: ExecutionOrder) -> None:
-        instances = execution_order.instances
-        self._last: dict[SiteTensor, int] = {}
-        for position, instance in enumerate(instances):
-            if not isinstance(instance.op, CallOp) and instance.op.role is not Role.DEFAULT:
-                for tensor in instance.node.inputs:
-                    self._last[SiteTensor(instance.site, tensor).source(stored=True)] = position
-        for tensor in execution_order.outputs:
-            self._last[SiteTensor(execution_order.top, tensor).source(stored=True)] = len(instances)
-        self._instances = instances
+    def __init__(self, execution_order: ExecutionOrder, weight_uses: Iterable[WeightUse]) -> None:
+        self._instances = execution_order.instances
         self._bytes: dict[Fact, Size] = {}
+        outputs = {SiteTensor(execution_order.top, tensor).source(stored=True) for tensor in execution_order.outputs}
+        groups = list(integer_groups(self._instances, outputs))
+        self._in_integers = {id(group.node) for group in groups}
+        self._made_at = {id(quantizer): group.node for group in groups for quantizer in group.quantizers}
+        self._converters = {id(use.instance) for use in weight_uses if use.converts}
+        self._last: dict[SiteTensor, int] = {}
+        for position, instance in enumerate(self._instances):
+            for tensor in self._read_by(instance):
+                self._last[tensor] = position
+        self._last.update(dict.fromkeys(outputs, len(self._instances)))
+
+    def _read_by(self, instance: NodeInstance) -> list[SiteTensor]:
+        op = instance.op
+        if isinstance(op, CallOp) or op.role is Role.DEFAULT:
+            return []
+        sources = sources_of(instance)
+        if id(instance) in self._made_at:
+            return sources[1:]
+        if id(instance) in self._in_integers or op.reads_shapes or op.forwards:
+            return [each.operands[0].source(stored=True) if is_dequantized(each) else each for each in sources]
+        return sources
 
     def made_by(self, instance: NodeInstance) -> Iterator[tuple[SiteTensor, Size]]:
         """The tensors to which a node gives memory, each with its bytes."""
         op = instance.op
-        if op.role is Role.CONSTANT or op.stands_for_constant or isinstance(op, VariableOp):
+        is_stored = op.role is Role.CONSTANT or op.stands_for_constant or isinstance(op, VariableOp)
+        if is_stored or id(instance) in self._converters or id(instance) in self._in_integers:
             return
         for index in range(max(len(op.output_dtypes), 1)):
-            tensor = SiteTensor(instance.site, f"{instance.node.name}:{index}")
+            tensor = result_of(instance, index)
             if tensor in self._last:
                 yield tensor, self._bytes_of(tensor.fact)
 
     def _bytes_of(self, fact: Fact) -> Size:
         if fact not in self._bytes:
-            if fact.dtype is None:
-                self._bytes[fact] = UNKNOWN
-            else:
-                self._bytes[fact] = 0 if fact.dtype.is_handle else fact.size * fact.dtype.numpy.itemsize
+            self._bytes[fact] = bytes_of(fact)
         return self._bytes[fact]
 
     def peak(self) -> tuple[int, NodeInstance | None] | None:
         """The most bytes that are alive at once, and the node at which that is; None if a size is open."""
         born = {}
-        for position, instance in enumerate(self._instances):
+        positions = {id(instance): position for position, instance in enumerate(self._instances)}
+        for instance in self._instances:
+            maker = self._made_at.get(id(instance), instance)
             for tensor, size in self.made_by(instance):
-                born[tensor] = 0 if instance.op.role is Role.INPUT else position, size
+                born[tensor] = 0 if instance.op.role is Role.INPUT else positions[id(maker)], size
         born.update((tensor, (0, self._bytes_of(tensor.fact))) for tensor in self._last if tensor.node is None)
         changes = [0] * (len(self._instances) + 2)
         for tensor, (position, size) in born.items():

@@ -44,6 +44,7 @@ class Attention(OnnxOp):
 
     category = Category.LAYER
     in_float32 = True
+    cache_results = (1, 2)
 
     is_causal: int
     kv_num_heads: int | None = None
@@ -173,6 +174,7 @@ class RotaryEmbedding(OnnxOp):
     category = Category.MATH
     allocates = True
     in_float32 = True
+    settings = (1, 2)
 
     interleaved: int
     num_heads: int | None = None
@@ -203,6 +205,7 @@ class RotaryEmbedding(OnnxOp):
 @op("TensorScatter")
 class TensorScatter(OnnxOp):
     allocates = True
+    cache_results = (0,)
 
     axis: int
     mode: str

@@ -13,6 +13,7 @@ from workbench.graph.dim import ceil_divide
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.quantized.linear import centred, quantized
 from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.codes import ScaleInputs
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, replaced, same_dims
 
@@ -36,6 +37,10 @@ class Scaling(OnnxOp):
 
     def shapes(self, x: Fact, scale: Fact, zero: Fact | None = None) -> Inferred:
         return x.dims
+
+    def scale_inputs(self, x: Fact, scale: Fact, zero: Fact | None = None) -> ScaleInputs:
+        is_single = scale.dims in ((), (1,))
+        return ScaleInputs(1, None if zero is None else 2, None if is_single else self.axis, self.block_size)
 
     def spread(self, parameter: Array, shape: tuple[int, ...]) -> Array:
         """A scale or a zero point, made to broadcast to a tensor of this shape."""
@@ -62,6 +67,7 @@ class Scaling(OnnxOp):
 class QuantizeLinear(Scaling):
     """Unless `precision` asks for another type it divides in float32, as ONNX Runtime does."""
 
+    quantizes = True
     precision: int = 0
     saturate: int = 1
 
