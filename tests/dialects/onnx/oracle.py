@@ -43,7 +43,7 @@ def one_node(op, inputs, opset, outputs=1, *, constant=(), **attributes):
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), arrays
 
 
-def agrees(op, inputs, opset, outputs=1, *, tolerance=1e-4, **attributes):
+def agrees(op, inputs, opset, outputs=1, *, tolerance=1e-4, steps=0, **attributes):
     """Checks one node against ONNX Runtime: as written, with constant operands, and its shapes. Gives the results."""
     model, feeds = one_node(op, inputs, opset, outputs, **attributes)
     wanted = runtime(model).run(None, feeds)
@@ -52,18 +52,19 @@ def agrees(op, inputs, opset, outputs=1, *, tolerance=1e-4, **attributes):
         model, feeds = one_node(op, inputs, opset, outputs, constant=constant, **attributes)
         graph = wb.load(model)
         for optimize in (False, True):
-            assert_same(wb.Session(graph, optimize=optimize).run(list(graph.outputs), feeds), wanted, tolerance)
+            assert_same(wb.Session(graph, optimize=optimize).run(list(graph.outputs), feeds), wanted, tolerance, steps)
         assert_sound(graph, feeds, wanted)
         fixed = wb.optimize(graph, input_shapes={name: a.shape for name, a in feeds.items()}, passes=[]).graph
-        assert_same(wb.Session(fixed).run(list(graph.outputs), feeds), wanted, tolerance)
+        assert_same(wb.Session(fixed).run(list(graph.outputs), feeds), wanted, tolerance, steps)
     return wanted
 
 
-def assert_same(got, wanted, tolerance=1e-4):
+def assert_same(got, wanted, tolerance=1e-4, steps=0):
+    """`steps` is how far a code may be off, where a rounding may fall either way."""
     if isinstance(wanted, list):
         assert isinstance(got, list) and len(got) == len(wanted)
         for one, other in zip(got, wanted, strict=True):
-            assert_same(one, other, tolerance)
+            assert_same(one, other, tolerance, steps)
     elif isinstance(wanted, dict):
         assert got == pytest.approx(wanted, rel=tolerance, abs=tolerance)
     elif wanted is None:
@@ -72,6 +73,9 @@ def assert_same(got, wanted, tolerance=1e-4):
         tolerance = max(tolerance, 4 * np.finfo(wanted.dtype).eps)
         scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
         np.testing.assert_allclose(got, wanted, tolerance, tolerance * scale, strict=True)
+    elif steps:
+        assert got.dtype == wanted.dtype
+        np.testing.assert_allclose(got.astype(int), wanted.astype(int), 0, steps, strict=True)
     else:
         np.testing.assert_array_equal(got, wanted, strict=True)
 

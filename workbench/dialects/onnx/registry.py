@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from functools import cache
 
+from workbench.dialects.onnx.options import PartlySupported
 from workbench.dialects.onnx.schemas import Schema, ports_of, schema_of, unknown_meaning
 from workbench.graph import ArgSpec, Context, Function, Node, Signature
 from workbench.ops.base import Op
@@ -42,6 +43,8 @@ class OnnxRegistry(Registry):
         if schema is None:
             return None, dataclasses.replace(signature, stateful=True)
         if reason := unknown_meaning(node.op, context.opsets):
+            return _refused(reason), signature
+        if cls is not None and issubclass(cls, PartlySupported) and (reason := cls.refusal_of(node, schema)):
             return _refused(reason), signature
         return cls or Op, signature
 

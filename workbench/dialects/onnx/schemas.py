@@ -1,11 +1,13 @@
-"""What each op takes and gives in each opset, from the schemas of the `onnx` package."""
+"""What each op takes and gives in each opset, from the `onnx` package and from a table of ONNX Runtime's own ops."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from onnx import AttributeProto, defs
 
@@ -18,6 +20,9 @@ from workbench.graph.node import Ports
 OLDEST_OPSET = 7
 NEWEST_OPSETS = {"": 29, "ai.onnx.ml": 5}
 """The last version of each domain whose changes the kernels follow."""
+RUNTIME_DOMAIN = "com.microsoft"
+RUNTIME_TABLE = Path(__file__).with_name("runtime_schemas.json")
+"""ONNX Runtime's own ops, each of which has only a version 1. assets/make_runtime_schemas.py writes it."""
 
 _KINDS = {"INT": "int", "STRING": "string", "GRAPH": "func", "INTS": "list(int)", "STRINGS": "list(string)"}
 
@@ -102,7 +107,8 @@ class Schema:
                 raise ValueError(f"its inputs must have one type, but are {first[formal.variable]} and {dtype}")
 
     def __str__(self) -> str:
-        return f"{self.name} as of opset {self.version}"
+        is_standard = domain_and_type(self.name)[0] != RUNTIME_DOMAIN
+        return f"{self.name} as of opset {self.version}" if is_standard else self.name
 
 
 def ports_of(node: Node) -> Ports:
@@ -128,9 +134,13 @@ def domain_and_type(op: str) -> tuple[str, str]:
 
 
 def schema_of(op: str, opsets: Mapping[str, int]) -> Schema | None:
-    """The version of an op that these opsets mean; None if they have no such op."""
+    """The version of an op that these opsets mean; None if they have no such op.
+
+    ONNX Runtime's own count where the standard has none of that name. Like it, we need no import of their domain.
+    """
     domain, _ = domain_and_type(op)
-    return _schema(op, opsets[domain]) if domain in NEWEST_OPSETS and domain in opsets else None
+    standard = _schema(op, opsets[domain]) if domain in NEWEST_OPSETS and domain in opsets else None
+    return standard or _runtime_schemas().get(op)
 
 
 def identity_takes(dtype: DType | None, opsets: Mapping[str, int]) -> bool:
@@ -142,8 +152,8 @@ def identity_takes(dtype: DType | None, opsets: Mapping[str, int]) -> bool:
 def unknown_meaning(op: str, opsets: Mapping[str, int]) -> str:
     """Why the meaning that an op has in these opsets cannot be trusted to be its kernel's; empty if it can."""
     domain, _ = domain_and_type(op)
-    opset = opsets[domain]
-    newest = min(NEWEST_OPSETS[domain], defs.C.schema_version_map()[domain][1])
+    opset = opsets.get(domain, 1)
+    newest = 1 if domain == RUNTIME_DOMAIN else min(NEWEST_OPSETS[domain], defs.C.schema_version_map()[domain][1])
     if opset > newest:
         return f"the model has opset {opset}, and the newest that is known here is {newest}"
     if not domain and opset < OLDEST_OPSET:
@@ -187,3 +197,34 @@ def _attribute(attribute: defs.OpSchema.Attribute) -> AttrSpec:
     if attribute.default_value.type == AttributeProto.UNDEFINED:
         return AttrSpec(kind)
     return AttrSpec(kind, plain_value(attribute.default_value))
+
+
+@cache
+def _runtime_schemas() -> Mapping[str, Schema]:
+    entries = json.loads(RUNTIME_TABLE.read_text(encoding="utf-8"))["ops"]
+    return {op: _tabled_schema(op, entry) for op, entry in entries.items()}
+
+
+def _tabled_schema(op: str, entry: Mapping[str, Any]) -> Schema:
+    def formal(given: Mapping[str, Any]) -> Formal:
+        return Formal(
+            given["name"], given["variable"], frozenset(map(dtype_written, given["types"])), given["required"]
+        )
+
+    def attribute(given: Mapping[str, Any]) -> AttrSpec:
+        kind = _KINDS.get(given["type"], given["type"].lower())
+        return AttrSpec(kind, given["default"]) if "default" in given else AttrSpec(kind)
+
+    def counts(least: int, most: int) -> range:
+        return range(least, most + 1)
+
+    return Schema(
+        op,
+        1,
+        [formal(given) for given in entry["inputs"]],
+        [formal(given) for given in entry["outputs"]],
+        counts(*entry["input_counts"]),
+        counts(*entry["output_counts"]),
+        {name: attribute(given) for name, given in entry["attributes"].items()},
+        frozenset(name for name, given in entry["attributes"].items() if given["required"]),
+    )

@@ -36,6 +36,12 @@ def attention_weights(scores: Array) -> Array:
     return weights
 
 
+def weights_with_sinks(scores: Array, sinks: Array) -> Array:
+    """The softmax of each row with one more score, that of its head's sink, whose own weight is dropped."""
+    column = np.broadcast_to(sinks.astype(scores.dtype).reshape(-1, 1, 1), (*scores.shape[:-1], 1))
+    return attention_weights(np.concatenate([scores, column], -1))[..., :-1]
+
+
 def rotated(x: Array, cosines: Array, sines: Array, *, interleaved: bool) -> Array:
     """A new array in which pairs along the last axis are rotated, as many as there are angles.
 

@@ -12,6 +12,7 @@ from workbench.kernels.products.matrices import stacked_product
 
 _EXACT_IN_FLOAT32 = 2**24
 """Every whole number up to this one is a float32."""
+_UINT8 = DType.named("uint8")
 
 
 @cache
@@ -44,6 +45,22 @@ def centred(codes: Array, zero: Array | None) -> Array:
     if zero is not None:
         steps -= zero.astype(np.float32)
     return steps
+
+
+def dequantized(codes: Array, scale: Array, zero: Array | None) -> Array:
+    """The real numbers that codes stand for, as a new array of float32."""
+    values = centred(codes, zero)
+    values *= scale.astype(np.float32, copy=False)
+    return values
+
+
+def quantized_to_fit(x: Array) -> tuple[Array, Array, Array]:
+    """Codes of uint8, with the scale and the zero point by which those just cover `x` and 0."""
+    low = x.min(initial=0)
+    high = x.max(initial=0)
+    scale = np.asarray(1 if low == high else (high - low) / np.float32(255), np.float32)
+    zero = quantized(-low / scale, None, _UINT8)
+    return quantized(x / scale, zero, _UINT8), scale, zero
 
 
 def largest_magnitude(x: Array) -> int:

@@ -58,6 +58,12 @@ def standardized(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array
     return result, mean, factor
 
 
+def by_root_mean_square(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array]:
+    """A new array with a mean square of 1 over some axes, and the root that it was divided by."""
+    root = np.sqrt(mean_over(np.square(x), axes) + epsilon)
+    return x / root, root
+
+
 def neighbour_sums(x: Array, radius: int) -> Array:
     """For each element, the sum of those within `radius` along the last axis."""
     sums = x.copy()

@@ -23,7 +23,7 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise ValueError(f"its {name} must be one of {', '.join(map(repr, choices))}, but is {value!r}")
 
 
-def check_least(name: str, values: int | Sequence[int], least: int) -> None:
+def check_least(name: str, values: float | Sequence[int], least: int) -> None:
     if np.any(np.less(values, least)):
         raise ValueError(f"its {name} must be at least {least}, not {np.asarray(values).tolist()}")
 
@@ -32,6 +32,13 @@ def check_shape(what: str, operand: Fact | None, *dims: Size) -> None:
     """Holds an operand to a shape, unless it is left out."""
     if operand is not None:
         same_dims(operand.dims, dims, what=f"given and expected shapes of {what}")
+
+
+def single_number(name: str, parameter: Array) -> Array:
+    """A scale or the like that must serve a whole tensor, with rank 0."""
+    if parameter.size != 1:
+        raise ValueError(f"its {name} must be one number, but has the shape {list(parameter.shape)}")
+    return parameter.reshape(())
 
 
 class Windowed(OnnxOp, windows.Windowed):

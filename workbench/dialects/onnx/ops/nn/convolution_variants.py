@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, spatial_rank
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, single_number, spatial_rank
 from workbench.dialects.onnx.ops.nn.convolution import Convolves
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
@@ -28,12 +28,6 @@ _EXACT_TERMS = (1 << 24) // (255 * 255)
 """float32 adds up so many products of bytes without rounding."""
 
 
-def _single(name: str, parameter: Array) -> Array:
-    if parameter.size != 1:
-        raise ValueError(f"its {name} must be one number, but has the shape {list(parameter.shape)}")
-    return parameter.reshape(())
-
-
 def _by_filter(name: str, parameter: Array, filters: Array) -> Array:
     if parameter.ndim > 1 or parameter.size not in (1, len(filters)):
         raise ValueError(f"its {name} must be one number, or one for each of its {len(filters)} filters")
@@ -46,7 +40,7 @@ class ConvolvesBytes(Convolves):
         exact = np.float32 if math.prod(filters.shape[1:]) <= _EXACT_TERMS else np.float64
         x, filters = x.astype(exact), filters.astype(exact)
         if x_zero is not None:
-            x -= _single("x_zero_point", x_zero)
+            x -= single_number("x_zero_point", x_zero)
         if filter_zero is not None:
             filters -= along_axis(_by_filter("w_zero_point", filter_zero, filters), 0, filters.ndim)
         return self.convolved(x, filters).astype(np.int64).astype(np.int32)
@@ -83,11 +77,15 @@ class QLinearConv(ConvolvesBytes):
         y_zero: Array,
         bias: Array | None = None,
     ) -> Value:
-        self.checked(x, x_scale, x_zero, filters, filter_scale, filter_zero, y_scale, y_zero, bias)
+        self._check(x.shape, filters.shape, None if bias is None else bias.shape)
         result = self.with_bias(self.sums(x, x_zero, filters, filter_zero), bias).astype(np.float32)
-        scale = _single("x_scale", x_scale) * _by_filter("w_scale", filter_scale, filters) / _single("y_scale", y_scale)
+        scale = (
+            single_number("x_scale", x_scale)
+            * _by_filter("w_scale", filter_scale, filters)
+            / single_number("y_scale", y_scale)
+        )
         result *= along_axis(scale, 1, result.ndim)
-        return quantized(result, _single("y_zero_point", y_zero), DType.of(y_zero.dtype))
+        return quantized(result, single_number("y_zero_point", y_zero), DType.of(y_zero.dtype))
 
 
 @op("DeformConv")

@@ -15,7 +15,13 @@ from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import equal
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.reductions.normalization import batch_norm, centred, channel_moments, mean_over, standardized
+from workbench.kernels.reductions.normalization import (
+    batch_norm,
+    by_root_mean_square,
+    centred,
+    channel_moments,
+    standardized,
+)
 from workbench.kernels.reductions.summation import summed
 from workbench.kernels.windows.geometry import Ints, Sliding, windows
 from workbench.kernels.windows.pooling import sum_pool
@@ -145,6 +151,10 @@ class OverLastAxes(Stashes):
     def axes(self, rank: int) -> Ints:
         return tuple(range(axis_of(self.axis, rank), rank))
 
+    def statistics_dims(self, x: Sequence[Size]) -> Sequence[Size]:
+        axes = self.axes(len(x))
+        return (*x[: axes[0]], *[1] * len(axes))
+
     def check_parameters(self, x: Sequence[Size], *parameters: Sequence[Size] | None) -> None:
         for dims in parameters:
             if dims is None or dims == x[-1:]:
@@ -156,6 +166,8 @@ class OverLastAxes(Stashes):
 
 @op("LayerNormalization")
 class LayerNormalization(OverLastAxes):
+    """Before opset 17 it is ONNX Runtime's own, and its result has the type of its scale."""
+
     def setup(self) -> None:
         super().setup()
         self.gives(None, self.stash, self.stash)
@@ -164,8 +176,7 @@ class LayerNormalization(OverLastAxes):
         if x.dims is None:
             return None, None, None
         self.check_parameters(x.dims, scale.dims, None if bias is None else bias.dims)
-        axes = self.axes(len(x.dims))
-        statistics = (*x.dims[: axes[0]], *[1] * len(axes))
+        statistics = self.statistics_dims(x.dims)
         return x.dims, statistics, statistics
 
     def compute(self, x: Array, scale: Array, bias: Array | None = None) -> Value:
@@ -174,7 +185,7 @@ class LayerNormalization(OverLastAxes):
         result *= scale
         if bias is not None:
             result += bias
-        return result.astype(x.dtype, copy=False), mean.astype(self.stash.numpy), factor.astype(self.stash.numpy)
+        return result.astype(scale.dtype, copy=False), mean.astype(self.stash.numpy), factor.astype(self.stash.numpy)
 
 
 @op("RMSNormalization")
@@ -187,8 +198,7 @@ class RMSNormalization(OverLastAxes):
 
     def compute(self, x: Array, scale: Array) -> Value:
         self.check_parameters(x.shape, scale.shape)
-        x = self.stashed(x)
-        result = x / np.sqrt(mean_over(np.square(x), self.axes(x.ndim)) + self.epsilon)
+        result, _ = by_root_mean_square(self.stashed(x), self.axes(x.ndim), self.epsilon)
         result *= scale
         return result.astype(scale.dtype, copy=False)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -105,7 +105,10 @@ class Recurrent(OnnxOp):
         limit = self.clip
         return function if limit is None else lambda x: function(x.clip(-limit, limit))
 
-    def shapes(
+    def shapes(self, *operands: Any) -> Inferred:
+        return self.result_dims(*operands)
+
+    def result_dims(
         self,
         x: Fact,
         weights: Fact,
@@ -133,10 +136,18 @@ class Recurrent(OnnxOp):
         outputs = (batch, time, self.directions, size) if self.layout else (time, self.directions, batch, size)
         return outputs, state, state
 
+    def as_factor(self, x: Array) -> Array:
+        """The input or a state, as the weights are multiplied by it."""
+        return x
+
     def step(self, cell: _Cell) -> Step:
         raise NotImplementedError
 
-    def compute(
+    def compute(self, *operands: Any) -> Value:
+        self.checked(*operands)
+        return self.unrolled(*operands)
+
+    def unrolled(
         self,
         x: Array,
         weights: Array,
@@ -147,7 +158,8 @@ class Recurrent(OnnxOp):
         cell: Array | None = None,
         peepholes: Array | None = None,
     ) -> Value:
-        _, state_shape, _ = self.checked(x, weights, recurrence, bias, lengths, hidden, cell, peepholes)
+        size = recurrence.shape[2]
+        state_shape = (len(x), self.directions, size) if self.layout else (self.directions, x.shape[1], size)
         states = [np.zeros(state_shape, x.dtype) if state is None else state for state in (hidden, cell)]
         if self.layout:
             x, *states = (array.swapaxes(0, 1) for array in (x, *states))
@@ -159,7 +171,7 @@ class Recurrent(OnnxOp):
             bias = np.zeros((self.directions, 2 * rows), x.dtype)
         passes = []
         for index in range(self.directions):
-            inputs = stacked_product(x, weights[index].T) + bias[index, :rows]
+            inputs = stacked_product(self.as_factor(x), weights[index].T) + bias[index, :rows]
             own_peepholes = None if peepholes is None else peepholes[index]
             parameters = _Cell(
                 recurrence[index].T, bias[index, rows:], own_peepholes, self.functions_by_direction[index]
@@ -235,7 +247,7 @@ class LSTM(Recurrent):
         peepholes = None if cell.peepholes is None else list(cell.peepholes.reshape(3, size)[[0, 2, 1]])
 
         def advance(inputs: Array, hidden: Array, memory: Array) -> list[Array]:
-            sums = inputs + product(hidden, cell.weights) + cell.bias
+            sums = inputs + product(self.as_factor(hidden), cell.weights) + cell.bias
             input_gate, output_gate, forget_gate, candidate = sums.reshape(len(sums), 4, size).swapaxes(0, 1)
             gates = input_gate, candidate, forget_gate, output_gate
             state = lstm_step(gates, memory, peepholes, activations=activations, coupled=bool(self.input_forget))

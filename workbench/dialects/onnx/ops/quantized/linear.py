@@ -11,7 +11,7 @@ from workbench.errors import ShapeError
 from workbench.graph import Array, DType
 from workbench.graph.dim import ceil_divide
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.quantized.linear import centred, quantized
+from workbench.kernels.quantized.linear import dequantized, quantized, quantized_to_fit
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.codes import ScaleInputs
 from workbench.ops.fact import Fact
@@ -63,7 +63,7 @@ class Scaling(OnnxOp):
         return self.spread(scale, x.shape), self.spread(zero, x.shape)
 
 
-@op("QuantizeLinear")
+@op("QuantizeLinear", "com.microsoft.QuantizeLinear")
 class QuantizeLinear(Scaling):
     """Unless `precision` asks for another type it divides in float32, as ONNX Runtime does."""
 
@@ -93,7 +93,7 @@ class QuantizeLinear(Scaling):
         return quantized(steps, zero, dtype, saturate=bool(self.saturate))
 
 
-@op("DequantizeLinear")
+@op("DequantizeLinear", "com.microsoft.DequantizeLinear")
 class DequantizeLinear(Scaling):
     unpacks = True
     dequantizes = True
@@ -106,8 +106,7 @@ class DequantizeLinear(Scaling):
 
     def compute(self, x: Array, scale: Array, zero: Array | None = None) -> Value:
         scale, zero = self.parameters(x, scale, zero)
-        values = centred(x, zero)
-        values *= scale.astype(np.float32)
+        values = dequantized(x, scale, zero)
         return values.astype(self.asked_dtype.numpy if self.asked_dtype else scale.dtype, copy=False)
 
 
@@ -123,7 +122,4 @@ class DynamicQuantizeLinear(OnnxOp):
         return x.dims, (), ()
 
     def compute(self, x: Array) -> Value:
-        low, high = x.min(initial=0), x.max(initial=0)
-        scale = np.float32(1) if low == high else (high - low) / np.float32(255)
-        zero = quantized(-low / scale, None, _UINT8)
-        return quantized(x / scale, zero, _UINT8), scale, zero
+        return quantized_to_fit(x)

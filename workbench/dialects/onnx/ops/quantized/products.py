@@ -20,7 +20,7 @@ _LONGEST_STEP = 255
 """How far an 8-bit code can lie from its zero point."""
 
 
-def _across(parameter: Array, matrix: Array, inner_axis: int) -> Array:
+def across(parameter: Array, matrix: Array, inner_axis: int) -> Array:
     """A scale or a zero point, made to broadcast to the matrices. It must not vary along the axis that is summed."""
     if parameter.size == 1:
         return parameter.reshape(())
@@ -32,7 +32,7 @@ def _across(parameter: Array, matrix: Array, inner_axis: int) -> Array:
 
 
 def _steps(matrix: Array, zero: Array | None, inner_axis: int) -> Array:
-    return centred(matrix, None if zero is None else _across(zero, matrix, inner_axis))
+    return centred(matrix, None if zero is None else across(zero, matrix, inner_axis))
 
 
 class RightFactor:
@@ -53,6 +53,7 @@ class RightFactor:
 
 
 def _constant_factor(b: Fact, zero: Fact | None) -> RightFactor | None:
+    """The factor, if it is the same in every run."""
     if b.value is None or (zero is not None and zero.value is None):
         return None
     return RightFactor(b.value, None if zero is None else zero.value)
@@ -97,7 +98,7 @@ class QLinearMatMul(OnnxOp):
         if scale.size != 1 or zero.size != 1:
             raise ShapeError("its result's scale and zero point must be single numbers")
         sums = (factor or RightFactor(b, b_zero)).product_with(a, a_zero).astype(np.float32)
-        ratio = _across(a_scale, a, -1).astype(np.float32) * _across(b_scale, b, -2).astype(np.float32)
+        ratio = across(a_scale, a, -1).astype(np.float32) * across(b_scale, b, -2).astype(np.float32)
         ratio = ratio / scale.astype(np.float32).reshape(())
         if ratio.ndim and min(a.ndim, b.ndim) == 1:  # the product lacks the vector's axis
             ratio = ratio.squeeze(-2 if a.ndim == 1 else -1)
