@@ -25,17 +25,24 @@ def runtime(model):
     return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
-def one_node(op, inputs, opset, outputs=1, *, constant=(), **attributes):
-    """A model of one node, and its feeds. An input that is None is left out; those in `constant` are initializers."""
+def one_node(op, inputs, opset, outputs=1, /, *, constant=(), shaped=(), **attributes):
+    """A model of one node, and its feeds. An input that is None is left out; those in `constant` are initializers.
+
+    Only the inputs in `shaped` declare their shapes.
+    """
     domain, _, op_type = op.rpartition(".")
     names = ["" if value is None else f"x{position}" for position, value in enumerate(inputs)]
     arrays = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
     stored = [numpy_helper.from_array(arrays.pop(names[position]), names[position]) for position in constant]
+    shapes = {names[position]: np.shape(inputs[position]) for position in shaped}
     results = [f"y{position}" for position in range(outputs)]
     graph = helper.make_graph(
         [helper.make_node(op_type, names, results, domain=domain, **attributes)],
         "one node",
-        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), None) for n, a in arrays.items()],
+        [
+            helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), shapes.get(n))
+            for n, a in arrays.items()
+        ],
         [onnx.ValueInfoProto(name=name) for name in results],
         stored,
     )
@@ -43,7 +50,7 @@ def one_node(op, inputs, opset, outputs=1, *, constant=(), **attributes):
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), arrays
 
 
-def agrees(op, inputs, opset, outputs=1, *, tolerance=1e-4, steps=0, **attributes):
+def agrees(op, inputs, opset, outputs=1, /, *, tolerance=1e-4, steps=0, **attributes):
     """Checks one node against ONNX Runtime: as written, with constant operands, and its shapes. Gives the results."""
     model, feeds = one_node(op, inputs, opset, outputs, **attributes)
     wanted = runtime(model).run(None, feeds)

@@ -34,6 +34,7 @@ def test_a_dequantized_weight_counts_as_stored_and_at_its_layer(dtype, bits, siz
     [
         ("w = DequantizeLinear(stored, s)", "int8"),
         ("t = DequantizeLinear(stored, s) w = Transpose(t)", "int8"),
+        ("t = Transpose(stored) w = DequantizeLinear(t, s)", "int8"),
         ("w = Cast<to=1>(stored)", "float16"),
         ("q = QuantizeLinear(stored, s, z) w = DequantizeLinear(q, s, z)", "float32"),
     ],

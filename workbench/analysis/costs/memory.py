@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance
 from workbench.analysis.calls.sites import SiteTensor
@@ -21,7 +21,7 @@ class Lifetimes:
     counted once. A node that runs in integers reads the codes behind its inputs, and makes those of its result.
     """
 
-    def __init__(self, execution_order: ExecutionOrder, weight_uses: Iterable[WeightUse]) -> None:
+    def __init__(self, execution_order: ExecutionOrder, weight_uses: Sequence[WeightUse]) -> None:
         self._instances = execution_order.instances
         self._bytes: dict[Fact, Size] = {}
         outputs = {SiteTensor(execution_order.top, tensor).source(stored=True) for tensor in execution_order.outputs}
@@ -29,6 +29,7 @@ class Lifetimes:
         self._in_integers = {id(group.node) for group in groups}
         self._made_at = {id(quantizer): group.node for group in groups for quantizer in group.quantizers}
         self._converters = {id(use.instance) for use in weight_uses if use.converts}
+        self._weights = {use.holder for use in weight_uses}
         self._last: dict[SiteTensor, int] = {}
         for position, instance in enumerate(self._instances):
             for tensor in self._read_by(instance):
@@ -50,12 +51,19 @@ class Lifetimes:
         """The tensors to which a node gives memory, each with its bytes."""
         op = instance.op
         is_stored = op.role is Role.CONSTANT or op.stands_for_constant or isinstance(op, VariableOp)
-        if is_stored or id(instance) in self._converters or id(instance) in self._in_integers:
+        if is_stored or self._gives_a_weight(instance) or id(instance) in self._in_integers:
             return
         for index in range(max(len(op.output_dtypes), 1)):
             tensor = result_of(instance, index)
             if tensor in self._last:
                 yield tensor, self._bytes_of(tensor.fact)
+
+    def _gives_a_weight(self, instance: NodeInstance) -> bool:
+        """Whether a node only converts or rearranges a constant weight, which a runtime does once, as it loads."""
+        if id(instance) in self._converters:
+            return True
+        rearranges = instance.op.view and instance.outputs and instance.outputs[0].constant
+        return bool(rearranges) and sources_of(instance)[0] in self._weights
 
     def _bytes_of(self, fact: Fact) -> Size:
         if fact not in self._bytes:

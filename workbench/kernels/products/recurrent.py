@@ -73,13 +73,16 @@ def unroll(
 ) -> list[Array]:
     """The outputs for inputs [time, batch, width], and then the last states.
 
-    A row is left alone at the times past its length, and its output there is zero.
+    A row is left alone at the times past its length, and its output there is zero. Backwards, each row starts at its
+    own end, so in either direction all rows take their first step together.
     """
+    if backwards:
+        outputs, *finals = unroll(step, _reversed_rows(inputs, lengths), states, lengths, backwards=False)
+        return [_reversed_rows(outputs, lengths), *finals]
     outputs = np.zeros((len(inputs), *states[0].shape), inputs.dtype)
-    times = range(len(inputs) if lengths is None else lengths.max(initial=0))
     shortest = len(inputs) if lengths is None else lengths.min(initial=len(inputs))
-    for time in reversed(times) if backwards else times:
-        updated = step(inputs[time], *states)
+    for time in range(len(inputs) if lengths is None else lengths.max(initial=0)):
+        updated = step(inputs[time], outputs[time - 1] if time else states[0], *states[1:])
         if lengths is None or time < shortest:
             outputs[time], states = updated[0], updated
         else:
@@ -87,3 +90,11 @@ def unroll(
             np.copyto(outputs[time], updated[0], where=is_running)
             states = [np.where(is_running, new, old) for new, old in zip(updated, states, strict=True)]
     return [outputs, *states]
+
+
+def _reversed_rows(x: Array, lengths: Array | None) -> Array:
+    """[time, batch, width] with each row reversed within its length."""
+    if lengths is None:
+        return x[::-1]
+    times = np.arange(len(x))[:, None]
+    return x[np.where(times < lengths, lengths - 1 - times, times), np.arange(len(lengths))]

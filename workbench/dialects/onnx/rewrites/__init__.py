@@ -4,12 +4,13 @@ from workbench.dialects.onnx.rewrites import arithmetic, containers, layers, sli
 from workbench.dialects.onnx.rewrites.channels import OnnxChannelOps
 from workbench.dialects.onnx.rewrites.siblings import merge_products
 from workbench.dialects.onnx.rewrites.sizes import merge_sizes
+from workbench.dialects.onnx.rewrites.totals import shorten_totals
 from workbench.passes.dialect import Rewrites
 
 REWRITES = Rewrites(
     OnnxChannelOps(),
     laws=[*arithmetic.LAWS, *slices.LAWS, *layers.LAWS, *containers.LAWS],
-    merging=[merge_sizes, merge_products],
+    merging=[merge_sizes, merge_products, shorten_totals],
     stays_as_small=True,
     runs_every_node=True,
 )

@@ -48,9 +48,9 @@ class Attends(OnnxOp, PartlySupported):
             scores += bias
         if mask is not None:
             scores += hidden_by_mask(mask, batch, keys) * np.float32(self.mask_filter_value)
-        if self.unidirectional == 1 and queries > 1:
-            is_later = np.arange(keys) > np.arange(queries)[:, None] + past
-            np.copyto(scores, np.finfo(scores.dtype).min, where=is_later)
+        if self.unidirectional == 1:  # the last query sees all keys, even if more are new than there are queries
+            is_later = np.arange(keys) > np.arange(queries - 1)[:, None] + past
+            np.copyto(scores[:, :, :-1], np.finfo(scores.dtype).min, where=is_later)
         return scores
 
     def attended(self, scores: Array, value: Array) -> Array:

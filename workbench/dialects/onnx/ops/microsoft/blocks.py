@@ -41,7 +41,6 @@ class MatMulNBits(OnnxOp, PartlySupported):
     attribute_settings: ClassVar = {"K": "width", "N": "rows"}
     category = Category.LAYER
     allocates = True
-    in_float32 = True
     code_operands = (1,)
     settings = (2, 3, 4)
     supported_values: ClassVar = {"bits": _BITS, "weight_prepacked": (0,)}
@@ -97,15 +96,16 @@ class MatMulNBits(OnnxOp, PartlySupported):
         """`real` is the matrix as floats, if that is at hand. A matrix with no bytes stands for zeros."""
         shape = self.checked(*operands)
         a, packed, scales, zeros, groups, bias = padded_operands(operands, 6)
+        x = a.astype(np.float32, copy=False)
         if real is not None:
-            result = stacked_product(a, real.T)
+            result = stacked_product(x, real.T)
         elif packed.size:
-            result = self._matrix(packed, scales, zeros, groups).applied_to(a)
+            result = self._matrix(packed, scales, zeros, groups).applied_to(x)
         else:
             result = np.zeros(shape, np.float32)
         if bias is not None:
-            result += bias
-        return result
+            result += bias.astype(np.float32, copy=False)
+        return result.astype(a.dtype, copy=False)
 
     def prepared(self, *operands: Any) -> Kernel:
         """A constant matrix is unpacked in the first run and kept, if the budget allows."""

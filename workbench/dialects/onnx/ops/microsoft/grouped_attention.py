@@ -16,7 +16,7 @@ from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, che
 from workbench.dialects.onnx.options import PartlySupported
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
-from workbench.graph.dim import maximum
+from workbench.graph.dim import equal, maximum
 from workbench.kernels.products.attention import (
     attention_weights,
     join_heads,
@@ -62,7 +62,8 @@ class GroupQueryAttention(OnnxOp, PartlySupported):
     """Without a key, the query holds the heads of all three side by side.
 
     The past may be longer than its tokens. The new ones are written after those, and the rest of the present is zeros.
-    A run whose tokens are all new is a first prompt, whose rows may be padded at their ends.
+    A run whose tokens are all new is a first prompt, whose rows may be padded at their ends. A layer that shares
+    another's cache has a key and a value of no tokens.
     """
 
     category = Category.LAYER
@@ -115,8 +116,9 @@ class GroupQueryAttention(OnnxOp, PartlySupported):
         past = self._past_length(given, width)
         if not reaches(total, queries):
             raise ShapeError(f"its total_sequence_length {total} is less than its {queries} new tokens")
-        if not reaches(past + queries, total):
-            raise ShapeError(f"its total_sequence_length {total} is more than {past} cached and {queries} new tokens")
+        new = queries if given.key is None else given.key.size_of(1)
+        if not reaches(past + new, total):
+            raise ShapeError(f"its total_sequence_length {total} is more than {past} cached and {new} new tokens")
         self._check_rotation(given, width)
         check_attention_bias(given.bias, batch, self.num_heads, queries, UNKNOWN)
         if given.bias is not None and not reaches(given.bias.size_of(3), total):
@@ -131,11 +133,12 @@ class GroupQueryAttention(OnnxOp, PartlySupported):
             raise ShapeError("it takes a key and a value together")
         if given.key is None:
             return divided(features, self.num_heads + 2 * self.kv_num_heads, "features")
-        if given.key.size_of(1) == 0 and queries != 0:
-            raise ShapeError("there is no support for a cache that layers share, which a key of no tokens asks for")
+        new = given.key.with_rank(3)[1]
+        if equal(new, 0) is False:
+            same(new, queries, "numbers of keys and of queries")
         width = divided(features, self.num_heads, "features")
-        check_shape("the key", given.key, batch, queries, self.kv_num_heads * width)
-        check_shape("the value", given.value, batch, queries, self.kv_num_heads * width)
+        check_shape("the key", given.key, batch, new, self.kv_num_heads * width)
+        check_shape("the value", given.value, batch, new, self.kv_num_heads * width)
         return width
 
     def _past_length(self, given: _Operands[Fact], width: Size) -> Size:
@@ -172,10 +175,13 @@ class GroupQueryAttention(OnnxOp, PartlySupported):
                 f"its seqlens_k {given.last_positions.tolist()} do not fit {queries} new tokens of {total} in all"
             )
         places = starts + np.arange(queries)
+        shares_a_cache = not key.shape[2]
         if self.do_rotary == 1:
-            query, key = (self._rotated(heads, places, given) for heads in (query, key))
-        keys = _appended(given.past_key, key, starts, present_shape)
-        values = _appended(given.past_value, value, starts, present_shape)
+            query = self._rotated(query, places, given)
+            key = key if shares_a_cache else self._rotated(key, places, given)
+        kept = lengths if shares_a_cache else starts
+        keys = _appended(given.past_key, key, kept, present_shape)
+        values = _appended(given.past_value, value, kept, present_shape)
         scores = self._scores(query, keys[:, :, :total], given.bias)
         is_hidden = self._hidden_keys(places, lengths, total)
         np.copyto(scores, -np.inf, where=is_hidden)

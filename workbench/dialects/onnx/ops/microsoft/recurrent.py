@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from workbench.dialects.onnx.ops.microsoft.common import runtime_op
 from workbench.dialects.onnx.ops.nn.common import check_shape
 from workbench.dialects.onnx.ops.nn.recurrent import LSTM
@@ -46,7 +48,11 @@ class DynamicQuantizeLSTM(LSTM):
     def compute(self, *operands: Any, real: tuple[Array, Array] | None = None) -> Value:
         self.checked(*operands)
         weights = real or _real_weights(*(operands[position] for position in _STORED))
-        return self.unrolled(operands[0], *weights, *operands[3:8])
+        x = operands[0]
+        lengths = operands[4]
+        if lengths is not None:  # the times that no row reaches have no part in the input's scale
+            x = np.where(np.arange(len(x))[:, None, None] < lengths.max(initial=0), x, 0)
+        return self.unrolled(x, *weights, *operands[3:8])
 
     def prepared(self, *operands: Any) -> Kernel:
         stored = [operands[position].value for position in _STORED]
