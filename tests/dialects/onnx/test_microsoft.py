@@ -268,3 +268,11 @@ CODES = {"w": ones(4, 12, dtype="int8"), "s": np.float32(1), "z": np.int8(0)}
 def test_costs(x, node, weights, parameters, multiply_adds):
     costs = wb.costs(wb.load(model_of(f"g ({x} x) => (y) {{ y = com.microsoft.{node} }}", **weights)))
     assert (costs.parameters, costs.multiply_adds, costs.uncounted) == (parameters, multiply_adds, [])
+
+
+def test_a_sum_of_codes_breaks_ties_as_onnx_runtime_does():
+    """Each sum lies halfway between two codes, and the zero point is odd."""
+    x = [np.arange(32, dtype="uint8"), np.float32(0.5), np.uint8(0)]
+    half_a_step = [np.uint8(1), np.float32(0.25), np.uint8(0)]
+    (total,) = computed("com.microsoft.QLinearAdd", [*x, *half_a_step, np.float32(0.5), np.uint8(3)], 1)
+    assert_same(total, np.rint(np.arange(32) + 3.5).astype("uint8"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,6 +62,29 @@ def quantized_to_fit(x: Array) -> tuple[Array, Array, Array]:
     scale = np.asarray(1 if low == high else (high - low) / np.float32(255), np.float32)
     zero = quantized(-low / scale, None, _UINT8)
     return quantized(x / scale, zero, _UINT8), scale, zero
+
+
+class Addend(NamedTuple):
+    """Codes with their one scale and zero point."""
+
+    codes: Array
+    scale: Array
+    zero: Array | None
+
+
+def sum_in_steps(first: Addend, second: Addend, scale: Array, zero: Array | None) -> Array:
+    """The codes of a sum before they are rounded, by two fused multiply-adds: the second addend's, then the first's."""
+
+    def fused(a: Array, factor: Array, addend: Array) -> Array:
+        return np.asarray(a * np.float64(factor) + addend, np.float32)
+
+    def number(zero: Array | None) -> Array:
+        return np.asarray(0 if zero is None else zero, np.float32)
+
+    first_ratio = first.scale / scale
+    second_ratio = second.scale / scale
+    offset = number(zero) - fused(number(first.zero), first_ratio, number(second.zero) * second_ratio)
+    return fused(first.codes, first_ratio, fused(second.codes, second_ratio, offset))
 
 
 def largest_magnitude(x: Array) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from workbench.dialects.onnx.ops.microsoft.common import FLOAT32, padded_operand
 from workbench.dialects.onnx.ops.nn.common import single_number
 from workbench.dialects.onnx.registry import register_variant
 from workbench.graph import Array, DType
-from workbench.kernels.quantized.linear import dequantized, quantized
+from workbench.kernels.quantized.linear import Addend, dequantized, quantized, sum_in_steps
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 
@@ -64,11 +65,33 @@ def _terms(scale: Array, zero: Array | None) -> tuple[Array, Array | None]:
     return single_number("scale", scale), None if zero is None else single_number("zero point", zero)
 
 
-register_variant(QLinear, "com.microsoft.QLinearAdd", real_op="Add", code_operands=(0, 3))
 register_variant(QLinear, "com.microsoft.QLinearMul", real_op="Mul", code_operands=(0, 3))
 register_variant(QLinear, "com.microsoft.QLinearSigmoid", real_op="Sigmoid")
 register_variant(QLinear, "com.microsoft.QLinearLeakyRelu", real_op="LeakyRelu")
 register_variant(QLinear, "com.microsoft.QLinearReduceMean", real_op="ReduceMean", category=Category.REDUCE)
+
+
+@runtime_op("QLinearAdd")
+class QLinearAdd(QLinear):
+    """It rounds in ONNX Runtime's order. A tensor and its sum with a constant often share a scale, so ties abound."""
+
+    code_operands = (0, 3)
+    real_op = "Add"
+
+    def compute(self, *operands: Any) -> Value:
+        self.checked(*operands)
+        a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = padded_operands(operands, 8)
+        scale, zero = _terms(scale, zero)
+        addends = [Addend(a, *_terms(a_scale, a_zero)), Addend(b, *_terms(b_scale, b_zero))]
+        if _repeats_along_rows(a, b):
+            addends.reverse()
+        return quantized(sum_in_steps(addends[0], addends[1], scale, zero), None, DType.of(a.dtype))
+
+
+def _repeats_along_rows(a: Array, b: Array) -> bool:
+    """Whether `a` is the one that is broadcast, along the last axis on which either has several elements."""
+    sizes = zip_longest(reversed(a.shape), reversed(b.shape), fillvalue=1)
+    return next((own == 1 for own, other in sizes if (own, other) != (1, 1)), True)
 
 
 @runtime_op("QLinearWhere")

@@ -10,6 +10,7 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.microsoft.common import runtime_op, standard_part
 from workbench.dialects.onnx.ops.microsoft.linear import QLinear
 from workbench.dialects.onnx.ops.nn import convolution_variants
+from workbench.dialects.onnx.ops.nn.pooling import AveragePool
 from workbench.dialects.onnx.registry import register_variant
 from workbench.graph import Array
 from workbench.ops.base import Category, Inferred, Value
@@ -50,6 +51,8 @@ class QLinearPool(EitherLayout, QLinear):
     def setup(self) -> None:
         attrs = {name: value for name, value in self.node.attrs.items() if name != "channels_last"}
         self.real = standard_part(self, self.real_op, _POOLS_OPSET, **attrs)
+        if isinstance(self.real, AveragePool):
+            self.real.counts_overhang = True
 
 
 register_variant(QLinearPool, "com.microsoft.QLinearGlobalAveragePool", real_op="GlobalAveragePool")

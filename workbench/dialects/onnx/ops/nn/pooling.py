@@ -117,6 +117,8 @@ class MaxPool(Pools, pooling.MaxPool):
 @op("AveragePool")
 class AveragePool(Pools, pooling.AveragePool):
     count_include_pad: int = 0
+    counts_overhang = False
+    """Whether, if the padding counts, so does all that a window hangs over it."""
 
     def pooled(self, geometry: Windows, images: Array) -> Array:
         if self.count_include_pad and geometry.is_padded:
@@ -132,7 +134,7 @@ class AveragePool(Pools, pooling.AveragePool):
         border, overhang = [], []
         needed = geometry.pads[1:-1]
         counts_all = max(geometry.sliding.dilations) > 1 or (self.version < 19 and not self.ceil_mode)
-        counted = needed if counts_all else self.stated_pads or needed
+        counted = needed if counts_all or self.counts_overhang else self.stated_pads or needed
         for (before, after), (_, stated) in zip(needed, counted, strict=True):
             border.append((before, min(after, stated)))
             overhang.append((0, max(after - stated, 0)))
