@@ -246,7 +246,7 @@ def products_to_float(d, op):
     shape = (*d.pick((3,), (2, 3)), 8)
     b, b_zero = d.coded(dtype, *stack, 8, 5, bits=7), d.maybe(d.coded(dtype, *columns, bits=7))
     if op == "DynamicQuantizeMatMul":
-        return Drawn([d.normal(*shape), b, d.scale(*columns), b_zero, d.maybe(d.normal(5))], {})
+        return Drawn([d.normal(*shape), b, d.scale(*columns), b_zero, d.maybe(d.normal(*d.pick((5,), (1, 5))))], {})
     a_type = d.pick("uint8", dtype)
     scales = [d.scale(), d.scale(*columns)][:: d.pick(1, -1)]
     return Drawn([d.coded(a_type, *shape), b, *scales, d.maybe(d.coded(a_type)), b_zero, d.maybe(d.normal(5))], {})

@@ -104,7 +104,7 @@ def test_an_option_that_is_left_out_is_refused_by_name(option, op, inputs, attri
         ("activation must be one of", "FusedConv", [ones(1, 1, 2), ones(1, 1, 1)], {"activation": "Gelu"}),
         ("needs 2 items", "FusedConv", [ones(1, 1, 2), ones(1, 1, 1)], {"activation": "Clip"}),
         ("needs activation_alpha", "FusedGemm", [ones(1, 1), ones(1, 1)], {"activation": "Elu"}),
-        ("larger batch", "SkipLayerNormalization", [ones(1, 2, 4), ones(3, 2, 4), ones(4)], {}),
+        ("has the size 3 where it needs 1", "SkipLayerNormalization", [ones(1, 2, 4), ones(3, 2, 4), ones(4)], {}),
         ("scale must be one number", "QLinearSigmoid", [ones(2, dtype="uint8"), ones(2), None, ones()], {}),
     ],
 )

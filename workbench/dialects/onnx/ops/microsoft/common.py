@@ -9,9 +9,13 @@ from typing import Any
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import REGISTRY, op
 from workbench.dialects.onnx.schemas import RUNTIME_DOMAIN, schema_of
-from workbench.graph import DType, Node
+from workbench.errors import ShapeError
+from workbench.graph import DType, Node, Size
+from workbench.graph.dim import equal
 from workbench.graph.node import Ports
+from workbench.ops.fact import Fact
 from workbench.ops.registry import OpClass
+from workbench.ops.rules import broadcast_dims
 
 FLOAT32 = DType.named("float32")
 
@@ -36,3 +40,11 @@ def standard_part(
 def padded_operands(operands: Sequence[Any], count: int) -> list[Any]:
     """The operands, with None for those that are left out at the end."""
     return [*operands, *[None] * (count - len(operands))]
+
+
+def check_repeats(name: str, operand: Fact, sizes: tuple[Size, ...]) -> None:
+    """Holds each leading size of an operand to be 1, or else the one given."""
+    for own, size in zip(operand.dims or (), sizes, strict=False):
+        if equal(own, 1) is False and equal(own, size) is False:
+            raise ShapeError(f"its {name} {operand} has the size {own} where it needs {size}")
+        broadcast_dims([own], [size])

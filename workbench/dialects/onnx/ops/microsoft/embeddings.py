@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.onnx.ops.microsoft.common import padded_operands, runtime_op
+from workbench.dialects.onnx.ops.microsoft.common import check_repeats, padded_operands, runtime_op
 from workbench.dialects.onnx.ops.nn.common import check_least, check_shape, single_number
 from workbench.dialects.onnx.ops.nn.normalization import Normalizes
 from workbench.dialects.onnx.options import PartlySupported
@@ -19,7 +19,7 @@ from workbench.kernels.reductions.normalization import standardized
 from workbench.ops.base import Inferred, Value
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
-from workbench.ops.rules import broadcast_dims, reaches, same, same_dims
+from workbench.ops.rules import reaches, same, same_dims
 
 _WEIGHTS = ("word_embedding", "position_embedding", "segment_embedding", "gamma", "beta")
 """The operands from the third on."""
@@ -47,7 +47,7 @@ class EmbedLayerNormalization(Normalizes, PartlySupported):
         check_shape("beta", offset, width)
         if position_ids is not None:
             check_shape("position_ids", position_ids, UNKNOWN, length)
-            broadcast_dims([batch], [position_ids.size_of(0)])
+            check_repeats("position_ids", position_ids, (batch,))
         elif not reaches(positions.size_of(0), length):
             raise ShapeError(f"it has embeddings for {positions.size_of(0)} positions, but is given {length}")
         return (batch, length, width), (batch,), (batch, length, width)

@@ -41,7 +41,7 @@ class QLinear(OnnxOp):
         return self.codes_at[-1] + 3
 
     def is_setting(self, position: int) -> bool:
-        return not self.takes_codes_at(position)
+        return not self.takes_codes_at(position) and self.input_dtypes[position] != "bool"
 
     def shapes(self, *operands: Any) -> Inferred:
         return self.real.infer(*(Fact(FLOAT32, operands[position].dims) for position in self.codes_at))
@@ -55,7 +55,9 @@ class QLinear(OnnxOp):
         return [dequantized(operands[at], *_terms(operands[at + 1], operands[at + 2])) for at in self.codes_at]
 
     def real_result(self, operands: Sequence[Any]) -> Value:
-        return self.real.run(*self.real_operands(operands))
+        reals = self.real_operands(operands)
+        self.real.infer(*map(Fact.of, reals))
+        return self.real.run(*reals)
 
     def in_steps(self, real: Array, scale: Array) -> Array:
         return np.asarray(real / scale)
@@ -101,14 +103,11 @@ class QLinearWhere(QLinear):
     def setup(self) -> None:
         self.real = standard_part(self, "Where", _OPSET, [DType.named("bool"), FLOAT32, FLOAT32])
 
-    def is_setting(self, position: int) -> bool:
-        return position > 0 and super().is_setting(position)
-
     def shapes(self, *operands: Any) -> Inferred:
         return self.real.infer(operands[0], *(Fact(FLOAT32, operands[position].dims) for position in self.codes_at))
 
-    def real_result(self, operands: Sequence[Any]) -> Value:
-        return self.real.run(operands[0], *self.real_operands(operands))
+    def real_operands(self, operands: Sequence[Any]) -> list[Array]:
+        return [operands[0], *super().real_operands(operands)]
 
 
 @runtime_op("QLinearConcat")

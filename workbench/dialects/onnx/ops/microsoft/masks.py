@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from workbench.dialects.onnx.ops.microsoft.common import check_repeats
 from workbench.dialects.onnx.ops.nn.common import check_shape
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import equal
 from workbench.ops.fact import Fact
-from workbench.ops.rules import broadcast_dims, same
+from workbench.ops.rules import same
 
 
 def check_mask(mask: Fact | None, batch: Size, queries: Size, keys: Size) -> None:
@@ -20,7 +21,7 @@ def check_mask(mask: Fact | None, batch: Size, queries: Size, keys: Size) -> Non
         if all(equal(mask.dims[0], length) is False for length in (batch, 2 * batch, 3 * batch + 2)):
             raise ShapeError(f"its mask {mask} must have 1 or 2 items for each of {batch} rows, or 3 and 2 more")
     elif mask.rank == 2:
-        _check_repeats("mask", mask, (batch, keys))
+        check_repeats("mask", mask, (batch, keys))
         if equal(mask.dims[1], 1) is False:
             same(mask.dims[0], batch, "mask's and input's batches")
     elif mask.rank == 3:
@@ -48,12 +49,4 @@ def check_attention_bias(bias: Fact | None, batch: Size, heads: Size, queries: S
     """One bias may serve the whole batch, or all heads."""
     if bias is not None:
         check_shape("attention_bias", bias, UNKNOWN, UNKNOWN, queries, keys)
-        _check_repeats("attention_bias", bias, (batch, heads))
-
-
-def _check_repeats(name: str, operand: Fact, sizes: tuple[Size, ...]) -> None:
-    """Holds each leading size of an operand to be 1, or else the one given."""
-    for own, size in zip(operand.dims or (), sizes, strict=False):
-        if equal(own, 1) is False and equal(own, size) is False:
-            raise ShapeError(f"its {name} {operand} has the size {own} where it needs {size}")
-        broadcast_dims([own], [size])
+        check_repeats("attention_bias", bias, (batch, heads))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.onnx.ops.microsoft.common import runtime_op
+from workbench.dialects.onnx.ops.microsoft.common import check_repeats, runtime_op
 from workbench.dialects.onnx.ops.nn.common import check_least, check_shape
 from workbench.dialects.onnx.ops.nn.normalization import Normalizes, OverLastAxes
 from workbench.dialects.onnx.registry import op
@@ -13,7 +13,7 @@ from workbench.graph import Array
 from workbench.kernels.reductions.normalization import by_root_mean_square, standardized
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
-from workbench.ops.rules import broadcast_dims, same, same_dims
+from workbench.ops.rules import same, same_dims
 
 
 @op("SimplifiedLayerNormalization")
@@ -56,10 +56,8 @@ class SkipNorm(Normalizes):
             return None, None, None, None
         rows = same_dims((x.dims[-2], width), skip.dims and skip.dims[-2:], what="input's and skip's last sizes") or ()
         batch = x.dims[:-2]
-        if skip.rank == 3 and skip.size_of(0) != 1:
-            if not batch or (batch == (1,) and isinstance(skip.size_of(0), int)):
-                raise ShapeError(f"its skip {skip} has a larger batch than its input {x}")
-            broadcast_dims(batch, [skip.size_of(0)])
+        if skip.rank == 3:
+            check_repeats("skip", skip, batch or (1,))
         statistics = (*batch, rows[0], 1)
         return (*batch, *rows), statistics, statistics, (*batch, *rows)
 

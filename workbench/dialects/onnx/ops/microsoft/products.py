@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.microsoft.common import FLOAT32, padded_operands, runtime_op
-from workbench.dialects.onnx.ops.nn.common import check_shape, single_number
+from workbench.dialects.onnx.ops.nn.common import single_number
 from workbench.dialects.onnx.ops.quantized.products import RightFactor, across
 from workbench.errors import ShapeError
 from workbench.families.products import matmul_cost, matmul_dims, product_dims
@@ -17,7 +17,7 @@ from workbench.graph import Array, DType, Size
 from workbench.kernels.quantized.linear import quantized, quantized_to_fit
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact, format_dims
-from workbench.ops.rules import broadcast_dims
+from workbench.ops.rules import broadcast_dims, same
 
 
 class IntegerProduct(OnnxOp):
@@ -57,14 +57,15 @@ class IntegerProduct(OnnxOp):
 
 
 class ProductToFloat(IntegerProduct):
-    """`a @ b * scales + bias`, whose last operand is the bias."""
+    """`a @ b * scales + bias`, whose last operand is the bias. That may have leading axes of size 1."""
 
     bias_at: ClassVar[int]
 
     def shapes(self, *operands: Any) -> Inferred:
         a, b = operands[:2]
-        if len(operands) > self.bias_at:
-            check_shape("the bias", operands[self.bias_at], 1 if b.rank == 1 else b.size_of(-1))
+        bias = padded_operands(operands, self.bias_at + 1)[self.bias_at]
+        if bias is not None:
+            same(bias.size, 1 if b.rank == 1 else b.size_of(-1), "numbers of biases and of columns")
         return matmul_dims(a, b)
 
     def scaled(self, sums: Array, scales: Array, bias: Array | None) -> Array:
@@ -111,8 +112,8 @@ class MatMulIntegerToFloat(ProductToFloat):
         a, _, a_scale, b_scale, a_zero, _, bias = padded_operands(operands, 7)
         zero = None if a_zero is None else single_number("a_zero_point", a_zero)
         sums = factor.product_with(a, zero)
+        broadcast_dims(sums.shape, a_scale.shape, b_scale.shape)
         scales = a_scale * b_scale
-        broadcast_dims(sums.shape, scales.shape)
         return self.scaled(sums, scales.reshape(()) if scales.size == 1 else scales, bias)
 
 
