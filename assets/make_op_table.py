@@ -1,8 +1,10 @@
-"""Rewrites the table at the end of docs/ops.md from the registry."""
+"""Rewrites the tables at the end of docs/ops.md from the registries."""
 
 from collections import defaultdict
 from pathlib import Path
 
+from workbench.dialects.onnx.registry import REGISTRY as ONNX_REGISTRY
+from workbench.dialects.onnx.schemas import RUNTIME_DOMAIN, domain_and_type
 from workbench.dialects.tensorflow.registry import REGISTRY
 from workbench.ops import Category, Op
 
@@ -19,7 +21,13 @@ def updated(page: str) -> str:
             refused[cls.refusal].append(name)
         else:
             (running if cls.run is not Op.run or cls.role else ruled)[category].append(name)
+    runtime_ops = defaultdict(list)
+    for name, cls in sorted(ONNX_REGISTRY.builtin.items()):
+        domain, op_type = domain_and_type(name)
+        if domain == RUNTIME_DOMAIN:
+            runtime_ops[cls.category.value].append(op_type)
     sections = [
+        (f"The ops of {RUNTIME_DOMAIN} that run", "sort", runtime_ops),
         ("TensorFlow's ops that run", "sort", running),
         ("Shape rule only", "sort", ruled),
         ("Refused", "why", refused),

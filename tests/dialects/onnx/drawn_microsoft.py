@@ -218,8 +218,8 @@ def matmul_n_bits(d, op):
     blocks = -(-width // block)
     zeros = d.maybe(d.coded("uint8", rows, -(-blocks * bits // 8)))
     groups = None
-    if bits == 4:
-        zeros = d.pick(zeros, d.normal(rows, blocks))
+    if bits == 4 and d.chance():
+        zeros = d.maybe(d.normal(rows, blocks))
         groups = d.maybe(d.integers(blocks, width)) if width % block == 0 else None
     scales = d.scale(*d.pick((rows, blocks), (rows * blocks,)))
     a = d.normal(*d.pick((), (3,), (2, 3)), width)

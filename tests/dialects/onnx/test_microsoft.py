@@ -276,3 +276,14 @@ def test_a_sum_of_codes_breaks_ties_as_onnx_runtime_does():
     half_a_step = [np.uint8(1), np.float32(0.25), np.uint8(0)]
     (total,) = computed("com.microsoft.QLinearAdd", [*x, *half_a_step, np.float32(0.5), np.uint8(3)], 1)
     assert_same(total, np.rint(np.arange(32) + 3.5).astype("uint8"))
+
+
+def test_packed_zero_points_count_with_a_g_idx_too():
+    """ONNX Runtime takes them all as 8 then. So it is asked with the blocks in the order that the g_idx gives."""
+    d = LayerDraw(0)
+    a, packed, scales = d.normal(3, 32), d.coded("uint8", 2, 2, 8), d.scale(2, 2)
+    attributes = {"K": 32, "N": 2, "block_size": 16}
+    swapped = [a, packed, scales[:, ::-1].copy(), np.uint8([[0x12], [0x56]])]
+    wanted = agrees("com.microsoft.MatMulNBits", swapped, 1, **attributes)
+    inputs = [a, packed, scales, np.uint8([[0x21], [0x65]]), np.int32([1, 0]).repeat(16)]
+    assert_same(computed("com.microsoft.MatMulNBits", inputs, 1, **attributes), wanted)

@@ -1,4 +1,4 @@
-"""Shortens the way in which a decoder reads its number of tokens off its mask."""
+"""Shortens how a decoder reads its number of tokens off its mask."""
 
 from __future__ import annotations
 
