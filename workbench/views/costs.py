@@ -6,7 +6,7 @@ import base64
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.analysis.costs.counting import Costs
+from workbench.analysis.costs.counting import Costs, format_size_in_bytes
 from workbench.analysis.requirements.finding import Requirement
 from workbench.graph import UNKNOWN, Dim
 from workbench.graph.arrays import format_bytes
@@ -21,6 +21,8 @@ def costs_json(costs: Costs, table: Table) -> dict[str, Any]:
     return {
         "parameters": costs.parameters,
         "weight_bytes": costs.weight_bytes,
+        "scale_bytes": costs.scale_bytes,
+        "cache_bytes": _figure(costs.cache_bytes),
         "multiply_adds": _figure(costs.multiply_adds),
         "activation_bytes": _figure(costs.activation_bytes),
         "peak_bytes": costs.peak_bytes,
@@ -62,11 +64,15 @@ def cost_totals(costs: Costs, shape_option: str) -> dict[str, str]:
         peak = f"not known while a size is open: give numbers with {shape_option}"
     else:
         peak = "not known, since the inputs' shapes do not decide that of every tensor"
-    return {
-        "Parameters": f"{costs.parameters:,} ({format_bytes(costs.weight_bytes)})",
+    scales = f", and {format_bytes(costs.scale_bytes)} of scales and zero points" if costs.scale_bytes else ""
+    totals = {
+        "Parameters": f"{costs.parameters:,} ({format_bytes(costs.weight_bytes)}{scales})",
         "Multiply-adds": f"{work}, and what is not counted" if costs.uncounted else work,
         "Peak memory": peak,
     }
+    if costs.cache_bytes != 0:
+        totals["Cache"] = format_size_in_bytes(costs.cache_bytes)
+    return totals
 
 
 def requirement_json(requirement: Requirement) -> dict[str, Any]:

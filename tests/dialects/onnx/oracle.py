@@ -25,17 +25,24 @@ def runtime(model):
     return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
-def one_node(op, inputs, opset, outputs=1, *, constant=(), **attributes):
-    """A model of one node, and its feeds. An input that is None is left out; those in `constant` are initializers."""
+def one_node(op, inputs, opset, outputs=1, /, *, constant=(), shaped=(), **attributes):
+    """A model of one node, and its feeds. An input that is None is left out; those in `constant` are initializers.
+
+    Only the inputs in `shaped` declare their shapes.
+    """
     domain, _, op_type = op.rpartition(".")
     names = ["" if value is None else f"x{position}" for position, value in enumerate(inputs)]
     arrays = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
     stored = [numpy_helper.from_array(arrays.pop(names[position]), names[position]) for position in constant]
+    shapes = {names[position]: np.shape(inputs[position]) for position in shaped}
     results = [f"y{position}" for position in range(outputs)]
     graph = helper.make_graph(
         [helper.make_node(op_type, names, results, domain=domain, **attributes)],
         "one node",
-        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), None) for n, a in arrays.items()],
+        [
+            helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), shapes.get(n))
+            for n, a in arrays.items()
+        ],
         [onnx.ValueInfoProto(name=name) for name in results],
         stored,
     )
@@ -43,7 +50,7 @@ def one_node(op, inputs, opset, outputs=1, *, constant=(), **attributes):
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), arrays
 
 
-def agrees(op, inputs, opset, outputs=1, *, tolerance=1e-4, **attributes):
+def agrees(op, inputs, opset, outputs=1, /, *, tolerance=1e-4, steps=0, **attributes):
     """Checks one node against ONNX Runtime: as written, with constant operands, and its shapes. Gives the results."""
     model, feeds = one_node(op, inputs, opset, outputs, **attributes)
     wanted = runtime(model).run(None, feeds)
@@ -52,18 +59,19 @@ def agrees(op, inputs, opset, outputs=1, *, tolerance=1e-4, **attributes):
         model, feeds = one_node(op, inputs, opset, outputs, constant=constant, **attributes)
         graph = wb.load(model)
         for optimize in (False, True):
-            assert_same(wb.Session(graph, optimize=optimize).run(list(graph.outputs), feeds), wanted, tolerance)
+            assert_same(wb.Session(graph, optimize=optimize).run(list(graph.outputs), feeds), wanted, tolerance, steps)
         assert_sound(graph, feeds, wanted)
         fixed = wb.optimize(graph, input_shapes={name: a.shape for name, a in feeds.items()}, passes=[]).graph
-        assert_same(wb.Session(fixed).run(list(graph.outputs), feeds), wanted, tolerance)
+        assert_same(wb.Session(fixed).run(list(graph.outputs), feeds), wanted, tolerance, steps)
     return wanted
 
 
-def assert_same(got, wanted, tolerance=1e-4):
+def assert_same(got, wanted, tolerance=1e-4, steps=0):
+    """`steps` is how far a code may be off, where a rounding may fall either way."""
     if isinstance(wanted, list):
         assert isinstance(got, list) and len(got) == len(wanted)
         for one, other in zip(got, wanted, strict=True):
-            assert_same(one, other, tolerance)
+            assert_same(one, other, tolerance, steps)
     elif isinstance(wanted, dict):
         assert got == pytest.approx(wanted, rel=tolerance, abs=tolerance)
     elif wanted is None:
@@ -72,6 +80,9 @@ def assert_same(got, wanted, tolerance=1e-4):
         tolerance = max(tolerance, 4 * np.finfo(wanted.dtype).eps)
         scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
         np.testing.assert_allclose(got, wanted, tolerance, tolerance * scale, strict=True)
+    elif steps:
+        assert got.dtype == wanted.dtype
+        np.testing.assert_allclose(got.astype(int), wanted.astype(int), 0, steps, strict=True)
     else:
         np.testing.assert_array_equal(got, wanted, strict=True)
 

@@ -163,7 +163,8 @@ def test_a_custom_op_is_saved_and_can_be_given_a_kernel(tmp_path, monkeypatch):
     data = saved(wb.load(model.bytes()), tmp_path)
     with pytest.raises(wb.WorkbenchError, match=r"(?s)Shift, in 't1'.*dialect='tflite'"):
         run(data, X)
-    monkeypatch.setattr(REGISTRY, "custom", {}, raising=True)
+    monkeypatch.setattr(REGISTRY, "classes", dict(REGISTRY.classes))
+    monkeypatch.setattr(REGISTRY, "_guessed_signatures", {})
     wb.register_op("Shift", dialect="tflite")(lambda x, *, amount: x + amount)
     assert run(data, X)[0].tolist() == [[3.5, 0.5, 5.5]]
 

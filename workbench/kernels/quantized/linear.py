@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from workbench.kernels.products.matrices import stacked_product
 
 _EXACT_IN_FLOAT32 = 2**24
 """Every whole number up to this one is a float32."""
+_UINT8 = DType.named("uint8")
 
 
 @cache
@@ -44,6 +46,45 @@ def centred(codes: Array, zero: Array | None) -> Array:
     if zero is not None:
         steps -= zero.astype(np.float32)
     return steps
+
+
+def dequantized(codes: Array, scale: Array, zero: Array | None) -> Array:
+    """The real numbers that codes stand for, as a new array of float32."""
+    values = centred(codes, zero)
+    values *= scale.astype(np.float32, copy=False)
+    return values
+
+
+def quantized_to_fit(x: Array) -> tuple[Array, Array, Array]:
+    """Codes of uint8, with the scale and the zero point by which those just cover `x` and 0."""
+    low = x.min(initial=0)
+    high = x.max(initial=0)
+    scale = np.asarray(1 if low == high else (high - low) / np.float32(255), np.float32)
+    zero = quantized(-low / scale, None, _UINT8)
+    return quantized(x / scale, zero, _UINT8), scale, zero
+
+
+class Addend(NamedTuple):
+    """Codes with their one scale and zero point."""
+
+    codes: Array
+    scale: Array
+    zero: Array | None
+
+
+def sum_in_steps(first: Addend, second: Addend, scale: Array, zero: Array | None) -> Array:
+    """The codes of a sum before they are rounded, by two fused multiply-adds: the second addend's, then the first's."""
+
+    def fused(a: Array, factor: Array, addend: Array) -> Array:
+        return np.asarray(a * np.float64(factor) + addend, np.float32)
+
+    def number(zero: Array | None) -> Array:
+        return np.asarray(0 if zero is None else zero, np.float32)
+
+    first_ratio = first.scale / scale
+    second_ratio = second.scale / scale
+    offset = number(zero) - fused(number(first.zero), first_ratio, number(second.zero) * second_ratio)
+    return fused(first.codes, first_ratio, fused(second.codes, second_ratio, offset))
 
 
 def largest_magnitude(x: Array) -> int:

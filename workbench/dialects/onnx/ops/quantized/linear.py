@@ -11,8 +11,9 @@ from workbench.errors import ShapeError
 from workbench.graph import Array, DType
 from workbench.graph.dim import ceil_divide
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.quantized.linear import centred, quantized
+from workbench.kernels.quantized.linear import dequantized, quantized, quantized_to_fit
 from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.codes import ScaleInputs
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, replaced, same_dims
 
@@ -37,6 +38,10 @@ class Scaling(OnnxOp):
     def shapes(self, x: Fact, scale: Fact, zero: Fact | None = None) -> Inferred:
         return x.dims
 
+    def scale_inputs(self, x: Fact, scale: Fact, zero: Fact | None = None) -> ScaleInputs:
+        is_single = scale.dims in ((), (1,))
+        return ScaleInputs(1, None if zero is None else 2, None if is_single else self.axis, self.block_size)
+
     def spread(self, parameter: Array, shape: tuple[int, ...]) -> Array:
         """A scale or a zero point, made to broadcast to a tensor of this shape."""
         if parameter.size == 1 and parameter.ndim <= 1:
@@ -58,10 +63,11 @@ class Scaling(OnnxOp):
         return self.spread(scale, x.shape), self.spread(zero, x.shape)
 
 
-@op("QuantizeLinear")
+@op("QuantizeLinear", "com.microsoft.QuantizeLinear")
 class QuantizeLinear(Scaling):
     """Unless `precision` asks for another type it divides in float32, as ONNX Runtime does."""
 
+    quantizes = True
     precision: int = 0
     saturate: int = 1
 
@@ -87,7 +93,7 @@ class QuantizeLinear(Scaling):
         return quantized(steps, zero, dtype, saturate=bool(self.saturate))
 
 
-@op("DequantizeLinear")
+@op("DequantizeLinear", "com.microsoft.DequantizeLinear")
 class DequantizeLinear(Scaling):
     unpacks = True
     dequantizes = True
@@ -100,8 +106,7 @@ class DequantizeLinear(Scaling):
 
     def compute(self, x: Array, scale: Array, zero: Array | None = None) -> Value:
         scale, zero = self.parameters(x, scale, zero)
-        values = centred(x, zero)
-        values *= scale.astype(np.float32)
+        values = dequantized(x, scale, zero)
         return values.astype(self.asked_dtype.numpy if self.asked_dtype else scale.dtype, copy=False)
 
 
@@ -117,7 +122,4 @@ class DynamicQuantizeLinear(OnnxOp):
         return x.dims, (), ()
 
     def compute(self, x: Array) -> Value:
-        low, high = x.min(initial=0), x.max(initial=0)
-        scale = np.float32(1) if low == high else (high - low) / np.float32(255)
-        zero = quantized(-low / scale, None, _UINT8)
-        return quantized(x / scale, zero, _UINT8), scale, zero
+        return quantized_to_fit(x)
