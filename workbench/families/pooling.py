@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from workbench.families.windows import Windowed, numbers
-from workbench.graph import Array
+from workbench.graph import Array, Quantization
 from workbench.kernels.arrays import lowest
 from workbench.kernels.windows.geometry import Ints, Windows
 from workbench.kernels.windows.planes import as_images
 from workbench.kernels.windows.pooling import average_pool, max_pool
 from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.codes import shared_quantization
 from workbench.ops.fact import Dims, Fact
 
 
@@ -57,6 +58,9 @@ class Pool(Windowed):
 
 
 class MaxPool(Pool):
+    def result_quantization(self, *inputs: Fact) -> Quantization | None:
+        return shared_quantization(inputs[:1])
+
     def border(self, dtype: np.dtype[Any]) -> Any:
         """What the padding counts as."""
         return -np.inf if dtype.kind == "f" else lowest(dtype)

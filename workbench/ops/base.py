@@ -21,7 +21,7 @@ from workbench.graph import (
     TensorType,
 )
 from workbench.graph.attributes import format_attr
-from workbench.ops.codes import PackedCodes, ScaleInputs
+from workbench.ops.codes import PackedCodes, ScaleInputs, shared_quantization
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
 from workbench.ops.ratios import ratios_of
@@ -175,6 +175,8 @@ class Op:
     """It gives the values of its first input in another type, as is done to a weight that was stored small."""
     quantizes: ClassVar[bool] = False
     """Its only result is the codes for the real numbers in its first input. `scale_inputs` says by what rule."""
+    gives_codes: ClassVar[bool] = False
+    """Its inputs have the scale of its first result, which `result_quantization` reads from them."""
     dequantizes: ClassVar[bool] = False
     """It gives the real numbers that quantized values stand for. A runtime fuses it with the nodes that take them."""
     refusal: ClassVar[str] = ""
@@ -320,6 +322,10 @@ class Op:
     def scale_inputs(self, *inputs: Any) -> ScaleInputs | None:
         """If it `quantizes` or `dequantizes` by a scale and a zero point that are inputs: which, from their `Fact`s."""
         return None
+
+    def result_quantization(self, *inputs: Fact) -> Quantization | None:
+        """What the codes of its first result stand for, where the inputs decide that and not the node's types."""
+        return None if self.moves is None else shared_quantization(inputs[self.moves])
 
     def lookup(self, *inputs: Any) -> Lookup | None:
         """Which input holds indices that must lie within an axis, given the inputs' `Fact`s."""

@@ -187,7 +187,8 @@ def either_fact(a: Fact, b: Fact) -> Fact:
     if a is b:
         return a
     held = _either_contents(a.held, b.held)
-    fact = Fact(a.dtype or b.dtype, either(a.dims, b.dims), quantization=a.quantization, held=held)
+    quantization = a.quantization if a.quantization == b.quantization else None
+    fact = Fact(a.dtype or b.dtype, either(a.dims, b.dims), quantization=quantization, held=held)
     if not fact.is_small:
         return fact
     if a.known is not None and b.known is not None and a.known.tolist() == b.known.tolist():

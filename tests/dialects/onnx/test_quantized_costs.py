@@ -6,6 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.dialects.onnx.test_costs import model_of
+from workbench.graph import Quantization
 from workbench.ops import Binder, Fact
 from workbench.ops.codes import ScaleInputs
 
@@ -92,3 +93,22 @@ def test_a_pair_tells_its_scale_and_zero_point():
     )
     assert quantize.scale_inputs(x, single, single) == ScaleInputs(scale=1, zero_point=2, axis=None)
     assert dequantize.scale_inputs(x, vector) == ScaleInputs(scale=1, zero_point=None, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ("y = QuantizeLinear(x, s, z)", Quantization((0.5,), (0,))),
+        ("y = QuantizeLinear<axis=-2>(x, each)", Quantization((1.0, 2.0), (0, 0), 0)),
+        ("q = QuantizeLinear(x, s, z) y = Transpose(q)", Quantization((0.5,), (0,))),
+        ("q = QuantizeLinear<axis=0>(x, each) y = Transpose(q)", None),
+        ("q = QuantizeLinear(x, s, z) y = Cast<to=6>(q)", None),
+        ("q = QuantizeLinear(x, s, z) y = Add(q, q)", None),
+        ("q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)", None),
+        ("q = QuantizeLinear(x, s, z) y = QLinearMatMul(q, s, z, q, s, z, two, z)", Quantization((2.0,), (0,))),
+        ("m = ReduceMax<keepdims=0>(x) y = QuantizeLinear(x, m, z)", None),
+    ],
+)
+def test_codes_have_the_scale_of_the_node_that_made_them(nodes, expected):
+    model = model_of("float[2,2] x", nodes, 21, each=np.float32([1, 2]), two=np.float32(2), **SCALING)
+    assert wb.infer_shapes(wb.load(model))["y"].quantization == expected

@@ -47,14 +47,18 @@ def output_shapes(op: Op, inputs: Sequence[Operand], name_unknown: Callable[[int
     results = op.each(op.infer(*inputs))
     if len(results) != len(op.output_dtypes):
         raise ShapeError(f"it has {len(op.output_dtypes)} outputs, but its shape rule gives {len(results)}")
-    outputs = []
+    hands_on = op.forwards or op.role is not None
+    has_codes = op.gives_codes or (not hands_on and any(x.quantization for x in inputs))
+    outputs: list[Fact] = []
     for result, (dtype, quantization) in zip(results, op.types_of_outputs, strict=True):
         fact = result.fact if isinstance(result, Operand) else result
         if not isinstance(fact, Fact):
             fact = Fact(dtype, fact)
         if dtype is not None and fact.dtype is not dtype:
             fact = fact.but(dtype=dtype)
-        if quantization is not None:
+        if quantization is None and has_codes and not outputs and dtype is not None and dtype.is_integer:
+            quantization = op.result_quantization(*inputs)
+        if quantization is not None or (has_codes and fact.quantization is not None):
             fact = fact.but(quantization=quantization)
         outputs.append(with_symbols(fact, name_unknown))
     return outputs

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.microsoft.common import FLOAT32, padded_operands, runtime_op, standard_part
 from workbench.dialects.onnx.ops.nn.common import single_number
+from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.registry import register_variant
 from workbench.graph import Array, DType
 from workbench.kernels.quantized.linear import Addend, dequantized, quantized, sum_in_steps
@@ -20,7 +20,7 @@ from workbench.ops.fact import Fact
 _OPSET = 13
 
 
-class QLinear(OnnxOp):
+class QLinear(GivesCodes):
     """Each tensor of codes is followed by its scale and its zero point. Those of the result come last."""
 
     category = Category.MATH

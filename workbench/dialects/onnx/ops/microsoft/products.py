@@ -10,6 +10,7 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.microsoft.common import FLOAT32, padded_operands, runtime_op
 from workbench.dialects.onnx.ops.nn.common import single_number
+from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.ops.quantized.products import RightFactor, across
 from workbench.errors import ShapeError
 from workbench.families.products import matmul_cost, matmul_dims, product_dims
@@ -118,7 +119,7 @@ class MatMulIntegerToFloat(ProductToFloat):
 
 
 @runtime_op("QGemm")
-class QGemm(IntegerProduct):
+class QGemm(IntegerProduct, GivesCodes):
     """`alpha * (a @ b + c)`, where `c` has the scale of the product. Without a y_scale it gives floats."""
 
     attribute_settings: ClassVar = {"transA": "flips_a", "transB": "flips_b"}

@@ -12,8 +12,9 @@ from workbench.dialects.onnx.ops.microsoft.linear import QLinear
 from workbench.dialects.onnx.ops.nn import convolution_variants
 from workbench.dialects.onnx.ops.nn.pooling import AveragePool
 from workbench.dialects.onnx.registry import register_variant
-from workbench.graph import Array
+from workbench.graph import Array, Quantization
 from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.codes import shared_quantization
 from workbench.ops.fact import Fact
 
 _POOLS_OPSET = 19
@@ -75,3 +76,6 @@ class _MaxPool(OnnxOp):
 @runtime_op("NhwcMaxPool")
 class NhwcMaxPool(EitherLayout, _MaxPool):
     channels_last = 1
+
+    def result_quantization(self, *inputs: Fact) -> Quantization | None:
+        return shared_quantization(inputs[:1])

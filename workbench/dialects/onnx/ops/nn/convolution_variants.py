@@ -10,6 +10,7 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, single_number, spatial_rank
 from workbench.dialects.onnx.ops.nn.convolution import Convolves
+from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.graph import Array, DType, Size
@@ -58,7 +59,7 @@ class ConvInteger(ConvolvesBytes):
 
 
 @op("QLinearConv")
-class QLinearConv(ConvolvesBytes):
+class QLinearConv(ConvolvesBytes, GivesCodes):
     filters_at = 3
     settings = (1, 2, 4, 5, 6, 7)
 

@@ -8,12 +8,12 @@ from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.types import required_dtype
 from workbench.errors import ShapeError
-from workbench.graph import Array, DType
+from workbench.graph import Array, DType, Quantization
 from workbench.graph.dim import ceil_divide
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.quantized.linear import dequantized, quantized, quantized_to_fit
 from workbench.ops.base import Category, Inferred, Value
-from workbench.ops.codes import ScaleInputs
+from workbench.ops.codes import ScaleInputs, quantization_from
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, replaced, same_dims
 
@@ -42,6 +42,11 @@ class Scaling(OnnxOp):
         is_single = scale.dims in ((), (1,))
         return ScaleInputs(1, None if zero is None else 2, None if is_single else self.axis, self.block_size)
 
+    def quantization(self, x: Fact, scale: Fact, zero: Fact | None = None) -> Quantization | None:
+        """None unless the terms are constants, for the whole tensor or for each slice."""
+        axis = self.axis % x.rank if x.rank and not self.block_size else None
+        return quantization_from(scale, zero, axis)
+
     def spread(self, parameter: Array, shape: tuple[int, ...]) -> Array:
         """A scale or a zero point, made to broadcast to a tensor of this shape."""
         if parameter.size == 1 and parameter.ndim <= 1:
@@ -68,6 +73,7 @@ class QuantizeLinear(Scaling):
     """Unless `precision` asks for another type it divides in float32, as ONNX Runtime does."""
 
     quantizes = True
+    gives_codes = True
     precision: int = 0
     saturate: int = 1
 
@@ -83,6 +89,9 @@ class QuantizeLinear(Scaling):
         if self.asked_dtype and of_zero and self.asked_dtype is not of_zero:
             raise ValueError(f"its output_dtype is {self.asked_dtype}, but its zero point is {of_zero}")
         self.gives(self.asked_dtype)
+
+    def result_quantization(self, *inputs: Fact) -> Quantization | None:
+        return self.quantization(*inputs)
 
     def compute(self, x: Array, scale: Array, zero: Array | None = None) -> Value:
         dtype = (self.asked_dtype or _UINT8) if zero is None else DType.of(zero.dtype)
@@ -123,3 +132,17 @@ class DynamicQuantizeLinear(OnnxOp):
 
     def compute(self, x: Array) -> Value:
         return quantized_to_fit(x)
+
+
+class GivesCodes(OnnxOp):
+    """Two of its operands are the scale and the zero point of its result."""
+
+    gives_codes = True
+
+    @property
+    def result_scale_at(self) -> int:
+        return self.settings[-2]
+
+    def result_quantization(self, *inputs: Fact) -> Quantization | None:
+        scale, zero, *_ = *self.operands(inputs, Fact.of)[self.result_scale_at :], None, None
+        return None if scale is None else quantization_from(scale, zero)

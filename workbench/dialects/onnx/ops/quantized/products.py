@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
+from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
 from workbench.families.products import matmul_cost, matmul_dims
@@ -85,7 +86,7 @@ class MatMulInteger(OnnxOp):
 
 
 @op("QLinearMatMul")
-class QLinearMatMul(OnnxOp):
+class QLinearMatMul(GivesCodes):
     settings = (1, 2, 4, 5, 6, 7)
     category = Category.LAYER
     allocates = True
