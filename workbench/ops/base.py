@@ -159,6 +159,8 @@ class Op:
     """The results that hold an attention's keys and values, for the next run to be fed."""
     gives_scale_at: ClassVar[int | None] = None
     """The result that is a scale, so that a constant which it is multiplied by is a scale too."""
+    stored_bytes: int | None = None
+    """What a constant takes in its file, if it is compressed there."""
     stands_for_constant: ClassVar[bool] = False
     """It takes the place of a constant whose values could not be read."""
     keeps_sign: bool = False

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from workbench.analysis.costs.counting import Costs, format_size_in_bytes
 from workbench.analysis.requirements.finding import Requirement
+from workbench.errors import listing
 from workbench.graph import UNKNOWN, Dim
 from workbench.graph.arrays import format_bytes
 from workbench.table import Table, as_html
@@ -27,6 +29,7 @@ def costs_json(costs: Costs, table: Table) -> dict[str, Any]:
         "activation_bytes": _figure(costs.activation_bytes),
         "peak_bytes": costs.peak_bytes,
         "peak_node": costs.peak_node,
+        "not_integer": [{"node": node, "op": op} for node, op in costs.not_integer.items()],
         "uncounted": [each._asdict() for each in costs.uncounted],
         "rows": [{column: _figure(cell) for column, cell in row.items()} for row in table],
     }
@@ -72,6 +75,9 @@ def cost_totals(costs: Costs, shape_option: str) -> dict[str, str]:
     }
     if costs.cache_bytes != 0:
         totals["Cache"] = format_size_in_bytes(costs.cache_bytes)
+    if costs.is_quantized:
+        ops = Counter(costs.not_integer.values()).most_common()
+        totals["Not integer"] = listing([f"{count} {op}" for op, count in ops], _MOST_LISTED) or "no node"
     return totals
 
 

@@ -112,3 +112,9 @@ def test_a_pair_tells_its_scale_and_zero_point():
 def test_codes_have_the_scale_of_the_node_that_made_them(nodes, expected):
     model = model_of("float[2,2] x", nodes, 21, each=np.float32([1, 2]), two=np.float32(2), **SCALING)
     assert wb.infer_shapes(wb.load(model))["y"].quantization == expected
+
+
+def test_a_node_between_codes_is_integer_and_so_are_its_conversions():
+    nodes = f"{GROUP} q = QuantizeLinear(p, s, z) r = DequantizeLinear(q, s, z) y = Exp(r)"
+    costs = costs_of("int8[1,8] x", nodes, codes=np.ones((8, 100), np.int8), **SCALING)
+    assert list(costs.not_integer.values()) == ["DequantizeLinear", "Exp"]

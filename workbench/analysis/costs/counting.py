@@ -104,6 +104,17 @@ class Costs(Displayable):
             parts = cache_tensors(self._execution_order)
             return _dearest([(instance.condition, bytes_of(tensor.fact)) for instance, tensor in parts])
 
+    @cached_property
+    def not_integer(self) -> Mapping[str, str]:
+        """The op of each node that works on floats, by its path. A chip without floats can run none of them."""
+        workers = (each for each in self._execution_order.instances if _does_work(each) and not each.op.functions)
+        return {each.path: each.node.op for each in workers if self._lifetimes.touches_floats(each)}
+
+    @cached_property
+    def is_quantized(self) -> bool:
+        """Whether any tensor holds integers that stand for real numbers."""
+        return self.scale_bytes > 0 or any(each.op.gives_scale_at for each in self._execution_order.instances)
+
     @property
     def peak_bytes(self) -> int | None:
         """The most bytes of inputs and computed tensors that are alive at once; None while a size is open."""

@@ -58,6 +58,14 @@ class Lifetimes:
             if tensor in self._last:
                 yield tensor, self._bytes_of(tensor.fact)
 
+    def touches_floats(self, instance: NodeInstance) -> bool:
+        """Whether a node makes floats at run time, or reads some that were made so."""
+        if instance.op.reads_shapes:
+            return False
+        tensors = [*self._read_by(instance), *(tensor for tensor, _ in self.made_by(instance))]
+        dtypes = [tensor.fact.dtype for tensor in tensors if not tensor.fact.constant]
+        return any(dtype.is_float or dtype.is_complex for dtype in dtypes if dtype is not None)
+
     def _gives_a_weight(self, instance: NodeInstance) -> bool:
         """Whether a node only converts or rearranges a constant weight, which a runtime does once, as it loads."""
         if id(instance) in self._converters:

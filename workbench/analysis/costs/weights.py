@@ -14,6 +14,7 @@ from workbench.ops import Category, Role
 from workbench.ops.roles import BranchOp, VariableOp
 
 _FURTHEST = 8  # nodes that rearrange a quantized weight before it is used
+_BYTES_OF_A_SCALE = 12  # in a tensor's type: a float32, and a zero point of 64 bits
 
 
 class StoredWeight(NamedTuple):
@@ -65,9 +66,12 @@ def distinct(uses: list[WeightUse]) -> list[WeightUse]:
 
 
 def scale_bytes(execution_order: ExecutionOrder) -> int:
-    """The stored bytes of the scales and zero points that the nodes take with their codes."""
-    found = {}
+    """The stored bytes of the scales and zero points: those that nodes take, and those in the tensors' types."""
+    found: dict[Hashable, Size] = {}
     for instance in execution_order.instances:
+        for index, (_, quantization) in enumerate(instance.op.types_of_outputs):
+            if quantization is not None:
+                found[_key(result_of(instance, index)), index] = _BYTES_OF_A_SCALE * len(quantization.scales)
         positions = range(len(instance.node.inputs))
         is_quantized = instance.op.quantizes or any(holds_codes(instance, position) for position in positions)
         rescales = _takes_a_scale(instance)
@@ -81,6 +85,8 @@ def scale_bytes(execution_order: ExecutionOrder) -> int:
 def holds_codes(instance: NodeInstance, position: int) -> bool:
     """Whether an input's integers stand for real numbers, and not for sizes, lengths or positions."""
     op = instance.op
+    if instance.inputs[position].quantization is not None:
+        return True
     if op.code_operands:
         return op.takes_codes_at(position)
     if not (op.unpacks or op.category is Category.LAYER or not op.has_rule):
@@ -182,7 +188,7 @@ def _weight(holder: SiteTensor, *, of_floats: bool) -> StoredWeight | None:
     fits = (dtype.is_float or dtype.is_complex) if of_floats else _is_integer(dtype)
     if not fits or not isinstance(count, int):
         return None
-    return StoredWeight(key, count, cast(int, packed_bytes(count, dtype)), dtype.bits)
+    return StoredWeight(key, count, op.stored_bytes or cast(int, packed_bytes(count, dtype)), dtype.bits)
 
 
 def _variable_size(op: VariableOp, restored: Array | None) -> Size | None:

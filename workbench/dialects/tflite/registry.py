@@ -24,6 +24,7 @@ VERSION = "_version"
 CUSTOM_OPTIONS = "_custom_options"
 INTERMEDIATES = "_intermediates"
 SPARSE = "_sparse"
+STORED_BYTES = "_stored_bytes"
 READ_SHAPE = "_shape"
 HAS_STATE = "_has_state"
 

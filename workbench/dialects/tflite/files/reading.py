@@ -14,7 +14,7 @@ from workbench.dialects.tflite.files.appended import appended_files
 from workbench.dialects.tflite.files.options import attributes_of, has_unread_options, op_of
 from workbench.dialects.tflite.files.remainders import Remainder, record
 from workbench.dialects.tflite.files.subgraphs import SET_UP, SubgraphReader, blaming, indices, tensor_names
-from workbench.dialects.tflite.files.tensors import decoded, sizes_of, sparse_places
+from workbench.dialects.tflite.files.tensors import decoded, index_bytes, sizes_of, sparse_places
 from workbench.dialects.tflite.schema import SCHEMA
 from workbench.errors import FileError, listing
 from workbench.formats import limits
@@ -247,7 +247,8 @@ class ModelReader:
         places = sparse_places(sparsity, sizes)
         dense = np.zeros(sizes, dtype.numpy)
         dense.reshape(-1)[places] = decoded(data, dtype, len(places))
-        return read_only(dense), {registry.SPARSE: Opaque(record(sparsity))}
+        stored = len(data) + index_bytes(sparsity)
+        return read_only(dense), {registry.SPARSE: Opaque(record(sparsity)), registry.STORED_BYTES: stored}
 
     def _allow(self, size: int) -> None:
         self._unpacked_bytes += size

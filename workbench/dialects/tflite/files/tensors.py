@@ -129,6 +129,12 @@ def sparse_places(sparsity: Fields, sizes: tuple[int, ...]) -> Array:
     return places
 
 
+def index_bytes(sparsity: Fields) -> int:
+    """What a sparse tensor's indices take."""
+    parts = (level.get(part) for level in sparsity["dim_metadata"] for part in ("array_segments", "array_indices"))
+    return sum(np.asarray(table.get("values", ())).nbytes for _, table in filter(None, parts))
+
+
 def _level(level: Fields, parents: int, most: int) -> tuple[Array | int, Array]:
     """How many entries each parent has, and the index of each along this level."""
     if level.get("format", "DENSE") == "DENSE":

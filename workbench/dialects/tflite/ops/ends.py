@@ -14,13 +14,19 @@ from workbench.ops.fact import declared
 register_families(
     {
         registry.INPUT: ends.Input,
-        registry.CONSTANT: ends.Constant,
         registry.IDENTITY: ends.Identity,
         registry.BUNDLE: ends.Bundle,
         registry.ARGUMENT: ends.Argument,
         registry.RETURN: ends.Return,
     }
 )
+
+
+@op(registry.CONSTANT)
+class Constant(ends.Constant):
+    def setup(self) -> None:
+        super().setup()
+        self.stored_bytes = self.attrs.get(registry.STORED_BYTES)
 
 
 @op(registry.STATE)
