@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.dialects.onnx.registry import REGISTRY as ONNX_REGISTRY
 from workbench.dialects.onnx.schemas import RUNTIME_DOMAIN, domain_and_type
 from workbench.dialects.tensorflow.registry import REGISTRY
+from workbench.dialects.tflite import registry as lite
 from workbench.ops import Category, Op
 
 MARK = "<!-- assets/make_op_table.py writes everything below. -->\n"
@@ -26,7 +27,12 @@ def updated(page: str) -> str:
         domain, op_type = domain_and_type(name)
         if domain == RUNTIME_DOMAIN:
             runtime_ops[cls.category.value].append(op_type)
+    lite_ops = defaultdict(list)
+    for name, cls in sorted(lite.REGISTRY.builtin.items()):
+        if name not in lite.OWN_OPS:
+            lite_ops[(Category.CONTROL if cls.role else cls.category).value].append(name)
     sections = [
+        ("TensorFlow Lite's ops that run", "sort", lite_ops),
         (f"The ops of {RUNTIME_DOMAIN} that run", "sort", runtime_ops),
         ("TensorFlow's ops that run", "sort", running),
         ("Shape rule only", "sort", ruled),

@@ -19,7 +19,8 @@ MODULES = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8
 MIDDLE = {name: tree for name, tree in MODULES.items() if not name.startswith("dialects/")}
 
 TENSORFLOWS = set(catalogued_ops()) - {"B", "None"}  # two of its test ops, and here a unit and Python's word
-OPS = TENSORFLOWS.union(*map(registered_ops, dialect_names())) - {"Constant", "Argument"}  # also words of our own
+OPS = TENSORFLOWS.union(*map(registered_ops, dialect_names())) - {"Constant", "Argument", "RANGE", "MEAN"}
+"""Without those that are also words of our own."""
 ATTRIBUTES = {name for op in TENSORFLOWS for name in catalogued(op).attrs} | {"_output_shapes", "_class", "_noinline"}
 # A name such as Size or `value` is also a plain word, and counts only where it stands alone or is looked up.
 UNMISTAKABLE = {name for name in OPS if re.search(r"[A-Za-z][A-Z0-9_]|^_", name)} | {"Const", "Placeholder"}

@@ -1,4 +1,4 @@
-"""Open a TensorFlow or ONNX model with no framework installed, and see what a runtime makes of it and why."""
+"""Open a TensorFlow, ONNX or TFLite model with no framework installed, and see what a runtime makes of it and why."""
 
 from __future__ import annotations
 

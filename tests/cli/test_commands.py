@@ -131,7 +131,7 @@ def test_lab_overwrites_no_notebook(folder):
         (["run", "--feed", "image=images.npy", "--trace", "images.npy"], "--trace and --feed name one file"),
         (["report", "--feed", "images.npy", "-o", "images.npy"], "-o and --feed name one file"),
         (["run", "-o", "out", "--trace", "./out"], "--trace and -o name one file"),
-        (["fold", "-o", "small.tflite"], "must end in .pb"),
+        (["fold", "-o", "small.keras"], "must end in .pb"),
     ],
 )
 def test_an_output_that_would_lose_a_file_is_refused_first(capsys, monkeypatch, folder, words, message):

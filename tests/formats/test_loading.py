@@ -56,7 +56,6 @@ def test_an_unknown_text_field_is_skipped_aloud(text):
         (b"# nothing\n", "empty"),
         (b"\x89HDF\r\n\x1a\n", "Keras"),
         (zipped({"config.json": b"{}", "model.weights.h5": b""}), "Keras"),
-        (b"\x1c\0\0\0TFL3", "Lite"),
         (b"\x08\x08\x12\x07pytorch\x3a\x03\x12\x01g", "no opset_import"),
         (zipped({"archive/data.pkl": b"\x80\x02}"}), "PyTorch"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

@@ -90,7 +90,7 @@ def _add_overflow(commands: argparse._SubParsersAction[argparse.ArgumentParser])
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("workbench", description="Look into, shrink and run TensorFlow and ONNX models.")
+    parser = argparse.ArgumentParser("workbench", description="Look into and run TensorFlow, ONNX and TFLite models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
     _add_costs(commands)

@@ -16,6 +16,7 @@ from workbench.errors import listing
 from workbench.formats.saving import check_saving
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
+from workbench.ops import dialect_of
 from workbench.passes import fold_constants, optimize
 from workbench.passes.rewrite import constant_bytes, node_count
 from workbench.passes.shrink import Shrunk, shrink
@@ -100,6 +101,6 @@ def _single_file_lines(graph: Graph) -> list[str]:
     defaults = [name for name, node in graph.nodes.items() if graph.is_input(name) and node.inputs]
     if defaults:
         lines.append(f"{listing(defaults, 3)} may be fed, so nothing after it folds. --pin-defaults pins them all.")
-    for name in graph.context.initializers:
-        lines.append(f"In TensorFlow, its tables are empty until {name} has run.")
+    if not dialect_of(graph.context).runs_initializers:
+        lines += [f"In TensorFlow, its tables are empty until {name} has run." for name in graph.context.initializers]
     return lines

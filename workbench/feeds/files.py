@@ -93,7 +93,12 @@ class FeedFile:
                 "Write feeds with numpy.save or numpy.savez."
             )
         try:
-            return self._adapted(graph, graph.tensor(name), dtype, wanted.dims, options)
+            takes_bytes = dtype == "uint8" and self.is_picture and self.pixels is None
+            if wanted.quantization is None or takes_bytes:
+                return self._adapted(graph, graph.tensor(name), dtype, wanted.dims, options)
+            real = self._adapted(graph, graph.tensor(name), DType.of("float32"), wanted.dims, options)
+            codes = wanted.quantization.codes(real.array, dtype)
+            return Adapted(codes, [*real.steps, f"quantized with {wanted.quantization}"])
         except MissingSettingError as error:
             raise MissingSettingError(f"Cannot feed {self.path} to {name!r}: {error}.") from None
         except ValueError as error:
@@ -182,7 +187,8 @@ def wanted_by(graph: Graph, name: str, input_shapes: InputShapes | None = None) 
     [tensor] = resolve(graph, (), [name]).feeds
     op = Binder.of(graph)(graph.nodes[node_name(tensor)])
     if isinstance(op, InputOp) and op.role is Role.INPUT:
-        return graph, Fact(op.output_dtype(0), given_dims(graph, input_shapes).get(tensor, op.dims))
+        dtype, quantization = op.type_of_output(0)
+        return graph, Fact(dtype, given_dims(graph, input_shapes).get(tensor, op.dims), quantization=quantization)
     return graph, infer_shapes(graph, input_shapes).facts.get(tensor, Fact(None, None))
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from workbench.analysis.conventions import conventions_of
-from workbench.feeds.pixels import Pixels
+from workbench.feeds.pixels import RANGES, Pixels
 from workbench.feeds.preprocessor import Preprocessor, Resizing
 from workbench.feeds.rescaling import rescalings
 from workbench.formats.companions import PREPROCESSOR
-from workbench.graph import Graph
-from workbench.ops import dialect_of
+from workbench.graph import Graph, node_name
+from workbench.ops import Binder, dialect_of
 
 _METADATA = "its metadata"
 
@@ -52,12 +54,22 @@ def picture_preparation(graph: Graph, tensor: str) -> PicturePreparation:
             return replace(found, pixels=Pixels.normalized(*stated.normalization, factor=1), source=_METADATA)
     rescaling = graph.derived(rescalings).get(tensor)
     if rescaling is None:
-        return found
+        return found if found.pixels else _with_the_range_of_codes(found, graph, tensor)
     found = replace(found, is_bgr=found.is_bgr or rescaling.is_bgr)
     if found.pixels is not None and not found.pixels.is_near(rescaling.pixels):
         doubt = f"its {PREPROCESSOR} says {found.pixels.name}, but it scales them itself from {rescaling.pixels.name}"
         return replace(found, pixels=None, source=doubt)
     return replace(found, pixels=rescaling.pixels, source="its own rescaling")
+
+
+def _with_the_range_of_codes(found: PicturePreparation, graph: Graph, tensor: str) -> PicturePreparation:
+    """A quantized input's codes span the pixels that it was calibrated on, which may be a usual range."""
+    dtype, quantization = Binder.of(graph)(graph.nodes[node_name(tensor)]).type_of_output(0)
+    if dtype is None or quantization is None or quantization.axis is not None or quantization.scales[0] <= 0:
+        return found
+    span = Pixels.between(*quantization.real(np.array(dtype.limits)).tolist())
+    usual = next((each for each in RANGES if each.is_near(span)), None) if dtype.bits == 8 else None
+    return found if usual is None else replace(found, pixels=usual, source="its quantization")
 
 
 def _with_preprocessor(found: PicturePreparation, graph: Graph) -> PicturePreparation:

@@ -53,6 +53,8 @@ class Dialect(ABC):
     """Whether the format's runtimes refuse a feed that a model does not list, so that a rewrite must keep them all."""
     has_checkpoints = False
     """Whether the values of its variables are stored beside the graph, and not assigned by the graph itself."""
+    runs_initializers = False
+    """Whether the format's runtimes run a graph's initializers unasked."""
     has_channels_first = False
     """Whether a picture, and a convolution's weight, usually has its channels before its height and width."""
 

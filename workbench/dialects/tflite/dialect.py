@@ -19,6 +19,7 @@ class LiteDialect(PortsDialect):
     current_version = 3
     inert_attributes = frozenset({HINTS, VERSION})
     keeps_unused_inputs = True
+    runs_initializers = True
 
     def shapes_at_a_cut(self, graph: Graph, tensors: Collection[str]) -> Mapping[str, Shape]:
         return declared_shapes(graph, tensors)
