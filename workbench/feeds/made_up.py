@@ -79,6 +79,7 @@ class Recipe(NamedTuple):
     """The one input that has the spread, while the others are gentle; None for all."""
     most_bytes: int = 1 << 30
     """For one feed, at 8 for each element."""
+    seed: int = 0
 
 
 FIRST_TRIES = (
@@ -152,7 +153,7 @@ class FeedMaker:
                 feeds[name] = np.full(shape, fixed, dtype.numpy)
             else:
                 known = self._known(name, recipe.trusts_names, sizes, spread)
-                random = np.random.default_rng([position, max(spread, Spread.GENTLE)])
+                random = np.random.default_rng([position, max(spread, Spread.GENTLE), recipe.seed])
                 feeds[name] = drawn(dtype, shape, known, spread, random)
         return MadeUp(feeds, self._options)
 

@@ -23,7 +23,7 @@ class NotConstantError(ArgumentError):
     """A variable is used in a way that no constant can serve, as when it is written to."""
 
 
-def _with_ports(
+def with_ports(
     node: Node, _: Signature, inputs: Sequence[str | None], types: Sequence[TensorType], result: TensorType
 ) -> Node:
     absent = tuple(position for position, tensor in enumerate(inputs) if tensor is None)
@@ -39,7 +39,7 @@ class Rewrites:
     """Tells the batch norm pass which ops are linear, and which scale or shift each channel."""
     laws: Sequence[Law] = ()
     """The rules of algebra for its own ops. They are tried after the laws of the families."""
-    with_inputs: Callable[[Node, Signature, Sequence[str | None], Sequence[TensorType], TensorType], Node] = _with_ports
+    with_inputs: Callable[[Node, Signature, Sequence[str | None], Sequence[TensorType], TensorType], Node] = with_ports
     """Gives a node of this signature its inputs (None for one that is left out), their types and that of its result."""
     as_indices: Callable[[Sequence[int]], Array] = lambda numbers: np.array(numbers, np.int64)
     """Sizes or axes, in the type that its users expect."""

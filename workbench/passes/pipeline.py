@@ -246,7 +246,7 @@ def _rewrite(
             _run_in_bodies(editor, passes)
         source = editor.graph
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it
-            source = _without_hints(source)
+            source = without_hints(source)
         nodes = source.nodes
         inputs = {key: tensor for key, tensor in inputs.items() if tensor not in (*values, *defaults)}
         source = source.with_nodes(nodes.values(), initializers=initializers)
@@ -259,7 +259,8 @@ def _rewrite(
     return Rewrite(original, request, result, steps, editor.stayed, library, editor.remarks)
 
 
-def _without_hints(graph: Graph) -> Graph:
+def without_hints(graph: Graph) -> Graph:
+    """The graph without the shapes that its file recorded for inner tensors."""
     without = dialect_of(graph.context).without_hints
     functions = {
         name: replace(function, nodes={node.name: without(node) for node in function.nodes.values()})

@@ -7,7 +7,7 @@ from pathlib import Path
 from workbench.errors import FileError
 from workbench.formats.format import Encoded, FileKind, Format, Holds, Request
 from workbench.formats.locations import Location
-from workbench.formats.wire import Span
+from workbench.formats.wire import DamagedError, Span
 from workbench.graph import Graph
 
 IDENTIFIER = b"TFL3"
@@ -28,7 +28,10 @@ class LiteFormat(Format):
 
         if request.tags or request.checkpoint:
             raise FileError(f"it is {self.noun}, which has no tags or checkpoint. Leave those options out")
-        return read_model(location.bytes_of(span), request.signature)
+        try:
+            return read_model(location.bytes_of(span), request.signature)
+        except DamagedError as error:
+            raise DamagedError(f"as {self.noun}: {error}") from None
 
     def encode(self, graph: Graph, target: Path) -> Encoded:
         from workbench.dialects.tflite.files.writing import encode
