@@ -15,12 +15,12 @@ RANDOM = np.random.default_rng(0)
 
 
 def graph_of(shape, nodes, **constants):
-    text = f'<ir_version: 8, opset_import: ["": 17]> g (float{shape} x) => (float[] y) {{ {nodes} }}'
-    model = onnx.parser.parse_model(text.replace("float[] y", "y"))
+    text = f'<ir_version: 8, opset_import: ["": 17]> g (float{shape} x) => (y) {{ {nodes} }}'
+    model = onnx.parser.parse_model(text)
     for name, value in constants.items():
         array = RANDOM.normal(size=value).astype(np.float32) if isinstance(value, tuple) else np.asarray(value)
         model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
-    return wb.load(model)
+    return wb.load(onnx.shape_inference.infer_shapes(model))
 
 
 def attention(batch):

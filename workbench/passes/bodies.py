@@ -78,6 +78,7 @@ class BodyRewriter:
             allowance=outer.allowance,
             scratch=outer.scratch,
         )
+        editor.function = name
         editor.namer = self._namers.setdefault(name, editor.namer)
         _put_in_known_arguments(editor)
         self._apply(editor, is_given_variables)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from workbench.errors import ArgumentError
 from workbench.graph import Array, Context, DType, Graph, Node, Signature, TensorType
 from workbench.graph.dialects import dialect_part
 from workbench.graph.node import Ports
+from workbench.ops import Op
 from workbench.passes.editor import Pass
 
 if TYPE_CHECKING:
@@ -31,6 +32,15 @@ def with_ports(
     return node._replace(inputs=tuple(filter(None, inputs)), ports=ports)
 
 
+class Halving(NamedTuple):
+    """What `to_float16` asks of a format."""
+
+    inputs: Callable[[Op], Sequence[int]]
+    """The inputs of float32 that an op can take in float16, all at once."""
+    cast: Callable[[str, str, DType], Node]
+    """A node of this name that converts a tensor to this type."""
+
+
 @dataclass(frozen=True)
 class Rewrites:
     """A dialect's part in the passes. The engines, which record steps and keep effects in order, are shared."""
@@ -47,6 +57,7 @@ class Rewrites:
     """Further passes that make a graph faster to run, but no better to read or to save."""
     merging: Sequence[Pass] = ()
     """Further passes that find what is computed twice. They count as part of "common"."""
+    halving: Halving | None = None
     stays_as_small: bool = False
     """Whether `optimize` by default folds nothing that makes the file noticeably larger."""
     runs_every_node: bool = False

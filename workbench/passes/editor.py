@@ -94,6 +94,8 @@ class Editor:
         """Why each of these nodes stayed although it is constant."""
         self.remarks: dict[str, str] = {}
         """For other nodes that stayed, a sentence on what was in the way of a rewrite."""
+        self.function = ""
+        """The name of the function whose body this is, if it is one."""
         self.changes = 0
         self.namer = Namer(set(graph.nodes))
         self._shapes: Shapes | None = None

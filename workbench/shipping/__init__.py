@@ -1,4 +1,5 @@
 """Rewrites that are found or checked by running the model: `relax` and `to_float16`.
 
 For `relax`, `following` finds where each tensor has its `rows`, and which `repairs` a node needs for that.
+For `float16`, `ranges` watches the samples, and `keeping` and `blaming` decide what stays in float32.
 """

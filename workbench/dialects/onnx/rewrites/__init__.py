@@ -2,6 +2,7 @@
 
 from workbench.dialects.onnx.rewrites import arithmetic, containers, layers, slices
 from workbench.dialects.onnx.rewrites.channels import OnnxChannelOps
+from workbench.dialects.onnx.rewrites.halving import HALVING
 from workbench.dialects.onnx.rewrites.siblings import merge_products
 from workbench.dialects.onnx.rewrites.sizes import merge_sizes
 from workbench.dialects.onnx.rewrites.totals import shorten_totals
@@ -11,6 +12,7 @@ REWRITES = Rewrites(
     OnnxChannelOps(),
     laws=[*arithmetic.LAWS, *slices.LAWS, *layers.LAWS, *containers.LAWS],
     merging=[merge_sizes, merge_products, shorten_totals],
+    halving=HALVING,
     stays_as_small=True,
     runs_every_node=True,
 )
