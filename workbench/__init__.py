@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from workbench.runtime.options import RuntimeOptions
     from workbench.runtime.session import Session
     from workbench.runtime.trace import Trace
+    from workbench.shipping.diff import diff
     from workbench.shipping.float16 import to_float16
     from workbench.shipping.relax import relax
     from workbench.views.explorer.opening import explore
@@ -58,6 +59,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "runtime.options": ("RuntimeOptions",),
     "runtime.session": ("Session",),
     "runtime.trace": ("Trace",),
+    "shipping.diff": ("diff",),
     "shipping.float16": ("to_float16",),
     "shipping.relax": ("relax",),
     "views.still.drawing": ("draw",),
@@ -67,10 +69,10 @@ _MODULES = {  # each is imported when one of its names is first used
 __all__ = [
     "Builder", "Constant", "Device", "Dim", "ExecutionError", "Explanation", "Function", "FunctionRuntime", "Graph",
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
-    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
+    "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "diff", "draw", "evaluate_constant", "example",
     "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
-    "optimize", "picture", "register_op", "relax", "rename", "replace", "save", "shrink", "sound",
-    "to_float16", "while_loop",
+    "optimize", "picture", "register_op", "relax", "rename", "replace", "save", "shrink", "sound", "to_float16",
+    "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import json
+import traceback
 import os
 import re
 import sys
@@ -14,6 +16,7 @@ _LAB_OPTION_WITH_A_VALUE = re.compile(
     r"--(\w+\.\w+|ip|port|port-retries|sock|sock-mode|transport|browser|config|log-level|keyfile|certfile|client-ca"
     r"|notebook-dir|preferred-dir|app-dir)"
 )
+_VERDICTS = ("compare", "diff", "shapes", "overflow")
 
 
 def _comma_separated(text: str) -> list[str]:
@@ -50,6 +53,7 @@ def _add_costs(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
     _repeated(costs, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
     costs.add_argument("--by", choices=["node", "scope", "op"], help="what a row of the table stands for")
     costs.add_argument("--depth", type=int, metavar="N", help="how many levels of scopes to tell apart")
+    _repeated(costs, "--max", "NAME=FIGURE", "exit with 1 if a figure is larger, such as peak_bytes=256KiB")
     costs.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
 
 
@@ -72,6 +76,10 @@ def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     _add_feeds(parser)
     _repeated(parser, "--value", "NAME=VALUE", "feed a text, a number or a list")
     _repeated(parser, "--shape", "NAME=SIZES", "the shape of a feed that is made up, such as x=1,224,224,3")
+    _add_how_to_open_two(parser)
+
+
+def _add_how_to_open_two(parser: argparse.ArgumentParser) -> None:
     for start, model in (("--", "FILE_A"), ("--second-", "FILE_B")):
         parser.add_argument(f"{start}signature", metavar="KEY", help=f"the signature of {model}")
         parser.add_argument(f"{start}tags", metavar="TAGS", type=_comma_separated, help=f"the tags of {model}: a,b")
@@ -89,6 +97,26 @@ def _add_overflow(commands: argparse._SubParsersAction[argparse.ArgumentParser])
     _repeated(parser, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
 
 
+def _add_shipping(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    relax = _command(commands, "relax", "free a batch that an export has baked in")
+    _repeated(relax, "--shape", "NAME=SIZES", "an input's shape with a name for the batch, such as x=batch,3,224,224")
+    relax.add_argument("--format", choices=["saved_model"], help="save a SavedModel, not one file")
+    float16 = _command(commands, "float16", "convert an ONNX model to float16, where samples show that this is safe")
+    float16.add_argument("--sqnr", type=float, default=40, metavar="DB", help="what outputs must reach; by default 40")
+    float16.set_defaults(format=None, shape=[])
+    for command in (relax, float16):
+        command.epilog = "--feed also takes a folder, with a file for each sample."
+        _add_feeds(command)
+        _repeated(command, "--value", "NAME=VALUE", "feed a text, a number or a list")
+        command.add_argument("-o", "--output", metavar="PATH", help="where to save it")
+    text = "list the changes between two models, without a run"
+    diff = commands.add_parser("diff", help=text, description=f"{text.capitalize()}.")
+    diff.add_argument("file", metavar="FILE_A", help="a model")
+    diff.add_argument("second", metavar="FILE_B", help="another version of it, in the same format")
+    diff.add_argument("--json", action="store_true", help="print JSON")
+    _add_how_to_open_two(diff)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into and run TensorFlow, ONNX and TFLite models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -99,6 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
     _add_compare(commands)
     _add_overflow(commands)
+    _add_shipping(commands)
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
     lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
     for command in (inspect, report):
@@ -129,7 +158,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(args: argparse.Namespace) -> int:
     # Imported only now, so that --help is quick.
-    from workbench.cli import commands, comparing, costs, folding, lab, overflow, shapes
+    from workbench.cli import commands, comparing, costs, folding, lab, overflow, shapes, shipping
 
     functions = {
         "inspect": commands.inspect,
@@ -139,6 +168,9 @@ def _run(args: argparse.Namespace) -> int:
         "run": commands.run,
         "compare": comparing.compare,
         "overflow": overflow.overflow,
+        "relax": shipping.relax,
+        "float16": shipping.float16,
+        "diff": shipping.diff,
         "report": commands.report,
         "lab": lab.lab,
     }
@@ -158,7 +190,10 @@ def _with_values_joined(words: Sequence[str]) -> list[str]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
+    """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments.
+
+    A command that gives a verdict exits as diff(1) does: with 1 for "no", and with 2 for any trouble.
+    """
     parser = _parser()
     args, rest = parser.parse_known_args(_with_values_joined(sys.argv[1:] if argv is None else argv))
     args.rest = rest
@@ -167,15 +202,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a node's name may hold anything
             stream.reconfigure(errors="backslashreplace")
+    trouble = 2 if args.command in _VERDICTS or getattr(args, "max", None) else 1
     try:
         status = _run(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return trouble
     except (WorkbenchError, OSError, MemoryError) as error:
-        print(f"workbench: {error if str(error) else 'there is not enough memory'}", file=sys.stderr)
-        return 1
+        _report(args, str(error) or "there is not enough memory")
+        return trouble
+    except Exception as error:  # Python's own status for this would read as "no"
+        traceback.print_exc()
+        _report(args, f"the workbench has failed, which is a fault of its own: {error!r}")
+        return trouble
     except KeyboardInterrupt:
         return 130
+
+
+def _report(args: argparse.Namespace, message: str) -> None:
+    print(f"workbench: {message}", file=sys.stderr)
+    if getattr(args, "json", False):
+        print(json.dumps({"error": message}, indent=2))

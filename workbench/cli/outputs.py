@@ -31,7 +31,7 @@ def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_grap
 
 def save_model(graph: Graph, args: Namespace) -> Saved:
     """Saves a graph as -o and --format ask."""
-    return save(graph, args.output, format=args.format, shapes=args.write_shapes)
+    return save(graph, args.output, format=args.format, shapes=getattr(args, "write_shapes", False))
 
 
 def saved_json(saved: Saved) -> dict[str, Any]:

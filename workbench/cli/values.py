@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from workbench.analysis import ends
+from workbench.analysis import ends, infer_shapes
 from workbench.errors import ArgumentError
 from workbench.feeds.literals import parse_value
 from workbench.formats import load
@@ -24,7 +25,48 @@ def load_options(args: Namespace) -> dict[str, Any]:
 
 
 def open_model(args: Namespace, *, any_signature: bool = False, flag: str = "--signature") -> Graph:
-    """The model in FILE, or else the bundled one. `any_signature` takes the first if there is no default."""
+    """The model in FILE, or else the bundled one. `any_signature` takes the first if there is no default.
+
+    Each --shape that gives a symbol its size becomes the shapes of the inputs which have that.
+    """
+    graph = _loaded(args, any_signature, flag)
+    if getattr(args, "shape", None):
+        args.shape = _with_symbols_spelt_out(graph, args.shape, keeps_names=args.command != "fold")
+    return graph
+
+
+def open_second_model(args: Namespace) -> Graph:
+    """The model in FILE_B."""
+    options = {"signature": args.second_signature, "tags": args.second_tags, "checkpoint": args.second_checkpoint}
+    return open_model(Namespace(file=args.second, **options), flag="--second-signature")
+
+
+def _with_symbols_spelt_out(graph: Graph, texts: list[str], *, keeps_names: bool) -> list[str]:
+    """Without `keeps_names`, sizes to which only the file gives one name are not said to be equal."""
+    given = shapes(texts)
+    numbers = {name: dims[0] for name, dims in given.items() if len(dims) == 1 and graph.find_tensor(name) is None}
+    if not numbers:
+        return texts
+    others = {name: dims for name, dims in given.items() if name not in numbers}
+    inferred = infer_shapes(graph, {name: dims for name, dims in others.items() if graph.find_tensor(name)})
+    numbers = {name: size for name, size in numbers.items() if name in inferred.open_sizes}
+    named = {graph.find_tensor(name): name for name in others}
+    uses = Counter(str(size) for tensor in graph.inputs.values() for size in inferred[tensor].dims or ())
+    typed = {size for dims in others.values() for size in dims}
+
+    def spelt(size: str) -> str:
+        is_kept = size.isdecimal() or (size.isidentifier() and (keeps_names or uses[size] == 1 or size in typed))
+        return str(numbers.get(size, size if is_kept else "?"))
+
+    spelt_out = [text for text in texts if text.partition("=")[0] not in numbers]
+    for name, tensor in graph.inputs.items():
+        sizes = list(map(str, inferred[tensor].dims or ()))
+        if numbers.keys() & sizes:
+            spelt_out.append(f"{named.get(tensor, name)}={','.join(map(spelt, sizes))}")
+    return spelt_out
+
+
+def _loaded(args: Namespace, any_signature: bool, flag: str) -> Graph:
     if args.file is None:
         return example()
     options: dict[str, Any] = load_options(args) | {"strict": not getattr(args, "lenient", False)}
