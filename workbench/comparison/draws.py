@@ -23,7 +23,7 @@ class _Draw(NamedTuple):
 
 def is_draw(op: Op, inputs: Sequence[Value], outputs: Sequence[Value]) -> bool:
     """Whether a node drew random numbers: it has state, and yet only arrays go in and out."""
-    return op.skippable and op.stateful and all(map(is_array, (*inputs, *outputs)))
+    return op.skippable and op.stateful and not op.is_initial_state and all(map(is_array, (*inputs, *outputs)))
 
 
 class Draws:

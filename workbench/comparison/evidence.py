@@ -81,8 +81,9 @@ class _Differs(Exception):
 class EvidenceSearch:
     """Varies made-up feeds, one thing at a time, from a set on which the first graph runs.
 
-    A set on which the first graph fails, or shows nothing, is set aside, and so is a later one on which its own
-    rounding accounts for the difference, or on which both overflow. If only the second fails, that is an error.
+    A set on which the first graph fails, or shows nothing, is set aside, and so is one on which its own rounding
+    accounts for the difference, or a later one on which both overflow. If only the second fails, that is an error.
+    If rounding parts the graphs on every set, the first of those is the evidence.
     """
 
     def __init__(
@@ -103,12 +104,13 @@ class EvidenceSearch:
         self._seen: set[Hashable] = set()
         self._evidence = Evidence(feeder.shared(given, maker.make()))
         self._most_shown = -1
+        self._unsteady: Evidence | None = None
 
     def run(self) -> Evidence:
         with suppress(_Differs):
             for setting in range(len(self._maker.settings)):
                 self._vary(self._start(setting))
-        return self._evidence
+        return self._unsteady if self._unsteady and not self._evidence.compared else self._evidence
 
     def _start(self, setting: int) -> Recipe:
         """The first recipe on which the graph shows something, or else the first of all."""
@@ -154,9 +156,13 @@ class EvidenceSearch:
             theirs = outputs_of(self._second, draws, feeds.second, is_limited=is_limited, lenient=True)
         errors = self._errors(ours, theirs)
         differs = bool(errors)
-        if differs and evidence.compared:
+        if differs:
             both_broke_down = all(_break_down_apart(ours[position], theirs[position]) for position in errors)
-            if both_broke_down or rounding_error(run_first, feeds.first, ours, errors):
+            if both_broke_down and evidence.compared:
+                evidence.set_aside += 1
+                return False
+            if rounding_error(run_first, feeds.first, ours, errors):
+                self._unsteady = self._unsteady or Evidence(feeds, draws, shown, compared=1)
                 evidence.set_aside += 1
                 return False
         if differs or len(shown) > self._most_shown:

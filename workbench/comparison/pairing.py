@@ -10,10 +10,10 @@ import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from workbench.comparison.flow import Computed, Flow
-from workbench.ops.base import Category
+from workbench.ops.base import Category, Op
 
 _MOST_CANDIDATES = 24
 _EQUAL, _VERY_NEAR, _NEAR = 1e-4, 0.1, 0.25  # distances between sketches
@@ -27,7 +27,16 @@ def resemble(a: Computed, b: Computed) -> bool:
         return a.op.role is b.op.role
     if a.op.category is b.op.category is Category.LAYER:
         return True
+    family = _family(type(a.op))
+    if family is not None and family == _family(type(b.op)):
+        return True
     return _stem(a.op_name) == _stem(b.op_name)
+
+
+def _family(op: type[Op]) -> Hashable | None:
+    """What an op is in any format: its family, with the function that it applies. None if it has no family."""
+    family = next((base for base in op.__mro__ if base.__module__.startswith("workbench.families.")), None)
+    return None if family is None else (family, getattr(op, "function", None))
 
 
 def _stem(op: str) -> str:

@@ -138,6 +138,8 @@ class Op:
     """It forwards, but into memory of its own, so a later write to a variable does not reach the result."""
     reads_variable: ClassVar[bool] = False
     """Its result is the whole value of the variable that it takes."""
+    is_initial_state: ClassVar[bool] = False
+    """Its result is what a state is before the first run. The op that takes it keeps what it becomes."""
     only_waits: ClassVar[bool] = False
     """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
     elementwise: bool = False

@@ -28,6 +28,7 @@ class State(Op):
     """A variable tensor, as it is before the first run. The op that takes it keeps what it becomes."""
 
     category = Category.STATE
+    is_initial_state = True
     skippable = True
     shape: Shape
 
