@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 from workbench.comparison.causes import Stretch, Values, cause_of
-from workbench.comparison.flow import Computed, Flow
+from workbench.comparison.flow import Computed, Flow, Match
 from workbench.comparison.measuring import Measurement, arranged, error_between, is_array, is_inexact, measured
 from workbench.comparison.pairing import resemble
 from workbench.comparison.result import Cause, Difference, TensorPair
 from workbench.errors import ExecutionError
 from workbench.ops import Value
 
-Match: TypeAlias = tuple[Computed, Computed]
+Layouts = Mapping[Match, tuple[int, ...] | None]
 
 HELD_BYTES = 256 << 20
 """How much of the first run is kept for the second to be held against. Past that, both run once more."""
@@ -23,17 +22,21 @@ _JUMP, _HEALED = 3, 10  # the factors by which an error must grow to be suspect,
 _MOST_TRIED = 12
 
 
-def measure_all(first: Flow, second: Flow, matches: Sequence[Match], tolerance: float) -> dict[Match, Measurement]:
+def measure_all(
+    first: Flow, second: Flow, matches: Sequence[Match], tolerance: float, layouts: Layouts | None = None
+) -> dict[Match, Measurement]:
+    """Each pair in the layout that suits it best, unless the `layouts` are known."""
     found: dict[Match, Measurement] = {}
-    for batch in _batches(sorted(matches, key=lambda match: match[0].number)):
-        found |= _measure_batch(first, second, batch, tolerance)
+    for batch in batches(matches):
+        found |= _measure_batch(first, second, batch, tolerance, layouts or {})
     return {match: found[match] for match in matches if match in found}
 
 
-def _batches(matches: Iterable[Match]) -> Iterator[list[Match]]:
+def batches(matches: Iterable[Match]) -> Iterator[list[Match]]:
+    """The pairs in running order, as many at a time as may be held."""
     batch: list[Match] = []
     size = 0
-    for match in matches:
+    for match in sorted(matches, key=lambda match: match[0].number):
         if batch and size + match[0].nbytes > HELD_BYTES:
             yield batch
             batch, size = [], 0
@@ -43,7 +46,9 @@ def _batches(matches: Iterable[Match]) -> Iterator[list[Match]]:
         yield batch
 
 
-def _measure_batch(first: Flow, second: Flow, batch: Sequence[Match], tolerance: float) -> dict[Match, Measurement]:
+def _measure_batch(
+    first: Flow, second: Flow, batch: Sequence[Match], tolerance: float, layouts: Layouts
+) -> dict[Match, Measurement]:
     held = first.values(a for a, _ in batch)
     partners = defaultdict(list)
     for a, b in batch:
@@ -52,7 +57,11 @@ def _measure_batch(first: Flow, second: Flow, batch: Sequence[Match], tolerance:
 
     def measure(b: Computed, value: Value) -> None:
         for a in partners[b]:
-            found[a, b] = measured(held[a], value, tolerance)
+            if (a, b) in layouts:
+                error = error_between(held[a], arranged(value, layouts[a, b], held[a]))
+                found[a, b] = Measurement(error, layouts[a, b]).with_noise(held[a], value)
+            else:
+                found[a, b] = measured(held[a], value, tolerance).with_noise(held[a], value)
 
     second.replay(partners, measure)
     return found
@@ -60,7 +69,9 @@ def _measure_batch(first: Flow, second: Flow, batch: Sequence[Match], tolerance:
 
 def as_pair(match: Match, measurement: Measurement) -> TensorPair:
     a, b = match
-    return TensorPair(a.name, b.name, a.op_name, b.op_name, a.type, b.type, a.depth, *measurement)
+    error, layout, noise, worst_sample = measurement
+    pair = TensorPair(a.name, b.name, a.op_name, b.op_name, a.type, b.type, a.depth, error, layout, worst_sample)
+    return pair._replace(sqnr=noise.sqnr, cosine=noise.cosine, same_top_class=noise.same_top_class) if noise else pair
 
 
 def _is_reordered(match: Match) -> bool:
@@ -106,6 +117,11 @@ class DifferenceFinder:
             if found.cause.kind in ("weight", "attribute", "op"):
                 return found
         return earliest
+
+    def plain_difference(self, match: Match) -> Difference | None:
+        """That of one pair, if a weight, an attribute or an op accounts for it."""
+        found = self._examined(match, self.measurements[match], self._errors)
+        return found if found.cause.kind in ("weight", "attribute", "op") else None
 
     def _weight_behind_reordering(
         self, reordered: Match, later: Sequence[Match], suspects: Mapping[Match, Measurement]

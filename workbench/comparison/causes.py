@@ -76,7 +76,7 @@ def _between_twins(a: Computed, b: Computed, values: Values) -> Cause | None:
     while a.op_name == b.op_name:
         if a.op.role is Role.CONSTANT or (not a.parents and not a.varies and a in values):
             return cause or _constant_cause(a, b, values)
-        if attribute := _attribute_cause(a, b):
+        if attribute := attribute_cause(a, b):
             return attribute
         ours, theirs = _constants_of(a), _constants_of(b)
         if len(ours) != len(theirs):
@@ -130,7 +130,7 @@ def _attributes(tensor: Computed) -> dict[str, Any]:
     }
 
 
-def _attribute_cause(a: Computed, b: Computed) -> Cause | None:
+def attribute_cause(a: Computed, b: Computed) -> Cause | None:
     """An attribute that both nodes set goes before one that is left out, which may only be a default spelt out."""
     ours, theirs = _attributes(a), _attributes(b)
     differing = [name for name in {**ours, **theirs} if attr_key(ours.get(name)) != attr_key(theirs.get(name))]
@@ -164,7 +164,7 @@ def _between_forms(own: Stretch, other: Stretch, values: Values, *, is_one_forma
     is_layer = a.op.category is Category.LAYER
     if unseen := _unseen(own, other):
         return unseen
-    if a.op_name == b.op_name and is_one_format and (attribute := _attribute_cause(a, b)):
+    if a.op_name == b.op_name and is_one_format and (attribute := attribute_cause(a, b)):
         return attribute
     ours, theirs = _without_equals(_weights(own, values), _weights(other, values), values)
     sized_alike = [(x, y) for x in ours for y in theirs if values[x].size == values[y].size]

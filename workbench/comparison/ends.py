@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from workbench.analysis import infer_shapes
 from workbench.analysis.ends import ranked_ends
+from workbench.comparison.real_numbers import type_of_end
 from workbench.construct.opening import opened
 from workbench.construct.paths import misspelt
 from workbench.errors import ArgumentError, UnknownNameError, listing
@@ -185,7 +186,8 @@ def _needed_inputs(graph: Graph, outputs: Iterable[str]) -> list[str]:
 
 def _facts(graph: Graph, names: Iterable[str]) -> dict[str, Fact]:
     facts = infer_shapes(graph).facts
-    return {name: facts.get(graph.tensor(name), Fact(None, None)) for name in names}
+    found = {name: facts.get(graph.tensor(name), Fact(None, None)) for name in names}
+    return {name: fact.but(quantization=type_of_end(graph, name).quantization) for name, fact in found.items()}
 
 
 def _fit(a: Fact, b: Fact) -> bool:
@@ -200,7 +202,8 @@ def _fit_exactly(a: Fact, b: Fact) -> bool:
 def _are_of_one_kind(a: Fact, b: Fact) -> bool:
     if a.dtype is None or b.dtype is None or a.dtype is b.dtype:
         return True
-    return (a.dtype.is_float and b.dtype.is_float) or (a.dtype.is_integer and b.dtype.is_integer)
+    are_real = all(dtype.is_float or fact.quantization for dtype, fact in ((a.dtype, a), (b.dtype, b)))
+    return are_real or (a.dtype.is_integer and b.dtype.is_integer)
 
 
 def _fit_in_kind(a: Fact, b: Fact) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from workbench.comparison.draws import Draws, is_draw
 from workbench.comparison.measuring import between_outputs, error_between, is_array, is_handle, is_inexact
+from workbench.comparison.real_numbers import real_outputs
 from workbench.comparison.steadiness import rounding_error
 from workbench.errors import ExecutionError, ShapeError
 from workbench.execution import CallStack, Observer, Task
@@ -199,5 +200,6 @@ def _break_down_apart(a: Value, b: Value) -> bool:
 def outputs_of(
     runner: Rerunner, draws: Draws, feeds: Mapping[str, Any], *, is_limited: bool = False, lenient: bool = False
 ) -> list[Value]:
-    """The results of one run that shares its random numbers."""
-    return runner.run(feeds, _Follower(draws, Limits(runner.graph, lenient=lenient) if is_limited else None))
+    """The results of one run that shares its random numbers, as real numbers."""
+    follower = _Follower(draws, Limits(runner.graph, lenient=lenient) if is_limited else None)
+    return real_outputs(runner.graph, runner.fetches, runner.run(feeds, follower))

@@ -1,7 +1,7 @@
 """One graph's run, as the tensors that it computed and what each was made from.
 
 Calls and branches are followed inside, and loops through their first iteration. A tensor that is only handed on is
-the one that it came from.
+the one that it came from, and a quantized one is shown as the real numbers that it stands for.
 """
 
 from __future__ import annotations
@@ -10,17 +10,22 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
 
 from workbench.comparison.draws import Draws, is_draw
+from workbench.comparison.measuring import is_array
+from workbench.comparison.real_numbers import real, real_outputs, stored, type_of_end
 from workbench.comparison.sketch import Sketch, sketch_of
+from workbench.comparison.watching import SeenAll, is_later_iteration
 from workbench.execution import CallStack, Task
 from workbench.execution.program import describe
-from workbench.graph import Graph
-from workbench.ops import Op, Role, Value
+from workbench.graph import DType, Graph, TensorType
+from workbench.graph.path import NodePath
+from workbench.ops import Fact, Op, Role, Value
 from workbench.ops.roles import BranchOp, LoopOp
 from workbench.ops.values import DEAD, Variable
 from workbench.runtime.trials import Rerunner
@@ -44,6 +49,10 @@ class Computed:
     type: str
     nbytes: int
     depth: int
+    path: NodePath  # by which any run finds it
+    node: str
+    kind: TensorType
+    is_in_loop: bool
     sketch: Sketch | None = None
     is_move: bool = False  # it has just the elements of its one source, in another shape or order
     is_random: bool = False
@@ -53,6 +62,10 @@ class Computed:
     def sources(self) -> list[Computed]:
         """The parents that vary."""
         return [parent for parent in self.parents if parent.varies]
+
+
+Match: TypeAlias = tuple[Computed, Computed]
+"""A tensor of the first run, and its counterpart in the second."""
 
 
 class Flow:
@@ -70,7 +83,7 @@ class Flow:
         self.tensors: list[Computed] = []
         self.inputs: dict[str, Computed] = {}
         self.outputs: list[Computed] = []
-        self.results = self._run(self._record, {})
+        self.results = real_outputs(graph, fetches, self._run(self._record, {}))
         self.structure: nx.DiGraph[Computed] = nx.DiGraph()
         self.structure.add_nodes_from(self.tensors)
         self.structure.add_edges_from((parent, tensor) for tensor in self.tensors for parent in tensor.parents)
@@ -90,7 +103,8 @@ class Flow:
     def _run(self, see: Callable[[Computed, Value], None], replaced: Mapping[int, Value]) -> list[Value]:
         plan = self.runner.plan(self._feeds)
         nodes = dict(zip(self._feeds, plan.arguments, strict=True))
-        follower = _Follower({nodes[name] for name in self._pinned}, self._draws, see, replaced)
+        fed_types = {node: type_of_end(self.graph, name) for name, node in nodes.items()}
+        follower = _Follower({nodes[name] for name in self._pinned}, fed_types, self._draws, see, replaced)
         self._draws.begin_run()
         results = plan.run(list(self._feeds.values()), follower)
         if not self.outputs:
@@ -113,9 +127,9 @@ class Flow:
                 waiting.remove(tensor.number)
                 see(self.tensors[tensor.number], value)
             if not waiting:
-                raise _SeenAll
+                raise SeenAll
 
-        with suppress(_SeenAll):
+        with suppress(SeenAll):
             self._run(show, {tensor.number: value for tensor, value in (replaced or {}).items()})
 
     def values(
@@ -139,10 +153,6 @@ class Flow:
         """All that is reached from a tensor, itself first. `near` takes only a few steps."""
         edges = nx.generic_bfs_edges(self.structure, start, lambda each: iter(onward(each)), _NEAR if near else None)
         return [start, *(reached for _, reached in edges)]
-
-
-class _SeenAll(BaseException):
-    """Unwinds a run that has nothing more to show."""
 
 
 @dataclass
@@ -170,11 +180,13 @@ class _Follower:
     def __init__(
         self,
         pinned: Collection[str],
+        fed_types: Mapping[str, TensorType],
         draws: Draws,
         see: Callable[[Computed, Value], None],
         replaced: Mapping[int, Value],
     ) -> None:
         self.pinned = pinned
+        self.fed_types = fed_types
         self.draws = draws
         self.see = see
         self.replaced = replaced  # by the tensor's number
@@ -190,7 +202,7 @@ class _Follower:
     def visit(
         self, task: Task, inputs: Sequence[Value], call_stack: CallStack, compute: Callable[[], Sequence[Value]]
     ) -> Sequence[Value]:
-        if any(call_stack.iteration[:-1] if task.role is Role.EXIT else call_stack.iteration):
+        if is_later_iteration(task, call_stack):
             return self._computed(task, inputs, call_stack, compute)[0]
         scope, function = self.scopes[-1], _function_of(call_stack)
         named = zip(inputs, task.inputs, strict=False)
@@ -211,12 +223,13 @@ class _Follower:
         for port, (name, value) in enumerate(zip(task.outputs, outputs, strict=False)):
             known, parents = self._lineage(task, call_stack, value, given, inner)
             if known is None:
-                known = self._new(task, call_stack, port, value, parents)
+                kind = self._type(task, call_stack, port, _contents(value), given)
+                known = self._new(task, call_stack, port, value, parents, kind)
                 known.is_random, known.repeats_a_draw = is_random, is_repeated
                 known.varies |= is_random
-                self.see(known, _contents(value))
+                self.see(known, real(_contents(value), kind))
                 if known.number in self.replaced:
-                    outputs[port] = np.array(self.replaced[known.number], value.dtype)
+                    outputs[port] = np.array(stored(self.replaced[known.number], kind))
             scope.tensors[function, name] = known
         return outputs
 
@@ -257,7 +270,27 @@ class _Follower:
             return None, [result, parents[0]]
         return result, []
 
-    def _new(self, task: Task, call_stack: CallStack, port: int, value: Value, parents: Sequence[Computed]) -> Computed:
+    def _type(
+        self, task: Task, call_stack: CallStack, port: int, value: Value, given: Sequence[tuple[Value, Computed]]
+    ) -> TensorType:
+        """A scale that varies with the feeds is no part of a type."""
+        if not is_array(value):
+            return TensorType(None)
+        op = task.op
+        dtype = DType.of(value.dtype)
+        if not dtype.is_integer:
+            return TensorType(dtype)
+        if task.is_source and not call_stack.callers and task.node.name in self.fed_types:
+            return TensorType(dtype, self.fed_types[task.node.name].quantization)
+        quantization = op.type_of_output(port).quantization
+        may_have_codes = op.gives_codes or any(tensor.kind.quantization for _, tensor in given)
+        if quantization is None and may_have_codes and not port and op.role is None and len(given) == len(task.inputs):
+            quantization = op.result_quantization(*starmap(_fact, given))
+        return TensorType(dtype, quantization)
+
+    def _new(
+        self, task: Task, call_stack: CallStack, port: int, value: Value, parents: Sequence[Computed], kind: TensorType
+    ) -> Computed:
         tensor = task.outputs[port]
         name = str(call_stack.path(task.op.context.value_names.get(tensor, tensor)))
         is_feed = task.is_source and not call_stack.callers and task.node.name not in self.pinned
@@ -275,7 +308,17 @@ class _Follower:
             type=describe(value),
             nbytes=getattr(value, "nbytes", 0),
             depth=max(depths, default=0),
+            path=call_stack.path(tensor),
+            node=str(call_stack.path(task.node.name)),
+            kind=kind,
+            is_in_loop=len(call_stack.iteration) > (task.role is Role.EXIT),
         )
+
+
+def _fact(value: Value, tensor: Computed) -> Fact:
+    """What holds of a tensor in every run on feeds of these shapes."""
+    known = np.asarray(value) if is_array(value) and not tensor.varies else None
+    return Fact(tensor.kind.dtype, getattr(value, "shape", None), quantization=tensor.kind.quantization, known=known)
 
 
 def _contents(value: Value) -> Value:

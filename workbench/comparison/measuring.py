@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.comparison.noise import Noise
 from workbench.execution.program import describe
 from workbench.feeds.layouts import channel_orders
 from workbench.graph import Array, DType
 from workbench.ops import Value
 from workbench.ops.tensor_list import TensorList
+
+TOLERANCE = 1e-4
 
 _SAMPLED = 128
 _MOST_ORDERS = 120
@@ -25,10 +28,23 @@ _FOR_A_MEDIAN = 4096  # elements
 
 
 class Measurement(NamedTuple):
-    """An error, and the order of the second value's axes at which it was found; None for their own."""
+    """An error, and the order of the second value's axes at which it was found; None for their own.
+
+    Over several samples it is the largest error, that of the `worst_sample`, while the `noise` is that of all.
+    """
 
     error: float
     layout: tuple[int, ...] | None = None
+    noise: Noise | None = None
+    worst_sample: int = 0
+
+    def with_noise(self, a: Value, b: Value) -> Measurement:
+        """For the two values that were measured, each in its own layout."""
+        return self._replace(noise=Noise.between(a, arranged(b, self.layout, a)))
+
+    def plus(self, later: Measurement) -> Measurement:
+        worst = later if later.error > self.error else self
+        return worst._replace(noise=self.noise and later.noise and self.noise.plus(later.noise))
 
 
 def is_array(value: Value) -> bool:

@@ -18,7 +18,9 @@ from workbench.table import Table
 _PLAINLY_OFF = 10  # times the tolerance, which rounding seldom reaches
 _FEWEST_LASTING = 3
 
-CauseKind: TypeAlias = Literal["weight", "attribute", "op", "input", "random", "state", "rounding"]
+CauseKind: TypeAlias = Literal[
+    "weight", "attribute", "op", "input", "random", "state", "rounding", "quantization", "runtime"
+]
 
 
 class TensorPair(NamedTuple):
@@ -26,6 +28,10 @@ class TensorPair(NamedTuple):
 
     `depth` counts the nodes on the longest way to it from an input of the first graph. `layout` is the order of the
     second's axes in which it was compared, or None if that is their own.
+
+    Over several samples, `error` is that of the `worst_sample`. The rest is for real numbers, and over all samples:
+    `sqnr` is 10 log10(sum a² / sum (a - b)²), in decibels, and `same_top_class` is the share of the rows along the
+    last axis whose largest element has the same place in both.
     """
 
     first: str
@@ -37,6 +43,10 @@ class TensorPair(NamedTuple):
     depth: int
     error: float
     layout: tuple[int, ...] | None = None
+    worst_sample: int = 0
+    sqnr: float | None = None
+    cosine: float | None = None
+    same_top_class: float | None = None
 
 
 class Cause(NamedTuple):
@@ -69,6 +79,10 @@ class Cause(NamedTuple):
                 return f"{self.first} draws random numbers, which the two cannot share"
             case "state":
                 return f"{self.first} gives something else, because of a table, other state or a later iteration"
+            case "quantization":
+                return "of the quantized layers, this one loses most of the signal"
+            case "runtime":
+                return f"on the same inputs, {self.second} gives another result for {self.first}"
         return "no op, attribute or weight differs there, so it comes from rounding"
 
 
@@ -95,7 +109,8 @@ class Comparison(Displayable):
     `difference` has that as data. `pairs` has every tensor that has a counterpart, in running order, and `errors` has
     their errors by name. `left_out` names the outputs with no counterpart, and `lost` those of them that are the
     first graph's. `unseen` says why an output held nothing to compare. `made_up` names the feeds that were made up,
-    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed.
+    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed: of several
+    `samples`, the worst.
     """
 
     first_difference: str | None
@@ -112,6 +127,7 @@ class Comparison(Displayable):
     lost: tuple[str, ...] = ()
     unseen: Mapping[str, str] = field(default_factory=dict)
     made_up: tuple[str, ...] = ()
+    samples: int = 1
     graphs: tuple[Graph, Graph] = field(compare=False)
     feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
     _reruns: Reruns = field(compare=False)
@@ -123,6 +139,10 @@ class Comparison(Displayable):
     def headline(self) -> str:
         """The verdict, as a clause."""
         feeds = ", on made-up feeds" if self.made_up else ""
+        if self.samples > 1:
+            feeds = f", on {self.samples:,} samples"
+        if self.difference is not None and self.difference.cause.kind == "quantization":
+            return f"the graphs differ by quantization{feeds}: {self._noise}; most is lost at {self.first_difference}"
         if self.first_difference is not None:
             return f"the graphs first part at {self.first_difference}: {self.detail}{feeds}"
         if self.lost:
@@ -137,6 +157,17 @@ class Comparison(Displayable):
         if hidden := self._hidden_difference:
             verdict += f", although most tensors differ from {hidden.first} on. Try other feeds, or compare at that one"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
+
+    @property
+    def _noise(self) -> str:
+        """How far off the worst output is."""
+        real = [(pair.sqnr, pair) for pair in self.outputs if pair.sqnr is not None and pair.error > self.tolerance]
+        if not real:
+            return f"{max(self.outputs, key=lambda pair: pair.error).first} is not the same"
+        sqnr, pair = min(real, key=lambda each: each[0])
+        text = f"{pair.first} has {sqnr:.1f} dB of signal to noise and a cosine of {pair.cosine:.4f}"
+        has_classes = pair.same_top_class is not None and pair.first_type.count(",") < 2
+        return f"{text}, with the same top class in {pair.same_top_class:.1%}" if has_classes else text
 
     @property
     def _hidden_difference(self) -> TensorPair | None:
@@ -169,12 +200,13 @@ class Comparison(Displayable):
     def table(self) -> Table:
         """A row for each pair of tensors, in running order."""
         columns = ["name", "op", "type", "second_name", "second_op", "second_type", "depth", "error", "agrees"]
+        columns += ["sqnr", "cosine"]
         return Table(columns, map(self._row, self.pairs))
 
     def _row(self, pair: TensorPair) -> tuple[object, ...]:
         first = pair.first, pair.first_op, pair.first_type
         second = pair.second, pair.second_op, pair.second_type
-        return *first, *second, pair.depth, pair.error, pair.error <= self.tolerance
+        return *first, *second, pair.depth, pair.error, pair.error <= self.tolerance, pair.sqnr, pair.cosine
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.headline}>"

@@ -1,0 +1,172 @@
+"""Pairs the tensors of two runs of unequal precision, in which hardly any two are equal.
+
+Each tensor gets at most one counterpart. Where a result is at once rounded, the rounded tensor stands for it. So the
+pairs cut both runs into the same layers, each of which ends with the rounding of its result.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.comparison.flow import Computed, Flow, Match
+from workbench.comparison.measuring import sample_distance
+from workbench.comparison.pairing import resemble
+from workbench.comparison.precision import is_rounding, is_widening
+from workbench.feeds.layouts import channel_orders
+from workbench.graph import Array
+from workbench.ops.base import Category
+
+_MOST_CANDIDATES = 128
+_MOST_EXAMINED = 4
+_SURE, _POSSIBLE = 0.25, 1.0  # unlikenesses
+_MARGIN = 1e-3
+_FEWEST_TELLING = 16  # elements. Fewer are often alike by chance
+
+
+class Likeness(NamedTuple):
+    """From 0 for equal tensors to about 1.5 for unrelated ones, in the order of the second's axes that suits best."""
+
+    unlikeness: float
+    layout: tuple[int, ...] | None
+
+
+def likeness(a: Computed, b: Computed) -> Likeness:
+    """For two tensors of one size."""
+    assert a.sketch and b.sketch
+    to_first, to_last = channel_orders(len(b.sketch.shape)) or (None, None)
+    layouts = list(zip((None, to_last, to_first), b.sketch.samples, strict=False))
+    wanted = _long_axes(a.sketch.shape, None)
+    fitting = [each for each in layouts if _long_axes(b.sketch.shape, each[0]) == wanted]
+    found = (Likeness(unlikeness(a.sketch.samples[0], sample), order) for order, sample in fitting or layouts)
+    return min(found, key=lambda each: each.unlikeness)
+
+
+def _long_axes(shape: Sequence[int], order: Sequence[int] | None) -> list[int]:
+    return [shape[axis] for axis in order or range(len(shape)) if shape[axis] != 1]
+
+
+def unlikeness(a: Array, b: Array) -> float:
+    """Of two samples. Their correlation outlasts clipping and a wrong scale, and their distance tells a shift."""
+    distance = sample_distance(a, b)
+    x = a - a.mean()
+    y = b - b.mean()
+    spread = float(np.sqrt((x @ x) * (y @ y)))
+    return (1 - float(x @ y) / spread if spread and a.size > 2 else distance) + distance / 2
+
+
+class Alignment:
+    """`pairs` has the counterparts in the second's running order, each with the layout of the second's axes."""
+
+    def __init__(self, first: Flow, second: Flow, inputs: Iterable[Match], outputs: Iterable[Match]) -> None:
+        self._first = first
+        self._second = second
+        self._partner: dict[Computed, Computed] = {}
+        self._by_size: defaultdict[int, list[Computed]] = defaultdict(list)
+        for a in self._standing(first):
+            self._by_size[_size(a)].append(a)
+        self._named = {name: a for same_size in self._by_size.values() for a in same_size for name in _names(first, a)}
+        for a, b in inputs:
+            self._add(_rounded(first, a), _rounded(second, b))
+        for a, b in outputs:
+            if _can_pair(a) and _can_pair(b):
+                self._add(_unwidened(a), _unwidened(b))
+        standing = self._standing(second)
+        self._is_standing = set(standing)
+        if first.graph.context.dialect == second.graph.context.dialect:
+            for b in standing:
+                self._pair_by_name(b)
+        for b in standing:
+            if b not in self._partner:
+                self._pair_by_values(b)
+        matches = ((self._partner[b], b) for b in second.tensors if b in self._partner)
+        self.pairs = {(a, b): likeness(a, b).layout for a, b in matches if _can_pair(a) and _can_pair(b)}
+
+    def _add(self, a: Computed, b: Computed) -> None:
+        if a not in self._partner and b not in self._partner and _size(a) == _size(b):
+            self._partner[a] = b
+            self._partner[b] = a
+
+    @staticmethod
+    def _standing(flow: Flow) -> list[Computed]:
+        """The tensors that stand for themselves, and not for one that is only rounded or widened."""
+        return [each for each in flow.tensors if _can_pair(each) and _rounded(flow, each) is each is _unwidened(each)]
+
+    def _pair_by_name(self, b: Computed) -> None:
+        for a in filter(None, map(self._named.get, _names(self._second, b))):
+            if _size(a) == _size(b) and (likeness(a, b).unlikeness < _POSSIBLE or _end_alike(a, b)):
+                self._add(a, b)
+
+    def _pair_by_values(self, b: Computed) -> None:
+        behind = self._second.before(b, self._partner.__contains__)
+        starts = {self._partner[each] for each in behind if each in self._partner}
+        same_size = self._by_size[_size(b)]
+        earliest = min((start.number for start in starts), default=0)
+        latest = max((start.number for start in starts), default=0)
+        begin, middle = (bisect.bisect(same_size, each, key=lambda a: a.number) for each in (earliest, latest))
+        window = same_size[max(begin, middle - _MOST_CANDIDATES) : middle + _MOST_CANDIDATES]
+        ranked = sorted(
+            ((likeness(a, b).unlikeness, a) for a in window if a not in self._partner),
+            key=lambda each: (round(each[0] / _MARGIN), each[1].number),
+        )
+        for distance, a in ranked[:_MOST_EXAMINED]:
+            ours = self._first.before(a, self._partner.__contains__)
+            has_same_place = starts == {each for each in ours if each in self._partner}
+            is_same_work = has_same_place and self._layers(ours) == self._layers(behind)
+            is_sure = distance < _SURE and (has_same_place or _size(b) >= _FEWEST_TELLING)
+            if is_sure or (is_same_work and (distance < _POSSIBLE or _end_alike(a, b))):
+                if not self._has_nearer_after(a, b, distance):
+                    self._add(a, b)
+                return
+
+    def _layers(self, stretch: Iterable[Computed]) -> int:
+        return sum(each.op.category is Category.LAYER for each in stretch if each not in self._partner)
+
+    def _has_nearer_after(self, a: Computed, b: Computed, distance: float) -> bool:
+        """Whether `b` is only a step on the way to the counterpart of `a`."""
+
+        def onward(each: Computed) -> Iterable[Computed]:
+            return () if each in self._partner else self._second.structure.successors(each)
+
+        later = self._second.walk(b, onward, near=True)[1:_MOST_CANDIDATES]
+        rivals = (each for each in later if each in self._is_standing and _size(each) == _size(a))
+        return any(likeness(a, each).unlikeness < distance - _MARGIN for each in rivals)
+
+
+def _size(tensor: Computed) -> int:
+    return tensor.sketch.size if tensor.sketch else -1
+
+
+def _can_pair(tensor: Computed) -> bool:
+    """Whether it holds real numbers, and has one value in a run."""
+    dtype, quantization = tensor.kind
+    is_real = bool(quantization) or (dtype is not None and dtype.is_float and not tensor.op.quantizes)
+    return is_real and _size(tensor) > 0 and not tensor.is_in_loop
+
+
+def _rounded(flow: Flow, tensor: Computed) -> Computed:
+    """The tensor's rounded form if nothing else takes it, or else the tensor."""
+    if flow.structure.out_degree(tensor) != 1 or tensor in flow.outputs:
+        return tensor
+    (user,) = flow.structure.successors(tensor)
+    return user if is_rounding(user) else tensor
+
+
+def _unwidened(tensor: Computed) -> Computed:
+    return tensor.sources[0] if is_widening(tensor) else tensor
+
+
+def _names(flow: Flow, tensor: Computed) -> list[str]:
+    """Its own name, and those of its other forms."""
+    before = tensor.sources if is_rounding(tensor) and _rounded(flow, tensor.sources[0]) is tensor else []
+    after = [user for user in flow.structure.successors(tensor) if is_widening(user)]
+    return [each.name for each in (*after, tensor, *before)]
+
+
+def _end_alike(a: Computed, b: Computed) -> bool:
+    a, b = (each.sources[0] if is_rounding(each) else each for each in (a, b))
+    return resemble(a, b) or a.op.category is b.op.category is Category.LAYER
