@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from workbench.analysis import Constant, Explanation, Shapes, evaluate_constant, infer_shapes
     from workbench.analysis.costs.counting import costs
     from workbench.comparison import compare
+    from workbench.comparison.sensitivity import sensitivity
     from workbench.construct.extract import extract
     from workbench.dialects.tensorflow.builder.builder import Builder, op
     from workbench.dialects.tensorflow.builder.tracing import cond, function, while_loop
@@ -51,6 +52,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "passes.surgery.renaming": ("rename",),
     "passes.surgery.replacing": ("replace",),
     "comparison": ("compare",),
+    "comparison.sensitivity": ("sensitivity",),
     "runtime.devices": ("Device",),
     "runtime.functions": ("FunctionRuntime", "ProcessRuntime"),
     "runtime.options": ("RuntimeOptions",),
@@ -65,7 +67,7 @@ __all__ = [
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
     "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
-    "optimize", "picture", "register_op", "rename", "replace", "save", "shrink", "sound", "while_loop",
+    "optimize", "picture", "register_op", "rename", "replace", "save", "sensitivity", "shrink", "sound", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
