@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from workbench.analysis.costs.counting import costs
     from workbench.comparison import compare
     from workbench.comparison.sensitivity import sensitivity
+    from workbench.comparison.sides import recorded, run_by
     from workbench.construct.extract import extract
     from workbench.dialects.tensorflow.builder.builder import Builder, op
     from workbench.dialects.tensorflow.builder.tracing import cond, function, while_loop
@@ -53,6 +54,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "passes.surgery.replacing": ("replace",),
     "comparison": ("compare",),
     "comparison.sensitivity": ("sensitivity",),
+    "comparison.sides": ("recorded", "run_by"),
     "runtime.devices": ("Device",),
     "runtime.functions": ("FunctionRuntime", "ProcessRuntime"),
     "runtime.options": ("RuntimeOptions",),
@@ -67,7 +69,8 @@ __all__ = [
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
     "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
-    "optimize", "picture", "register_op", "rename", "replace", "save", "sensitivity", "shrink", "sound", "while_loop",
+    "optimize", "picture", "recorded", "register_op", "rename", "replace", "run_by", "save", "sensitivity", "shrink",
+    "sound", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

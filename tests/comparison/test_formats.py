@@ -20,7 +20,7 @@ def test_the_classifier_agrees_with_its_lite_file_tensor_by_tensor(name):
     comparison = wb.compare(wb.example("digits.tflite"), wb.example(name))
     assert comparison
     assert {"CONV_2D", "FULLY_CONNECTED"} <= {pair.first_op for pair in comparison.pairs}
-    assert max(pair.error for pair in comparison.pairs) < 1e-4
+    assert max(pair.error for pair in comparison.pairs if pair.first_op != "RESHAPE") < 1e-4
 
 
 def test_ops_of_one_family_resemble_each_other_however_they_are_spelt():

@@ -63,10 +63,29 @@ def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     text = "run two models on the same feeds, and find where they part"
     parser = commands.add_parser("compare", help=text, description=f"{text.capitalize()}.")
     parser.add_argument("file", metavar="FILE_A", help="a model")
-    parser.add_argument("second", metavar="FILE_B", help="another version of it, in any format")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("second", nargs="?", metavar="FILE_B", help="another version of it, in any format")
+    parser.add_argument("--runtime", metavar="NAME", help="in place of FILE_B: onnxruntime, tensorflow or litert")
+    parser.add_argument("--recorded", metavar="PATH", help="in place of FILE_B: an .npz file of recorded tensors")
+    parser.add_argument("--reproduction", metavar="FOLDER", help="save the smallest model that the runtime gets wrong")
     parser.add_argument("--table", action="store_true", help="also list every pair of tensors")
     parser.add_argument("--tolerance", type=float, default=1e-4, help="the largest error that passes; by default 1e-4")
+    _add_two_models(parser)
+
+
+def _add_sensitivity(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    text = "rank the layers of a quantized model by what each costs at the outputs"
+    parser = commands.add_parser("sensitivity", help=text, description=f"{text.capitalize()}.")
+    parser.add_argument("file", metavar="FILE_A", help="the float model")
+    parser.add_argument("second", metavar="FILE_B", help="its quantized form, in any format")
+    parser.add_argument("--exclude", type=float, metavar="DB", help="list the nodes to leave in float to reach this")
+    parser.add_argument("--table", action="store_true", help="list every layer, and not only the worst")
+    parser.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
+    _add_two_models(parser)
+
+
+def _add_two_models(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "--feed also takes a folder, with a file for each sample."
+    parser.add_argument("--json", action="store_true", help="print JSON")
     _repeated(parser, "--pair", "NAME_IN_A=NAME_IN_B", "two inputs or two outputs that belong together")
     _repeated(parser, "--fetch", "TENSOR", "an output to compare, in place of all")
     _add_feeds(parser)
@@ -98,6 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     fold = _command(commands, "fold", "fold a model's constants, and save it")
     run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
     _add_compare(commands)
+    _add_sensitivity(commands)
     _add_overflow(commands)
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
     lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
@@ -129,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(args: argparse.Namespace) -> int:
     # Imported only now, so that --help is quick.
-    from workbench.cli import commands, comparing, costs, folding, lab, overflow, shapes
+    from workbench.cli import commands, comparing, costs, folding, lab, overflow, sensitivity, shapes
 
     functions = {
         "inspect": commands.inspect,
@@ -138,6 +158,7 @@ def _run(args: argparse.Namespace) -> int:
         "fold": folding.fold,
         "run": commands.run,
         "compare": comparing.compare,
+        "sensitivity": sensitivity.sensitivity,
         "overflow": overflow.overflow,
         "report": commands.report,
         "lab": lab.lab,
@@ -161,6 +182,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
     parser = _parser()
     args, rest = parser.parse_known_args(_with_values_joined(sys.argv[1:] if argv is None else argv))
+    if args.command == "compare" and args.second is None and rest and not rest[0].startswith("-"):
+        args.second = rest.pop(0)  # argparse gives up on an optional FILE_B at the first option
     args.rest = rest
     if args.rest and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(args.rest)}")

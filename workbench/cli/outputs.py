@@ -24,6 +24,8 @@ def check_outputs(args: Namespace, outputs: Mapping[str, str | None], *, is_grap
     read = [("--feed", feed_source(text)[1]) for text in getattr(args, "feed", ())]
     if args.file is not None and not is_graph:
         read.append(("FILE", args.file))
+    if getattr(args, "second", None) is not None:
+        read.append(("the second model", args.second))
     if args.checkpoint is not None and not is_graph:
         read.append(("--checkpoint", args.checkpoint))
     check_apart(written, read)

@@ -17,6 +17,7 @@ from workbench.comparison.flow import Computed, Flow, Match
 from workbench.comparison.measuring import sample_distance
 from workbench.comparison.pairing import resemble
 from workbench.comparison.precision import is_rounding, is_widening
+from workbench.comparison.sketch import Sketch
 from workbench.feeds.layouts import channel_orders
 from workbench.graph import Array
 from workbench.ops.base import Category
@@ -35,14 +36,14 @@ class Likeness(NamedTuple):
     layout: tuple[int, ...] | None
 
 
-def likeness(a: Computed, b: Computed) -> Likeness:
+def likeness(a: Sketch | None, b: Sketch | None) -> Likeness:
     """For two tensors of one size."""
-    assert a.sketch and b.sketch
-    to_first, to_last = channel_orders(len(b.sketch.shape)) or (None, None)
-    layouts = list(zip((None, to_last, to_first), b.sketch.samples, strict=False))
-    wanted = _long_axes(a.sketch.shape, None)
-    fitting = [each for each in layouts if _long_axes(b.sketch.shape, each[0]) == wanted]
-    found = (Likeness(unlikeness(a.sketch.samples[0], sample), order) for order, sample in fitting or layouts)
+    assert a and b
+    to_first, to_last = channel_orders(len(b.shape)) or (None, None)
+    layouts = list(zip((None, to_last, to_first), b.samples, strict=False))
+    wanted = _long_axes(a.shape, None)
+    fitting = [each for each in layouts if _long_axes(b.shape, each[0]) == wanted]
+    found = (Likeness(unlikeness(a.samples[0], sample), order) for order, sample in fitting or layouts)
     return min(found, key=lambda each: each.unlikeness)
 
 
@@ -84,7 +85,7 @@ class Alignment:
             if b not in self._partner:
                 self._pair_by_values(b)
         matches = ((self._partner[b], b) for b in second.tensors if b in self._partner)
-        self.pairs = {(a, b): likeness(a, b).layout for a, b in matches if _can_pair(a) and _can_pair(b)}
+        self.pairs = {(a, b): likeness(a.sketch, b.sketch).layout for a, b in matches if _can_pair(a) and _can_pair(b)}
 
     def _add(self, a: Computed, b: Computed) -> None:
         if a not in self._partner and b not in self._partner and _size(a) == _size(b):
@@ -98,7 +99,7 @@ class Alignment:
 
     def _pair_by_name(self, b: Computed) -> None:
         for a in filter(None, map(self._named.get, _names(self._second, b))):
-            if _size(a) == _size(b) and (likeness(a, b).unlikeness < _POSSIBLE or _end_alike(a, b)):
+            if _size(a) == _size(b) and (likeness(a.sketch, b.sketch).unlikeness < _POSSIBLE or _end_alike(a, b)):
                 self._add(a, b)
 
     def _pair_by_values(self, b: Computed) -> None:
@@ -110,7 +111,7 @@ class Alignment:
         begin, middle = (bisect.bisect(same_size, each, key=lambda a: a.number) for each in (earliest, latest))
         window = same_size[max(begin, middle - _MOST_CANDIDATES) : middle + _MOST_CANDIDATES]
         ranked = sorted(
-            ((likeness(a, b).unlikeness, a) for a in window if a not in self._partner),
+            ((likeness(a.sketch, b.sketch).unlikeness, a) for a in window if a not in self._partner),
             key=lambda each: (round(each[0] / _MARGIN), each[1].number),
         )
         for distance, a in ranked[:_MOST_EXAMINED]:
@@ -134,7 +135,7 @@ class Alignment:
 
         later = self._second.walk(b, onward, near=True)[1:_MOST_CANDIDATES]
         rivals = (each for each in later if each in self._is_standing and _size(each) == _size(a))
-        return any(likeness(a, each).unlikeness < distance - _MARGIN for each in rivals)
+        return any(likeness(a.sketch, each.sketch).unlikeness < distance - _MARGIN for each in rivals)
 
 
 def _size(tensor: Computed) -> int:

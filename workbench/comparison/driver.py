@@ -8,24 +8,31 @@ from concurrent.futures import Executor
 from numbers import Real
 from typing import Any
 
+from workbench.analysis.ends import likely_outputs
 from workbench.analysis.shapes.inference import InputShapes
 from workbench.comparison.evidence import Evidence, EvidenceSearch
 from workbench.comparison.inquiry import Inquiry
 from workbench.comparison.measuring import TOLERANCE
 from workbench.comparison.result import Comparison
 from workbench.comparison.setup import PAIRS_IN_PYTHON, Setup, Wording
+from workbench.comparison.sides import Recording, RunBy, Side
+from workbench.comparison.sides.driver import RuntimeInquiry, check_same_model, with_recording
+from workbench.comparison.sides.pieces import flattened
 from workbench.comparison.spreading import check_executor, naming
 from workbench.comparison.tallying import tally, worst_sample
 from workbench.construct.extract import Names, as_list
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, ExecutionError, ShapeError
 from workbench.feeds.options import IN_PYTHON, FeedOptions
 from workbench.feeds.samples import Samples, SampleSource, as_samples
+from workbench.feeds.sharing import SharedFeeds
 from workbench.graph import Graph
+from workbench.ops.dialect import typed
+from workbench.runtime.trials import runnable_feeds
 
 
 def compare(
     first: Graph,
-    second: Graph,
+    second: Graph | Side,
     feeds: SampleSource = None,
     *,
     outputs: Names | None = None,
@@ -63,7 +70,7 @@ def compare(
 def compare_for(
     options: FeedOptions,
     first: Graph,
-    second: Graph,
+    second: Graph | Side,
     feeds: Any = None,
     *,
     outputs: Names | None = None,
@@ -80,12 +87,19 @@ def compare_for(
     With `makes_up_the_rest`, `feeds` need not have every input. `tell` hears what was made of each file.
     """
     wanted = None if outputs is None else as_list(outputs)
-    check_arguments("compare", [first, second], wanted, pairs)
+    if isinstance(first, Side):
+        raise ArgumentError("Give the graph first, and then the runtime or the recording.")
+    check_arguments("compare", [first] if isinstance(second, Side) else [first, second], wanted, pairs)
     check_executor(executor)
     if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < math.inf:
         raise ArgumentError(f"The tolerance must be a number of 0 or more, such as 1e-4, not {tolerance!r}.")
     samples = as_samples(feeds)
     makes_up = feeds is None or makes_up_the_rest
+    side = None
+    if isinstance(second, Side):
+        side = second
+        _check_side(first, side, feeds, samples, pairs, executor)
+        first = second = flattened(typed(first), wanted or likely_outputs(first)) if isinstance(side, RunBy) else first
     setup = Setup(
         first,
         second,
@@ -96,6 +110,11 @@ def compare_for(
         pairs=pairs,
         makes_up=makes_up,
     )
+    if side is not None:
+        shared = _runnable_feeds(setup) if makes_up else setup.shared(setup.given)
+        if isinstance(side, Recording):
+            return with_recording(setup, shared, side, tolerance)
+        return RuntimeInquiry(setup, side, tolerance).comparison(shared, samples)
     if samples is not None:
         return _on_samples(setup, samples, tolerance, executor)
     maker = setup.feeder.maker(setup.runners.first.fetches, setup.given) if makes_up else None
@@ -116,6 +135,29 @@ def check_arguments(function: str, graphs: Sequence[object], outputs: Sequence[s
         raise ArgumentError(f"Give {PAIRS_IN_PYTHON}, not a {type(pairs).__name__}.")
     if outputs is not None and not outputs:
         raise ArgumentError("outputs= is empty. Name at least one tensor, or leave it out.")
+
+
+def _check_side(
+    graph: Graph, side: Side, feeds: object, samples: Samples | None, pairs: object, executor: Executor | None
+) -> None:
+    if pairs or executor is not None:
+        raise ArgumentError(f"Pairs and an executor are for two graphs. With {side.name}, leave them out.")
+    if isinstance(side, RunBy):
+        check_same_model(graph, side)
+    elif feeds is None or (samples is not None and len(samples) > 1):
+        raise ArgumentError("A recording is of one run. Give the one set of feeds on which it was made.")
+
+
+def _runnable_feeds(setup: Setup) -> SharedFeeds:
+    """The given feeds, and made-up ones on which the first graph runs, if there are any such."""
+    runner = setup.runners.first
+    maker = setup.feeder.maker(runner.fetches, setup.given)
+    shared = setup.feeder.shared(setup.given, maker.make())
+    try:
+        runner.run(shared.first, None)
+    except (ExecutionError, ShapeError):
+        return setup.feeder.shared(setup.given, runnable_feeds(maker, runner, setup.given) or shared.made_up)
+    return shared
 
 
 def _on_samples(setup: Setup, samples: Samples, tolerance: float, executor: Executor | None) -> Comparison:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import statistics
 from collections.abc import Mapping
 
@@ -13,8 +12,8 @@ from workbench.comparison.measuring import Measurement, arranged
 from workbench.comparison.precision import has_coarse_part, is_rounding, is_widening
 from workbench.comparison.result import Cause, Difference
 
-_HEADROOM = 20  # decibels above the usual pair. A fall from still higher does no harm
-_LOWEST = -100.0  # decibels
+_HARMLESS = 0.1  # times the usual pair's noise. It does no harm to multiply less than that
+_WORST = 1e10  # noise as a share of the signal, in place of an infinite one
 _MOST_EXAMINED = 3  # places in float at which more is lost than at any quantized one
 
 
@@ -27,19 +26,18 @@ class LossFinder:
         self._measurements = measurements
         self._tolerance = tolerance
         self._paired = {tensor for match in measurements for tensor in match}
-        self._levels: dict[Computed, float] = {}
+        self._shares: dict[Computed, float] = {}  # the noise as a share of the signal
         for (a, _), each in measurements.items():
             if each.noise is not None:
-                self._levels.setdefault(a, max(each.noise.sqnr, _LOWEST))
-        finite = [level for level in self._levels.values() if level < math.inf]
-        self._ceiling = statistics.median(finite) + _HEADROOM if finite else 0.0
+                self._shares.setdefault(a, min(10 ** min(-each.noise.sqnr / 10, 100), _WORST))
+        self._harmless = _HARMLESS * statistics.median([share for share in self._shares.values() if share] or [1])
 
     def difference(self) -> Difference | None:
-        """At the quantized layer with the steepest fall, unless a steeper one has a plainer cause. None if neither."""
-        differing = [match for match, each in self._measurements.items() if each.error and match[0] in self._levels]
+        """At the quantized layer where noise grows most, unless it grows more for a plainer cause. Or else None."""
+        differing = [match for match, each in self._measurements.items() if each.error and match[0] in self._shares]
         finder = DifferenceFinder(self._first, self._second, self._measurements, self._tolerance)
         examined = 0
-        for match in sorted(differing, key=lambda match: self._levels[match[0]] - self._level_before(match[0])):
+        for match in sorted(differing, key=self._growth, reverse=True):
             ours = self._stretch(self._first, match[0])
             theirs = self._stretch(self._second, match[1])
             if is_widening(match[1]) and len(theirs) == 1:
@@ -51,9 +49,11 @@ class LossFinder:
                 return found
         return None
 
-    def _level_before(self, tensor: Computed) -> float:
-        behind = self._first.before(tensor, self._levels.__contains__)[1:]
-        return min([self._ceiling, *(self._levels[each] for each in behind if each in self._levels)])
+    def _growth(self, match: Match) -> float:
+        """How much noise a stretch adds, against what it is given."""
+        behind = self._first.before(match[0], self._shares.__contains__)[1:]
+        given = max((self._shares.get(each, 0.0) for each in behind), default=0.0)
+        return (self._shares[match[0]] - given) / (given + self._harmless)
 
     def _stretch(self, flow: Flow, last: Computed) -> list[Computed]:
         behind = [each for each in flow.before(last, self._paired.__contains__)[1:] if each not in self._paired]

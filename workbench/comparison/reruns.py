@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from workbench.comparison.flow import Flow
 from workbench.ops import Value
 from workbench.ops.values import own_copy
+
+
+class PairValues(Protocol):
+    """Has the two tensors for the names of each pair."""
+
+    def __contains__(self, names: tuple[str, str]) -> bool: ...
+
+    def values(self, names: tuple[str, str]) -> list[Value]: ...
 
 
 class Reruns:
@@ -21,6 +29,9 @@ class Reruns:
     @cached_property
     def _flows(self) -> list[Flow]:
         return [Flow(*arguments) for arguments in self._arguments]
+
+    def __contains__(self, names: tuple[str, str]) -> bool:
+        return names in self.numbers
 
     def values(self, names: tuple[str, str]) -> list[Value]:
         """The two tensors, each as its own graph has it."""

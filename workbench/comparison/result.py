@@ -8,9 +8,10 @@ from itertools import dropwhile
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.comparison.measuring import arranged
-from workbench.comparison.reruns import Reruns
+from workbench.comparison.reproduction import Reproduction
+from workbench.comparison.reruns import PairValues
 from workbench.display import Displayable
-from workbench.errors import UnknownNameError, counted, did_you_mean, listing
+from workbench.errors import ArgumentError, UnknownNameError, counted, did_you_mean, listing
 from workbench.graph import Graph
 from workbench.ops import Value
 from workbench.table import Table
@@ -110,7 +111,7 @@ class Comparison(Displayable):
     their errors by name. `left_out` names the outputs with no counterpart, and `lost` those of them that are the
     first graph's. `unseen` says why an output held nothing to compare. `made_up` names the feeds that were made up,
     and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed: of several
-    `samples`, the worst.
+    `samples`, the worst. `side` names the runtime or the recording, if one stood in place of the second graph.
     """
 
     first_difference: str | None
@@ -128,9 +129,11 @@ class Comparison(Displayable):
     unseen: Mapping[str, str] = field(default_factory=dict)
     made_up: tuple[str, ...] = ()
     samples: int = 1
+    side: str = ""
     graphs: tuple[Graph, Graph] = field(compare=False)
     feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
-    _reruns: Reruns = field(compare=False)
+    _reruns: PairValues = field(compare=False)
+    _reproduction: Reproduction | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.first_difference is None and not self.lost and not self.unseen and bool(self.outputs)
@@ -143,8 +146,11 @@ class Comparison(Displayable):
             feeds = f", on {self.samples:,} samples"
         if self.difference is not None and self.difference.cause.kind == "quantization":
             return f"the graphs differ by quantization{feeds}: {self._noise}; most is lost at {self.first_difference}"
+        both = f"the graph and {self.side}" if self.side else "the graphs"
+        if self.side and self.difference is not None and self.difference.cause.kind == "rounding":
+            return f"{both} differ by rounding alone{feeds}: {self._noise}, but {self.detail}"
         if self.first_difference is not None:
-            return f"the graphs first part at {self.first_difference}: {self.detail}{feeds}"
+            return f"{both} first part at {self.first_difference}: {self.detail}{feeds}"
         if self.lost:
             rest = f"; the rest agree{feeds}" if not self.unseen else ""
             return f"the second graph has no counterpart of the output {listing(map(repr, self.lost), 3)}{rest}"
@@ -153,7 +159,7 @@ class Comparison(Displayable):
             return f"{'the made-up' if self.made_up else 'these'} feeds show nothing to compare: {blank}"
         if not self.outputs:
             return f"no output holds anything to compare: {listing(self.left_out, 3)}"
-        verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}{feeds}"
+        verdict = f"{both} agree on {counted(len(self.outputs), 'output')}{feeds}"
         if hidden := self._hidden_difference:
             verdict += f", although most tensors differ from {hidden.first} on. Try other feeds, or compare at that one"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
@@ -183,7 +189,7 @@ class Comparison(Displayable):
         """
         if not isinstance(pair, TensorPair):
             pair = self._pair_named(pair)
-        if (pair.first, pair.second) not in self._reruns.numbers:
+        if (pair.first, pair.second) not in self._reruns:
             raise UnknownNameError(f"This comparison does not pair {pair.first!r} with {pair.second!r}. See its pairs.")
         a, b = self._reruns.values((pair.first, pair.second))
         return a, arranged(b, pair.layout, a)
@@ -196,6 +202,20 @@ class Comparison(Displayable):
         if found is None:
             raise UnknownNameError(f"No pair has the tensor {name!r}{did_you_mean(str(name), named)}. See table().")
         return found
+
+    def reproduction(self) -> Reproduction:
+        """The smallest model and feeds on which a runtime still gives a wrong result, ready to `save`."""
+        if self._reproduction is not None:
+            return self._reproduction
+        if self.difference is None or not self.side or self.difference.cause.kind != "runtime":
+            raise ArgumentError(
+                f"There is no fault of a runtime to reproduce: {self.headline}. "
+                "A reproduction comes from compare(graph, run_by(runtime, graph)), where the cause is the runtime."
+            )
+        raise ArgumentError(
+            f"No part of the model could be run alone in {self.side} with this fault. "
+            f"Report the whole model with the comparison's feeds, and name {self.first_difference}."
+        )
 
     def table(self) -> Table:
         """A row for each pair of tensors, in running order."""

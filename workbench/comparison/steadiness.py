@@ -28,15 +28,19 @@ def rounding_error(
     if not all(map(math.isfinite, errors.values())):
         return None
     try:
-        again = run({name: _nudged(value) for name, value in feeds.items()})
+        again = run({name: nudged(value) for name, value in feeds.items()})
     except (ExecutionError, ShapeError):
         return None
     own = {position: error_between(outputs[position], again[position]) for position in errors}
-    is_accounted_for = all(error <= _NEAR * own[position] < math.inf for position, error in errors.items())
-    return max(own.values()) if is_accounted_for else None
+    return max(own.values()) if all(is_accounted_for(errors[position], own[position]) for position in errors) else None
 
 
-def _nudged(value: Any) -> Any:
+def is_accounted_for(error: float, own_error: float) -> bool:
+    """Whether an error is near what a change in the last bit of the inputs causes."""
+    return error <= _NEAR * own_error < math.inf
+
+
+def nudged(value: Any) -> Any:
     """Each float that is no whole number, moved to one of its neighbours."""
     if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
         return value
