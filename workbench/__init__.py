@@ -1,4 +1,4 @@
-"""Open a TensorFlow or ONNX model with no framework installed, and see what a runtime makes of it and why."""
+"""Open a TensorFlow, ONNX or TFLite model with no framework installed, and see what a runtime makes of it and why."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from workbench.runtime.options import RuntimeOptions
     from workbench.runtime.session import Session
     from workbench.runtime.trace import Trace
+    from workbench.shipping.relax import relax
     from workbench.views.explorer.opening import explore
     from workbench.views.still.drawing import draw
 
@@ -60,6 +61,7 @@ _MODULES = {  # each is imported when one of its names is first used
     "runtime.options": ("RuntimeOptions",),
     "runtime.session": ("Session",),
     "runtime.trace": ("Trace",),
+    "shipping.relax": ("relax",),
     "views.still.drawing": ("draw",),
     "views.explorer.opening": ("explore",),
 }
@@ -69,8 +71,8 @@ __all__ = [
     "Node", "ProcessRuntime", "Rewrite", "RuntimeOptions", "Session", "ShapeError", "Shapes", "ThreadPool", "Trace",
     "UnsupportedOpError", "WorkbenchError", "compare", "cond", "costs", "draw", "evaluate_constant", "example",
     "example_feeds", "explore", "extract", "fold_constants", "freeze", "function", "infer_shapes", "join", "load", "op",
-    "optimize", "picture", "recorded", "register_op", "rename", "replace", "run_by", "save", "sensitivity", "shrink",
-    "sound", "while_loop",
+    "optimize", "picture", "recorded", "register_op", "relax", "rename", "replace", "run_by", "save", "sensitivity",
+    "shrink", "sound", "while_loop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
