@@ -81,7 +81,7 @@ class Cause(NamedTuple):
             case "state":
                 return f"{self.first} gives something else, because of a table, other state or a later iteration"
             case "quantization":
-                return "of the quantized layers, this one loses most of the signal"
+                return "of the quantized layers, this one adds most to the noise"
             case "runtime":
                 return f"on the same inputs, {self.second} gives another result for {self.first}"
         return "no op, attribute or weight differs there, so it comes from rounding"
@@ -145,7 +145,7 @@ class Comparison(Displayable):
         if self.samples > 1:
             feeds = f", on {self.samples:,} samples"
         if self.difference is not None and self.difference.cause.kind == "quantization":
-            return f"the graphs differ by quantization{feeds}: {self._noise}; most is lost at {self.first_difference}"
+            return f"the graphs differ by quantization{feeds}: {self._noise}; the noise grows most at {self.first_difference}"
         both = f"the graph and {self.side}" if self.side else "the graphs"
         if self.side and self.difference is not None and self.difference.cause.kind == "rounding":
             return f"{both} differ by rounding alone{feeds}: {self._noise}, but {self.detail}"
@@ -160,7 +160,7 @@ class Comparison(Displayable):
         if not self.outputs:
             return f"no output holds anything to compare: {listing(self.left_out, 3)}"
         verdict = f"{both} agree on {counted(len(self.outputs), 'output')}{feeds}"
-        if hidden := self._hidden_difference:
+        if not self.side and (hidden := self._hidden_difference):
             verdict += f", although most tensors differ from {hidden.first} on. Try other feeds, or compare at that one"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
 

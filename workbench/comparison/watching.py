@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from workbench.comparison.draws import Draws, is_draw
-from workbench.construct.state import writes_state
+from workbench.construct.state import keeps_state
 from workbench.execution import CallStack, Task
 from workbench.graph.path import NodePath
 from workbench.ops import Role, Value
@@ -42,7 +42,7 @@ class Runs:
 
     def run(self, hooks: Hooks) -> list[Value]:
         plan = self._runner.plan(self._feeds)
-        self._has_state = plan.graph.derived(writes_state)
+        self._has_state = plan.graph.derived(keeps_state)
         self._hooks = hooks
         self._draws.begin_run()
         try:

@@ -94,7 +94,8 @@ def extract(graph: Graph, fetches: Names, feeds: Names = (), targets: Names = ()
         if _is_alias(graph, name):
             inputs[name] = placeholder
         elif tensor in graph.context.value_names:
-            inputs[graph.label(tensor)] = placeholder
+            if placeholder not in inputs.values():
+                inputs[graph.label(tensor)] = placeholder
         elif placeholder != tensor:
             inputs[tensor] = placeholder
         elif tensor not in inputs.values():

@@ -36,6 +36,11 @@ def writes_state(graph: Graph) -> bool:
         return True
 
 
+def keeps_state(graph: Graph) -> bool:
+    """Whether a run leaves something for the next: in a resource, or in a node such as a recurrent layer."""
+    return writes_state(graph) or any(op.has_effect and op.owns_state for op in _ops_within(graph))
+
+
 def may_reshape_a_variable(graph: Graph) -> bool:
     """Whether the graph, or a function that it may call, may give a variable another shape than the declared one."""
     try:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from workbench.analysis.constants.budget import check_size
-from workbench.construct.state import writes_state
+from workbench.construct.state import keeps_state
 from workbench.errors import ArgumentError, ExecutionError, ShapeError
 from workbench.execution import CallStack, Observer, Task
 from workbench.feeds.made_up import FIRST_TRIES, FeedMaker, MadeUp, Recipe
@@ -68,7 +68,7 @@ class Rerunner:
         for name in self._initializers:
             session.run([], targets=name)
         plan = session.plan(list(self.fetches), list(feeds), ())
-        if not plan.graph.derived(writes_state):
+        if not plan.graph.derived(keeps_state):
             self._plan = plan
         return plan
 

@@ -118,5 +118,7 @@ def _layers(staging: Staging, findings: Findings, quantized: Flow) -> Iterator[L
     for number, loss in sorted(findings.losses.items()):
         stage = staging.stages[number]
         sqnr = decibels(1, worst_share(findings.signal, loss.at_outputs))
-        cause = reasons[number]._replace(channel=channels.get(number))
+        values = reasons[number].values
+        is_of_result = values is not None and values.tensor == stage.name
+        cause = reasons[number]._replace(channel=channels.get(number), is_of_result=is_of_result)
         yield Layer(stage.nodes, stage.ops, stage.name, sqnr, loss.own.sqnr, cause)

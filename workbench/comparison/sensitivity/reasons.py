@@ -40,6 +40,8 @@ class Reason(NamedTuple):
     values: Values | None = None
     channel: Channel | None = None
     gain: float | None = None
+    is_of_result: bool = False
+    """Whether the `values` are those of the layer's own result."""
 
     @property
     def clipped(self) -> float:
@@ -53,10 +55,11 @@ class Reason(NamedTuple):
         if values is None:
             return "its values are rounded too coarsely"
         needed = _from_to(values.needed)
+        tensor = "its result" if self.is_of_result else values.tensor
         if self.kind == "clipping" and values.held:
             share = f"{100 * self.clipped:.3g}%"
-            return f"{share} of {values.tensor} is clipped: it needs {needed}, and has {_from_to(values.held)}"
-        usual = f"{values.tensor} lies from {needed}, with a root mean square of {_rms(values):.3g}"
+            return f"{share} of {tensor} is clipped: it needs {needed}, and has {_from_to(values.held)}"
+        usual = f"{tensor} lies from {needed}, with a root mean square of {_rms(values):.3g}"
         return (
             f"steps of {values.step:.3g} are too coarse: {usual}" if values.step else f"steps are too coarse: {usual}"
         )

@@ -68,7 +68,7 @@ def _comparison(
         first_difference=difference.pair.first if difference else ends[0].first if differs else None,
         errors={pair.first: pair.error for pair in (*pairs, *ends)},
         detail=_detail(difference, judged) if difference else "",
-        note=feeds.made_up.note,
+        note=f"{_harmless_fault(judged) if not differs else ''} {feeds.made_up.note}".strip(),
         difference=difference,
         inputs={name: name for name in feeds.first},
         outputs=ends,
@@ -81,6 +81,11 @@ def _comparison(
         feeds=(feeds.first, feeds.first),
         _reruns=SideValues(judged, {names: values for names, (_, _, values) in outputs.items()}),
     )
+
+
+def _harmless_fault(judged: Judged) -> str:
+    names = listing((tensor.name for tensor in judged.wrong), 3)
+    return f"On the same inputs, {judged.side} differs at {names}, although that does not show here." if names else ""
 
 
 def _detail(difference: Difference, judged: Judged) -> str:
@@ -180,7 +185,7 @@ class RuntimeInquiry:
         self, feeds: SharedFeeds, ours: list[Value], theirs: list[Value], measured: Measured
     ) -> Comparison:
         flow = Flow(self._graph, self._runner.fetches, feeds.first, (), Draws())
-        inner = [each for each in flow.tensors if _can_be_exposed(each) and each not in flow.inputs.values()]
+        inner = [each for each in flow.tensors if _is_worth_exposing(flow, each)]
         judged = self._exposed(flow, feeds, inner)
         shown = real_outputs(self._graph, self._runner.fetches, theirs)
         outputs = {
@@ -235,6 +240,8 @@ class RuntimeInquiry:
         return Difference(judged.pair(last, _measured(a, b)), cause, names, names, (a, b))
 
 
-def _can_be_exposed(tensor: Computed) -> bool:
-    """Whether it is an array that varies with the feeds, and that a file can have as an output."""
-    return tensor.sketch is not None and not tensor.path.calls and not tensor.is_in_loop
+def _is_worth_exposing(flow: Flow, tensor: Computed) -> bool:
+    """Whether it is a computed array that a file can have as an output. One that nothing takes may hold anything."""
+    is_used = flow.structure.out_degree(tensor) > 0 or tensor in flow.outputs
+    is_computed = tensor.sketch is not None and tensor not in flow.inputs.values()
+    return is_used and is_computed and not tensor.path.calls and not tensor.is_in_loop

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,7 +50,8 @@ class Piece:
         """A function from the values of the fed tensors to those of the outputs, as the runtime computes them."""
         with tempfile.TemporaryDirectory(prefix="workbench-", ignore_cleanup_errors=True) as folder:
             path = Path(folder, usual_file_name(self.graph, "model"))
-            save(self.graph, path)
+            with warnings.catch_warnings(action="ignore"):  # they are about a file that the user never sees
+                save(self.graph, path)
             file = load(path)
             self.names = {tensor: self._name_in(file, tensor, fetched=False) for tensor in self.fed}
             places = {name: place for place, name in enumerate(file.outputs)}
