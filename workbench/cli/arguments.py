@@ -1,22 +1,16 @@
-"""Reads the command line, and turns every failure into one message."""
+"""Reads the command line."""
 
 from __future__ import annotations
 
 import argparse
-import json
-import traceback
-import os
 import re
 import sys
 from collections.abc import Sequence
-
-from workbench.errors import WorkbenchError
 
 _LAB_OPTION_WITH_A_VALUE = re.compile(
     r"--(\w+\.\w+|ip|port|port-retries|sock|sock-mode|transport|browser|config|log-level|keyfile|certfile|client-ca"
     r"|notebook-dir|preferred-dir|app-dir)"
 )
-_VERDICTS = ("compare", "diff", "shapes", "overflow")
 
 
 def _comma_separated(text: str) -> list[str]:
@@ -67,10 +61,29 @@ def _add_compare(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     text = "run two models on the same feeds, and find where they part"
     parser = commands.add_parser("compare", help=text, description=f"{text.capitalize()}.")
     parser.add_argument("file", metavar="FILE_A", help="a model")
-    parser.add_argument("second", metavar="FILE_B", help="another version of it, in any format")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("second", nargs="?", metavar="FILE_B", help="another version of it, in any format")
+    parser.add_argument("--runtime", metavar="NAME", help="in place of FILE_B: onnxruntime, tensorflow or litert")
+    parser.add_argument("--recorded", metavar="PATH", help="in place of FILE_B: an .npz file of recorded tensors")
+    parser.add_argument("--reproduction", metavar="FOLDER", help="save the smallest model that the runtime gets wrong")
     parser.add_argument("--table", action="store_true", help="also list every pair of tensors")
     parser.add_argument("--tolerance", type=float, default=1e-4, help="the largest error that passes; by default 1e-4")
+    _add_two_models(parser)
+
+
+def _add_sensitivity(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    text = "rank the layers of a quantized model by what each costs at the outputs"
+    parser = commands.add_parser("sensitivity", help=text, description=f"{text.capitalize()}.")
+    parser.add_argument("file", metavar="FILE_A", help="the float model")
+    parser.add_argument("second", metavar="FILE_B", help="its quantized form, in any format")
+    parser.add_argument("--exclude", type=float, metavar="DB", help="list the nodes to leave in float to reach this")
+    parser.add_argument("--table", action="store_true", help="list every layer, and not only the worst")
+    parser.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
+    _add_two_models(parser)
+
+
+def _add_two_models(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "--feed also takes a folder, with a file for each sample."
+    parser.add_argument("--json", action="store_true", help="print JSON")
     _repeated(parser, "--pair", "NAME_IN_A=NAME_IN_B", "two inputs or two outputs that belong together")
     _repeated(parser, "--fetch", "TENSOR", "an output to compare, in place of all")
     _add_feeds(parser)
@@ -126,6 +139,7 @@ def _parser() -> argparse.ArgumentParser:
     fold = _command(commands, "fold", "fold a model's constants, and save it")
     run = _command(commands, "run", "run a model on arrays, pictures, sounds or text")
     _add_compare(commands)
+    _add_sensitivity(commands)
     _add_overflow(commands)
     _add_shipping(commands)
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
@@ -156,27 +170,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(args: argparse.Namespace) -> int:
-    # Imported only now, so that --help is quick.
-    from workbench.cli import commands, comparing, costs, folding, lab, overflow, shapes, shipping
-
-    functions = {
-        "inspect": commands.inspect,
-        "costs": costs.costs,
-        "shapes": shapes.shapes,
-        "fold": folding.fold,
-        "run": commands.run,
-        "compare": comparing.compare,
-        "overflow": overflow.overflow,
-        "relax": shipping.relax,
-        "float16": shipping.float16,
-        "diff": shipping.diff,
-        "report": commands.report,
-        "lab": lab.lab,
-    }
-    return functions[args.command](args)
-
-
 def _with_values_joined(words: Sequence[str]) -> list[str]:
     """Joins an option to a value that would be misread: that of `--port 8931` as FILE, and `-1..1` as an option."""
     joined: list[str] = []
@@ -189,39 +182,12 @@ def _with_values_joined(words: Sequence[str]) -> list[str]:
     return joined
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments.
-
-    A command that gives a verdict exits as diff(1) does: with 1 for "no", and with 2 for any trouble.
-    """
+def parsed(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     args, rest = parser.parse_known_args(_with_values_joined(sys.argv[1:] if argv is None else argv))
+    if args.command == "compare" and args.second is None and rest and not rest[0].startswith("-"):
+        args.second = rest.pop(0)  # argparse gives up on an optional FILE_B at the first option
     args.rest = rest
     if args.rest and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(args.rest)}")
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a node's name may hold anything
-            stream.reconfigure(errors="backslashreplace")
-    trouble = 2 if args.command in _VERDICTS or getattr(args, "max", None) else 1
-    try:
-        status = _run(args)
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return trouble
-    except (WorkbenchError, OSError, MemoryError) as error:
-        _report(args, str(error) or "there is not enough memory")
-        return trouble
-    except Exception as error:  # Python's own status for this would read as "no"
-        traceback.print_exc()
-        _report(args, f"the workbench has failed, which is a fault of its own: {error!r}")
-        return trouble
-    except KeyboardInterrupt:
-        return 130
-
-
-def _report(args: argparse.Namespace, message: str) -> None:
-    print(f"workbench: {message}", file=sys.stderr)
-    if getattr(args, "json", False):
-        print(json.dumps({"error": message}, indent=2))
+    return args

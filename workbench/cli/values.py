@@ -35,12 +35,6 @@ def open_model(args: Namespace, *, any_signature: bool = False, flag: str = "--s
     return graph
 
 
-def open_second_model(args: Namespace) -> Graph:
-    """The model in FILE_B."""
-    options = {"signature": args.second_signature, "tags": args.second_tags, "checkpoint": args.second_checkpoint}
-    return open_model(Namespace(file=args.second, **options), flag="--second-signature")
-
-
 def _with_symbols_spelt_out(graph: Graph, texts: list[str], *, keeps_names: bool) -> list[str]:
     """Without `keeps_names`, sizes to which only the file gives one name are not said to be equal."""
     given = shapes(texts)

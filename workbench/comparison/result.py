@@ -8,9 +8,10 @@ from itertools import dropwhile
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from workbench.comparison.measuring import arranged
-from workbench.comparison.reruns import Reruns
+from workbench.comparison.reproduction import Reproduction
+from workbench.comparison.reruns import PairValues
 from workbench.display import Displayable
-from workbench.errors import UnknownNameError, counted, did_you_mean, listing
+from workbench.errors import ArgumentError, UnknownNameError, counted, did_you_mean, listing
 from workbench.graph import Graph
 from workbench.ops import Value
 from workbench.table import Table
@@ -18,7 +19,9 @@ from workbench.table import Table
 _PLAINLY_OFF = 10  # times the tolerance, which rounding seldom reaches
 _FEWEST_LASTING = 3
 
-CauseKind: TypeAlias = Literal["weight", "attribute", "op", "input", "random", "state", "rounding"]
+CauseKind: TypeAlias = Literal[
+    "weight", "attribute", "op", "input", "random", "state", "rounding", "quantization", "runtime"
+]
 
 
 class TensorPair(NamedTuple):
@@ -26,6 +29,10 @@ class TensorPair(NamedTuple):
 
     `depth` counts the nodes on the longest way to it from an input of the first graph. `layout` is the order of the
     second's axes in which it was compared, or None if that is their own.
+
+    Over several samples, `error` is that of the `worst_sample`. The rest is for real numbers, and over all samples:
+    `sqnr` is 10 log10(sum a² / sum (a - b)²), in decibels, and `same_top_class` is the share of the rows along the
+    last axis whose largest element has the same place in both.
     """
 
     first: str
@@ -37,6 +44,10 @@ class TensorPair(NamedTuple):
     depth: int
     error: float
     layout: tuple[int, ...] | None = None
+    worst_sample: int = 0
+    sqnr: float | None = None
+    cosine: float | None = None
+    same_top_class: float | None = None
 
 
 class Cause(NamedTuple):
@@ -69,6 +80,10 @@ class Cause(NamedTuple):
                 return f"{self.first} draws random numbers, which the two cannot share"
             case "state":
                 return f"{self.first} gives something else, because of a table, other state or a later iteration"
+            case "quantization":
+                return "of the quantized layers, this one adds most to the noise"
+            case "runtime":
+                return f"on the same inputs, {self.second} gives another result for {self.first}"
         return "no op, attribute or weight differs there, so it comes from rounding"
 
 
@@ -95,7 +110,8 @@ class Comparison(Displayable):
     `difference` has that as data. `pairs` has every tensor that has a counterpart, in running order, and `errors` has
     their errors by name. `left_out` names the outputs with no counterpart, and `lost` those of them that are the
     first graph's. `unseen` says why an output held nothing to compare. `made_up` names the feeds that were made up,
-    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed.
+    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed: of several
+    `samples`, the worst. `side` names the runtime or the recording, if one stood in place of the second graph.
     """
 
     first_difference: str | None
@@ -112,9 +128,12 @@ class Comparison(Displayable):
     lost: tuple[str, ...] = ()
     unseen: Mapping[str, str] = field(default_factory=dict)
     made_up: tuple[str, ...] = ()
+    samples: int = 1
+    side: str = ""
     graphs: tuple[Graph, Graph] = field(compare=False)
     feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
-    _reruns: Reruns = field(compare=False)
+    _reruns: PairValues = field(compare=False)
+    _reproduction: Reproduction | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.first_difference is None and not self.lost and not self.unseen and bool(self.outputs)
@@ -123,8 +142,15 @@ class Comparison(Displayable):
     def headline(self) -> str:
         """The verdict, as a clause."""
         feeds = ", on made-up feeds" if self.made_up else ""
+        if self.samples > 1:
+            feeds = f", on {self.samples:,} samples"
+        if self.difference is not None and self.difference.cause.kind == "quantization":
+            return f"the graphs differ by quantization{feeds}: {self._noise}; the noise grows most at {self.first_difference}"
+        both = f"the graph and {self.side}" if self.side else "the graphs"
+        if self.side and self.difference is not None and self.difference.cause.kind == "rounding":
+            return f"{both} differ by rounding alone{feeds}: {self._noise}, but {self.detail}"
         if self.first_difference is not None:
-            return f"the graphs first part at {self.first_difference}: {self.detail}{feeds}"
+            return f"{both} first part at {self.first_difference}: {self.detail}{feeds}"
         if self.lost:
             rest = f"; the rest agree{feeds}" if not self.unseen else ""
             return f"the second graph has no counterpart of the output {listing(map(repr, self.lost), 3)}{rest}"
@@ -133,10 +159,21 @@ class Comparison(Displayable):
             return f"{'the made-up' if self.made_up else 'these'} feeds show nothing to compare: {blank}"
         if not self.outputs:
             return f"no output holds anything to compare: {listing(self.left_out, 3)}"
-        verdict = f"the graphs agree on {counted(len(self.outputs), 'output')}{feeds}"
-        if hidden := self._hidden_difference:
+        verdict = f"{both} agree on {counted(len(self.outputs), 'output')}{feeds}"
+        if not self.side and (hidden := self._hidden_difference):
             verdict += f", although most tensors differ from {hidden.first} on. Try other feeds, or compare at that one"
         return f"{verdict}; not compared: {listing(self.left_out, 3)}" if self.left_out else verdict
+
+    @property
+    def _noise(self) -> str:
+        """How far off the worst output is."""
+        real = [(pair.sqnr, pair) for pair in self.outputs if pair.sqnr is not None and pair.error > self.tolerance]
+        if not real:
+            return f"{max(self.outputs, key=lambda pair: pair.error).first} is not the same"
+        sqnr, pair = min(real, key=lambda each: each[0])
+        text = f"{pair.first} has {sqnr:.1f} dB of signal to noise and a cosine of {pair.cosine:.4f}"
+        has_classes = pair.same_top_class is not None and pair.first_type.count(",") < 2
+        return f"{text}, with the same top class in {pair.same_top_class:.1%}" if has_classes else text
 
     @property
     def _hidden_difference(self) -> TensorPair | None:
@@ -152,7 +189,7 @@ class Comparison(Displayable):
         """
         if not isinstance(pair, TensorPair):
             pair = self._pair_named(pair)
-        if (pair.first, pair.second) not in self._reruns.numbers:
+        if (pair.first, pair.second) not in self._reruns:
             raise UnknownNameError(f"This comparison does not pair {pair.first!r} with {pair.second!r}. See its pairs.")
         a, b = self._reruns.values((pair.first, pair.second))
         return a, arranged(b, pair.layout, a)
@@ -166,15 +203,30 @@ class Comparison(Displayable):
             raise UnknownNameError(f"No pair has the tensor {name!r}{did_you_mean(str(name), named)}. See table().")
         return found
 
+    def reproduction(self) -> Reproduction:
+        """The smallest model and feeds on which a runtime still gives a wrong result, ready to `save`."""
+        if self._reproduction is not None:
+            return self._reproduction
+        if self.difference is None or not self.side or self.difference.cause.kind != "runtime":
+            raise ArgumentError(
+                f"There is no fault of a runtime to reproduce: {self.headline}. "
+                "A reproduction comes from compare(graph, run_by(runtime, graph)), where the cause is the runtime."
+            )
+        raise ArgumentError(
+            f"No part of the model could be run alone in {self.side} with this fault. "
+            f"Report the whole model with the comparison's feeds, and name {self.first_difference}."
+        )
+
     def table(self) -> Table:
         """A row for each pair of tensors, in running order."""
         columns = ["name", "op", "type", "second_name", "second_op", "second_type", "depth", "error", "agrees"]
+        columns += ["sqnr", "cosine"]
         return Table(columns, map(self._row, self.pairs))
 
     def _row(self, pair: TensorPair) -> tuple[object, ...]:
         first = pair.first, pair.first_op, pair.first_type
         second = pair.second, pair.second_op, pair.second_type
-        return *first, *second, pair.depth, pair.error, pair.error <= self.tolerance
+        return *first, *second, pair.depth, pair.error, pair.error <= self.tolerance, pair.sqnr, pair.cosine
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.headline}>"
