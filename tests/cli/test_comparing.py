@@ -39,7 +39,7 @@ def test_an_ambiguity_names_the_flag(capsys):
     for names in ("ab", "pq"):
         b = wb.Builder()
         wb.save(b.graph(y=b.placeholder(names[0], shape=(2,)) - b.placeholder(names[1], shape=(2,))), f"{names}.pb")
-    assert main(["compare", "ab.pb", "pq.pb"]) == 1
+    assert main(["compare", "ab.pb", "pq.pb"]) == 2
     assert "--pair NAME_IN_A=NAME_IN_B" in capsys.readouterr().err
     assert main(["compare", "ab.pb", "pq.pb", "--pair", "a=p", "--value", "a=1", "--value", "q=2"]) == 0
 

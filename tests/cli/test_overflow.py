@@ -29,5 +29,5 @@ def test_what_overflows_is_listed(model, capsys):
 
 @pytest.mark.parametrize(("words", "complaint"), [([], "--random"), (["--random", "--type", "flot"], "flot")])
 def test_a_mistake_is_explained(model, words, complaint, capsys):
-    assert main(["overflow", model, *words]) == 1
+    assert main(["overflow", model, *words]) == 2
     assert complaint in capsys.readouterr().err

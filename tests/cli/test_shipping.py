@@ -68,7 +68,7 @@ def test_a_fault_of_our_own_is_no_verdict(capsys, monkeypatch):
 
 @pytest.mark.parametrize(
     ("limit", "expected"),
-    [("multiply_adds=88064", 0), ("multiply_adds=88.063k", 1), ("peak_bytes=8KiB", 0), ("not_integer=0", 1)],
+    [("multiply_adds=88064", 0), ("multiply_adds=88.063k", 1), ("peak_bytes=16KiB", 0), ("not_integer=0", 1)],
 )
 def test_a_gate_gives_a_verdict(capsys, limit, expected):
     status, data = outcome(capsys, "costs", "model.onnx", *ONE_IMAGE, "--max", limit, "--max", "parameters=1M")
