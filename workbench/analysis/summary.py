@@ -31,8 +31,8 @@ class ModelEnd:
 class ModelSummary:
     """A model's inputs and outputs, its sizes, its ops, and what keeps it from running.
 
-    `parameters` and their `bytes` are as `costs` counts them. `cannot_run` gives the reason for each op,
-    and `blocking` lists those of them that the likely outputs need.
+    `nodes` counts those in functions too. `parameters` and their `bytes` are as `costs` counts them. `cannot_run`
+    gives the reason for each op, and `blocking` lists those of them that the likely outputs need.
     """
 
     source: str
@@ -71,7 +71,7 @@ def summarize(graph: Graph, shapes: Shapes | None = None, *, only_needed: bool =
     outputs = [_end(name, tensor, facts, name in likely) for name, tensor in ranked.outputs.items()]
     return ModelSummary(
         source=context.source,
-        nodes=len(graph.nodes),
+        nodes=len(graph.nodes) + sum(len(function.nodes) for function in graph.functions.values()),
         functions=len(graph.functions),
         inputs=inputs,
         outputs=outputs,

@@ -56,6 +56,7 @@ def _add_costs(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
 def _add_shapes(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     shapes = _command(commands, "shapes", "list every tensor's shape, and what the input sizes must meet")
     _repeated(shapes, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
+    _repeated(shapes, "--value", "NAME=VALUE", "pin an input that decides a branch, such as training=False")
     shapes.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
 
 

@@ -39,7 +39,7 @@ class EventLog:
         key = event.stack, event.functions, event.node
         tally = self.tallies.get(key)
         if tally is None:
-            tally = self.tallies[key] = Tally(event.op)
+            tally = self.tallies[key] = Tally(event.op, first=event)
         tally.runs += 1
         tally.seconds += event.duration
         if event.memory > self.peak_memory:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from workbench.construct.extract import Names, as_list
@@ -98,11 +98,12 @@ NodeInCalls: TypeAlias = tuple[tuple[str, ...], tuple[str, ...], str]
 
 @dataclass(slots=True)
 class Tally:
-    """How often a node ran, and for how long in all."""
+    """How often a node ran, and for how long in all. Its `first` event is here even if the trace has dropped it."""
 
     op: str
     runs: int = 0
     seconds: float = 0.0
+    first: Event | None = field(default=None, repr=False, compare=False)
 
 
 class Totals(NamedTuple):

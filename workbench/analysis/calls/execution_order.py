@@ -70,6 +70,10 @@ class ExecutionOrder:
         self.instances: list[NodeInstance] = []
         self.unfollowed: list[NodeInstance] = []
         """The calls whose bodies are missing from the `instances`."""
+        self.dead: list[tuple[CallSite, Node]] = []
+        """The nodes behind a switch that never goes their way."""
+        self.skippable_loops: set[Branch] = set()
+        """The branches that lead into a loop's body."""
         self.open_loops: dict[str, tuple[str, str]] = {}
         """The symbol for the trips of each loop that the sizes do not decide, with the loop's path and op."""
         self.descriptions: dict[Branch, str] = {}
@@ -90,6 +94,8 @@ class ExecutionOrder:
         for node in nodes:
             op = site.refiner.bind(node)
             own_condition = flow.condition_for(node, op)
+            if own_condition is None:
+                self.dead.append((site, node))
             if own_condition is None or node.name in skipped:
                 continue
             instance = NodeInstance(site, node, op, condition + own_condition, flow.times(node, times))
@@ -144,6 +150,7 @@ class ExecutionOrder:
         elif at_least(for_positive_sizes(trips), 1):
             return trips, ()
         branch = Branch(path, 1, 2)
+        self.skippable_loops.add(branch)
         self.descriptions[branch] = f"the loop {path!r} runs at all"
         return trips, (branch,)
 
@@ -248,3 +255,13 @@ def split_by_branch(
         else:
             everywhere.append(item)
     return everywhere, list(choices.values())
+
+
+def unavoidable(failures: Iterable[tuple[PathCondition, T]]) -> list[T]:
+    """The failures of which every run meets one: those on no branch, and those of a choice whose ways all fail."""
+    found, choices = split_by_branch(failures)
+    for ways in choices:
+        along_each = list(map(unavoidable, ways))
+        if all(along_each):
+            found += [failure for along in along_each for failure in along]
+    return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,6 +38,15 @@ class CallSite:
             body = function_body(self.graph.context, function)
             self._inner[node.name, function.name] = CallSite(refiner, Call(self, node, op, function, body))
         return self._inner[node.name, function.name]
+
+    def with_bodies(self) -> Iterator[tuple[CallSite, Node]]:
+        """Every node here and in the bodies that the refiner followed. A body's come before the node that calls it."""
+        for node in self.refiner.order:
+            if node.name in self.refiner.calls:
+                functions = dict.fromkeys(self.refiner.bind(node).functions)
+                for inner in filter(None, (self.inside(node, function) for function in functions)):
+                    yield from inner.with_bodies()
+            yield self, node
 
     def callee(self, node: str, body: Graph) -> CallSite | None:
         """The site at which a node runs this body, if that has been entered."""

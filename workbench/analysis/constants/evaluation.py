@@ -98,7 +98,7 @@ def evaluate_constant(
     why = why_not_constant(evaluator, tensor)
     for passed in why.nodes:
         if Binder.of(graph)(graph.nodes[passed]).reads_shapes and shapes.problem(passed):
-            raise next(error for error in shapes.errors if error.node == passed)
+            raise shapes.error_at(passed)
     return Constant(graph, tensor, None, why, nothing)
 
 

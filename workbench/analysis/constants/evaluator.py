@@ -83,7 +83,7 @@ class Evaluator:
         node = self.graph.nodes[node_name(tensor)]
         op = self._bind(node)
         if op.role is not None and op.role is not Role.CALL:
-            return op.role is Role.ARGUMENT
+            return op.role in (Role.ARGUMENT, Role.INPUT, Role.DEFAULT)  # it was passed a value, or pinned to one
         if op.reads_shapes:
             return True
         return not all(self.facts[t].constant for t in node.inputs) and not self._own_obstacle(node, op)

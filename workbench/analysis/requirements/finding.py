@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.analysis.calls.conditions import SizeTest
-from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance, PathCondition, split_by_branch
+from workbench.analysis.calls.execution_order import ExecutionOrder, NodeInstance, PathCondition, unavoidable
 from workbench.analysis.requirements.indices import index_demands
 from workbench.analysis.requirements.solving import horizon, met, proved, simplified
 from workbench.analysis.requirements.wording import clauses, demand_text
-from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Dim
 from workbench.ops import Fact
 from workbench.ops.demands import Demand, Relation
@@ -95,7 +94,7 @@ class Requirements:
     def verdict(self) -> bool | None:
         """True if nothing is demanded any more, False if every run fails, and else None."""
         failing = [*self._failing, *(finding.instance for finding in self._findings if not finding.can_be_met)]
-        if _is_unavoidable([(instance.condition, None) for instance in failing]):
+        if unavoidable((instance.condition, instance) for instance in failing):
             return False
         return None if failing or self._findings else True
 
@@ -205,31 +204,3 @@ def _demands(instance: NodeInstance, seen: set[tuple[PathCondition, Demand | Fac
         if (instance.condition, fact) not in seen:
             seen.add((instance.condition, fact))
             yield from (Demand(Relation.AT_LEAST, size, 0) for size in fact.dims or () if isinstance(size, Dim))
-
-
-def _is_unavoidable(failures: list[tuple[PathCondition, None]]) -> bool:
-    everywhere, choices = split_by_branch(failures)
-    return bool(everywhere) or any(all(map(_is_unavoidable, ways)) for ways in choices)
-
-
-def index_errors(execution_order: ExecutionOrder) -> Iterator[ShapeError]:
-    """The nodes whose indices lie outside their axis, whatever the open sizes are. One in a call is laid at that."""
-    for instance in execution_order.instances:
-        for demand in index_demands(instance):
-            if (
-                not any(isinstance(size, Dim) and size.has_unknowns for size in demand.sizes)
-                and proved(demand) is False
-            ):
-                yield _index_error(instance)
-                break
-
-
-def _index_error(instance: NodeInstance) -> ShapeError:
-    too_high, too_low = index_demands(instance)
-    index = too_high.right - 1 if proved(too_high) is False else -too_low.right
-    site, outermost = instance.site, instance.node
-    while site.call is not None:
-        outermost = site.call.node
-        site = site.call.site
-    cause = f"its indices reach {index}, but the axis that they pick from has the size {too_high.left}"
-    return ShapeError(f"The {instance.node.op} node {instance.path!r} cannot run: {cause}.", outermost.name)

@@ -5,23 +5,27 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import count, islice, takewhile
 from numbers import Integral
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from workbench.analysis.calls.execution_order import ExecutionOrder
+from workbench.analysis.calls.sites import CallSite
 from workbench.analysis.constants.evaluator import Evaluator
 from workbench.analysis.costs.weights import WeightUse, weight_uses
 from workbench.analysis.explanation import Explanation
-from workbench.analysis.requirements.finding import Requirement, Requirements, index_errors
-from workbench.analysis.shapes.refiner import Refiner, Shared
+from workbench.analysis.requirements.finding import Requirement, Requirements
+from workbench.analysis.shapes.contradictions import Contradictions, find_contradictions
+from workbench.analysis.shapes.pinning import pinned_facts
+from workbench.analysis.shapes.refiner import MOST_NODES_IN_CALLS, Refiner, Shared
 from workbench.analysis.shapes.symbols import restated
-from workbench.analysis.shapes.why import contradictions, explain_shape
+from workbench.analysis.shapes.why import explain_problem, explain_shape
 from workbench.construct.extract import check_output, resolve
 from workbench.construct.opening import opened
 from workbench.construct.paths import find_inlined, find_inside
 from workbench.display import Displayable
 from workbench.errors import ArgumentError, ShapeError, UnknownNameError, WorkbenchError, counted, did_you_mean, listing
-from workbench.graph import UNKNOWN, Dim, Graph, Size, node_name
+from workbench.graph import UNKNOWN, Array, Dim, Graph, Size, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Dims, Fact, Op, Role
 from workbench.ops.dialect import typed
@@ -93,12 +97,23 @@ class Shapes(Displayable, Mapping[str, Fact]):
     def __len__(self) -> int:
         return len(self._refiner.facts)
 
-    @cached_property
+    @property
     def errors(self) -> list[ShapeError]:
         """The contradictions, in the order in which they were met. One inside a function is laid at its caller."""
+        return self._contradictions.certain
+
+    @property
+    def conditional_errors(self) -> list[ShapeError]:
+        """Those that count only if a branch is taken which the inputs leave open. They are not among the `errors`."""
+        return self._contradictions.conditional
+
+    @cached_property
+    def _contradictions(self) -> Contradictions:
         refiner = self._refiner
-        may_look_up = refiner.calls or any(type(refiner.bind(node)).lookup is not Op.lookup for node in refiner.order)
-        return [*contradictions(refiner), *(index_errors(self.execution_order) if may_look_up else ())]
+        may_look_up = any(type(refiner.bind(node)).lookup is not Op.lookup for node in refiner.order)
+        if refiner.problems or refiner.calls or may_look_up:
+            return find_contradictions(self.execution_order)
+        return Contradictions([], [])
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -161,13 +176,25 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return {name: Shapes(body) for name, body in refiner.calls.get(node, {}).items()}
 
     def table(self) -> Table:
-        """A row for each tensor, in running order."""
+        """A row for each tensor, in running order. One inside a function goes by its path."""
         rows = []
-        for tensor, fact in self.facts.items():
-            op = self.graph.nodes[node_name(tensor)].op
+        for site, tensor in self._all_tensors():
+            fact = site.refiner.facts[tensor]
+            name = site.path_of(site.graph.label(tensor))
+            op = site.graph.nodes[node_name(tensor)].op
             dtype = fact.dtype.name if fact.dtype else None
-            rows.append((self.graph.label(tensor), op, dtype, format_dims(fact.dims), tensor in self._refiner.hinted))
+            rows.append((name, op, dtype, format_dims(fact.dims), tensor in site.refiner.hinted))
         return Table(["name", "op", "dtype", "shape", "hint"], rows)
+
+    def _all_tensors(self) -> Iterator[tuple[CallSite, str]]:
+        """Those of the graph, and of each body as often as it is called."""
+        top = CallSite(self._refiner)
+        if not self._refiner.calls:
+            yield from ((top, tensor) for tensor in self.facts)
+            return
+        for site, node in islice(top.with_bodies(), len(self.graph.nodes) + MOST_NODES_IN_CALLS):
+            tensors = (f"{node.name}:{index}" for index in count())
+            yield from ((site, tensor) for tensor in takewhile(site.refiner.facts.__contains__, tensors))
 
     # The rest is for the other layers.
 
@@ -201,7 +228,12 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @property
     def input_shapes(self) -> dict[str, Dims | None]:
         """The shapes that were given, by full tensor name."""
-        return {tensor: fact.dims for tensor, fact in self._refiner.given.items()}
+        return {tensor: fact.dims for tensor, fact in self._refiner.given.items() if fact.known is None}
+
+    @property
+    def input_values(self) -> dict[str, Array]:
+        """The values that were given, by full tensor name."""
+        return {tensor: fact.known for tensor, fact in self._refiner.given.items() if fact.known is not None}
 
     @property
     def given(self) -> Mapping[str, Fact]:
@@ -240,6 +272,10 @@ class Shapes(Displayable, Mapping[str, Fact]):
         """What contradicts the node's own rule."""
         return self._refiner.problems.get(node)
 
+    def error_at(self, node: str) -> ShapeError:
+        """The error of a node that has a `problem`, whether or not a run gets there."""
+        return ShapeError(explain_problem(self._refiner, self.graph.nodes[node]), node)
+
     def evaluator(self, cache_limit: int) -> Evaluator:
         """The evaluator whose cache lives as long as these shapes. It trusts no hint."""
         if cache_limit not in self._evaluators:
@@ -277,12 +313,15 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @property
     def headline(self) -> str:
         """How much is known, in one line."""
-        facts = self.facts.values()
+        facts = [site.refiner.facts[tensor] for site, tensor in self._all_tensors()]
         static = sum(fact.static is not None for fact in facts)
         unranked = sum(fact.dims is None for fact in facts)
         counts = f"{static:,} static, {len(facts) - static - unranked:,} symbolic, {unranked:,} of unknown rank"
-        errors = f", {counted(len(self.errors), 'contradiction')}" if self.errors else ""
-        return f"Shapes of {counted(len(facts), 'tensor')}: {counts}{errors}"
+        if self.errors:
+            counts += f", {counted(len(self.errors), 'contradiction')}"
+        if self.conditional_errors:
+            counts += f", {counted(len(self.conditional_errors), 'fault')} in a branch that may not be taken"
+        return f"Shapes of {counted(len(facts), 'tensor')}: {counts}"
 
     def __str__(self) -> str:
         label, hinted = self.graph.label, self.hinted
@@ -294,15 +333,23 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return "\n".join(lines)
 
 
-def infer_shapes(graph: Graph, input_shapes: InputShapes | None = None, *, strict: bool = False) -> Shapes:
+def infer_shapes(
+    graph: Graph,
+    input_shapes: InputShapes | None = None,
+    *,
+    input_values: Mapping[str, Any] | None = None,
+    strict: bool = False,
+) -> Shapes:
     """Works out the dtype and shape of every tensor, as formulas in the sizes that are not known.
 
     `input_shapes` replaces the declared shape of an input, or of any tensor that is to be fed. A size is a number,
-    a name such as `"batch"`, or None. Contradictions are listed in `.errors`; with `strict` the first is raised.
+    a name such as `"batch"`, or None. `input_values` pins inputs, which decides the branches that depend on them.
+    Contradictions are listed in `.errors`; with `strict` the first is raised.
     """
     graph.check_mapped_files()
     whole = opened(typed(graph), input_shapes if isinstance(input_shapes, Mapping) else ())
     given = {tensor: Fact(None, dims) for tensor, dims in given_dims(whole, input_shapes).items()}
+    given |= pinned_facts(whole, input_values)
     shapes = _refined(Refiner(whole, given, Shared(for_show=True, hints=True)))
     shapes.asked_of = graph
     if strict and shapes.errors:

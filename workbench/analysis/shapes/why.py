@@ -8,7 +8,6 @@ from typing import NamedTuple
 from workbench.analysis.constants.obstacles import Obstacle
 from workbench.analysis.explanation import Explanation
 from workbench.analysis.shapes.refiner import Refiner
-from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Dim, Node, node_name
 from workbench.ops import Fact, Role, UnknownOp
 from workbench.ops.roles import LoopOp
@@ -82,6 +81,18 @@ def _axis_with(fact: Fact, symbol: str) -> int | None:
     return next((i for i, d in enumerate(fact.dims or ()) if isinstance(d, Dim) and symbol in d.symbols), None)
 
 
+def _counts_trips(refiner: Refiner, node: Node, symbol: str) -> bool:
+    """Whether a symbol is the length of what a loop stacks up, a row for each iteration. Its body never sees that."""
+    op = refiner.bind(node)
+    if not isinstance(op, LoopOp) or node.name in refiner.problems:
+        return False
+    bodies = refiner.calls.get(node.name, {}).values()
+    if any(symbol in argument.symbols for body in bodies for argument in body.given.values()):
+        return False
+    outputs = (refiner.fact(f"{node.name}:{index}") for index in range(len(op.output_dtypes)))
+    return any(_axis_with(output, symbol) == 0 for output in outputs)
+
+
 class _Inquiry:
     """Follows causes back, collecting the nodes passed (cause first) and the inputs whose shape would help."""
 
@@ -111,7 +122,11 @@ class _Inquiry:
         values = [t for t in chain if _axis_with(refiner.fact(t), symbol) is None and refiner.fact(t).held is None]
         axis = _axis_with(refiner.fact(chain[-1]), symbol)
         start = (axis, refiner.graph.label(chain[-1])) if len(chain) > 1 and axis is not None else None
-        cause = self._cause(origin.refiner, origin.refiner.graph.nodes[origin.node])
+        source = origin.refiner.graph.nodes[origin.node]
+        if _counts_trips(origin.refiner, source, symbol):
+            cause = [f"it is the trip count of the {source.op} {source.name!r}, which only a run decides"]
+        else:
+            cause = self._cause(origin.refiner, source)
         if origin.refiner is not refiner:
             where = f"the function {origin.refiner.stack[-1]}" if origin.refiner.stack else "the caller"
             cause[0] = f"in {where}, {cause[0]}"
@@ -243,19 +258,10 @@ def _where_from(refiner: Refiner, tensor: str) -> str:
     return f"{'comes from' if node.inputs else 'is declared by'} the {node.op} node {node.name!r}"
 
 
-def contradictions(refiner: Refiner, found: dict[Refiner, list[ShapeError]] | None = None) -> list[ShapeError]:
-    found = {} if found is None else found
-    if refiner in found:
-        return found[refiner]
-    errors = found[refiner] = []
-    for node in refiner.order if refiner.problems or refiner.calls else ():
-        if node.name in refiner.problems:
-            lines = [f"The {node.op} node {node.name!r} cannot run: {refiner.problems[node.name]}."]
-            for tensor in node.inputs[:8]:
-                origin = _where_from(refiner, _origin(refiner, tensor)[-1])
-                lines.append(f"  {refiner.graph.label(tensor)} is {refiner.fact(tensor)}; that shape {origin}.")
-            errors.append(ShapeError("\n".join(lines), node.name))
-        for function, inner in refiner.calls.get(node.name, {}).items():
-            opening = f"In the function {function}, called by {node.name!r}:"
-            errors += (ShapeError(f"{opening} {error}", node.name) for error in contradictions(inner, found)[:8])
-    return errors
+def explain_problem(refiner: Refiner, node: Node) -> str:
+    """Why a node contradicts its rule, and where the shapes that reach it come from."""
+    lines = [f"The {node.op} node {node.name!r} cannot run: {refiner.problems[node.name]}."]
+    for tensor in node.inputs[:8]:
+        origin = _where_from(refiner, _origin(refiner, tensor)[-1])
+        lines.append(f"  {refiner.graph.label(tensor)} is {refiner.fact(tensor)}; that shape {origin}.")
+    return "\n".join(lines)
