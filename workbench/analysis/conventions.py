@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from workbench.graph import Array, Context
+from workbench.graph import Array, Context, Graph
 from workbench.graph.dialects import dialect_part
 from workbench.ops import Op
 
@@ -60,6 +60,8 @@ class Conventions:
     sample_for: Callable[[Parser], bytes | None] = lambda parser: None
     """A string that a node accepts, if it decodes or parses its first input."""
     metadata: Callable[[Context], MediaMetadata] = lambda context: MediaMetadata()
+    labels: Callable[[Graph, str], Sequence[str] | None] = lambda graph, tensor: None
+    """The names that the file itself gives to the classes of an output tensor."""
 
 
 def conventions_of(context: Context) -> Conventions:

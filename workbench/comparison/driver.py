@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -102,7 +103,8 @@ def compare_for(
         own = Flow(first, ours, shared.first, shared.pinned, evidence.draws)
         other = Flow(second, theirs, shared.second, (), evidence.draws)
     inputs = [(a, b) for a, b in inputs if a in own.inputs and b in other.inputs]
-    return _comparison(own, other, dict(inputs), names, tolerance, graphs, evidence)
+    comparison = _comparison(own, other, dict(inputs), names, tolerance, graphs, evidence)
+    return replace(comparison, input_shapes=dict(input_shapes or {}))
 
 
 def _check_arguments(

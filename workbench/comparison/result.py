@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from itertools import dropwhile
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.comparison.measuring import arranged
 from workbench.comparison.reruns import Reruns
 from workbench.display import Displayable
@@ -95,7 +96,8 @@ class Comparison(Displayable):
     `difference` has that as data. `pairs` has every tensor that has a counterpart, in running order, and `errors` has
     their errors by name. `left_out` names the outputs with no counterpart, and `lost` those of them that are the
     first graph's. `unseen` says why an output held nothing to compare. `made_up` names the feeds that were made up,
-    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed.
+    and `note` says more of them. `graphs` has the two graphs, and `feeds` what each was fed. `input_shapes`
+    is as it was given.
     """
 
     first_difference: str | None
@@ -112,6 +114,7 @@ class Comparison(Displayable):
     lost: tuple[str, ...] = ()
     unseen: Mapping[str, str] = field(default_factory=dict)
     made_up: tuple[str, ...] = ()
+    input_shapes: InputShapes = field(default_factory=dict, compare=False)
     graphs: tuple[Graph, Graph] = field(compare=False)
     feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
     _reruns: Reruns = field(compare=False)

@@ -13,7 +13,7 @@ from workbench.construct.extract import without_value
 from workbench.construct.validate import hazards, problems
 from workbench.errors import ArgumentError, FileError, GraphError, MissingFileError, did_you_mean, listing
 from workbench.formats import detection, limits
-from workbench.formats.companions import preprocessor_config
+from workbench.formats.companions import label_files, preprocessor_config
 from workbench.formats.format import Holds, Request, first_found, format_of, formats
 from workbench.formats.locations import Location, OnDisk, in_memory, on_disk
 from workbench.formats.search import find_model
@@ -50,6 +50,7 @@ def load(
     """
     request = Request.checked(signature, tags, checkpoint, strict)
     preprocessor = b""
+    labels: dict[str, bytes] = {}
     with bulk_work():
         if _is_live(source):
             label, graph = _read_object(source, request)
@@ -58,6 +59,7 @@ def load(
             location = _location_of(source)
             label, name, graph = str(location), location.name, _read(location, request)
             preprocessor = preprocessor_config(location)
+            labels = label_files(location)
         found = (*graph.context.problems, *graph.derived(problems))
     if found and strict:
         more = f" There are {len(found) - _MOST_PROBLEMS} more problems." if len(found) > _MOST_PROBLEMS else ""
@@ -70,9 +72,12 @@ def load(
         found = (*found, *failing)
     # Nobody else has seen this graph yet, and a new one would lose what validation has worked out about it.
     file_name = "" if name == _BYTES else name
-    graph.context = dataclasses.replace(graph.context, problems=found, source=file_name, preprocessor=preprocessor)
+    graph.context = dataclasses.replace(
+        graph.context, problems=found, source=file_name, preprocessor=preprocessor, label_files=labels
+    )
     graph.is_as_loaded = True
     if isinstance(source, str | os.PathLike):
+        graph.opened_from = os.path.abspath(os.path.expanduser(os.fsdecode(source)))
         graph.opened_by = _as_python(source, signature, request.tags, checkpoint, strict)
         short_checkpoint = request.checkpoint.name if request.checkpoint else None
         graph.opened_by_name = _as_python(name, signature, request.tags, short_checkpoint, strict)

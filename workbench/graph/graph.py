@@ -65,6 +65,8 @@ class Context:
     """The name of the file that the graph came from."""
     preprocessor: bytes = field(default=b"", repr=False)
     """The file that lay beside it to say how its pictures or sounds are prepared, if there was one."""
+    label_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The files that lay beside it and may name its classes, by their names."""
     extra: Any = None
     """Whatever else the file had. Only its format looks inside."""
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -120,6 +122,8 @@ class Graph(Displayable):
         """The Python that opens this very graph again; empty if it did not come straight from a path."""
         self.opened_by_name = ""
         """The same call without the folders of its paths, for what other people get to see."""
+        self.opened_from = ""
+        """The full path that it came straight from, if any."""
         self.is_as_loaded = False
         self._derived: dict[Callable[[Graph], Any], Any] = {}
 

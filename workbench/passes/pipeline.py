@@ -242,7 +242,7 @@ def _rewrite(
             check_still_runs(graph, editor)
         run_passes(editor, passes, 1 if once else MOST_ROUNDS)
         library = editor.context
-        if not once:
+        if passes and not once:
             _run_in_bodies(editor, passes)
         source = editor.graph
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it

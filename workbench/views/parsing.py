@@ -29,6 +29,14 @@ def parse_shape(text: str) -> tuple[int | str | None, ...]:
     return tuple(map(_parse_size, words))
 
 
+def parse_counts(text: str, example: str) -> tuple[int, ...]:
+    """Whole numbers, apart by commas, spaces or `>`. `example` is for the error."""
+    words = re.split(r"[\s,>]+", text.strip())
+    if not all(map(_NUMBER.fullmatch, words)):
+        raise ArgumentError(f"{text.strip()!r} is not a whole number. Write one as in: {example}")
+    return tuple(map(int, words))
+
+
 def _parse_size(word: str) -> int | str | None:
     if _UNKNOWN.fullmatch(word) or _INPUT_SYMBOL.fullmatch(word):
         return None

@@ -261,7 +261,7 @@ def unavoidable(failures: Iterable[tuple[PathCondition, T]]) -> list[T]:
     """The failures of which every run meets one: those on no branch, and those of a choice whose ways all fail."""
     found, choices = split_by_branch(failures)
     for ways in choices:
-        along_each = list(map(unavoidable, ways))
+        along_each = [unavoidable(way) for way in ways]
         if all(along_each):
             found += [failure for along in along_each for failure in along]
     return found

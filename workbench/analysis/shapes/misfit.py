@@ -36,10 +36,14 @@ class Misfit(NamedTuple):
     """By tensor, the shapes that those numbers change."""
 
     def __str__(self) -> str:
-        lines = [f"The model cannot run with {_equations(self.sizes)}.", *(f"{each}." for each in self.requirements)]
+        lines = [self.headline, *(f"{each}." for each in self.requirements)]
         if self.nearest:
             lines.append(f"The nearest that fits is {self.offer}.")
         return "\n".join(lines)
+
+    @property
+    def headline(self) -> str:
+        return f"The model cannot run with {_equations(self.sizes)}."
 
     @property
     def offer(self) -> str:

@@ -1,4 +1,4 @@
-"""What each of the user's edits makes of a workspace. None changes the one that it is given."""
+"""What each of the user's edits to inputs and feeds makes of a workspace. None changes the one that it is given."""
 
 from __future__ import annotations
 
@@ -6,56 +6,60 @@ import base64
 from collections.abc import Mapping
 from dataclasses import replace
 
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, counted
 from workbench.feeds.files import FeedFile
 from workbench.feeds.literals import FeedText, parse_value
 from workbench.feeds.pixels import as_pixels
 from workbench.feeds.sounds import as_rate
 from workbench.graph import node_name
-from workbench.views.model.diagram import Diagram
-from workbench.views.parsing import parse_shape
+from workbench.ops import Binder
+from workbench.ops.roles import InputOp
+from workbench.views.parsing import parse_counts, parse_shape
 from workbench.views.protocol.requests import Upload
-from workbench.views.workspace.feeding import plain_sizes
+from workbench.views.workspace.sizes import with_shapes, with_size
 from workbench.views.workspace.workspace import Workspace
 
 
-def cut_after(workspace: Workspace, diagram: Diagram, number: int) -> Workspace:
-    """A node becomes the only output."""
-    name = _name_of(workspace, diagram, f"{diagram.node(number).name}:0")
-    return workspace.edited(replace(workspace.edits, outputs=(name,)))
+def with_shape(workspace: Workspace, name: str, text: str) -> Workspace:
+    """Fixes an input's shape. Empty text lets it go again."""
+    if not text.strip():
+        return with_shapes(workspace, {name: None})
+    shape = parse_shape(text)
+    present = workspace.diagrams.top.facts[workspace.graph.tensor(name)].dims
+    if present is not None and len(shape) != len(present) and _has_a_set_rank(workspace, name):
+        example = f", as in {', '.join(map(str, present))}" if present else ""
+        raise ArgumentError(f"{name!r} takes {counted(len(present), 'size')}{example}, but this has {len(shape)}.")
+    return with_shapes(workspace, {name: shape})
 
 
-def cut_before(workspace: Workspace, diagram: Diagram, number: int) -> Workspace:
-    """Each of the node's outputs that is in use becomes an input, with the shape that it had."""
-    edits, node = workspace.edits, diagram.node(number).name
-    users = map(diagram.node, diagram.outline.users(number))
-    in_use = {tensor for user in users for tensor in user.inputs if node_name(tensor) == node}
-    feeds = list(edits.feeds)
-    shapes = dict(edits.input_shapes)
-    for tensor in sorted(in_use) or [f"{node}:0"]:
-        name = _name_of(workspace, diagram, tensor)
-        if name not in feeds:
-            feeds.append(name)
-        if tensor in diagram.facts:
-            shapes[name] = plain_sizes(diagram.facts[tensor].dims)
-    return workspace.edited(replace(edits, feeds=tuple(feeds), input_shapes=shapes))
+def _has_a_set_rank(workspace: Workspace, name: str) -> bool:
+    """Whether the rank is the model's own, and not just what the user typed before."""
+    graph = workspace.graph
+    op = Binder.of(graph)(graph.nodes[node_name(graph.tensor(name))])
+    return name in workspace.edits.feeds or not isinstance(op, InputOp) or op.dims is not None
 
 
-def fixed(workspace: Workspace, name: str, shape: str | None, value: str | None) -> Workspace:
-    """Fixes an input's shape or its value. Empty text lets it go again."""
-    graph, edits = workspace.graph, workspace.edits
-    tensor = graph.tensor(name)
-    if shape is not None:
-        shapes = {key: dims for key, dims in edits.input_shapes.items() if graph.find_tensor(key) != tensor}
-        if shape.strip():
-            shapes[name] = parse_shape(shape)
-        edits = replace(edits, input_shapes=shapes)
-    if value is not None:
-        values = {key: given for key, given in edits.input_values.items() if key != name}
-        if value.strip():
-            values[name] = parse_value(value)
-        edits = replace(edits, input_values=values)
-    return workspace.edited(edits)
+def with_value(workspace: Workspace, name: str, text: str) -> Workspace:
+    """Fixes an input's value. Empty text lets it go again."""
+    values = {key: given for key, given in workspace.edits.input_values.items() if key != name}
+    if text.strip():
+        values[name] = parse_value(text)
+    return workspace.edited(replace(workspace.edits, input_values=values))
+
+
+def with_named_size(workspace: Workspace, name: str, text: str) -> Workspace:
+    """Gives a named size a number in all inputs. Empty text opens it again."""
+    number, *others = parse_counts(text, "4") if text.strip() else (None,)
+    if others:
+        raise ArgumentError(f"{name} is one number, as in: 4")
+    return with_size(workspace, name, number)
+
+
+def fitted(workspace: Workspace) -> Workspace:
+    """Fixes the inputs' shapes to the nearest that the model takes. A picture is then resized to its own."""
+    if workspace.misfit is None or not workspace.misfit.nearest:
+        raise ArgumentError("There are no nearer sizes to take.")
+    return with_shapes(workspace, workspace.misfit.nearest_shapes)
 
 
 def fed(workspace: Workspace, name: str, text: str, path: str, upload: Upload | None) -> Workspace:
@@ -86,10 +90,3 @@ def with_setting(workspace: Workspace, name: str, text: str) -> Workspace:
                 changed = replace(file, rate=as_rate(text))
             return workspace.with_run({**workspace.feeds, key: changed}, workspace.executor)
     raise ArgumentError(f"{name!r} is fed no picture or sound. Give it a file first.")
-
-
-def _name_of(workspace: Workspace, diagram: Diagram, tensor: str) -> str:
-    """The shortest name for a tensor. A signature may use its node's name for another."""
-    name = diagram.path_of(tensor)
-    short = name.removesuffix(":0") if name.endswith(tensor) else name
-    return short if diagram.caller or workspace.graph.find_tensor(short) == tensor else name

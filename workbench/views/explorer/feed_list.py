@@ -11,9 +11,11 @@ from workbench.construct.conversion import converted
 from workbench.errors import WorkbenchError
 from workbench.feeds.files import FeedFile
 from workbench.feeds.literals import FeedText
-from workbench.graph import Array, DType, node_name
+from workbench.graph import node_name
 from workbench.ops import Fact
 from workbench.views.model.formulas import describe_fact
+from workbench.views.model.meanings import TensorValue, value_of
+from workbench.views.model.values import preview
 from workbench.views.protocol.pages import FeedData, FeedList, FeedSetting
 from workbench.views.workspace.workspace import Workspace
 
@@ -37,7 +39,7 @@ def feed_list(workspace: Workspace) -> FeedList:
 
     def feed_data(tensor: str) -> FeedData:
         fact, typed = workspace.diagrams.top.facts.get(tensor), given.get(tensor)
-        array = _as_array(values.get(tensor), fact.dtype if fact else None)
+        value = _as_value(workspace, tensor, values.get(tensor))
         return FeedData(
             name=names.get(tensor) or graph.label(tensor).removesuffix(":0"),
             type=describe_fact(fact) if fact else "",
@@ -45,11 +47,18 @@ def feed_list(workspace: Workspace) -> FeedList:
             is_given=tensor in given,
             text=typed.text if isinstance(typed, FeedText) else "",
             setting=_setting(typed, fact),
-            value=None if array is None else workspace.diagrams.top.previews({"Fed": array})[0],
+            value=None if value is None else preview("Fed", value),
         )
 
     tensors = list(dict.fromkeys([*needed, *values, *filter(None, given)]))
     return FeedList(feeds=list(map(feed_data, tensors[:_MOST_FEEDS])), total=len(tensors), problem=problem)
+
+
+def feed_value(workspace: Workspace, name: str) -> TensorValue | None:
+    """What the tensor of this name is fed."""
+    graph = workspace.graph
+    values = {graph.tensor(key): value for key, value in workspace.all_feeds()[0].items()}
+    return _as_value(workspace, graph.tensor(name), values.get(graph.tensor(name)))
 
 
 def _setting(feed: object, fact: Fact | None) -> FeedSetting | None:
@@ -60,11 +69,14 @@ def _setting(feed: object, fact: Fact | None) -> FeedSetting | None:
     return FeedSetting(kind="rate", text=str(feed.rate or ""))
 
 
-def _as_array(value: Any, dtype: DType | None) -> Array | None:
+def _as_value(workspace: Workspace, tensor: str, value: Any) -> TensorValue | None:
     """None for what has no picture as one tensor, such as a sequence. A run says what is wrong with a bad feed."""
+    top = workspace.diagrams.top
+    dtype = top.facts[tensor].dtype if tensor in top.facts else None
     if value is None or (dtype and dtype.is_handle):
         return None
     try:
-        return converted(value, None if isinstance(value, np.ndarray) else dtype)
+        array = converted(value, None if isinstance(value, np.ndarray) else dtype)
     except (TypeError, ValueError, OverflowError):
         return None
+    return value_of(top, tensor, array)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable
 
 from workbench.analysis import Explanation, evaluate_constant
 from workbench.analysis.kinds import kind_of
-from workbench.errors import WorkbenchError, counted
-from workbench.graph import Array, node_name
+from workbench.errors import WorkbenchError
+from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import format_attr
 from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
+from workbench.views.model.boxes import node_count_text
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
+from workbench.views.model.meanings import TensorValue, value_of
+from workbench.views.model.values import previews
 from workbench.views.protocol.pages import (
     CalleeData,
     Description,
@@ -26,7 +30,7 @@ from workbench.views.protocol.pages import (
     StoryDetails,
 )
 from workbench.views.protocol.stories import Labelled
-from workbench.views.stories.base import Details, Story
+from workbench.views.stories.base import Details
 from workbench.views.text import clipped, printable
 
 _MOST_LINKS = 40
@@ -37,15 +41,11 @@ _LONGEST_NAME = 400
 _LONGEST_LINK = 200
 
 
-def story_details(story: Story, diagram: Diagram, item: int, step: int) -> StoryDetails:
-    is_group = diagram.outline.is_group(item)
-    return details_data(diagram, story.group_details(diagram, item) if is_group else story.details(diagram, item, step))
-
-
-def details_data(diagram: Diagram, details: Details) -> StoryDetails:
+def details_data(details: Details) -> StoryDetails:
     return StoryDetails(
         notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
-        values=diagram.previews(details.values),
+        values=previews(details.values),
+        loops=details.loops,
     )
 
 
@@ -67,16 +67,9 @@ class Inspector:
         diagram = self._diagram
         node = diagram.node(number)
         tensors = list(diagram.outputs(number))
-        value = diagram.stored_value(self._outline.origin(number) if self._outline.is_weight[number] else number)
-        values = self._large_weights(number) if value is None else {"Value": value}
-
         reasons = []
         if explain and tensors:
-            reasons = self._shape_reasons(tensors[:_MOST_EXPLAINED])
-            reason, evaluated = self._constant_reason(tensors[0])
-            reasons.append(reason)
-            if value is None and evaluated is not None:
-                values["Value"] = evaluated
+            reasons = [*self._shape_reasons(tensors[:_MOST_EXPLAINED]), self._constant_reason(tensors[0])]
 
         attributes = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
         if node.device:
@@ -98,12 +91,13 @@ class Inspector:
             attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
             ops=[],
             notes=[],
-            values=diagram.previews(values),
+            values=previews(self.values(number, evaluate=explain)),
+            loops=0,
         )
 
     def _problem(self, number: int) -> str:
         op = self._diagram.op(number)
-        problem = self._diagram.contradictions.get(number, "")
+        problem = self._diagram.contradictions.get(number) or self._diagram.conditional_faults.get(number, "")
         if kind_of(op) == "missing":
             problem += f"\nThis op cannot run: {op.refusal or getattr(op, 'problem', '') or 'it has no kernel'}."
         return problem.strip()
@@ -121,14 +115,26 @@ class Inspector:
             outputs.append(OutputData(label=label, type=self._word(text)))
         return outputs
 
-    def _large_weights(self, number: int) -> dict[str, Array]:
+    def values(self, number: int, *, evaluate: bool = True) -> dict[str, TensorValue]:
+        """By title: a node's own value, or else its large weights, and with `evaluate` a constant result."""
+        diagram, outline = self._diagram, self._outline
+        tensor = f"{outline.name(number)}:0"
+        value = diagram.stored_value(outline.origin(number) if outline.is_weight[number] else number)
+        values = self._large_weights(number) if value is None else {}
+        if value is None and evaluate and tensor in diagram.facts:
+            with contextlib.suppress(WorkbenchError):  # the reason why it is not constant says so
+                value = evaluate_constant(diagram.graph, tensor, shapes=diagram.shapes).value
+        return values if value is None else {**values, "Value": value_of(diagram, tensor, value)}
+
+    def _large_weights(self, number: int) -> dict[str, TensorValue]:
         """The first of a node's weights that are too large to be read in its box, by title."""
         names = self._diagram.input_names(number)
         found = {}
         for position, weight in self._outline.weights(number).items():
             value = self._diagram.stored_value(self._outline.origin(weight))
             if value is not None and value.size > 4:
-                found[f"Weight: {names[position].text if position in names else position}"] = value
+                title = f"Weight: {names[position].text if position in names else position}"
+                found[title] = value_of(self._diagram, self._outline.nodes[number].inputs[position], value)
             if len(found) == _MOST_WEIGHTS:
                 break
         return found
@@ -143,14 +149,14 @@ class Inspector:
                 reasons.append(_unanswered(error))
         return reasons
 
-    def _constant_reason(self, tensor: str) -> tuple[Reason, Array | None]:
-        """Why a tensor is constant or is not, and its value if it is."""
+    def _constant_reason(self, tensor: str) -> Reason:
+        """Why a tensor is constant or is not."""
         try:
             constant = evaluate_constant(self._diagram.graph, tensor, shapes=self._diagram.shapes)
             question = "Why is this not constant?" if constant.value is None else "Why is this constant?"
-            return self._reason(question, constant.why), constant.value
+            return self._reason(question, constant.why)
         except WorkbenchError as error:
-            return _unanswered(error), None
+            return _unanswered(error)
 
     def _reason(self, question: str, why: Explanation) -> Reason:
         names = why.nodes
@@ -198,14 +204,15 @@ class Inspector:
         diagram, outline = self._diagram, self._outline
         members = outline.members(item)
         size = diagram.weight_bytes(members)
-        problems = [text for node, text in diagram.contradictions.items() if outline.holds(item, node)]
+        faults = {**diagram.contradictions, **diagram.conditional_faults}
+        problems = [text for node, text in faults.items() if outline.holds(item, node)]
         crossing = [link for link in outline.crossing(item) if link.tensor]
         taken = [link.tensor for link in crossing if not outline.holds(item, link.source)]
         given = [link.tensor for link in crossing if outline.holds(item, link.source)]
         ops = Counter(outline.nodes[number].op for number in members)
         return Description(
             name=clipped(outline.name(item), _LONGEST_NAME),
-            heading=f"{counted(len(members), 'node')} · {format_bytes(size)} of weights",
+            heading=f"{node_count_text(diagram, members)} · {format_bytes(size)} of weights",
             kind="group",
             problem="\n".join(problems[:3]),
             outputs=[],
@@ -216,6 +223,7 @@ class Inspector:
             ops=[OpCount(op=op, count=count) for op, count in ops.most_common(_MOST_LINKS)],
             notes=[],
             values=[],
+            loops=0,
         )
 
 

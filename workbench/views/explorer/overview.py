@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from workbench.analysis.requirements.finding import Requirement
 from workbench.analysis.summary import ModelEnd, summarize
 from workbench.formats.format import format_of
 from workbench.graph import node_name
@@ -12,8 +13,20 @@ from workbench.views.explorer.formulas import Worder
 from workbench.views.explorer.payloads import place_data
 from workbench.views.model.formulas import shape_text
 from workbench.views.model.places import Places
-from workbench.views.protocol.pages import Choices, EndData, EndList, OpCount, Overview, Refusal, RequirementData
+from workbench.views.protocol.pages import (
+    Choices,
+    EndData,
+    EndList,
+    MisfitData,
+    OpCount,
+    Overview,
+    Refusal,
+    RequirementData,
+    SizeRules,
+)
+from workbench.views.protocol.stories import Labelled
 from workbench.views.workspace.saving import python_for
+from workbench.views.workspace.sizes import named_sizes
 from workbench.views.workspace.workspace import Workspace
 
 _MOST_ENDS = 40
@@ -60,18 +73,21 @@ def _ends(workspace: Workspace, ends: list[ModelEnd], word: Worder) -> EndList:
     return EndList(first=first, total=len(ends))
 
 
-def requirements(workspace: Workspace) -> list[RequirementData]:
-    """What the input sizes must meet."""
+def size_rules(workspace: Workspace) -> SizeRules:
+    """What the input sizes must meet. While some do not fit, that is all that matters."""
     diagrams = workspace.diagrams
     places = Places(diagrams, diagrams.top)
-    return [
-        RequirementData(
-            statement=each.statement,
-            reason=str(each).removeprefix(f"{each.statement}, "),
-            place=place_data(places.of_node(each.node)),
-        )
-        for each in diagrams.top.shapes.requirements
-    ]
+
+    def requirement_data(requirement: Requirement) -> RequirementData:
+        reason = str(requirement).removeprefix(f"{requirement.statement}, ")
+        place = place_data(places.of_node(requirement.node))
+        return RequirementData(statement=requirement.statement, reason=reason, place=place)
+
+    misfit = workspace.misfit
+    if misfit is None:
+        return SizeRules(requirements=list(map(requirement_data, diagrams.top.shapes.requirements)), misfit=None)
+    broken = list(map(requirement_data, misfit.requirements))
+    return SizeRules(requirements=broken, misfit=MisfitData(text=misfit.headline, offer=misfit.offer))
 
 
 def choices(workspace: Workspace, edit_count: int, path: str) -> Choices:
@@ -79,6 +95,10 @@ def choices(workspace: Workspace, edit_count: int, path: str) -> Choices:
         passes=workspace.edits.passes,
         pipeline=workspace.edits.pipeline(workspace.source),
         has_given_passes="passes" in workspace.edits.options,
+        sizes=[
+            Labelled(label=name, text="" if size is None else str(size))
+            for name, size in named_sizes(workspace).items()
+        ],
         executor=workspace.executor,
         has_given_trace=isinstance(workspace.given, Trace),
         code=python_for(workspace, path),

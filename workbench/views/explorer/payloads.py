@@ -65,7 +65,7 @@ def diagram_data(diagram: Diagram) -> DiagramData:
         "names": [node.name for node in outline.nodes] + [group.name for group in outline.groups],
         "parent": outline.parent,
         "ops": [node.op for node in outline.nodes],
-        "values": _value_names(diagram),
+        "aliases": _aliases(diagram),
         "sources": outline.sources,
     }
 
@@ -76,18 +76,24 @@ def _can_cut(diagram: Diagram) -> bool:
     return outermost.key == MODEL and all(isinstance(call.diagram.op(call.node), CallOp) for call in calls)
 
 
-def _value_names(diagram: Diagram) -> list[list[str]]:
-    graph, index = diagram.graph, diagram.outline.index
+def _aliases(diagram: Diagram) -> list[list[str]]:
+    graph, outline = diagram.graph, diagram.outline
     tensors = dict(graph.values)
     if diagram.is_model and graph.context.signature is not None:
         tensors |= {**graph.inputs, **graph.outputs}
-    if not tensors:
+    found = [(node_name(tensor), name) for name, tensor in tensors.items()]
+    found += [(node.name, path) for node, path in zip(outline.nodes, outline.paths, strict=True) if path != node.name]
+    for number in range(outline.root) if graph.functions else ():
+        found += [
+            (outline.name(number), diagram.function_title(each.function.name)) for each in diagram.callees(number)
+        ]
+    if not found:
         return []
-    names: list[list[str]] = [[] for _ in diagram.outline.nodes]
-    for name, tensor in tensors.items():
-        if node_name(tensor) in index:
-            names[index[node_name(tensor)]].append(name)
-    return names
+    aliases: list[list[str]] = [[] for _ in outline.nodes]
+    for node, alias in found:
+        if node in outline.index:
+            aliases[outline.index[node]].append(alias)
+    return aliases
 
 
 def view_data(view: View) -> ViewData:

@@ -17,8 +17,8 @@ from workbench.graph import Graph
 from workbench.views.explorer import assets, payloads
 from workbench.views.explorer.feed_list import feed_list
 from workbench.views.explorer.formulas import FormulaTable, Worder
-from workbench.views.explorer.inspector import Inspector, story_details
-from workbench.views.explorer.overview import overview, requirements
+from workbench.views.explorer.inspector import Inspector, details_data
+from workbench.views.explorer.overview import overview, size_rules
 from workbench.views.layout.placing import lay_out
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.picture import View, build_picture, closing, first_view, revealing
@@ -123,7 +123,7 @@ def _contents(workspace: Workspace) -> Report:
         overview=overview(workspace, formulas.word),
         symbols=sorted({symbol for fact in inputs for symbol in fact.symbols}),
         feeds=feed_list(workspace),
-        requirements=requirements(workspace),
+        requirements=size_rules(workspace),
         stories={mode: payloads.story_data(story, formulas.word) for mode, story in stories.items()},
         diagrams=diagrams,
         formulas=formulas.trees(),  # last, when all text has been worded
@@ -137,8 +137,11 @@ def _stories_by_diagram(workspace: Workspace, stories: dict[Mode, Story]) -> dic
         told[diagram] = {"graph": stories["graph"], "costs": stories["costs"]}
     for mode, story in stories.items():
         keys = dict.fromkeys(step.diagram for step in story.steps)
-        for diagram in (story.home, story.result or story.home, *(workspace.diagrams[key] for key in keys)):
+        for diagram in (story.home, *(workspace.diagrams[key] for key in keys)):
             told.setdefault(diagram, {})[mode] = story
+        for root in (story.home, story.result) if story.result else ():
+            for diagram in workspace.diagrams.with_bodies(root):
+                told.setdefault(diagram, {})[mode] = story
     return told
 
 
@@ -197,5 +200,12 @@ def _descriptions(diagram: Diagram, word: Worder, advance: Callable[[], object])
 
 
 def _details_at_the_end(story: Story, diagram: Diagram) -> dict[int, StoryDetails]:
-    details = {item: story_details(story, diagram, item, story.last) for item in range(len(diagram.outline.parent))}
-    return {item: found for item, found in details.items() if found["notes"]}
+    outline = diagram.outline
+    found = {}
+    for item in range(len(outline.parent)):
+        details = (
+            story.group_details(diagram, item) if outline.is_group(item) else story.details(diagram, item, story.last)
+        )
+        if details.notes:
+            found[item] = details_data(details)
+    return found

@@ -34,7 +34,13 @@ def answer(service: Service, request: Question) -> AnyReply:
                 reveal=request.get("reveal"),
             )
         case "inspect":
-            return service.inspect(request["mode"], request["diagram"], request["item"], request["step"])
+            return service.inspect(
+                request["mode"], request["diagram"], request["item"], request["step"], request.get("iteration", "")
+            )
+        case "sheet":
+            return service.sheet(
+                request["source"], request["title"], request["entry"], request["first"], request["enlarged"]
+            )
         case "check":
             return service.check()
         case "save":
@@ -49,6 +55,10 @@ def edit(service: Service, request: EditRequest) -> None:
             service.cut(request["diagram"], request["node"], request["side"])
         case "fix":
             service.fix(request["name"], request.get("shape"), request.get("value"))
+        case "size":
+            service.size(request["name"], request["text"])
+        case "fit":
+            service.fit()
         case "choose":
             service.choose(request.get("passes"), request.get("executor"))
         case "feed":

@@ -9,20 +9,24 @@ from workbench.errors import ArgumentError
 from workbench.graph.bulk import bulk_work
 from workbench.passes.rewrite import node_count
 from workbench.views.explorer import payloads
-from workbench.views.explorer.editing import cut_after, cut_before, fed, fixed, with_setting
-from workbench.views.explorer.feed_list import feed_list
-from workbench.views.explorer.inspector import Inspector, details_data, story_details
-from workbench.views.explorer.overview import choices, overview, requirements
+from workbench.views.explorer.cutting import cut_after, cut_before
+from workbench.views.explorer.editing import fed, fitted, with_named_size, with_setting, with_shape, with_value
+from workbench.views.explorer.feed_list import feed_list, feed_value
+from workbench.views.explorer.inspector import Inspector, details_data
+from workbench.views.explorer.overview import choices, overview, size_rules
 from workbench.views.layout.placing import lay_out
+from workbench.views.model.meanings import TensorValue
 from workbench.views.model.picture import build_picture, closing, first_view, focusing, revealing
-from workbench.views.parsing import one_of
+from workbench.views.model.sheets import sheet
+from workbench.views.parsing import one_of, parse_counts
 from workbench.views.protocol.hosts import WidgetState
-from workbench.views.protocol.pages import Description, FeedList, Opening, PaneData, RequirementData, StoryDetails
+from workbench.views.protocol.pages import Description, FeedList, Opening, PaneData, Sheet, SizeRules, StoryDetails
 from workbench.views.protocol.pictures import DiagramData, MarkedPicture, ViewData
-from workbench.views.protocol.requests import Upload, Verdict
+from workbench.views.protocol.requests import FeedsRequest, InspectRequest, PairRequest, Upload, Verdict
 from workbench.views.protocol.stories import StoryData
 from workbench.views.protocol.words import Mode
 from workbench.views.still.drawing import default_panes
+from workbench.views.stories.base import Details
 from workbench.views.stories.comparing import ComparisonStory
 from workbench.views.workspace.edits import PASSES
 from workbench.views.workspace.saving import check_path, flaws, python_for, save_result, usual_path
@@ -103,14 +107,41 @@ class Service:
         picture = lay_out(build_picture(diagram, wanted))
         return {**payloads.picture_data(picture), "marks": payloads.marks_data(story.picture_marks(picture))}
 
-    def inspect(self, mode: Mode, key: str, item: int, step: int) -> Description:
-        story = self.workspace.story(mode)
-        diagram = self.workspace.diagrams[key]
-        description = Inspector(diagram).describe(item)
-        details = story_details(story, diagram, item, step)
+    def inspect(self, mode: Mode, key: str, item: int, step: int, iteration: str = "") -> Description:
+        details = details_data(self._details(mode, key, item, step, iteration))
+        description = Inspector(self.workspace.diagrams[key]).describe(item)
         description["notes"] = details["notes"]
+        description["loops"] = details["loops"]
         description["values"] = details["values"] + description["values"]
         return description
+
+    def _details(self, mode: Mode, key: str, item: int, step: int, iteration: str) -> Details:
+        story = self.workspace.story(mode)
+        diagram = self.workspace.diagrams[key]
+        if diagram.outline.is_group(item):
+            return story.group_details(diagram, item)
+        return story.computed_details(
+            diagram, item, step, parse_counts(iteration, "150") if iteration.strip() else None
+        )
+
+    def sheet(
+        self, source: InspectRequest | FeedsRequest | PairRequest, title: str, entry: int, first: int, enlarged: bool
+    ) -> Sheet:
+        """Other tiles of a value that another request has shown."""
+        value = self._value(source, title)
+        found = value and sheet(value, entry, first, enlarged=enlarged)
+        if not found:
+            raise ArgumentError(f"There is no picture of {title!r} any more.")
+        return found
+
+    def _value(self, source: InspectRequest | FeedsRequest | PairRequest, title: str) -> TensorValue | None:
+        if source["method"] == "feeds":
+            return feed_value(self.workspace, title)
+        if source["method"] == "pair":
+            return self._pair_details(source["step"]).values.get(title)
+        key, item = source["diagram"], source["item"]
+        details = self._details(source["mode"], key, item, source["step"], source.get("iteration", ""))
+        return details.values.get(title) or Inspector(self.workspace.diagrams[key]).values(item).get(title)
 
     def bodies(self, key: str) -> list[DiagramData]:
         diagrams = self.workspace.diagrams
@@ -120,15 +151,18 @@ class Service:
     def feeds(self) -> FeedList:
         return feed_list(self.workspace)
 
-    def requirements(self) -> list[RequirementData]:
-        return requirements(self.workspace)
+    def requirements(self) -> SizeRules:
+        return size_rules(self.workspace)
 
     def pair(self, step: int) -> StoryDetails:
+        return details_data(self._pair_details(step))
+
+    def _pair_details(self, step: int) -> Details:
         story = self.workspace.story("compare")
         if not isinstance(story, ComparisonStory):
             raise ArgumentError(story.problem)
         self.workspace.progress("Running both graphs")
-        return details_data(story.home, story.pair_details(step))
+        return story.pair_details(step)
 
     def code(self, path: str) -> str:
         self._path = path
@@ -170,13 +204,26 @@ class Service:
     # Edits
 
     def cut(self, key: str, node: int, side: str) -> None:
-        """Makes a node of a diagram the only output, or makes what it gives an input."""
+        """Makes what a node of a diagram gives the only outputs, or inputs."""
         cut = cut_after if one_of("side", side, ("output", "input")) == "output" else cut_before
         self._push(cut(self.workspace, self.workspace.diagrams[key], node))
 
     def fix(self, name: str, shape: str | None = None, value: str | None = None) -> None:
         """Fixes an input's shape or its value. Empty text lets it go again."""
-        self._push(fixed(self.workspace, name, shape, value))
+        workspace = self.workspace
+        if shape is not None:
+            workspace = with_shape(workspace, name, shape)
+        if value is not None:
+            workspace = with_value(workspace, name, value)
+        self._push(workspace)
+
+    def size(self, name: str, text: str) -> None:
+        """Gives a named size a number in all inputs. Empty text opens it again."""
+        self._push(with_named_size(self.workspace, name, text))
+
+    def fit(self) -> None:
+        """Fixes the inputs' shapes to the nearest that the model takes."""
+        self._push(fitted(self.workspace))
 
     def choose(self, passes: str | None = None, executor: str | None = None) -> None:
         """Chooses the passes or the executor."""

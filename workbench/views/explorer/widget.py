@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import threading
 import uuid
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 import traitlets
 
@@ -25,7 +26,8 @@ from workbench.views.parsing import one_of
 from workbench.views.protocol.hosts import (
     Failure,
     NoticeMessage,
-    ProgressMessage,
+    PollEndMessage,
+    PollMessage,
     ReplyMessage,
     RequestMessage,
     Shown,
@@ -37,6 +39,28 @@ from workbench.views.still.drawing import SIDES, Drawing, Pane, default_panes
 from workbench.views.still.snapshot import take_snapshot
 from workbench.views.stories.base import Story
 from workbench.views.workspace.workspace import Workspace
+
+_LONGEST_POLL = 0.2  # seconds for which the kernel waits for the worker, and so does not hear of a cancellation
+
+
+class _NewState(NamedTuple):
+    """What an edit makes of the traits."""
+
+    state: bytes
+    step: int
+    lost_selection: str | None
+    """The selection, if the graph no longer has it."""
+
+
+class _Answer(NamedTuple):
+    """A packed `Success` or `Failure`, and the state that must reach the browser before it."""
+
+    outcome: bytes
+    new_state: _NewState | None = None
+
+    @staticmethod
+    def of(reply: AnyReply, new_state: _NewState | None = None) -> _Answer:
+        return _Answer(payloads.packed(Success(reply=reply)), new_state)
 
 
 class Explorer(CollectableWidget):
@@ -54,17 +78,18 @@ class Explorer(CollectableWidget):
     _shown: Any = traitlets.Any(None).tag(sync=True)  # a `Shown`, once a browser has said
 
     def __init__(self, workspace: Workspace, mode: str, step: int | None, height: int | None) -> None:
-        self._worker = Worker[bytes]()
-        self._traits_lock = threading.RLock()  # the worker and the kernel both set traits
+        self._worker = Worker[_Answer]()
+        self._answers: SimpleQueue[tuple[str, _Answer]] = SimpleQueue()
+        self._progress = ""
+        self._unchecked_traits: tuple[str, ...] = ()
         self._service = Service(workspace)
         mode = workspace.checked_mode(mode)
         story = workspace.story(mode)
         step = story.opening if step is None else story.checked(step)
         state = payloads.packed(self._service.state(mode, step))
         super().__init__(mode=mode, step=step, _height=height, _key=uuid.uuid4().hex, _state=state)
-        workspace.progress = self._report_progress
+        workspace.progress = self._note_progress
         self.observe(self._restart, "mode")
-        self.on_msg(self._receive)
 
     @property
     def graph(self) -> Graph:
@@ -109,21 +134,30 @@ class Explorer(CollectableWidget):
 
     def _pane_with_selection(self, pane: Pane) -> Pane:
         """This one, unless the selection lies in another diagram."""
-        other = self._diagram_with(self.selection) if pane.diagram.outline.find(self.selection) is None else None
+        other = (
+            self._diagram_with(self.selection, self._shown)
+            if pane.diagram.outline.find(self.selection) is None
+            else None
+        )
         return pane if other is None else Pane(other, first_view(other.outline))
 
-    def _diagram_with(self, name: str) -> Diagram | None:
+    def _diagram_with(self, name: str, shown: Shown | None) -> Diagram | None:
         """Looks for a node or scope in the diagram in view, in the one that the mode starts on, and in the model."""
         diagrams = self._service.workspace.diagrams
-        candidates = [diagrams[pane["diagram"]] for pane in self._shown["panes"]] if self._shown else []
+        candidates = [diagrams[pane["diagram"]] for pane in shown["panes"]] if shown else []
         candidates += filter(None, [self._story.home, diagrams.top, self._story.second])
         return next((diagram for diagram in candidates if diagram.outline.find(name) is not None), None)
 
     # Traits
 
-    def _is_from_browser(self, trait: str) -> bool:
-        """Whether the change under way to a trait was made in the browser."""
-        return trait in self._property_lock
+    @contextlib.contextmanager
+    def _unchecked(self, *traits: str) -> Iterator[None]:
+        """While these are set to what the browser shows, or is about to. Checking them could take a whole run."""
+        self._unchecked_traits = traits
+        try:
+            yield
+        finally:
+            self._unchecked_traits = ()
 
     @traitlets.validate("mode")
     def _check_mode(self, proposal: Any) -> str:
@@ -132,12 +166,12 @@ class Explorer(CollectableWidget):
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
         step: int = proposal.value
-        return min(step, self._story.last) if self._is_from_browser("step") else self._story.checked(step)
+        return step if "step" in self._unchecked_traits else self._story.checked(step)
 
     @traitlets.validate("selection")
     def _check_selection(self, proposal: Any) -> str:
         name: str = proposal.value
-        if not name or self._is_from_browser("selection") or self._diagram_with(name):
+        if not name or "selection" in self._unchecked_traits or self._diagram_with(name, self._shown):
             return name
         graph = self._service.workspace.graph
         tensor = graph.find_tensor(name)
@@ -146,68 +180,83 @@ class Explorer(CollectableWidget):
         return node_name(tensor)
 
     def _restart(self, _: Any) -> None:
-        if not self._is_from_browser("mode"):  # the browser sends its own step with its mode
+        if "mode" not in self._unchecked_traits:  # the browser sends its own step with its mode
             self.step = self._story.opening
 
-    # Messages
+    # Messages. All are sent from the kernel's own thread, in answer to one of the browser's: Colab may drop any other.
 
     def set_state(self, sync_data: Any) -> None:
-        with self._traits_lock:
+        with self._unchecked(*sync_data):
             super().set_state(sync_data)
 
-    def _receive(self, _: Any, message: RequestMessage | NoticeMessage, buffers: Any) -> None:
+    def _receive(self, message: RequestMessage | PollMessage | NoticeMessage) -> None:
         if "request" in message:
-            self._worker.submit(partial(self._packed_answer, message["request"]), partial(self._reply, message["id"]))
+            self._worker.submit(partial(self._work_on, message["request"]), partial(self._finish, message["id"]))
+        elif "poll" in message:
+            self._send_replies(_LONGEST_POLL)
+            self.send(PollEndMessage(polled=message["poll"], progress=self._progress))
         elif message["notice"] == "shown":
             self._hold()
+            self._send_replies(0)
         else:
             self._worker.cancel()
             if message["notice"] == "gone":
                 self._service.forget_results()
                 self._let_go()
 
-    def _packed_answer(self, request: KernelRequest) -> bytes:
-        return payloads.packed(Success(reply=self._answer(request)))
+    def _send_replies(self, patience: float) -> None:
+        """Sends those that are ready, after waiting so many seconds for the first."""
+        with contextlib.suppress(Empty):
+            while True:
+                request_id, answer = self._answers.get(timeout=patience)
+                patience = 0
+                if answer.new_state is not None:
+                    self._adopt(answer.new_state)
+                self.send(ReplyMessage(id=request_id), [answer.outcome])
 
-    def _reply(self, request_id: str, outcome: bytes | BaseException) -> None:
-        """Whatever went wrong is shown in the widget."""
-        if isinstance(outcome, BaseException):
-            outcome = payloads.packed(Failure(error=_in_words(outcome)))
-        self.send(ReplyMessage(id=request_id), [outcome])
+    def _adopt(self, new: _NewState) -> None:
+        with self._unchecked("step"), self.hold_sync():
+            self._shown = None
+            self._state = new.state
+            self.step = new.step
+            if self.selection == new.lost_selection:
+                self.selection = ""
 
-    def _answer(self, request: KernelRequest) -> AnyReply:
+    # On the worker's thread
+
+    def _work_on(self, request: KernelRequest) -> _Answer:
         match request["method"]:
             case "export":
                 data = self.picture(request["theme"]).encoded(request["format"])
-                return ExportedFile(base64=base64.b64encode(data).decode())
-            case "cut" | "fix" | "choose" | "feed" | "prepare" | "undo":
-                self._edit(request)
-                return None
+                return _Answer.of(ExportedFile(base64=base64.b64encode(data).decode()))
+            case "cut" | "fix" | "size" | "fit" | "choose" | "feed" | "prepare" | "undo":
+                return _Answer.of(None, self._edit(request))
             case _:
-                return requests.answer(self._service, request)
+                return _Answer.of(requests.answer(self._service, request))
 
-    def _edit(self, request: EditRequest) -> None:
-        """Makes an edit and sends the new state. If either fails, the graph stays as the browser shows it."""
+    def _edit(self, request: EditRequest) -> _NewState:
+        """Makes an edit and works out the new state. If either fails, the graph stays as the browser shows it."""
         service = self._service
         history = list(service.history)
         try:
             requests.edit(service, request)
-            self._send_state()
+            state = payloads.packed(service.state(self._mode))
+            selection = self.selection
+            is_lost = self._diagram_with(selection, None) is None
+            return _NewState(state, self._story.opening, selection if is_lost else None)
         except BaseException:
             service.history = history
             raise
 
-    def _send_state(self) -> None:
-        state = payloads.packed(self._service.state(self._mode))
-        with self._traits_lock, self.hold_sync():
-            self._shown = None
-            self._state = state
-            self.step = self._story.opening
-            if self.selection and self._diagram_with(self.selection) is None:
-                self.selection = ""
+    def _finish(self, request_id: str, answer: _Answer | BaseException) -> None:
+        """Whatever went wrong is shown in the widget."""
+        if isinstance(answer, BaseException):
+            answer = _Answer(payloads.packed(Failure(error=_in_words(answer))))
+        self._progress = ""
+        self._answers.put((request_id, answer))
 
-    def _report_progress(self, text: str) -> None:
-        self.send(ProgressMessage(progress=text))
+    def _note_progress(self, text: str) -> None:
+        self._progress = text
 
     # Display
 

@@ -12,8 +12,9 @@ from workbench.analysis.kinds import kind_of
 from workbench.errors import counted
 from workbench.ops import Role
 from workbench.ops.roles import LoopOp
-from workbench.views.model.diagram import Diagram, InputName, Lifetime
+from workbench.views.model.diagram import Diagram, InputName
 from workbench.views.model.formulas import clipped_with_formulas, describe_fact, is_unknown
+from workbench.views.model.overlay import Lifetime
 from workbench.views.model.values import brief_value
 from workbench.views.protocol.words import RowKind
 from workbench.views.text import clipped, text_width
@@ -50,8 +51,8 @@ class Row(NamedTuple):
     """The node of the weight that the row shows."""
     callee: int | None = None
     """The position, among the node's callees, of the function that the row leads to."""
-    is_repeated: bool = False
-    """Whether that function is a loop's body."""
+    is_main: bool = False
+    """Whether that function does the node's work, unlike a loop's condition or a branch that is never taken."""
     lifetime: Lifetime = _ALWAYS
     """When the node takes the weight, in a diagram that overlays several versions of a graph."""
     is_succeeded: bool = False
@@ -95,9 +96,9 @@ class Box:
 
     @property
     def main_callee(self) -> int | None:
-        """The function that a double-click enters: a loop's body, or else the first."""
+        """The function that a double-click enters: the first that does the work."""
         calls = [row for row in self.rows if row.callee is not None]
-        bodies = [row for row in calls if row.is_repeated]
+        bodies = [row for row in calls if row.is_main]
         return (bodies or calls)[0].callee if calls else None
 
 
@@ -107,21 +108,21 @@ def node_box(diagram: Diagram, number: int, frame: int) -> Box:
     value = diagram.stored_value(number)
     if value is not None and 0 < value.size <= 4:
         rows.append(Row("weight", brief_value(value), "value"))
-    op = diagram.op(number)
-    for position, (label, function) in enumerate(diagram.callees(number)[:_MOST_CALLEES]):
-        is_repeated = isinstance(op, LoopOp) and function == op.repeated
-        rows.append(
-            Row(
-                "function",
-                f"{clipped(diagram.function_title(function.name), 30)} →",
-                clipped(label, 14),
-                callee=position,
-                is_repeated=is_repeated,
-            )
-        )
+    rows += _function_rows(diagram, number)
     rows += _shape_rows(diagram, _outputs_in_use(diagram, number), _MOST_SHAPES, numbered=True)
-    kind = kind_of(op)
+    kind = kind_of(diagram.op(number))
     return Box(number, kind, clipped(node.op, _LONGEST_NAME), clipped(node.name, _LONGEST_TOOLTIP), rows, frame)
+
+
+def _function_rows(diagram: Diagram, number: int) -> list[Row]:
+    op = diagram.op(number)
+    rows = []
+    for position, (label, function) in enumerate(diagram.callees(number)[:_MOST_CALLEES]):
+        is_never_taken = diagram.is_never_taken(number, function)
+        title = "never taken" if is_never_taken else clipped(diagram.function_title(function.name), 30)
+        is_main = function == op.repeated if isinstance(op, LoopOp) else not is_never_taken
+        rows.append(Row("function", f"{title} →", clipped(label, 14), callee=position, is_main=is_main))
+    return rows
 
 
 def _name_rows(diagram: Diagram, number: int, frame: int) -> list[Row]:
@@ -234,7 +235,7 @@ def group_box(diagram: Diagram, item: int, frame: int, only: Collection[int] | N
     ops = sorted(counts, key=lambda op: (_TELLING_KINDS.get(kinds[op], len(_TELLING_KINDS)), -counts[op]))
 
     has_counts = not diagram.is_overlay  # there they change from step to step
-    contents = [counted(len(members), "node")] if has_counts else []
+    contents = [node_count_text(diagram, members)] if has_counts else []
     if ops:
         op = ops[0]
         contents.append(f"{counts[op]:,} {op}" if has_counts and counts[op] > 1 else op)
@@ -245,6 +246,12 @@ def group_box(diagram: Diagram, item: int, frame: int, only: Collection[int] | N
     title = clipped(group.label, _LONGEST_NAME + 6)
     stripes = list(dict.fromkeys(kinds[op] for op in ops))
     return Box(item, "group", title, clipped(group.name, _LONGEST_TOOLTIP), rows, frame, stripes)
+
+
+def node_count_text(diagram: Diagram, members: Collection[int]) -> str:
+    """`5 nodes`, or with the functions that they call, `5 + 120 nodes`."""
+    inside = diagram.nodes_in_calls(members)
+    return f"{len(members):,} + {inside:,} nodes" if inside else counted(len(members), "node")
 
 
 def _group_outputs(diagram: Diagram, item: int, work: list[int]) -> list[str]:

@@ -12,15 +12,14 @@ from workbench.analysis import Shapes, infer_shapes
 from workbench.analysis.calls.sites import CallSite
 from workbench.analysis.costs.weights import StoredWeight
 from workbench.analysis.ends import ranked_ends
-from workbench.construct.body import function_body
-from workbench.graph import Array, FunctionRef, Graph, Node, node_name
+from workbench.construct.body import function_body, functions_in_use
+from workbench.graph import Array, FunctionRef, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.graph.path import TOP, NodePath
 from workbench.ops import Binder, Fact, Op, Role, dialect_of
-from workbench.ops.roles import CallerOp, LoopOp, constant_value
+from workbench.ops.roles import BranchOp, CallerOp, LoopOp, constant_value
 from workbench.views.model.outline import Outline
-from workbench.views.model.values import preview
-from workbench.views.protocol.pages import Preview
+from workbench.views.model.overlay import Overlay
 
 
 class Caller(NamedTuple):
@@ -49,22 +48,6 @@ class EndName(NamedTuple):
 
     side: Literal["input", "output"]
     name: str
-
-
-class Lifetime(NamedTuple):
-    """The steps at which an edge comes and goes. `died` is None for one that stays."""
-
-    born: int = 0
-    died: int | None = None
-
-
-class Overlay(NamedTuple):
-    """The nodes with every edge that they ever have, and the lifetimes of those: by node, then by tensor."""
-
-    wiring: Graph
-    lifetimes: Mapping[str, Mapping[str, Lifetime]]
-    original: Graph
-    """The first version, which says what the model's ends are."""
 
 
 class Diagram:
@@ -122,7 +105,23 @@ class Diagram:
     @cached_property
     def contradictions(self) -> dict[int, str]:
         """The message for each node at which shapes contradict each other."""
+        if self._is_excused:
+            return {}
         return {self.outline.index[error.node]: str(error) for error in self.shapes.errors}
+
+    @cached_property
+    def conditional_faults(self) -> dict[int, str]:
+        """The message for each node that fails only in a branch which may not be taken."""
+        index = self.outline.index
+        found = {index[error.node]: str(error) for error in self.shapes.conditional_errors}
+        if self._is_excused:
+            found |= {index[error.node]: f"Only if this branch is taken: {error}" for error in self.shapes.errors}
+        return {node: text for node, text in found.items() if node not in self.contradictions}
+
+    @property
+    def _is_excused(self) -> bool:
+        """Whether it is a body whose faults do not stop its caller in every run."""
+        return self.caller is not None and self.caller.node not in self.caller.diagram.contradictions
 
     def node(self, number: int) -> Node:
         return self.nodes[self.outline.nodes[number].name]
@@ -184,7 +183,8 @@ class Diagram:
         diagrams = [*(caller.diagram for caller in trail), self]
         site: CallSite | None = diagrams[0].shapes.execution_order.top
         for caller, inner in zip(trail, diagrams[1:], strict=True):
-            site = site and site.callee(caller.diagram.node(caller.node).name, inner.graph)
+            body = inner.overlay.original if inner.overlay else inner.graph
+            site = site and site.callee(caller.diagram.node(caller.node).name, body)
         found: dict[str, set[StoredWeight]] = {}
         for use in diagrams[0].shapes.weight_uses if site else ():
             names = [use.instance.site.seen_from(site, use.instance.node.name)]
@@ -193,11 +193,6 @@ class Diagram:
             for name in filter(None, names):
                 found.setdefault(name, set()).add(use.weight)
         return found
-
-    def previews(self, values: Mapping[str, Array]) -> list[Preview]:
-        """How to show these values, which are given by title."""
-        channels_first = dialect_of(self.graph.context).has_channels_first
-        return [preview(title, value, channels_first=channels_first) for title, value in values.items()]
 
     def input_names(self, number: int) -> dict[int, InputName]:
         """What the op calls its inputs, by position, as far as it says."""
@@ -220,6 +215,18 @@ class Diagram:
         if self.node(number).op in library:
             return [Callee("calls", function) for function in op.functions]
         return [Callee(label, function) for label, function in op.function_attrs if function.name in library]
+
+    def is_never_taken(self, number: int, function: FunctionRef) -> bool:
+        """Whether a function is a branch that constants or pinned inputs rule out."""
+        followed = self.shapes.inside(self.node(number).name)
+        return isinstance(self.op(number), BranchOp) and bool(followed) and function.name not in followed
+
+    def nodes_in_calls(self, numbers: Iterable[int]) -> int:
+        """How many nodes the functions have that these nodes call, directly or not."""
+        callers = [self.node(number) for number in numbers if self.callees(number)] if self.graph.functions else []
+        if not callers:
+            return 0
+        return sum(len(function.nodes) for function in functions_in_use(self.graph.with_nodes(callers)).values())
 
     def callee_path(self, number: int, function: FunctionRef) -> NodePath:
         """The path of the body of a function that a node calls."""

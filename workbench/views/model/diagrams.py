@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from workbench.analysis import Shapes
+from workbench.analysis.shapes.inference import refine
 from workbench.errors import UnknownNameError, WorkbenchError
 from workbench.ops import Op, Role
 from workbench.ops.roles import CallOp
@@ -23,8 +24,8 @@ class Diagrams:
     The model has the key `graph`. The second callee of its node 12 has the key `graph/12.1`, and so on down.
     """
 
-    def __init__(self, shapes: Shapes) -> None:
-        self.top = Diagram(MODEL, shapes.graph.context.source or "graph", shapes, is_model=True)
+    def __init__(self, shapes: Shapes, title: str = "") -> None:
+        self.top = Diagram(MODEL, title or shapes.graph.context.source or "graph", shapes, is_model=True)
         self._diagrams = {self.top.key: self.top}
 
     def add(self, diagram: Diagram) -> Diagram:
@@ -47,9 +48,12 @@ class Diagrams:
         if key not in self._diagrams:
             function = diagram.callees(node)[position].function
             shapes = diagram.callee_shapes(node, function)
+            overlay = diagram.overlay and diagram.overlay.inside(function.name, shapes.graph)
+            if overlay is not None and overlay.union is not shapes.graph:
+                shapes = refine(overlay.union, shapes.given, for_show=True)
             title = diagram.function_title(function.name)
             path = diagram.callee_path(node, function)
-            self.add(Diagram(key, title, shapes, caller=Caller(diagram, node), path=path))
+            self.add(Diagram(key, title, shapes, caller=Caller(diagram, node), path=path, overlay=overlay))
         return self._diagrams[key]
 
     def with_bodies(self, root: Diagram) -> list[Diagram]:

@@ -41,15 +41,19 @@ class Places:
 
     def of_tensor(self, path: str) -> NodePlace | None:
         """The node that gives a tensor."""
-        found = self._find(self._root, path, _tensor_called)
+        found = self.tensor_at(path)
         if found is None:
             return None
         diagram, tensor = found
         return NodePlace(diagram, diagram.outline.index[node_name(tensor)])
 
+    def tensor_at(self, path: str) -> tuple[Diagram, str] | None:
+        """The diagram in which a tensor lies, and its name there."""
+        return self._find(self._root, path, _tensor_called)
+
     def is_unused(self, path: str) -> bool:
         """Whether a tensor is known to be one that no node takes."""
-        found = self._find(self._root, path, _tensor_called)
+        found = self.tensor_at(path)
         if found is None:
             return False
         diagram, tensor = found

@@ -1,9 +1,8 @@
-"""A tensor's value in a few kilobytes, however large it is: statistics, a histogram, a corner and a picture."""
+"""A value in a few kilobytes, however large it is: statistics, a histogram, some numbers, pictures and top scores."""
 
 from __future__ import annotations
 
-import base64
-import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,7 +10,9 @@ from workbench.graph import Array, DType
 from workbench.graph.arrays import compact, format_array, format_bytes
 from workbench.ops.fact import format_dims
 from workbench.runtime.statistics import summarized
-from workbench.views.protocol.pages import Corner, Histogram, Preview, Thumbnail
+from workbench.views.model.meanings import TensorValue
+from workbench.views.model.sheets import as_reals, as_shares, sheet
+from workbench.views.protocol.pages import Corner, Histogram, Preview, Ranking, Score
 from workbench.views.protocol.stories import Labelled
 from workbench.views.text import clipped
 
@@ -19,9 +20,8 @@ _BINS = 32
 _SAMPLE = 50_000  # elements that a histogram looks at
 _ROWS = 6
 _COLUMNS = 6
-_SIDE = 64  # of a thumbnail, in pixels
-_MOST_CHANNELS = 16
-_MOST_FILTERS = 36
+_BEST = 5
+_MOST_RANKINGS = 4
 
 
 def brief_value(value: Array) -> str:
@@ -39,61 +39,71 @@ def brief_statistics(value: Array) -> str:
 
 
 @np.errstate(all="ignore")
-def preview(title: str, value: Array, *, channels_first: bool = False) -> Preview:
-    summary = summarized(value)
+def preview(title: str, value: TensorValue) -> Preview:
+    array = value.array
+    summary = summarized(array)
     low, high = summary.minimum, summary.maximum
     statistics = {}
-    histogram = thumbnail = None
-    if value.dtype != object:
-        statistics["size"] = format_bytes(value.nbytes)
-    if low is not None and high is not None and value.size > 1:
+    histogram = pictures = None
+    if array.dtype != object:
+        statistics["size"] = format_bytes(array.nbytes)
+    if low is not None and high is not None and array.size > 1:
         statistics |= {"min": f"{low:.4g}", "max": f"{high:.4g}", "mean": f"{summary.mean:.4g}"}
-        if low < high and value.size > _COLUMNS:
-            histogram = _histogram(value, low, high)
-            thumbnail = _thumbnail(_with_channels_last(value) if channels_first else value)
+        if low < high and array.size > _COLUMNS:
+            histogram = _histogram(array, low, high)
+            pictures = sheet(value)
     if summary.nonfinite:
         statistics["not finite"] = f"{summary.nonfinite:,}"
     return Preview(
         title=title,
-        type=f"{DType.of(value.dtype)}{format_dims(value.shape)}",
+        type=f"{DType.of(array.dtype)}{format_dims(array.shape)}",
         statistics=[Labelled(label=label, text=text) for label, text in statistics.items()],
-        corner=_corner(value),
+        corner=_corner(array, value.place),
         histogram=histogram,
-        thumbnail=thumbnail,
+        sheet=pictures,
+        rankings=_rankings(value) if low != high else [],
     )
 
 
-def _real(value: Array) -> Array:
-    numbers: Array = np.abs(value) if value.dtype.kind == "c" else value
-    return numbers.astype(np.float64)
-
-
-def _scaled(numbers: Array, low: float, high: float) -> Array:
-    """From 0 to 1. Halving first keeps the widest range of floats from overflowing."""
-    scaled: Array = (numbers / 2 - low / 2) / (high / 2 - low / 2)
-    return scaled
+def previews(values: Mapping[str, TensorValue]) -> list[Preview]:
+    """For values that are given by title."""
+    return [preview(title, value) for title, value in values.items()]
 
 
 def _histogram(value: Array, low: float, high: float) -> Histogram:
     stored = compact(value)
     picked = np.random.default_rng(0).integers(stored.size, size=_SAMPLE) if stored.size > _SAMPLE else slice(None)
-    shares = _scaled(_real(stored.flat[picked]), low, high)
+    shares = as_shares(as_reals(stored.flat[picked]), low, high)
     counts, _ = np.histogram(shares[np.isfinite(shares)], _BINS, (0, 1))
     return Histogram(counts=counts.tolist(), minimum=f"{low:.4g}", maximum=f"{high:.4g}")
 
 
-def _corner(value: Array) -> Corner:
-    """The first few numbers along the last two axes that are longer than 1."""
+def _corner(value: Array, place: tuple[int, ...] | None) -> Corner:
+    """A few numbers along the last two axes that are longer than 1: the first, or those around a place."""
     if not value.size:
-        return Corner(rows=[], slice="")
+        return Corner(rows=[], slice="", marked=None)
     axes = [axis for axis, size in enumerate(value.shape) if size > 1][-2:]
     limits = {axes[0]: _ROWS, axes[1]: _COLUMNS} if len(axes) == 2 else dict.fromkeys(axes, _ROWS * _COLUMNS)
-    part = np.asarray(value[tuple(slice(limits.get(axis, 1)) for axis in range(value.ndim))], value.dtype)
+    middle = place or (0,) * value.ndim
+    window = [_around(middle[axis], limits.get(axis, 1), size) for axis, size in enumerate(value.shape)]
+    part = np.asarray(value[tuple(window)], value.dtype)
     width = part.shape[axes[1]] if len(axes) == 2 else _COLUMNS
     cells = [_cell(number) for number in part.reshape(-1).tolist()]
-    where = ", ".join(f":{part.shape[axis]}" if axis in limits else "0" for axis in range(value.ndim))
     rows = [cells[start : start + width] for start in range(0, len(cells), width)]
-    return Corner(rows=rows, slice=f"[{where}]" if part.size < value.size else "")
+    where = ", ".join(
+        f"{each.start or ''}:{each.stop}" if axis in limits else str(each.start) for axis, each in enumerate(window)
+    )
+    marked = None
+    if place:
+        marked = int(
+            np.ravel_multi_index([index - each.start for index, each in zip(place, window, strict=True)], part.shape)
+        )
+    return Corner(rows=rows, slice=f"[{where}]" if part.size < value.size else "", marked=marked)
+
+
+def _around(index: int, length: int, size: int) -> slice:
+    start = max(min(index - (length - 1) // 2, size - length), 0)
+    return slice(start, min(start + length, size))
 
 
 def _cell(number: object) -> str:
@@ -102,58 +112,25 @@ def _cell(number: object) -> str:
     return f"{number:.3g}" if isinstance(number, float | complex) else str(number)
 
 
-def _with_channels_last(value: Array) -> Array:
-    """Pictures and filters whose channels come first, with their axes as `_tiles` takes them."""
-    are_filters = value.ndim == 4 and value.shape[0] >= 8 and 1 < value.shape[2] == value.shape[3] <= 11
-    if are_filters:
-        return value.transpose(2, 3, 1, 0)
-    return np.moveaxis(value, -3, -1) if value.ndim in (3, 4) else value
-
-
-def _tiles(value: Array) -> tuple[Array, str] | None:
-    """What there is to look at, as tile, row, column and channel, with a caption.
-
-    That is a matrix, an image with 1, 3 or 4 channels, the first maps of a feature tensor, or a convolution's filters.
-    """
-    if value.ndim == 4 and value.shape[0] == value.shape[1] and 1 < value.shape[0] <= 11:
-        channels = 3 if value.shape[2] == 3 else 1
-        return np.moveaxis(value[:, :, :channels, :_MOST_FILTERS], 3, 0), "the first filters"
-    if value.ndim in (3, 4) and min(value.shape[-3:-1]) >= 4:
-        image = value[0] if value.ndim == 4 else value
-        if image.shape[2] in (1, 3, 4):
-            return image[None, :, :, :3], "scaled from min to max"
-        return np.moveaxis(image[:, :, None, :_MOST_CHANNELS], 3, 0), "the first channels"
-    if value.ndim == 2 and min(value.shape) >= 8:
-        return value[None, :, :, None], "scaled from min to max"
-    return None
-
-
-def _thumbnail(value: Array) -> Thumbnail | None:
-    found = _tiles(value)
-    if found is None:
-        return None
-    tiles, caption = found
-    across = math.ceil(math.sqrt(len(tiles)))
-    row_stride, column_stride = (math.ceil(size / (_SIDE // across)) for size in tiles.shape[1:3])
-    numbers = _real(tiles[:, ::row_stride, ::column_stride])
-    finite = numbers[np.isfinite(numbers)]
-    if not finite.size or finite.min() == finite.max():
-        return None
-    shares = np.nan_to_num(_scaled(numbers, finite.min(), finite.max())).clip(0, 1)
-    grid = _in_a_grid((shares * 255).astype(np.uint8), across)
-    height, width, channels = grid.shape
-    pixels = base64.b64encode(grid.tobytes()).decode()
-    return Thumbnail(width=width, height=height, channels=channels, pixels=pixels, caption=caption)
-
-
-def _in_a_grid(tiles: Array, across: int) -> Array:
-    """The tiles in rows of `across`, with grey lines between them."""
-    count, height, width, channels = tiles.shape
-    gap = 1 if across > 1 else 0
-    down = math.ceil(count / across)
-    grid = np.full((down * (height + gap), across * (width + gap), channels), 128, np.uint8)
-    for position, tile in enumerate(tiles):
-        row, column = divmod(position, across)
-        top, left = row * (height + gap), column * (width + gap)
-        grid[top : top + height, left : left + width] = tile
-    return grid
+def _rankings(value: TensorValue) -> list[Ranking]:
+    """The best classes of the first few entries of a batch, or of the entry at the value's place."""
+    array, meaning, place = value
+    if meaning.kind != "scores":
+        return []
+    batch = array[None] if array.ndim == 1 else array
+    entries = range(min(len(batch), _MOST_RANKINGS)) if place is None or array.ndim == 1 else [place[0]]
+    rankings = []
+    for entry in entries:
+        scores = as_reals(batch[entry]).reshape(-1)
+        best = np.argsort(-scores, kind="stable")[:_BEST].tolist()
+        title = f"top {len(best)} of {len(scores):,}" + (f", in batch entry {entry}" if len(batch) > 1 else "")
+        rows = [
+            Score(
+                index=index,
+                label=clipped(meaning.labels[index], 80) if meaning.labels else "",
+                text=f"{scores[index]:.4g}",
+            )
+            for index in best
+        ]
+        rankings.append(Ranking(title=title, scores=rows))
+    return rankings

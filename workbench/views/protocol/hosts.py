@@ -10,7 +10,7 @@ from workbench.views.protocol.pages import (
     FeedList,
     Opening,
     Overview,
-    RequirementData,
+    SizeRules,
     StoryDetails,
 )
 from workbench.views.protocol.pictures import DiagramData, HeatData, Look, MarkData, PictureData, ViewData
@@ -34,14 +34,25 @@ class NoticeMessage(TypedDict):
     notice: Literal["cancel", "shown", "gone"]
 
 
+@final
+class PollMessage(TypedDict):
+    """Asks for the replies that are ready. The kernel sends nothing unasked, since a host may drop that."""
+
+    poll: str
+
+
 class ReplyMessage(TypedDict):
     """Its buffer is a `Success` or a `Failure`, gzipped."""
 
     id: str
 
 
-class ProgressMessage(TypedDict):
+class PollEndMessage(TypedDict):
+    """Follows the replies to a poll."""
+
+    polled: str
     progress: str
+    """What the kernel is working on, if it has said."""
 
 
 class Success(TypedDict):
@@ -105,6 +116,6 @@ class Report(TypedDict):
     """The sizes of the inputs, for which a reader can give numbers."""
     formulas: list[Formula]
     feeds: FeedList
-    requirements: list[RequirementData]
+    requirements: SizeRules
     stories: dict[Mode, StoryData]
     diagrams: dict[str, StoredDiagram]

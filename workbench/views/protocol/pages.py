@@ -15,21 +15,53 @@ class Histogram(TypedDict):
     maximum: str
 
 
-class Thumbnail(TypedDict):
+class Tile(TypedDict):
+    """One small picture: a feature map, a filter, a photo or a matrix."""
+
+    number: int
     width: int
     height: int
     channels: int
     pixels: str
     """A byte for each channel of each pixel, in base64."""
+    range: str
+    """That of its numbers, in words."""
+
+
+class Sheet(TypedDict):
+    """Some of the tiles of one entry of a batch."""
+
+    tiles: list[Tile]
+    noun: str
+    """What a tile is; empty if there is only one."""
+    total: int
+    per_sheet: int
+    entry: int
+    entries: int
     caption: str
 
 
+class Score(TypedDict):
+    index: int
+    label: str
+    text: str
+
+
+class Ranking(TypedDict):
+    """The best classes of one entry of a batch."""
+
+    title: str
+    scores: list[Score]
+
+
 class Corner(TypedDict):
-    """The first few elements of a value."""
+    """A few elements of a value: the first, or those around one that matters."""
 
     rows: list[list[str]]
     slice: str
     """Which elements these are; empty if they are all."""
+    marked: int | None
+    """The one that matters, counted row by row."""
 
 
 class Preview(TypedDict):
@@ -40,7 +72,8 @@ class Preview(TypedDict):
     statistics: list[Labelled]
     corner: Corner
     histogram: Histogram | None
-    thumbnail: Thumbnail | None
+    sheet: Sheet | None
+    rankings: list[Ranking]
 
 
 class NodeLink(TypedDict):
@@ -83,6 +116,8 @@ class StoryDetails(TypedDict):
 
     notes: list[Labelled]
     values: list[Preview]
+    loops: int
+    """How many loops lie around the node, if its values can be asked for in any iteration."""
 
 
 class Description(StoryDetails):
@@ -126,6 +161,21 @@ class RequirementData(TypedDict):
     place: PlaceData | None
 
 
+class MisfitData(TypedDict):
+    """Input sizes at which the model cannot run."""
+
+    text: str
+    offer: str
+    """The nearest sizes that fit, in words; empty if none were found."""
+
+
+class SizeRules(TypedDict):
+    """What the open sizes must meet; or with a `misfit`, what the fixed or fed ones should."""
+
+    requirements: list[RequirementData]
+    misfit: MisfitData | None
+
+
 class Refusal(TypedDict):
     reason: str
     ops: list[str]
@@ -158,6 +208,8 @@ class Choices(TypedDict):
     pipeline: str
     """The passes that the folding mode shows, also when none are chosen."""
     has_given_passes: bool
+    sizes: list[Labelled]
+    """Each name of an input size, with its number if it has one."""
     executor: str
     has_given_trace: bool
     code: str

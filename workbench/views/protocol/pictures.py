@@ -39,8 +39,8 @@ class DiagramData(TypedDict):
     names: list[str]
     parent: list[int]
     ops: list[str]
-    values: list[list[str]]
-    """For each node, the other names of its tensors: as values, inputs or outputs. Empty if no node has any."""
+    aliases: list[list[str]]
+    """For each node, its other names: of its tensors, and those that its box shows. Empty if no node has any."""
     sources: list[list[int]]
 
 

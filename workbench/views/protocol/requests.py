@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-from workbench.views.protocol.pages import Description, FeedList, RequirementData, StoryDetails
+from workbench.views.protocol.pages import Description, FeedList, Sheet, SizeRules, StoryDetails
 from workbench.views.protocol.pictures import DiagramData, MarkedPicture, ViewData
 from workbench.views.protocol.stories import StoryData
 from workbench.views.protocol.words import Mode
@@ -40,6 +40,8 @@ class InspectRequest(TypedDict):
     diagram: str
     item: int
     step: int
+    iteration: NotRequired[str]
+    """As typed: that in which to show a node of a loop, in place of the step's."""
 
 
 class BodiesRequest(TypedDict):
@@ -71,6 +73,17 @@ class PairRequest(TypedDict):
 
     method: Literal["pair"]
     step: int
+
+
+class SheetRequest(TypedDict):
+    """Other tiles of a value that came with the reply to `source`. A feed's value goes by the feed's name."""
+
+    method: Literal["sheet"]
+    source: InspectRequest | FeedsRequest | PairRequest
+    title: str
+    entry: int
+    first: int
+    enlarged: bool
 
 
 class CheckRequest(TypedDict):
@@ -111,6 +124,20 @@ class FixRequest(TypedDict):
     value: NotRequired[str]
 
 
+class SizeRequest(TypedDict):
+    """Gives a named size a number in all inputs. Empty text opens it again."""
+
+    method: Literal["size"]
+    name: str
+    text: str
+
+
+class FitRequest(TypedDict):
+    """Fixes the inputs' shapes to the nearest that the model takes."""
+
+    method: Literal["fit"]
+
+
 class ChooseRequest(TypedDict):
     method: Literal["choose"]
     passes: NotRequired[str]
@@ -144,8 +171,10 @@ class UndoRequest(TypedDict):
     method: Literal["undo"]
 
 
-EditRequest: TypeAlias = CutRequest | FixRequest | ChooseRequest | FeedRequest | PrepareRequest | UndoRequest
-Question: TypeAlias = Query | PairRequest | CheckRequest | SaveRequest | CodeRequest
+EditRequest: TypeAlias = (
+    CutRequest | FixRequest | SizeRequest | FitRequest | ChooseRequest | FeedRequest | PrepareRequest | UndoRequest
+)
+Question: TypeAlias = Query | PairRequest | SheetRequest | CheckRequest | SaveRequest | CodeRequest
 KernelRequest: TypeAlias = Question | ExportRequest | EditRequest
 
 
@@ -170,7 +199,8 @@ class Replies(TypedDict):
     picture: MarkedPicture
     inspect: Description
     feeds: FeedList
-    requirements: list[RequirementData]
+    requirements: SizeRules
+    sheet: Sheet
     pair: StoryDetails
     code: str
     check: Verdict
@@ -178,6 +208,8 @@ class Replies(TypedDict):
     export: ExportedFile
     cut: None
     fix: None
+    size: None
+    fit: None
     choose: None
     feed: None
     prepare: None
@@ -191,7 +223,8 @@ AnyReply: TypeAlias = (
     | MarkedPicture
     | Description
     | FeedList
-    | list[RequirementData]
+    | SizeRules
+    | Sheet
     | StoryDetails
     | str
     | Verdict

@@ -15,7 +15,7 @@ JumpKind: TypeAlias = Literal[
 ]
 Operation: TypeAlias = Literal["//", "int", "min", "max", "broadcast", "if"]
 State: TypeAlias = Literal[
-    "plain", "faded", "absent", "error",
+    "plain", "faded", "absent", "error", "warning",
     "waiting", "active", "ready", "started", "running", "dead",
     "added", "changed", "removed", "leaving",
 ]  # fmt: skip

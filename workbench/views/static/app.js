@@ -7,10 +7,12 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Page } from "./panel.js" */
 /** @import { FeedData, Measure, Mode, Opening, PlaceData, Query, Reason, Replies } from "./protocol.js" */
+/** @import { Description, InspectRequest, Sheet, SheetRequest } from "./protocol.js" */
+/** @import { TileSource } from "./sheets.js" */
 /** @import { Shown, Side, StepData, StoryData, StoryDetails, Wording } from "./protocol.js" */
 import { MODEL, isInModel, isInSecond, seenFrom } from "./diagram.js";
 import { html } from "./dom.js";
-import { onClick, onKey } from "./keys.js";
+import { guardKey, onClick, onKey } from "./keys.js";
 import { Pane } from "./pane.js";
 import { SidePanel } from "./panel.js";
 import { KeptReplies, Latest } from "./replies.js";
@@ -31,9 +33,13 @@ import { clamp } from "./util.js";
  * @property {() => Child} [editPage]
  * @property {(feed: FeedData | null) => Child} [feedControls] Its own controls for one feed, or for all.
  * @property {(step: number) => Promise<StoryDetails>} [pairValues] Those of a step of a comparison.
+ * @property {(request: SheetRequest) => Promise<Sheet>} [sheet] Other tiles of a value.
+ * @property {() => unknown} [fit] Takes the nearest input sizes that fit.
  * @property {() => void} [cancel] Stops the work that is under way.
  * @property {(step: number, shown: Shown) => void} [publish] Hears of each change to what is shown.
  */
+
+/** @typedef {{ request: InspectRequest, description: Description }} Inspection */
 
 /** @type {Partial<Record<Mode, Page>>} */
 const FIRST_PAGES = { graph: "overview", compare: "pair" };
@@ -66,7 +72,10 @@ export class App {
   side = "difference";
   /** Whether each step opens what hides it. */
   follow = false;
+  /** The iteration that the inspector shows, as typed; empty for that of the step. */
+  iteration = "";
 
+  #disposal = new AbortController();
   #inspections = new Latest();
   #modeChanges = new Latest();
   #inspectTimer = 0;
@@ -102,10 +111,8 @@ export class App {
     );
     element.append(this.toolbar.element, html("main", {}, stage, this.panel.element), this.stepper.element);
 
-    // JupyterLab acts on keys too, unless the very element that has the focus says otherwise.
-    element.addEventListener("focusin", ({ target }) => {
-      if (target instanceof HTMLElement) target.dataset.lmSuppressShortcuts = "true";
-    });
+    const { signal } = this.#disposal;
+    window.addEventListener("keydown", (event) => guardKey(element, event), { capture: true, signal });
     element.addEventListener("keydown", (event) => onKey(this, event));
     element.addEventListener("click", (event) => onClick(this, event));
   }
@@ -137,6 +144,7 @@ export class App {
   }
 
   dispose() {
+    this.#disposal.abort();
     this.stepper.pause();
     for (const pane of this.panes) pane.dispose();
   }
@@ -218,17 +226,38 @@ export class App {
     return this.select(pane, null);
   }
 
-  /** Fetches the description of the selected item for the side panel. */
+  /** Fetches the description of the selected item for the side panel, as it is at the present step. */
   inspect() {
+    return this.status.attempt(() => this.showIteration(""));
+  }
+
+  /**
+   * The same in another iteration of the loops around it. It rejects if that cannot be shown.
+   * @param {string} iteration as typed; empty for that of the step
+   */
+  async showIteration(iteration) {
     const isLatest = this.#inspections.begin();
-    const { mode, step } = this;
-    const item = this.pane.selected;
-    const diagram = this.pane.diagram.key;
-    return this.status.attempt(async () => {
-      const description =
-        item === null ? null : await this.host.request({ method: "inspect", mode, diagram, item, step });
-      if (isLatest()) this.panel.describe(description);
-    });
+    const { mode, step, pane } = this;
+    let inspection = null;
+    if (pane.selected !== null) {
+      /** @type {InspectRequest} */
+      const request = { method: "inspect", mode, diagram: pane.diagram.key, item: pane.selected, step, iteration };
+      inspection = { request, description: await this.status.during(() => this.host.request(request)) };
+    }
+    if (!isLatest()) return;
+    this.iteration = iteration;
+    this.panel.describe(inspection);
+  }
+
+  /**
+   * What gives other tiles of the values that a request has brought; null if the host has no others.
+   * @param {SheetRequest["source"]} source
+   * @returns {TileSource | null}
+   */
+  tilesFrom(source) {
+    const sheet = this.host.sheet?.bind(this.host);
+    if (!sheet) return null;
+    return (title, place) => this.status.attempt(() => sheet({ method: "sheet", source, title, ...place }));
   }
 
   /** @param {Reason | null} reason */

@@ -1,6 +1,8 @@
 // The line to the kernel: requests and their replies, word of progress, and what to say once the kernel is gone.
+//
+// The kernel sends nothing unasked. While any reply is due, one poll is under way, which it answers within a moment.
 
-/** @import { Failure, KernelRequest, ProgressMessage, Replies, ReplyMessage, Success } from "./protocol.js" */
+/** @import { Failure, KernelRequest, PollEndMessage, Replies, ReplyMessage, Success } from "./protocol.js" */
 /** @import { Model } from "./widget.js" */
 import { unpack } from "./util.js";
 
@@ -16,6 +18,7 @@ export class Connection {
   /** Every view of a widget hears every reply, so each has ids of its own. */
   #idPrefix = Math.random().toString(36);
   #requestCount = 0;
+  #isPolling = false;
   #patienceTimer = 0;
   #isKernelGone = false;
 
@@ -49,17 +52,31 @@ export class Connection {
   async request(request) {
     this.#requestCount += 1;
     const id = `${this.#idPrefix}-${this.#requestCount}`;
-    clearTimeout(this.#patienceTimer);
-    this.#patienceTimer = setTimeout(() => {
-      this.#showProgress("Waiting for the kernel, which may be busy with a cell");
-    }, PATIENCE);
     /** @type {Success | Failure} */
     const outcome = await new Promise((resolve) => {
       this.#waiting.set(id, resolve);
       if (!this.#reachesKernel(() => this.#model.send({ id, request }))) this.#onKernelGone();
+      else if (!this.#isPolling) this.#poll();
     });
     if ("error" in outcome) throw new Error(outcome.error);
     return /** @type {Replies[R["method"]]} */ (outcome.reply);
+  }
+
+  #poll() {
+    this.#isPolling = true;
+    this.#patienceTimer = setTimeout(() => {
+      this.#showProgress("Waiting for the kernel, which may be busy with a cell");
+    }, PATIENCE);
+    if (!this.#reachesKernel(() => this.#model.send({ poll: this.#idPrefix }))) this.#onKernelGone();
+  }
+
+  /** @param {string} progress */
+  #onPollEnd(progress) {
+    clearTimeout(this.#patienceTimer);
+    this.#isPolling = false;
+    if (this.#waiting.size === 0) return;
+    this.#showProgress(progress || "Working");
+    this.#poll();
   }
 
   cancel() {
@@ -84,13 +101,12 @@ export class Connection {
   }
 
   /**
-   * @param {ProgressMessage | ReplyMessage} message
+   * @param {PollEndMessage | ReplyMessage} message
    * @param {BlobPart[]} buffers
    */
   async #receive(message, buffers) {
-    clearTimeout(this.#patienceTimer);
-    if ("progress" in message) {
-      this.#showProgress(message.progress);
+    if ("polled" in message) {
+      if (message.polled === this.#idPrefix) this.#onPollEnd(message.progress);
       return;
     }
     const resolve = this.#waiting.get(message.id);

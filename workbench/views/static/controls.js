@@ -69,29 +69,13 @@ export function choice(label, options, chosen, onchange) {
   return select;
 }
 
-/**
- * A text field that reports on Enter, or when it is left after a change.
- * @param {string} label
- * @param {string} value
- * @param {(text: string) => unknown} onchange
- */
-export function textField(label, value, onchange, placeholder = "") {
-  const field = html("input", { type: "text", "aria-label": label, value, placeholder, spellcheck: "false" });
-  let reported = field.value;
-  const report = () => {
-    if (field.value === reported) return;
-    reported = field.value;
-    onchange(reported);
-  };
-  field.addEventListener("change", report);
-  field.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") report();
-  });
-  return field;
-}
+/** @type {(label: string, placeholder?: string) => HTMLInputElement} */
+export const textInput = (label, placeholder = "") =>
+  html("input", { type: "text", "aria-label": label, placeholder, spellcheck: "false" });
 
-/** @type {(label: string, control: Child) => HTMLElement} */
-export const labelled = (label, control) => html("label", { class: "wb-field" }, html("small", {}, label), control);
+/** @type {(caption: string, control: Child) => HTMLElement} */
+export const labelled = (caption, control) =>
+  html("label", { class: "wb-field" }, html("small", { title: caption }, html("bdi", {}, caption)), control);
 
 /**
  * Buttons of which one is chosen.

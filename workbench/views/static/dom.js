@@ -46,6 +46,23 @@ export function refill(element, ...children) {
 }
 
 /**
+ * As `refill`, but a child that is there already is not taken out, and so keeps its focus, caret and selection.
+ * @param {Element} element
+ * @param {Children} children
+ */
+export function arrange(element, ...children) {
+  const wanted = flattened(children);
+  for (const child of [...element.childNodes]) {
+    if (!wanted.includes(child)) child.remove();
+  }
+  let next = element.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else element.insertBefore(typeof child === "string" ? new Text(child) : child, next);
+  }
+}
+
+/**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Attributes} attributes

@@ -1,10 +1,11 @@
 // Cutting a graph, and the page on which the result is checked and saved.
 
-/** @import { CheckRequest, CutRequest, SaveRequest } from "./protocol.js" */
+/** @import { CheckRequest, CutRequest, SaveRequest, Verdict } from "./protocol.js" */
 /** @import { KernelHost } from "./widget.js" */
-import { button, codeBlock, hint, problem, section, textField } from "./controls.js";
+import { button, codeBlock, hint, section, textInput } from "./controls.js";
 import { html, refill } from "./dom.js";
-import { inputFields, passesField, pipelines } from "./settings.js";
+import { passesMenu, pipelines } from "./settings.js";
+import { messageOf } from "./util.js";
 
 /**
  * @param {KernelHost} host
@@ -15,8 +16,7 @@ export function cutActions(host, node) {
   if (!diagram.can_cut) return null;
   /** @param {CutRequest["side"]} side */
   const cut = async (side) => {
-    await host.edit({ method: "cut", diagram: diagram.key, node, side });
-    host.app.panel.open("edit");
+    if (await host.edit({ method: "cut", diagram: diagram.key, node, side })) host.app.panel.open("edit");
   };
   return html(
     "div",
@@ -27,18 +27,35 @@ export function cutActions(host, node) {
   );
 }
 
-/** The page on which the result is checked and saved. The path and the verdict outlast its being built anew. */
+/** The page on which the result is checked and saved. All but its top lasts from one edit to the next. */
 export class EditPage {
+  #path = textInput("File to save");
+  #undo = button("Undo", () => this.#onUndo());
   #outcome = html("div", { role: "status" });
   #code = html("div");
-  #path;
+  #codeSection = section("The same in Python", this.#code);
+  #resultSection;
+  #passes;
+  /** Whether a check or a save is under way. */
+  #isActing = false;
   #host;
 
   /** @param {KernelHost} host */
   constructor(host) {
     this.#host = host;
-    this.#path = textField("File to save", host.choices.file_name, () => {});
+    this.#passes = passesMenu(host);
+    this.#path.value = host.choices.file_name;
     this.#path.addEventListener("input", () => this.#onOtherPath());
+    const save = this.#actionButton("Save", () => ({ method: "save", path: this.#path.value, insists: false }));
+    const check = this.#actionButton("Check against the original", () => ({ method: "check" }));
+    this.#resultSection = section(
+      "Result",
+      this.#passes.element,
+      html("div", { class: "wb-field" }, html("small", {}, "file"), this.#path, save),
+      host.choices.can_save_a_folder && hint("A name without a suffix makes a SavedModel."),
+      html("div", { class: "wb-actions" }, check, this.#undo),
+      this.#outcome,
+    );
     this.onEdit();
   }
 
@@ -57,25 +74,16 @@ export class EditPage {
     });
   }
 
+  async #onUndo() {
+    await this.#host.edit({ method: "undo" });
+    this.#host.inputs.revert();
+  }
+
   contents() {
     const host = this.#host;
-    const { passes, edit_count: editCount, can_save_a_folder: canSaveAFolder } = host.choices;
-    const save = button("Save", () => this.#showVerdict({ method: "save", path: this.#path.value, insists: false }));
-    const check = button("Check against the original", () => this.#showVerdict({ method: "check" }));
-    const undo = button("Undo", () => host.edit({ method: "undo" }), { disabled: editCount === 0 });
-    return [
-      this.#cutSection(),
-      inputFields(host),
-      section(
-        "Result",
-        passesField(host, { none: "No passes", ...pipelines(host) }, passes),
-        html("div", { class: "wb-field" }, html("small", {}, "file"), this.#path, save),
-        canSaveAFolder && hint("A name without a suffix makes a SavedModel."),
-        html("div", { class: "wb-actions" }, check, undo),
-        this.#outcome,
-      ),
-      section("The same in Python", this.#code),
-    ];
+    this.#passes.show({ none: "No passes", ...pipelines(host) }, host.choices.passes);
+    this.#undo.disabled = host.choices.edit_count === 0;
+    return [this.#cutSection(), host.inputs.contents({ allValues: true }), this.#resultSection, this.#codeSection];
   }
 
   #cutSection() {
@@ -86,23 +94,45 @@ export class EditPage {
   }
 
   /**
-   * Checks or saves the graph as the edits under way will leave it, and shows how that went.
-   * @param {CheckRequest | SaveRequest} request
+   * A button that acts once, however often it is clicked in a row.
+   * @param {string} label
+   * @param {() => CheckRequest | SaveRequest} request
    */
-  #showVerdict(request) {
-    return this.#host.app.status.attempt(async () => {
-      refill(this.#outcome);
-      const failure = await this.#host.failureOfLastEdit();
-      if (failure) {
-        refill(this.#outcome, problem(`Nothing was done, since the last edit failed. ${failure}`));
-        return;
-      }
-      const { good, text, way_on: wayOn } = await this.#host.request(request);
-      refill(this.#outcome, html("p", { class: good ? "wb-good" : "wb-problem" }, text));
-      if (wayOn && request.method === "save" && request.path === this.#path.value) {
-        this.#outcome.append(button(wayOn, () => this.#showVerdict({ ...request, insists: true })));
-      }
-      this.#outcome.scrollIntoView({ block: "nearest" });
-    });
+  #actionButton(label, request) {
+    /** @param {MouseEvent} event */
+    const onclick = async ({ detail: clicks }) => {
+      if (clicks > 1 || this.#isActing) return;
+      this.#isActing = true;
+      await this.#host.app.status.attempt(() => this.#showVerdict(request()));
+      this.#isActing = false;
+    };
+    return button(label, null, { onclick });
+  }
+
+  /** @param {CheckRequest | SaveRequest} request */
+  async #showVerdict(request) {
+    refill(this.#outcome);
+    const { good, text, way_on: wayOn } = await this.#verdict(request);
+    refill(this.#outcome, html("p", { class: good ? "wb-good" : "wb-problem" }, text));
+    if (wayOn && request.method === "save" && request.path === this.#path.value) {
+      this.#outcome.append(this.#actionButton(wayOn, () => ({ ...request, insists: true })));
+    }
+    this.#outcome.scrollIntoView({ block: "nearest" });
+  }
+
+  /**
+   * Checks or saves the graph as the fields show it, or not at all.
+   * @param {CheckRequest | SaveRequest} request
+   * @returns {Promise<Verdict>}
+   */
+  async #verdict(request) {
+    const nothing = request.method === "save" ? "Nothing was saved." : "Nothing was checked.";
+    const refusal = await this.#host.inputs.settle();
+    if (refusal) return { good: false, text: `${nothing} ${refusal}` };
+    try {
+      return await this.#host.request(request);
+    } catch (error) {
+      return { good: false, text: `${nothing} ${messageOf(error)}` };
+    }
   }
 }

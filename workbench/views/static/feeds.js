@@ -3,43 +3,64 @@
 /** @import { App } from "./app.js" */
 /** @import { FeedData, FeedList } from "./protocol.js" */
 import { hint, problem } from "./controls.js";
-import { html, refill } from "./dom.js";
-import { formatCount } from "./util.js";
+import { arrange, html } from "./dom.js";
+import { Latest } from "./replies.js";
+import { SizeRules } from "./requirements.js";
+import { formatCount, kept } from "./util.js";
 import { previewSection } from "./values.js";
 
-/** @param {App} app */
-export function feedsPage(app) {
-  const page = html("div");
-  app.status.attempt(async () => refill(page, contents(app, await app.replies.get({ method: "feeds" }))));
-  return page;
-}
+/** The page and the section of each feed last, so that the fields in them do. */
+export class FeedsPage {
+  #element = html("div", { class: "wb-feeds" });
+  /** @type {Map<string, HTMLElement>} */
+  #sections = new Map();
+  #rules = new SizeRules();
+  #lists = new Latest();
+  #app;
 
-/**
- * @param {App} app
- * @param {FeedList} list
- */
-function contents(app, { feeds, total, problem: whyNone }) {
-  return [
-    whyNone && problem(whyNone),
-    total === 0 && hint("The graph takes no feeds."),
-    app.host.feedControls?.(null),
-    feeds.map((feed) => feedSection(app, feed)),
-    total > feeds.length && hint(`And ${formatCount(total - feeds.length)} more.`),
-  ];
-}
+  /** @param {App} app */
+  constructor(app) {
+    this.#app = app;
+  }
 
-/**
- * @param {App} app
- * @param {FeedData} feed
- */
-function feedSection(app, feed) {
-  return html(
-    "section",
-    { class: "wb-feed", "data-name": feed.name },
-    html("h2", {}, feed.name),
-    html("div", { class: "wb-type" }, html("small", {}, "takes "), feed.type),
-    hint(feed.origin),
-    app.host.feedControls?.(feed),
-    feed.value && previewSection(feed.value),
-  );
+  /** What it showed before is faded until the host has answered. */
+  contents() {
+    const isLatest = this.#lists.begin();
+    this.#element.classList.add("wb-outdated");
+    this.#app.status.attempt(async () => {
+      const list = await this.#app.replies.get({ method: "feeds" });
+      if (isLatest()) this.#show(list);
+    });
+    return this.#element;
+  }
+
+  /** @param {FeedList} list */
+  #show({ feeds, total, problem: whyNone }) {
+    this.#element.classList.remove("wb-outdated");
+    arrange(
+      this.#element,
+      whyNone && problem(whyNone),
+      this.#rules.contents(this.#app, { onlyIfBroken: true }),
+      total === 0 && hint("The graph takes no feeds."),
+      this.#app.host.feedControls?.(null),
+      feeds.map((feed) => this.#section(feed)),
+      total > feeds.length && hint(`And ${formatCount(total - feeds.length)} more.`),
+    );
+  }
+
+  /** @param {FeedData} feed */
+  #section(feed) {
+    const { name } = feed;
+    const section = kept(this.#sections, name, () => html("section", { class: "wb-feed", "data-name": name }));
+    const tiles = this.#app.tilesFrom({ method: "feeds" });
+    arrange(
+      section,
+      html("h2", {}, name),
+      html("div", { class: "wb-type" }, html("small", {}, "takes "), feed.type),
+      hint(feed.origin),
+      this.#app.host.feedControls?.(feed),
+      feed.value && previewSection(feed.value, tiles && ((_, place) => tiles(name, place))),
+    );
+    return section;
+  }
 }

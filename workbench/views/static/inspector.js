@@ -1,6 +1,6 @@
 // The side panel's page for the selected node or group.
 
-/** @import { App } from "./app.js" */
+/** @import { App, Inspection } from "./app.js" */
 /** @import { Description, Labelled, LinkSection, Reason } from "./protocol.js" */
 import { breakable, button, hint, nodeLink, problem, section } from "./controls.js";
 import { html } from "./dom.js";
@@ -9,12 +9,14 @@ import { previewSection } from "./values.js";
 
 /**
  * @param {App} app
- * @param {Description | null} about
+ * @param {Inspection | null} inspection
+ * @param {HTMLElement} iterationField
  */
-export function inspectorPage(app, about) {
+export function inspectorPage(app, inspection, iterationField) {
   const item = app.pane.selected;
   if (item === null) return hint("Click a node to see its attributes, its value, and why it has its shape.");
-  if (!about) return null; // it is on its way
+  if (!inspection) return null; // it is on its way
+  const { request, description: about } = inspection;
   const isGroup = about.kind === "group";
   const ops = about.ops.map(({ op, count }) => ({ label: op, text: formatCount(count) }));
   const notes = about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, breakable(text))));
@@ -28,7 +30,8 @@ export function inspectorPage(app, about) {
     focusActions(app, item),
     !isGroup && app.isEditable && app.host.nodeActions?.(item),
     app.mode !== "costs" && notes,
-    about.values.map(previewSection),
+    about.loops > 0 && iterationField,
+    about.values.map((value) => previewSection(value, app.tilesFrom(request))),
     about.links.map((links) => linkSection(app, links)),
     pairsSection("Attributes", about.attributes),
     pairsSection("Ops", ops),

@@ -38,10 +38,33 @@ const ACTIONS = {
   },
 };
 
+const FIELDS = 'select, input:is([type="text"], [type="search"])';
+
+/**
+ * Whether a key is the notebook's: Ctrl+S anywhere, and outside a field Shift+Enter and whatever else has a modifier.
+ * @param {KeyboardEvent} event
+ */
+function isForTheNotebook({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
+  if (target instanceof Element && target.matches(FIELDS)) return (ctrlKey || metaKey) && key.toLowerCase() === "s";
+  return ctrlKey || metaKey || altKey || (shiftKey && key === "Enter");
+}
+
+/**
+ * JupyterLab acts on every key, such as `d d`, unless its very target says otherwise. This must hear of it first.
+ * @param {HTMLElement} explorer
+ * @param {KeyboardEvent} event
+ */
+export function guardKey(explorer, event) {
+  const { target } = event;
+  if (target instanceof Element && explorer.contains(target)) {
+    target.toggleAttribute("data-lm-suppress-shortcuts", !isForTheNotebook(event));
+  }
+}
+
 /** @param {KeyboardEvent} event */
 function isForItsTarget({ key, target }) {
   if (!(target instanceof Element)) return false;
-  if (target.matches('select, input:is([type="text"], [type="search"])')) return true;
+  if (target.matches(FIELDS)) return true;
   if (target.matches('[type="range"]')) return key.startsWith("Arrow");
   return (key === "Enter" || key === " ") && target.matches("button, input, summary, tr");
 }
@@ -64,7 +87,7 @@ export function onClick(app, { target, detail }) {
  */
 export function onKey(app, event) {
   const action = ACTIONS[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey || isForItsTarget(event)) return;
+  if (!action || isForTheNotebook(event) || isForItsTarget(event)) return;
   event.preventDefault();
   event.stopPropagation();
   action(app);

@@ -5,11 +5,12 @@
 import { html, svg } from "./dom.js";
 import { KEY_HELP } from "./keys.js";
 
+const FAULTS = { error: "contradiction", warning: "fault in an open branch" };
 /** @type {Record<Mode, Partial<Record<State, string>>>} */
 const STATES = {
-  graph: { error: "contradiction" },
-  shapes: { waiting: "not visited yet", error: "contradiction" },
-  costs: { error: "contradiction" },
+  graph: FAULTS,
+  shapes: { waiting: "not visited yet", ...FAULTS },
+  costs: FAULTS,
   compare: { error: "first difference" },
   folding: { removed: "removed", added: "added or changed" },
   execution: {

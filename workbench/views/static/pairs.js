@@ -39,7 +39,8 @@ export class PairView {
         html("small", {}, label),
         html("span", {}, breakable(text)),
       ]);
-      refill(this.element, heading, html("div", { class: "wb-pairs wb-prose" }, names), previewsBeside(details.values));
+      const values = previewsBeside(details.values, this.#app.tilesFrom({ method: "pair", step }));
+      refill(this.element, heading, html("div", { class: "wb-pairs wb-prose" }, names), values);
     });
   }
 }

@@ -1,10 +1,10 @@
 // The side panel, with a tab for each of its pages.
 
-/** @import { App } from "./app.js" */
-/** @import { Description } from "./protocol.js" */
+/** @import { App, Inspection } from "./app.js" */
 import { tabs } from "./controls.js";
-import { html, refill } from "./dom.js";
-import { feedsPage } from "./feeds.js";
+import { arrange, html, refill } from "./dom.js";
+import { FeedsPage } from "./feeds.js";
+import { Field } from "./fields.js";
 import { inspectorPage } from "./inspector.js";
 import { overviewPage } from "./overview.js";
 import { PairView } from "./pairs.js";
@@ -18,8 +18,10 @@ export class SidePanel {
   #tabs = html("div");
   #body = html("div", { class: "wb-page" });
   element = html("aside", { class: "wb-side" }, this.#tabs, this.#body);
-  /** @type {Description | null} */
-  #description = null;
+  /** @type {Inspection | null} */
+  #inspection = null;
+  #iteration;
+  #feeds;
   #pair;
   #isPressed = false;
   #isOutOfDate = false;
@@ -29,6 +31,9 @@ export class SidePanel {
   constructor(app) {
     this.#app = app;
     this.#pair = new PairView(app);
+    this.#feeds = new FeedsPage(app);
+    const words = { caption: "iteration", label: "Iteration", example: "any other, such as 150" };
+    this.#iteration = new Field(words, (text) => app.showIteration(text));
     this.#body.addEventListener("pointerdown", (event) => this.#waitForRelease(event));
   }
 
@@ -38,7 +43,7 @@ export class SidePanel {
   }
 
   /**
-   * A press on a button takes the focus from a field, whose edit then builds the page anew. The click would be lost.
+   * A press on a button takes the focus from a field, whose edit may then move the button. The click would be lost.
    * @param {PointerEvent} event
    */
   #waitForRelease({ target }) {
@@ -58,21 +63,17 @@ export class SidePanel {
     }
   }
 
-  /** Builds a page. The present one is built anew, and keeps its scroll position and the field with the focus. */
+  /** Builds a page. The present one is built anew around its fields, and keeps its scroll position. */
   open(page = this.page) {
     this.#isOutOfDate = this.#isPressed && page === this.page;
     if (this.#isOutOfDate) return;
     const titles = this.#titles();
     const scroll = page === this.page ? this.#body.scrollTop : 0;
-    const focusedLabel = this.#fields().find((field) => field === document.activeElement)?.ariaLabel;
 
     this.page = page in titles ? page : "overview";
     const pageTabs = tabs("wb-tabs", titles, this.page, (chosen) => this.open(chosen));
     refill(this.#tabs, pageTabs);
-    refill(this.#body, this.#contents());
-
-    const successor = this.#fields().find((field) => field.ariaLabel === focusedLabel);
-    successor?.focus();
+    arrange(this.#body, this.#contents());
     this.#body.scrollTop = scroll;
   }
 
@@ -88,23 +89,20 @@ export class SidePanel {
     return titles;
   }
 
-  #fields() {
-    return [...this.#body.querySelectorAll("input"), ...this.#body.querySelectorAll("select")];
-  }
-
   #contents() {
     switch (this.page) {
       case "overview":
         return overviewPage(this.#app);
       case "node":
-        return inspectorPage(this.#app, this.#description);
+        this.#iteration.show(this.#app.iteration);
+        return inspectorPage(this.#app, this.#inspection, this.#iteration.element);
       case "pair":
         this.#pair.showStep();
         return this.#pair.element;
       case "steps":
         return stepsPage(this.#app);
       case "feeds":
-        return feedsPage(this.#app);
+        return this.#feeds.contents();
       case "edit":
         return this.#app.host.editPage?.();
     }
@@ -115,7 +113,7 @@ export class SidePanel {
     if (this.holdsAForm) return;
     this.#body.scrollTop = 0;
     if (this.page === "node") return;
-    this.#description = null;
+    this.#inspection = null;
     this.open("node");
   }
 
@@ -124,10 +122,11 @@ export class SidePanel {
     if (!this.holdsAForm && this.page !== "pair") this.open("pair");
   }
 
-  /** @param {Description | null} description of the selected item */
-  describe(description) {
-    const isAnother = description?.name !== this.#description?.name;
-    this.#description = description;
+  /** @param {Inspection | null} inspection of the selected item */
+  describe(inspection) {
+    const isAnother = inspection?.description.name !== this.#inspection?.description.name;
+    this.#inspection = inspection;
+    if (isAnother) this.#iteration.revert();
     if (this.page === "node" || (this.page === "edit" && isAnother)) this.open();
   }
 

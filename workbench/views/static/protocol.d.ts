@@ -10,12 +10,20 @@ export interface NoticeMessage {
   notice: "cancel" | "shown" | "gone";
 }
 
+/** Asks for the replies that are ready. The kernel sends nothing unasked, since a host may drop that. */
+export interface PollMessage {
+  poll: string;
+}
+
 /** Its buffer is a `Success` or a `Failure`, gzipped. */
 export interface ReplyMessage {
   id: string;
 }
 
-export interface ProgressMessage {
+/** Follows the replies to a poll. */
+export interface PollEndMessage {
+  polled: string;
+  /** What the kernel is working on, if it has said. */
   progress: string;
 }
 
@@ -73,7 +81,7 @@ export interface Report {
   symbols: Array<string>;
   formulas: Array<Formula>;
   feeds: FeedList;
-  requirements: Array<RequirementData>;
+  requirements: SizeRules;
   stories: Record<Mode, StoryData>;
   diagrams: Record<string, StoredDiagram>;
 }
@@ -84,20 +92,49 @@ export interface Histogram {
   maximum: string;
 }
 
-export interface Thumbnail {
+/** One small picture: a feature map, a filter, a photo or a matrix. */
+export interface Tile {
+  number: number;
   width: number;
   height: number;
   channels: number;
   /** A byte for each channel of each pixel, in base64. */
   pixels: string;
+  /** That of its numbers, in words. */
+  range: string;
+}
+
+/** Some of the tiles of one entry of a batch. */
+export interface Sheet {
+  tiles: Array<Tile>;
+  /** What a tile is; empty if there is only one. */
+  noun: string;
+  total: number;
+  per_sheet: number;
+  entry: number;
+  entries: number;
   caption: string;
 }
 
-/** The first few elements of a value. */
+export interface Score {
+  index: number;
+  label: string;
+  text: string;
+}
+
+/** The best classes of one entry of a batch. */
+export interface Ranking {
+  title: string;
+  scores: Array<Score>;
+}
+
+/** A few elements of a value: the first, or those around one that matters. */
 export interface Corner {
   rows: Array<Array<string>>;
   /** Which elements these are; empty if they are all. */
   slice: string;
+  /** The one that matters, counted row by row. */
+  marked: number | null;
 }
 
 /** A tensor's value in a few kilobytes. */
@@ -107,7 +144,8 @@ export interface Preview {
   statistics: Array<Labelled>;
   corner: Corner;
   histogram: Histogram | null;
-  thumbnail: Thumbnail | null;
+  sheet: Sheet | null;
+  rankings: Array<Ranking>;
 }
 
 export interface NodeLink {
@@ -149,6 +187,8 @@ export interface OpCount {
 export interface StoryDetails {
   notes: Array<Labelled>;
   values: Array<Preview>;
+  /** How many loops lie around the node, if its values can be asked for in any iteration. */
+  loops: number;
 }
 
 /** What the inspector shows of a node or a group. */
@@ -189,6 +229,19 @@ export interface RequirementData {
   place: PlaceData | null;
 }
 
+/** Input sizes at which the model cannot run. */
+export interface MisfitData {
+  text: string;
+  /** The nearest sizes that fit, in words; empty if none were found. */
+  offer: string;
+}
+
+/** What the open sizes must meet; or with a `misfit`, what the fixed or fed ones should. */
+export interface SizeRules {
+  requirements: Array<RequirementData>;
+  misfit: MisfitData | null;
+}
+
 export interface Refusal {
   reason: string;
   ops: Array<string>;
@@ -219,6 +272,8 @@ export interface Choices {
   /** The passes that the folding mode shows, also when none are chosen. */
   pipeline: string;
   has_given_passes: boolean;
+  /** Each name of an input size, with its number if it has one. */
+  sizes: Array<Labelled>;
   executor: string;
   has_given_trace: boolean;
   code: string;
@@ -297,8 +352,8 @@ export interface DiagramData {
   names: Array<string>;
   parent: Array<number>;
   ops: Array<string>;
-  /** For each node, the other names of its tensors: as values, inputs or outputs. Empty if no node has any. */
-  values: Array<Array<string>>;
+  /** For each node, its other names: of its tensors, and those that its box shows. Empty if no node has any. */
+  aliases: Array<Array<string>>;
   sources: Array<Array<number>>;
 }
 
@@ -423,6 +478,8 @@ export interface InspectRequest {
   diagram: string;
   item: number;
   step: number;
+  /** As typed: that in which to show a node of a loop, in place of the step's. */
+  iteration?: string;
 }
 
 /** A diagram with the bodies of the functions that it calls, directly or not, to search in. */
@@ -447,6 +504,16 @@ export type Query = LastingQuery | InspectRequest;
 export interface PairRequest {
   method: "pair";
   step: number;
+}
+
+/** Other tiles of a value that came with the reply to `source`. A feed's value goes by the feed's name. */
+export interface SheetRequest {
+  method: "sheet";
+  source: InspectRequest | FeedsRequest | PairRequest;
+  title: string;
+  entry: number;
+  first: number;
+  enlarged: boolean;
 }
 
 export interface CheckRequest {
@@ -486,6 +553,18 @@ export interface FixRequest {
   value?: string;
 }
 
+/** Gives a named size a number in all inputs. Empty text opens it again. */
+export interface SizeRequest {
+  method: "size";
+  name: string;
+  text: string;
+}
+
+/** Fixes the inputs' shapes to the nearest that the model takes. */
+export interface FitRequest {
+  method: "fit";
+}
+
 export interface ChooseRequest {
   method: "choose";
   passes?: string;
@@ -517,9 +596,9 @@ export interface UndoRequest {
   method: "undo";
 }
 
-export type EditRequest = CutRequest | FixRequest | ChooseRequest | FeedRequest | PrepareRequest | UndoRequest;
+export type EditRequest = CutRequest | FixRequest | SizeRequest | FitRequest | ChooseRequest | FeedRequest | PrepareRequest | UndoRequest;
 
-export type Question = Query | PairRequest | CheckRequest | SaveRequest | CodeRequest;
+export type Question = Query | PairRequest | SheetRequest | CheckRequest | SaveRequest | CodeRequest;
 
 export type KernelRequest = Question | ExportRequest | EditRequest;
 
@@ -542,7 +621,8 @@ export interface Replies {
   picture: MarkedPicture;
   inspect: Description;
   feeds: FeedList;
-  requirements: Array<RequirementData>;
+  requirements: SizeRules;
+  sheet: Sheet;
   pair: StoryDetails;
   code: string;
   check: Verdict;
@@ -550,13 +630,15 @@ export interface Replies {
   export: ExportedFile;
   cut: null;
   fix: null;
+  size: null;
+  fit: null;
   choose: null;
   feed: null;
   prepare: null;
   undo: null;
 }
 
-export type AnyReply = StoryData | DiagramData | Array<DiagramData> | MarkedPicture | Description | FeedList | Array<RequirementData> | StoryDetails | string | Verdict | ExportedFile | null;
+export type AnyReply = StoryData | DiagramData | Array<DiagramData> | MarkedPicture | Description | FeedList | SizeRules | Sheet | StoryDetails | string | Verdict | ExportedFile | null;
 
 export interface Labelled {
   label: string;
@@ -653,7 +735,7 @@ export type JumpKind = "unknown" | "evaluation" | "contradiction" | "fold" | "fa
 
 export type Operation = "//" | "int" | "min" | "max" | "broadcast" | "if";
 
-export type State = "plain" | "faded" | "absent" | "error" | "waiting" | "active" | "ready" | "started" | "running" | "dead" | "added" | "changed" | "removed" | "leaving";
+export type State = "plain" | "faded" | "absent" | "error" | "warning" | "waiting" | "active" | "ready" | "started" | "running" | "dead" | "added" | "changed" | "removed" | "leaving";
 
 /** A size, as a sum of terms. */
 export interface Formula {

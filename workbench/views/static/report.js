@@ -5,11 +5,12 @@
 /** @import { Description, InspectRequest, MarkedPicture, PictureRequest, Query } from "./protocol.js" */
 /** @import { Replies, Report, StoredDiagram, Wording } from "./protocol.js" */
 import { App } from "./app.js";
-import { hint, iconButton, labelled, section, textField } from "./controls.js";
+import { hint, iconButton, section } from "./controls.js";
 import { isWithin } from "./diagram.js";
 import { html } from "./dom.js";
+import { Field } from "./fields.js";
 import { formulaText } from "./formulas.js";
-import { requirementList } from "./requirements.js";
+import { SizeRules } from "./requirements.js";
 import { fromBase64, unpack } from "./util.js";
 
 const FIRST_PICTURE = 0;
@@ -148,22 +149,24 @@ class ReportHost {
 
   settings() {
     const { symbols } = this.#report;
-    if (symbols.length === 0) return null;
-    if (this.app.mode === "costs") return requirementList(this.app);
-    if (this.app.mode !== "shapes") return null;
+    const { mode } = this.app;
+    if (mode !== "shapes" && mode !== "costs") return null;
+    const rules = new SizeRules().contents(this.app);
+    if (mode === "costs" || symbols.length === 0) return rules;
     return section(
       "Input sizes",
       symbols.map((symbol) => this.#sizeField(symbol)),
-      requirementList(this.app),
+      rules,
       hint("A number goes into every formula. To look for contradictions as well, use wb.explore."),
     );
   }
 
   /** @param {string} symbol */
   #sizeField(symbol) {
-    /** @param {string} text */
-    const onchange = (text) => this.app.status.attempt(() => this.#setSize(symbol, text.trim()));
-    return labelled(symbol, textField(`Size ${symbol}`, String(this.#sizes.get(symbol) ?? ""), onchange, "any"));
+    const words = { caption: `${symbol} =`, label: `Size ${symbol}`, example: "any" };
+    const field = new Field(words, (text) => this.#setSize(symbol, text.trim()));
+    field.show(String(this.#sizes.get(symbol) ?? ""));
+    return field.element;
   }
 
   /**

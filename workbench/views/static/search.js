@@ -26,7 +26,8 @@ function patternOf(query) {
 /** @typedef {{ diagram: DiagramData, item: number }} Hit */
 
 /**
- * The items whose name, path, tensor or op matches: the very name first, then the very op or last part of a name.
+ * The items whose name, path, tensor, label or op matches.
+ * The very path comes first, then the very name, the very op or last part of a name, and any part of a name or a path.
  * @param {DiagramData[]} diagrams
  * @param {string} query
  */
@@ -36,20 +37,25 @@ function findHits(diagrams, query) {
   /** @param {string} text */
   const matches = (text) => text.toLowerCase().includes(lower) || pattern?.test(text);
   const node = query.replaceAll(" > ", "/").replace(/:\d+$/, "");
+  /** @param {string} text */
+  const isTheQuery = (text) => text === query || text === node;
   /** @type {Hit[][]} */
-  const [exact, near, others] = [[], [], []];
+  const [byPath, exact, near, inName, inPath] = [[], [], [], [], []];
   for (const diagram of diagrams) {
-    const { names, ops, values, root, path } = diagram;
+    const { names, ops, aliases, root, path } = diagram;
     for (const [item, name] of names.entries()) {
       if (item === root) continue;
       const op = ops[item] ?? "";
-      const ownNames = [name, ...(values[item] ?? [])];
-      if (ownNames.includes(query) || name === node || path + name === node) exact.push({ diagram, item });
+      const ownNames = [name, ...(aliases[item] ?? [])];
+      const paths = path ? ownNames.map((own) => path + own) : [];
+      if (paths.some(isTheQuery)) byPath.push({ diagram, item });
+      else if (ownNames.some(isTheQuery)) exact.push({ diagram, item });
       else if (op.toLowerCase() === lower || name.toLowerCase().endsWith(`/${lower}`)) near.push({ diagram, item });
-      else if (ownNames.some(matches) || matches(op)) others.push({ diagram, item });
+      else if (ownNames.some(matches) || matches(op)) inName.push({ diagram, item });
+      else if (query.includes("/") && paths.some(matches)) inPath.push({ diagram, item });
     }
   }
-  return [...exact, ...near, ...others];
+  return [...byPath, ...exact, ...near, ...inName, ...inPath];
 }
 
 export class Search {

@@ -1,77 +1,70 @@
-// The settings that need a kernel: the inputs' shapes and values, the passes and the executor.
+// The settings of each mode that need a kernel: the inputs, the passes and the executor.
 
-/** @import { EndData } from "./protocol.js" */
 /** @import { KernelHost } from "./widget.js" */
-import { choice, hint, labelled, section, textField } from "./controls.js";
-import { html } from "./dom.js";
-import { requirementList } from "./requirements.js";
+import { hint } from "./controls.js";
+import { Menu } from "./fields.js";
 
 const PIPELINES = { fold: "Fold constants", optimize: "All optimizer passes" };
 const EXECUTORS = { compiled: "Compiled: one node at a time", dataflow: "Dataflow: nodes side by side" };
-const FEWEST_INPUTS = 4;
 
 /** @param {KernelHost} host */
 export function pipelines(host) {
   return host.choices.has_given_passes ? { given: "The passes that you gave", ...PIPELINES } : PIPELINES;
 }
 
-/**
- * A field for the shape of each input that matters, and perhaps one for its value.
- * @param {KernelHost} host
- */
-export function inputFields(host, { withValues = true } = {}) {
-  /** @param {EndData} input */
-  const fields = ({ name, shape, value }) => {
-    /** @param {string} text */
-    const fixShape = (text) => host.edit({ method: "fix", name, shape: text });
-    /** @param {string} text */
-    const fixValue = (text) => host.edit({ method: "fix", name, value: text });
-    const example = shape === "" ? "a scalar" : "such as 1, 224, 224, 3";
+/** @param {KernelHost} host */
+export function passesMenu(host) {
+  return new Menu({ caption: "passes", label: "Passes" }, (passes) => host.edit({ method: "choose", passes }));
+}
+
+export class ModeSettings {
+  #passes;
+  #executor;
+  #host;
+
+  /** @param {KernelHost} host */
+  constructor(host) {
+    this.#host = host;
+    this.#passes = passesMenu(host);
+    const words = { caption: "runs on", label: "Executor" };
+    this.#executor = new Menu(words, (executor) => host.edit({ method: "choose", executor }));
+  }
+
+  contents() {
+    switch (this.#host.app.mode) {
+      case "shapes":
+      case "costs":
+        return this.#host.inputs.contents();
+      case "folding":
+        return this.#forFolding();
+      case "execution":
+        return this.#forExecution();
+      default:
+        return null;
+    }
+  }
+
+  #forFolding() {
+    const { choices, app, inputs } = this.#host;
+    this.#passes.show(pipelines(this.#host), choices.pipeline);
     return [
-      html("div", { class: "wb-name", title: name }, html("bdi", {}, name)),
-      labelled("shape", textField(`Shape of ${name}`, shape ?? "", fixShape, example)),
-      withValues && labelled("value", textField(`Value of ${name}`, value, fixValue, "not fixed")),
+      this.#passes.element,
+      choices.passes === "none" && hint("A preview. To save what the passes make, choose them on the Edit page."),
+      (app.story.problem || inputs.hasFocus) && inputs.contents(),
     ];
-  };
-  const inputs = host.app.overview.inputs.first.filter((input, position) => input.likely || position < FEWEST_INPUTS);
-  return inputs.length > 0 && section("Inputs", inputs.map(fields), requirementList(host.app));
-}
+  }
 
-/**
- * @param {KernelHost} host
- * @param {Record<string, string>} options
- * @param {string} chosen
- */
-export function passesField(host, options, chosen) {
-  const menu = choice("Passes", options, chosen, (passes) => host.edit({ method: "choose", passes }));
-  return labelled("passes", menu);
-}
-
-/** @param {KernelHost} host */
-function executionSettings(host) {
-  const { executor, has_given_trace: hasGivenTrace } = host.choices;
-  const { story, overview } = host.app;
-  /** @param {string} name */
-  const chooseExecutor = (name) => host.edit({ method: "choose", executor: name });
-  const lacksAShape = overview.inputs.first.some((input) => input.likely && input.shape === null);
-  return [
-    labelled("runs on", choice("Executor", EXECUTORS, executor, chooseExecutor)),
-    hasGivenTrace && hint("This is the trace that you gave. A change runs the graph anew, on the same feeds."),
-    (story.problem || lacksAShape) && inputFields(host),
-  ];
-}
-
-/** @param {KernelHost} host */
-export function modeSettings(host) {
-  switch (host.app.mode) {
-    case "shapes":
-    case "costs":
-      return inputFields(host, { withValues: false });
-    case "folding":
-      return passesField(host, pipelines(host), host.choices.pipeline);
-    case "execution":
-      return executionSettings(host);
-    default:
-      return null;
+  #forExecution() {
+    const { choices, app, inputs } = this.#host;
+    const { story, overview } = app;
+    const lacksAShape = overview.inputs.first.some((input) => input.likely && input.shape === null);
+    const hasFailed = story.problem !== "" || story.jumps.some(({ kind }) => kind === "failure");
+    this.#executor.show(EXECUTORS, choices.executor);
+    return [
+      this.#executor.element,
+      choices.has_given_trace &&
+        hint("This is the trace that you gave. A change runs the graph anew, on the same feeds."),
+      (hasFailed || lacksAShape || inputs.hasFocus) && inputs.contents({ allValues: true }),
+    ];
   }
 }

@@ -2,6 +2,7 @@
 
 import { button, iconButton } from "./controls.js";
 import { html, refill } from "./dom.js";
+import { messageOf } from "./util.js";
 
 export class Status {
   #progressText = new Text();
@@ -44,12 +45,23 @@ export class Status {
    * @returns {Promise<T | undefined>}
    */
   async attempt(action) {
+    try {
+      return await this.during(action);
+    } catch (error) {
+      this.showError(messageOf(error));
+    }
+  }
+
+  /**
+   * The same for a caller that shows the error itself.
+   * @template T
+   * @param {() => T | Promise<T>} action
+   */
+  async during(action) {
     if (this.#pending === 0) this.showProgress("Working");
     this.#setPending(this.#pending + 1);
     try {
       return await action();
-    } catch (error) {
-      this.showError(error instanceof Error ? error.message : String(error));
     } finally {
       this.#setPending(this.#pending - 1);
     }

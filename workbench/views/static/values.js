@@ -1,12 +1,12 @@
 // The preview of a tensor's value.
 
-/** @import { Corner, Histogram, Preview, Thumbnail } from "./protocol.js" */
+/** @import { Corner, Histogram, Preview, Ranking } from "./protocol.js" */
+/** @import { TileSource } from "./sheets.js" */
 import { section } from "./controls.js";
-import { contextOf, html, svg } from "./dom.js";
-import { fromBase64 } from "./util.js";
+import { html, svg } from "./dom.js";
+import { SheetViewer } from "./sheets.js";
 
 const HISTOGRAM_HEIGHT = 40;
-const THUMBNAIL_SIDE = 168;
 
 /** @param {Histogram} histogram */
 function histogramFigure({ counts, minimum, maximum }) {
@@ -21,57 +21,68 @@ function histogramFigure({ counts, minimum, maximum }) {
   return html("figure", { class: "wb-histogram" }, chart, range);
 }
 
-/** @param {Thumbnail} thumbnail */
-function thumbnailFigure({ width, height, channels, pixels, caption }) {
-  const levels = fromBase64(pixels);
-  const image = new ImageData(width, height);
-  for (let pixel = 0; pixel < width * height; pixel++) {
-    const [red, green = red, blue = red] = levels.subarray(pixel * channels, (pixel + 1) * channels);
-    image.data.set([red, green, blue, 255], pixel * 4);
-  }
-  const zoom = THUMBNAIL_SIDE / Math.max(width, height);
-  const canvas = html("canvas", { width, height, style: `width: ${width * zoom}px; height: ${height * zoom}px` });
-  contextOf(canvas).putImageData(image, 0, 0);
-  return html("figure", { class: "wb-thumbnail" }, canvas, html("figcaption", {}, caption));
-}
-
 /** @param {Corner} corner */
-function cornerTable({ rows, slice }) {
+function cornerTable({ rows, slice, marked }) {
   const table = html("table", {}, slice && html("caption", {}, slice));
   for (const row of rows) {
     const cells = row.map((text) => html("td", {}, text));
     table.append(html("tr", {}, cells));
   }
+  if (marked !== null) table.querySelectorAll("td")[marked].classList.add("wb-marked");
   return html("div", { class: "wb-numbers" }, table);
 }
 
-/**
- * A few values in columns, and then the first numbers of each.
- * @param {Preview[]} previews
- */
-export function previewsBeside(previews) {
-  const columns = previews.map(({ title, statistics, histogram, thumbnail }) => {
-    const figures = statistics.filter(({ label }) => label !== "size");
-    const cells = figures.map(({ label, text }) => [html("small", {}, label), html("span", {}, text)]);
-    const pictures = [histogram && histogramFigure(histogram), thumbnail && thumbnailFigure(thumbnail)];
-    return html("div", {}, html("h3", {}, title), html("div", { class: "wb-pairs" }, cells), pictures);
-  });
-  const corners = previews.map(({ title, type, corner }) =>
-    section(title, html("div", { class: "wb-type" }, type), cornerTable(corner)),
+/** @param {Ranking} ranking */
+function rankingTable({ title, scores }) {
+  const rows = scores.map(({ index, label, text }) =>
+    html("tr", {}, html("td", {}, String(index)), html("td", { title: label }, label), html("td", {}, text)),
   );
-  const saysMore = previews.some(({ statistics }) => statistics.length > 1);
-  return [saysMore && html("div", { class: "wb-beside" }, columns), corners];
+  return html("table", { class: "wb-ranking" }, html("caption", {}, title), rows);
 }
 
-/** @param {Preview} preview */
-export function previewSection({ title, type, statistics, corner, histogram, thumbnail }) {
+/**
+ * @param {Preview[]} previews
+ * @param {TileSource | null} source
+ */
+function viewerOf(previews, source) {
+  return previews.some(({ sheet }) => sheet) ? new SheetViewer(previews, source) : null;
+}
+
+/**
+ * A few values in columns, and then some numbers of each.
+ * @param {Preview[]} previews
+ * @param {TileSource | null} source
+ */
+export function previewsBeside(previews, source) {
+  const viewer = viewerOf(previews, source);
+  const columns = previews.map(({ title, statistics, histogram }) => {
+    const figures = statistics.filter(({ label }) => label !== "size");
+    const cells = figures.map(({ label, text }) => [html("small", {}, label), html("span", {}, text)]);
+    const pictures = [histogram && histogramFigure(histogram), viewer?.figures.get(title)];
+    return html("div", {}, html("h3", {}, title), html("div", { class: "wb-pairs" }, cells), pictures);
+  });
+  const numbers = previews.map(({ title, type, rankings, corner }) =>
+    section(title, html("div", { class: "wb-type" }, type), rankings.map(rankingTable), cornerTable(corner)),
+  );
+  const saysMore = previews.some(({ statistics }) => statistics.length > 1);
+  return [saysMore && html("div", { class: "wb-beside" }, columns), viewer?.controls, numbers];
+}
+
+/**
+ * @param {Preview} preview
+ * @param {TileSource | null} source
+ */
+export function previewSection(preview, source) {
+  const { title, type, statistics, rankings, corner, histogram } = preview;
   const figures = statistics.map(({ label, text }) => html("span", {}, html("small", {}, label), text));
+  const viewer = viewerOf([preview], source);
   return section(
     title,
     html("div", { class: "wb-type" }, type),
+    rankings.map(rankingTable),
+    viewer && [viewer.figures.get(title), viewer.controls],
     html("div", { class: "wb-figures" }, figures),
     histogram && histogramFigure(histogram),
-    thumbnail && thumbnailFigure(thumbnail),
     cornerTable(corner),
   );
 }

@@ -1,16 +1,17 @@
 // The explorer in a notebook: its host is the kernel.
 
 /** @import { Host } from "./app.js" */
-/** @import { EditRequest, FeedData, KernelRequest, Mode, NoticeMessage } from "./protocol.js" */
-/** @import { RequestMessage, Shown, WidgetState, Wording } from "./protocol.js" */
+/** @import { EditRequest, FeedData, KernelRequest, Mode, NoticeMessage, PollMessage } from "./protocol.js" */
+/** @import { RequestMessage, SheetRequest, Shown, WidgetState, Wording } from "./protocol.js" */
 import { App } from "./app.js";
 import { Connection } from "./connection.js";
 import { html } from "./dom.js";
 import { EditPage, cutActions } from "./editor.js";
 import { exportMenu } from "./exporting.js";
-import { feedControls } from "./feeding.js";
-import { modeSettings } from "./settings.js";
-import { unpack } from "./util.js";
+import { FeedControls, allFeedsField } from "./feeding.js";
+import { InputsForm } from "./inputs.js";
+import { ModeSettings } from "./settings.js";
+import { kept, unpack } from "./util.js";
 
 /**
  * The widget's traits in Python.
@@ -30,7 +31,7 @@ import { unpack } from "./util.js";
  * @property {<Name extends keyof Traits>(name: Name) => Traits[Name]} get
  * @property {<Name extends keyof Traits>(name: Name, value: Traits[Name]) => void} set
  * @property {() => void} save_changes
- * @property {(message: RequestMessage | NoticeMessage) => void} send
+ * @property {(message: RequestMessage | PollMessage | NoticeMessage) => void} send
  * @property {(event: string, listener: Function) => void} on
  * @property {(event: string, listener: Function) => void} off
  */
@@ -48,9 +49,12 @@ export class KernelHost {
   /** @type {App} */
   app;
   choices;
+  inputs = new InputsForm(this);
+  #settings = new ModeSettings(this);
   #editPage;
-  /** Why the latest edit fails; empty if it succeeds. */
-  #editFailure = Promise.resolve("");
+  #allFeeds = allFeedsField(this);
+  /** @type {Map<string, FeedControls>} */
+  #feedControls = new Map();
 
   #connection;
 
@@ -108,7 +112,7 @@ export class KernelHost {
   }
 
   settings() {
-    return modeSettings(this);
+    return this.#settings.contents();
   }
 
   /** @param {number} node */
@@ -127,7 +131,9 @@ export class KernelHost {
 
   /** @param {FeedData | null} feed */
   feedControls(feed) {
-    return feedControls(this, feed);
+    if (feed) return kept(this.#feedControls, feed.name, () => new FeedControls(this, feed)).contents(feed);
+    this.#allFeeds.show("");
+    return this.#allFeeds.element;
   }
 
   // Requests
@@ -145,24 +151,31 @@ export class KernelHost {
   }
 
   /**
-   * Asks for an edit. If it is made, the kernel sends a new state before its reply, and this waits until that shows.
+   * Asks for an edit, and rejects if it is refused. Else the kernel sends a new state, and this waits until that shows.
    * @param {EditRequest} request
    */
-  edit(request) {
-    const editing = this.request(request).then(() => this.#catchingUp);
-    this.#editFailure = editing.then(
-      () => "",
-      (error) => String(error.message),
-    );
-    return this.app.status.attempt(() => editing);
+  submit(request) {
+    return this.app.status.during(async () => {
+      await this.request(request);
+      await this.#catchingUp;
+    });
   }
 
-  /** Waits for the latest edit, and gives its error, if it has one that has not been asked for yet. */
-  async failureOfLastEdit() {
-    const failure = this.#editFailure;
-    const text = await failure;
-    if (this.#editFailure === failure) this.#editFailure = Promise.resolve("");
-    return text;
+  /**
+   * The same for an edit that has no field to show a refusal at. It resolves to whether the edit was made.
+   * @param {EditRequest} request
+   */
+  async edit(request) {
+    return (await this.app.status.attempt(() => this.submit(request).then(() => true))) ?? false;
+  }
+
+  async fit() {
+    if (await this.edit({ method: "fit" })) this.inputs.revert();
+  }
+
+  /** @param {SheetRequest} request */
+  sheet(request) {
+    return this.request(request);
   }
 
   // From Python

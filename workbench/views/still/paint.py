@@ -22,6 +22,7 @@ STATE_COLOURS = {
     "ready": "accent",
     "running": "accent",
     "leaving": "lit",
+    "warning": "lit",
 }
 _FAINT = {"waiting": 0.4, "faded": 0.4, "dead": 0.4, "removed": 0.45}
 _ROW_COLOURS = {"name": "muted", "weight": "muted", "function": "accent", "end": "accent", "unknown": "unknown"}

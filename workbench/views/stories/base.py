@@ -7,15 +7,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.errors import ArgumentError
-from workbench.graph import Array
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.meanings import TensorValue
 from workbench.views.model.picture import Edge, Picture
 from workbench.views.model.places import NodePlace
 from workbench.views.protocol.stories import TimelineData
 from workbench.views.protocol.words import JumpKind, Measure, State, Tone
 
 MOST_ROWS = 2000
+CONDITIONAL_FAULT = "fault in an open branch"
 
 
 class Scene(NamedTuple):
@@ -103,7 +104,9 @@ class Details(NamedTuple):
     """Paragraphs and values for the inspector, by their headings."""
 
     notes: Mapping[str, str] = {}
-    values: Mapping[str, Array] = {}
+    values: Mapping[str, TensorValue] = {}
+    loops: int = 0
+    """How many loops lie around the node, if it has values in each iteration."""
 
 
 class Story:
@@ -155,6 +158,8 @@ class Story:
         """The marks of a box, in order."""
         if any(diagram.outline.holds(item, node) for node in diagram.contradictions):
             return [Mark(0, "error", "contradiction")]
+        if any(diagram.outline.holds(item, node) for node in diagram.conditional_faults):
+            return [Mark(0, "warning", CONDITIONAL_FAULT)]
         return []
 
     def weight_marks(self, diagram: Diagram, node: int) -> list[Mark]:
@@ -168,6 +173,10 @@ class Story:
     def details(self, diagram: Diagram, node: int, step: int) -> Details:
         """What the inspector should add about a node at a step."""
         return Details()
+
+    def computed_details(self, diagram: Diagram, node: int, step: int, iteration: tuple[int, ...] | None) -> Details:
+        """`details` with the values that are not at hand, however long they take. They may be of another iteration."""
+        return self.details(diagram, node, step)
 
     def group_details(self, diagram: Diagram, group: int) -> Details:
         """What it should add about a group."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from workbench.comparison import Comparison, TensorPair
 from workbench.comparison.measuring import is_array, is_inexact
 from workbench.construct.opening import opened
 from workbench.errors import counted
-from workbench.graph import Array
+from workbench.graph import Array, Graph
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
+from workbench.views.model.meanings import Meaning, TensorValue, value_of
 from workbench.views.model.picture import Picture
 from workbench.views.model.places import Places
 from workbench.views.protocol.words import Measure
@@ -41,11 +43,12 @@ _ABOVE_ALL_ERRORS = 1e9  # by which an infinite one sorts, since JSON has no num
 class ComparisonStory(Story):
     """Step 0 is the verdict. The pairs follow in the first graph's running order, and then the outputs."""
 
-    def __init__(self, diagrams: Diagrams, comparison: Comparison) -> None:
+    def __init__(self, diagrams: Diagrams, comparison: Comparison, second_title: str) -> None:
         super().__init__(diagrams)
         self._comparison = comparison
+        self._latest_pair: dict[int, Details] = {}
         other = opened(comparison.graphs[1], comparison.feeds[1])
-        second = diagrams.add(Diagram("second", other.context.source or "graph", infer_shapes(other), is_model=True))
+        second = diagrams.add(Diagram("second", second_title, infer_shapes(other), is_model=True))
         self.second = diagrams.opening(second)
         ours, theirs = Places(diagrams, diagrams.top), Places(diagrams, second)
         self._sides = [(ours, self.home), (theirs, self.second)]
@@ -149,6 +152,11 @@ class ComparisonStory(Story):
 
     def pair_details(self, step: int) -> Details:
         """The names and the values of a step's pair. Both graphs run again, unless it is the first difference."""
+        if step not in self._latest_pair:
+            self._latest_pair = {step: self._pair_details(step)}
+        return self._latest_pair[step]
+
+    def _pair_details(self, step: int) -> Details:
         pair, difference = self._pairs[step], self._comparison.difference
         a, b = difference.values if difference and step == self.notable else self._comparison.values(pair)
         own, other = self.steps[step].scenes
@@ -161,7 +169,33 @@ class ComparisonStory(Story):
         a, b = np.asarray(a), np.asarray(b)
         if pair.layout is not None:
             notes["Second"] += ", shown in the first's layout"
-        return Details(notes, {"First": a, "Second": b, **_difference(a, b)})
+        differences = _difference(a, b)
+        place = _farthest_apart(a, b) if differences else None
+        if place is not None:
+            notes["Most apart"] = f"at {list(place)}: {a[place]!s} and {b[place]!s}"
+        found = self._sides[0][0].tensor_at(pair.first)
+        meaning = value_of(*found, a).meaning if found else Meaning()
+        values = {
+            "First": TensorValue(a, meaning, place),
+            "Second": TensorValue(b, meaning if differences else Meaning(), place),
+        }
+        layout = Meaning(channels_first=meaning.channels_first)
+        return Details(notes, values | {title: TensorValue(each, layout, place) for title, each in differences.items()})
+
+
+def pane_titles(first: Graph, second: Graph) -> list[str]:
+    """Their files' names. Of two with one name, it has the folders that tell them apart, or says which was changed."""
+    graphs = first, second
+    names = [graph.context.source or "graph" for graph in graphs]
+    if names[0] != names[1] or not first.context.source:
+        return names
+    if not (first.opened_from and second.opened_from):
+        return [name if graph.is_as_loaded else f"{name}, changed" for name, graph in zip(names, graphs, strict=True)]
+    paths = [PurePath(graph.opened_from).parts for graph in graphs]
+    for length in range(1, max(map(len, paths)) + 1):
+        if paths[0][-length:] != paths[1][-length:]:
+            return [str(PurePath(*path[-length:])) for path in paths]
+    return names
 
 
 def _pairs_of(comparison: Comparison, ours: Places, theirs: Places) -> list[TensorPair]:
@@ -190,3 +224,16 @@ def _difference(a: Array, b: Array) -> dict[str, Array]:
         return {"Unequal": np.asarray(a != b)}
     wide = [each if each.dtype.char in "fdFD" else each.astype(np.float32) for each in (a, b)]
     return {"Second − first": np.asarray(wide[1] - wide[0])}  # noqa: RUF001
+
+
+@np.errstate(all="ignore")
+def _farthest_apart(a: Array, b: Array) -> tuple[int, ...] | None:
+    """The index at which two tensors of one shape differ most; None if they are equal, or scalars."""
+    if a.size < 2:
+        return None
+    first, second = (each if each.dtype.kind == "c" else each.astype(np.float64) for each in (a, b))
+    agree = (a == b) | (np.isnan(first) & np.isnan(second))
+    if agree.all():
+        return None
+    gaps = np.where(agree, -1, np.nan_to_num(np.abs(second - first), nan=np.inf, posinf=np.inf))
+    return tuple(map(int, np.unravel_index(gaps.argmax(), a.shape)))

@@ -43,7 +43,9 @@ class CostsStory(Story):
         super().__init__(diagrams)
         self._costs = costs
         self._places = Places(diagrams, diagrams.top)
-        self._sizes = _sizes_for_scaling(diagrams.top, costs)
+        self._figures = {figure for cost in costs.by_node.values() for figure in cost}
+        self._sizes = _sizes_for_scaling(diagrams.top, self._figures)
+        self._cannot_run = bool(costs.shapes.errors)
         self._of_items: dict[tuple[str, int], NodeCost] = {}
         self._uncounted: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)  # by diagram, then by node
         for each in costs.uncounted:
@@ -54,24 +56,34 @@ class CostsStory(Story):
         self.measures = tuple(_COLUMNS)
         self.usual_heat = "multiply_adds"
         self.totals = cost_totals(costs, "the inputs' shapes")
+        if self._cannot_run:
+            self.totals |= dict.fromkeys(("Multiply-adds", "Peak memory"), "not known, since the shapes contradict")
         self.headline = f"{costs.headline}. {self._scale_note()}".strip()
         self.steps = [StoryStep(self.home.key, "", self._scale_note())]
         nodes = list(costs.table())
         self.tables = [self._uncounted_table(), *(self._table(measure, nodes) for measure in _COLUMNS)]
 
     def _scale_note(self) -> str:
-        given = [f"{name} = {size}" for name, size in self._sizes.items() if not name.startswith("?")]
-        if len(given) < len(self._sizes):
-            given.append(f"{_OTHER_SIZE} for each size with a ?")
-        return f"Colours and shares are scaled at {listing(given, len(given))}." if given else ""
+        given = [f"{name} = {size}" for name, size in self._sizes.items()]
+        notes = [f"Colours and shares are scaled at {listing(given, len(given))}."] if given else []
+        if any(self._number(figure) is None for figure in self._figures):
+            notes.append("What the input sizes do not decide has no colour, and shares are of the rest.")
+        return " ".join(notes)
 
-    def _number(self, size: Size) -> int:
-        """A figure at the sizes for scaling; 0 if it is not known."""
+    def _number(self, size: Size) -> int | None:
+        """A figure at the sizes for scaling; None if the input sizes do not decide it."""
         if isinstance(size, int):
             return size
-        if size is UNKNOWN:
-            return 0
-        return max(size.evaluate({name: self._sizes.get(name, _OTHER_SIZE) for name in size.symbols}) or 0, 0)
+        if size is UNKNOWN or size.has_unknowns:
+            return None
+        number = size.evaluate({name: self._sizes.get(name, _OTHER_SIZE) for name in size.symbols})
+        return None if number is None else max(number, 0)
+
+    def _text(self, figure: Size, measure: Measure) -> str:
+        """After a contradiction, a formula of unknowns only says that the shapes are lost."""
+        if self._cannot_run and isinstance(figure, Dim) and figure is not UNKNOWN and figure.has_unknowns:
+            return "not known"
+        return _figure_text(figure, measure)
 
     def _uncounted_table(self) -> StepTable:
         listed = self._costs.uncounted[:MOST_ROWS]
@@ -81,16 +93,25 @@ class CostsStory(Story):
     def _table(self, measure: Measure, nodes: list[dict[str, Any]]) -> StepTable:
         title, field = _COLUMNS[measure]
         numbers = {figure: self._number(figure) for figure in {node[field] for node in nodes}}
-        total = self._number(getattr(self._costs, field))
-        dearest = sorted((node for node in nodes if node[field] != 0), key=lambda node: -numbers[node[field]])
+        total = self._known_total(field, [node for node in nodes if numbers[node[field]]])
+        dearest = sorted((node for node in nodes if node[field] != 0), key=lambda node: -(numbers[node[field]] or 0))
         rows = []
         for node in dearest[:MOST_ROWS]:
             figure = node[field]
             number = numbers[figure]
-            share = f"{number / total:.1%}" if total and figure is not UNKNOWN else "?"
-            cells = node["name"], Quantity(_text(figure, measure), number), Quantity(share, number)
+            share = f"{number / total:.1%}" if total and number is not None else "?"
+            cells = node["name"], Quantity(self._text(figure, measure), number or 0), Quantity(share, number or 0)
             rows.append(TableRow(self._places.of_node(node["name"]), cells))
         return StepTable(f"Nodes, by {title.lower()}", ("Node", title, "Share"), rows, measure)
+
+    def _known_total(self, field: str, known: list[dict[str, Any]]) -> int | None:
+        """The model's total, or if that is no number, the total of the nodes whose figures are."""
+        total = self._number(getattr(self._costs, field))
+        if total is not None:
+            return total
+        by_node = self._costs.by_node
+        without_calls = [node["name"] for node in known if getattr(by_node[node["name"]], field) == node[field]]
+        return self._number(getattr(self._costs.together(without_calls), field))
 
     def _figure(self, diagram: Diagram, item: int, measure: Measure) -> Size:
         if (diagram.key, item) not in self._of_items:
@@ -107,17 +128,17 @@ class CostsStory(Story):
     def _label(self, diagram: Diagram, item: int, measure: Measure) -> str:
         figure = self._figure(diagram, item, measure)
         if measure != "multiply_adds" or not self._omissions(diagram, item):
-            return _text(figure, measure)
-        return "not counted" if figure == 0 else f"{_text(figure, measure)} + not counted"
+            return self._text(figure, measure)
+        return "not counted" if figure == 0 else f"{self._text(figure, measure)} + not counted"
 
     def heat(self, picture: Picture, measure: Measure) -> dict[int, Heat]:
         diagram = picture.diagram
         items = [box.item for box in picture.boxes if box.kind != "outside"]
         figures = {item: self._figure(diagram, item, measure) for item in items}
-        numbers = {item: self._number(figure) for item, figure in figures.items()}
+        numbers = {item: self._number(figure) or 0 for item, figure in figures.items()}
         most = max([1, *numbers.values()])
         labels = {item: self._label(diagram, item, measure) for item in items}
-        nothing = _text(0, measure)
+        nothing = _figure_text(0, measure)
         return {
             item: Heat(round(numbers[item] / most, 3), _in_two_lines(label))
             for item, label in labels.items()
@@ -141,14 +162,12 @@ class CostsStory(Story):
         return Details(notes)
 
 
-def _sizes_for_scaling(top: Diagram, costs: Costs) -> dict[str, int]:
-    """A number for each symbol in the figures. One that is the first of an input's several axes is a batch."""
+def _sizes_for_scaling(top: Diagram, figures: set[Size]) -> dict[str, int]:
+    """A number for each input size in the figures. One that is the first of an input's several axes is a batch."""
     shapes = [top.facts[tensor].dims for tensor in top.graph.inputs.values() if tensor in top.facts]
     batches = {dims[0] for dims in shapes if dims and len(dims) > 1}
-    figures = {figure for cost in costs.by_node.values() for figure in cost}
-    symbols = {
-        name for figure in figures if isinstance(figure, Dim) and figure is not UNKNOWN for name in figure.symbols
-    }
+    formulas = [figure for figure in figures if isinstance(figure, Dim) and figure is not UNKNOWN]
+    symbols = {name for formula in formulas if not formula.has_unknowns for name in formula.symbols}
     return {name: _BATCH if Dim.symbol(name) in batches else _OTHER_SIZE for name in sorted(symbols)}
 
 
@@ -158,7 +177,7 @@ def _in_two_lines(label: str) -> str:
     return "\n".join(lines[:2]) + ("…" if len(lines) > 2 else "")
 
 
-def _text(figure: Size, measure: Measure) -> str:
+def _figure_text(figure: Size, measure: Measure) -> str:
     if figure is UNKNOWN:
         return "not known" if measure == "memory" else "not counted"
     if measure == "memory":

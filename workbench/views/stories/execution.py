@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from workbench.analysis import infer_shapes
-from workbench.errors import counted
+from workbench.errors import counted, listing
 from workbench.graph import node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Role
@@ -20,21 +21,33 @@ from workbench.views.model.values import brief_value
 from workbench.views.protocol.stories import TimelineData
 from workbench.views.protocol.words import Measure
 from workbench.views.stories.base import MOST_ROWS, Details, Heat, Mark, Quantity, StepTable, Story, StoryStep, TableRow
+from workbench.views.stories.run_values import (
+    IN_THIS_RUN,
+    MOST_VALUES,
+    Replay,
+    event_details,
+    in_iteration,
+    iteration_details,
+)
 from workbench.views.stories.runs import Iterations, NodeRun
 from workbench.views.text import format_seconds
 
 _DEEPEST_CALL = 12  # events deeper in a recursion are shown at the call that leads there
-_MOST_VALUES = 4  # of a node's inputs, and of its outputs
 
 
 class ExecutionStory(Story):
-    """A step for each node that ran or was dead, in the diagram of its own function."""
+    """A step for each node that ran or was dead, in the diagram of its own function.
 
-    def __init__(self, diagrams: Diagrams, trace: Trace) -> None:
+    `made_up` names the inputs whose feeds are not the user's.
+    """
+
+    def __init__(self, diagrams: Diagrams, trace: Trace, replay: Replay, made_up: Collection[str]) -> None:
         super().__init__(diagrams)
         self.trace = trace
         self.measures = ("time",)
-        self.headline = trace.headline
+        self.headline = trace.headline + (", on made-up feeds" if made_up else "")
+        self._replay = replay
+        self._made_up = made_up
         self._root = _diagram_of_the_run(diagrams, trace)
         self.home = diagrams.opening(self._root)
         self._fed = set(map(node_name, trace.ends.feeds))
@@ -51,7 +64,7 @@ class ExecutionStory(Story):
         self.steps = [StoryStep(self.home.key, "Nothing has run yet", opening)]
         played: list[NodeRun] = []
         expected = 0
-        for event in trace.events:
+        for event in _with_first_runs(trace):
             if event.index > expected and played:
                 self._add_gap(event.index - expected)
                 played.append(NodeRun(played[-1].event, 0, 0, 0, is_step=False))  # its place on the timeline
@@ -63,7 +76,7 @@ class ExecutionStory(Story):
     def _add_gap(self, count: int) -> None:
         self._iterations.lose_track(len(self.steps))
         self._gaps.append(len(self.steps))
-        text = "Of a long run, the trace keeps the start, the end, and the iterations around a NaN."
+        text = "Of a long run, the trace keeps the start, the end, each node's first run, and what lies around a NaN."
         self.steps.append(StoryStep(self.steps[-1].diagram, f"{counted(count, 'event')} left out", text))
 
     def _diagram_of(self, event: Event) -> Diagram | None:
@@ -107,7 +120,7 @@ class ExecutionStory(Story):
                 self._iterations.add(passing)
                 return None
 
-        calls = self._calls_under_way(diagram)
+        calls = self._calls_under_way(diagram, event)
         before = [number, *outline.sources[number], *outline.awaited(number)]
         waited_for = [runs[node][-1].done for node in before if node in runs] + [call.start for call in calls]
         ready = max(waited_for, default=-1) + 1
@@ -120,10 +133,11 @@ class ExecutionStory(Story):
         self.steps.append(StoryStep(diagram.key, event.node, self._text(event), (number,), status=_status(event)))
         return run
 
-    def _calls_under_way(self, diagram: Diagram) -> list[NodeRun]:
-        """The latest run of each call that leads to a diagram."""
+    def _calls_under_way(self, diagram: Diagram, event: Event) -> list[NodeRun]:
+        """The run of each call that leads to an event, unless that was dropped."""
         calls = [self._runs[call.diagram.key].get(call.node) for call in diagram.trail()]
-        return [runs[-1] for runs in calls if runs]
+        latest = [runs[-1] for runs in calls if runs]
+        return [run for run in latest if event.start <= run.event.start + run.event.duration]
 
     def _is_fed(self, event: Event) -> bool:
         return not event.stack and event.node in self._fed
@@ -139,11 +153,14 @@ class ExecutionStory(Story):
             return str(self.trace.error)
         if event.failed:
             return f"{event.op} failed."
-        outputs = "; ".join(map(str, event.outputs[:_MOST_VALUES])) or "done"
+        outputs = "; ".join(map(str, event.outputs[:MOST_VALUES])) or "done"
         text = f"It is fed {outputs}." if self._is_fed(event) else f"{event.op} → {outputs}."
         if event is self._first_nonfinite or event is self._healed:
             fate = ", and does not reach the outputs" if event is self._healed else ""
             text += f" The NaN or Inf begins here{fate}. Its inputs: {'; '.join(map(str, event.inputs)) or 'none'}."
+            if self._made_up:
+                names = listing(map(repr, self._made_up))
+                text += f" The cause may lie in the feeds, which were made up for {names}. Give real ones to be sure."
         return text
 
     def _finish(self, played: list[NodeRun]) -> None:
@@ -155,7 +172,12 @@ class ExecutionStory(Story):
         self.jumps = {"failure": failure, "NaN": nonfinite or healed, "dead": dead}
         self.notable = next(iter(failure or nonfinite), None)
 
-        timed = [runs[0] for nodes in self._runs.values() for runs in nodes.values() if runs[0].is_timed]
+        for call in (run for run in steps if run.start < run.end and not run.event.failed):
+            self.steps[call.start] = self.steps[call.start]._replace(text=f"{call.event.op} begins.")
+
+        of_nodes = [runs for nodes in self._runs.values() for runs in nodes.values()]
+        first_runs = [next((run for run in runs if not run.event.dead), runs[0]) for runs in of_nodes]
+        timed = [run for run in first_runs if run.is_timed]
         timed.sort(key=lambda run: self._tally(run.event).seconds, reverse=True)
         rows = [_row(run, self._tally(run.event)) for run in timed[:MOST_ROWS]]
         self.tables = [StepTable("Nodes, by time", ("Node", "Op", "Runs", "Time"), rows)]
@@ -180,6 +202,8 @@ class ExecutionStory(Story):
         if wrong is None:
             return marks
         note = "failed" if wrong.event.failed else "origin of NaN or Inf"
+        if self._made_up:
+            note += ", on made-up feeds"
         return [*(mark for mark in marks if mark.step < wrong.end), Mark(wrong.end, "error", note)]
 
     def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:
@@ -212,32 +236,47 @@ class ExecutionStory(Story):
         return sum(self._tally(runs[node][0].event).seconds for node in diagram.outline.members(item) if node in runs)
 
     def details(self, diagram: Diagram, node: int, step: int) -> Details:
+        return self._details(diagram, node, step, None)
+
+    def computed_details(self, diagram: Diagram, node: int, step: int, iteration: tuple[int, ...] | None) -> Details:
+        runs = self._runs[diagram.key].get(node)
+        if iteration is None or not runs or not runs[0].event.iteration:
+            return self._details(diagram, node, step, self._replay)
+        return iteration_details(diagram, [run.event for run in runs], iteration, self._replay)
+
+    def _details(self, diagram: Diagram, node: int, step: int, replay: Replay | None) -> Details:
         runs = self._runs[diagram.key].get(node)
         if not runs:
             return Details()
+        loops = len(runs[0].event.iteration)
         past = runs[: bisect_right(runs, step, key=lambda run: run.start)]
         if not past:
-            return Details({"In this run": "It has not run yet."})
+            return Details({IN_THIS_RUN: "It has not run yet."}, loops=loops)
 
         run = next((run for run in reversed(past) if not run.event.dead), past[-1])
         event, tally = run.event, self._tally(run.event)
         total = f"{counted(tally.runs, 'run')}, {format_seconds(tally.seconds)} in all."
+        if step < run.end:
+            return Details({IN_THIS_RUN: f"It is running. Its results come with step {run.end:,}."}, loops=loops)
         is_outdated = run.outdated is not None and run.outdated <= step
         if is_outdated and any(run.start < gap <= step for gap in self._gaps):
-            return Details({"In this run": f"Its latest run is among the events that were left out.\n{total}"})
+            text = f"Its latest run may be among the events that were left out.\n{total}"
+            return Details({IN_THIS_RUN: text}, loops=loops)
 
         lines = [self._text(event), _status(event), total]
         when = ""
         if run is not past[-1] or is_outdated:
             lines.insert(0, f"It {'has not run in this iteration' if run is past[-1] else 'is dead now'}. Earlier:")
-            when = f", in iteration {' > '.join(map(str, event.iteration))}" if event.iteration else ", earlier"
-        word = "Fed value" if self._is_fed(event) else "Output {}"
-        tensors = {word.format(n) + when: summary for n, summary in enumerate(event.outputs[:_MOST_VALUES])}
-        tensors |= {f"Input {n}{when}": summary for n, summary in enumerate(event.inputs[:_MOST_VALUES])}
-        if any(summary.value is None and summary.shape is not None for summary in tensors.values()):
-            lines.append("The trace kept only statistics here, since its budget for values was spent.")
-        values = {title: summary.value for title, summary in tensors.items() if summary.value is not None}
-        return Details({"In this run": "\n".join(lines)}, values)
+            when = in_iteration(event.iteration) or ", earlier"
+        return event_details(diagram, event, lines, replay, when=when, is_fed=self._is_fed(event))
+
+
+def _with_first_runs(trace: Trace) -> Sequence[Event]:
+    """The trace's events, and the first of each node, so that one which ran only in the middle has a step too."""
+    if not trace.dropped:
+        return trace.events
+    firsts = filter(None, (tally.first for tally in trace.totals.by_node.values()))
+    return sorted({*trace.events, *firsts}, key=lambda event: event.index)
 
 
 def _diagram_of_the_run(diagrams: Diagrams, trace: Trace) -> Diagram:

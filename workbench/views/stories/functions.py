@@ -39,6 +39,8 @@ def instantiate_calls(diagrams: Diagrams) -> dict[Instantiation, Arguments]:
     for diagram in queue:
         for number in _calls(diagram):
             for position, (_, function) in enumerate(diagram.callees(number)):
+                if diagram.is_never_taken(number, function):
+                    continue
                 declared = diagram.graph.functions[function.name].signature.attrs
                 attrs = {name: value for name, value in function.attrs.items() if name in declared}
                 instantiation = runtime.instantiation(runtime.instantiate(function.name, attrs))

@@ -16,7 +16,16 @@ from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.formulas import describe_fact, is_unknown, joined, type_text
 from workbench.views.model.picture import Edge
-from workbench.views.stories.base import MOST_ROWS, Mark, Quantity, StepTable, Story, StoryStep, TableRow
+from workbench.views.stories.base import (
+    CONDITIONAL_FAULT,
+    MOST_ROWS,
+    Mark,
+    Quantity,
+    StepTable,
+    Story,
+    StoryStep,
+    TableRow,
+)
 from workbench.views.text import clipped
 
 _MOST_STEPS_IN_CALLS = 50_000
@@ -47,6 +56,7 @@ class ShapesStory(Story):
         self._symbols: dict[Fact, frozenset[str]] = {}  # many tensors share one fact
         self._evaluations: dict[int, Sequence[str | Quantity]] = {}  # the cells of a row, by step
         self._failures: dict[int, Sequence[str | Quantity]] = {}
+        self._conditional_faults: dict[int, Sequence[str | Quantity]] = {}
         walks = [self._walk(diagrams.top)]  # a stack, since calls may nest deeper than Python can recurse
         while walks:
             body = next(walks[-1], None)
@@ -62,7 +72,7 @@ class ShapesStory(Story):
         self._visits[diagram.key] = {}
         self._unknown[diagram.key] = set()
         for number in range(outline.root):
-            if outline.is_weight[number] and number not in diagram.contradictions:
+            if outline.is_weight[number] and not diagram.shapes.problem(outline.name(number)):
                 continue
             if number not in outline.aside and len(self.steps) < _MOST_STEPS_IN_CALLS:
                 for position, callee in enumerate(diagram.callees(number)):
@@ -81,6 +91,9 @@ class ShapesStory(Story):
         if number in diagram.contradictions:
             text = diagram.contradictions[number]
             self._failures[step] = [node.name, diagram.shapes.problem(node.name) or "in a call"]
+        elif number in diagram.conditional_faults:
+            text = diagram.conditional_faults[number]
+            self._conditional_faults[step] = [node.name, diagram.shapes.problem(node.name) or "in a call"]
         else:
             rule = _rule_text(diagram, number, list(outputs.values()))
             text = joined([rule, *filter(None, readings[:_MOST_LISTED])], " ")
@@ -124,6 +137,7 @@ class ShapesStory(Story):
             causes.append(TableRow(self._step_of(cause), [name, cause.symbol or "rank", Quantity.of_count(count)]))
         self.tables = [
             StepTable("Contradictions", ("Node", "Problem"), _rows(self._failures)),
+            StepTable("Faults in branches that may not be taken", ("Node", "Problem"), _rows(self._conditional_faults)),
             StepTable("Unknown sizes, by root cause", ("Arises at", "Unknown", "Tensors"), causes),
             StepTable("Calls of the constant evaluator", ("Tensor", "Value", "Nodes"), _rows(self._evaluations)),
         ]
@@ -148,6 +162,8 @@ class ShapesStory(Story):
         marks = [Mark(0, "waiting"), Mark(min(steps), "active")]
         if failures := [visits[number] for number in members if number in diagram.contradictions]:
             return [*marks, Mark(min(failures), "error", "contradiction")]
+        if faults := [visits[number] for number in members if number in diagram.conditional_faults]:
+            return [*marks, Mark(min(faults), "warning", CONDITIONAL_FAULT)]
         unknown = len(self._unknown[diagram.key].intersection(members))
         note = f"{unknown:,} unknown" if unknown and diagram.outline.is_group(item) else ""
         return [*marks, Mark(max(steps), note=note)]

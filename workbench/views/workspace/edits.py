@@ -34,17 +34,14 @@ class Edits:
     """The other arguments of a rewrite that the user gave."""
     freezes: bool = True
     """Whether variables become constants before the passes."""
-
-    @property
-    def rewrites(self) -> bool:
-        """Whether the result goes through a pass. Only a pass writes a fixed shape or value into the graph."""
-        return self.passes != "none" or bool(self.input_shapes or self.input_values)
+    size_names: Mapping[tuple[str, int], str] = field(default_factory=dict)
+    """By input and axis, the name that a size had before it was given a number."""
 
     def pipeline(self, graph: Graph) -> str:
-        """The passes to run. A SavedModel's work lies inside calls, where only the optimizer reaches."""
+        """The passes that Folding shows. Only the optimizer reaches into functions, and drops a decided branch."""
         if self.passes != "none":
             return self.passes
-        return "optimize" if graph.functions and graph.context.signature is not None else "fold"
+        return "optimize" if graph.functions or self.input_values else "fold"
 
     def fetches(self, graph: Graph) -> list[str]:
         """The outputs that the user chose, or else the likely ones."""
@@ -61,8 +58,12 @@ class Edits:
         """The fixed values of the inputs that the cut has left."""
         return {name: value for name, value in self.input_values.items() if part.find_tensor(name)}
 
+    def pins(self, part: Graph) -> dict[str, Any]:
+        """The keyword arguments that fix inputs; none if no input is fixed."""
+        fixed = {"input_shapes": self.shapes_in(part), "input_values": self.values_in(part)}
+        return {name: value for name, value in fixed.items() if value}
+
     def arguments(self, part: Graph) -> dict[str, Any]:
         """The keyword arguments for the passes."""
-        fixed = {"input_shapes": self.shapes_in(part), "input_values": self.values_in(part)}
         options = {name: value for name, value in self.options.items() if name != "passes" or self.passes == "given"}
-        return {**{name: value for name, value in fixed.items() if value}, **options}
+        return {**self.pins(part), **options}

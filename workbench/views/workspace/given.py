@@ -10,6 +10,7 @@ from workbench.analysis import Constant, Shapes
 from workbench.analysis.costs.counting import Costs
 from workbench.analysis.shapes.inference import InputShapes, given_dims
 from workbench.comparison import Comparison
+from workbench.construct.opening import opened
 from workbench.errors import ArgumentError
 from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.passes import Rewrite
@@ -32,7 +33,15 @@ def feeds_behind(thing: object) -> Mapping[str, Any]:
         return {tensor: value for tensor, value in thing.ends.feeds.items() if thing.graph.find_tensor(tensor)}
     if not isinstance(thing, Comparison):
         return {}
-    return {name: value for name, value in thing.feeds[0].items() if name not in thing.made_up}
+    made_up = made_up_behind(thing)
+    return {name: value for name, value in thing.feeds[0].items() if name not in made_up}
+
+
+def made_up_behind(comparison: Comparison) -> dict[str, Any]:
+    """The first graph's feeds that were made up. `made_up` may have another of a tensor's names than `feeds`."""
+    graph = opened(comparison.graphs[0], [*comparison.made_up, *comparison.feeds[0]])
+    tensors = set(map(graph.find_tensor, comparison.made_up))
+    return {name: value for name, value in comparison.feeds[0].items() if graph.find_tensor(name) in tensors}
 
 
 def edits_behind(thing: object) -> Edits:
@@ -42,7 +51,9 @@ def edits_behind(thing: object) -> Edits:
     if isinstance(thing, Comparison):
         return Edits(asked_for=tuple(pair.first for pair in thing.outputs))
     if isinstance(thing, Shapes):
-        return Edits(input_shapes=thing.input_shapes or {})
+        names = {tensor: name for name, tensor in thing.graph.inputs.items()}
+        values = {names.get(tensor, tensor): value.tolist() for tensor, value in thing.input_values.items()}
+        return Edits(input_shapes=thing.input_shapes, input_values=values)
     if isinstance(thing, Trace):
         return Edits(asked_for=tuple(dict.fromkeys(thing.ends.fetches.values())))
     if not isinstance(thing, Rewrite):

@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 
 from workbench.analysis.constants.budget import check_size
 from workbench.errors import ExecutionError
-from workbench.execution import CallStack, Task
-from workbench.graph import Graph
+from workbench.execution import CallStack, Observer, Task
+from workbench.graph import Graph, node_name
 from workbench.ops import Value
 from workbench.runtime.plans import Plan
 from workbench.runtime.recorder import VALUE_BUDGET, Recorder
 from workbench.runtime.session import Session
+from workbench.runtime.statistics import with_value
 from workbench.runtime.trace import Trace
 
 Progress: TypeAlias = Callable[[str], None]
@@ -74,6 +75,24 @@ def trace_run(
     recorder = _LimitedRecorder(plan, fetches, progress, is_made_up=is_made_up)
     fed = list(feeds.values())
     try:
-        return recorder.trace(plan, fed, plan.run(fed, recorder))
+        outputs = plan.run(fed, recorder)
     except ExecutionError as error:
         return recorder.trace(plan, fed, None, error)
+    trace = recorder.trace(plan, fed, outputs)
+    _keep_outputs(trace, dict(zip(plan.results, outputs, strict=True)))
+    return trace
+
+
+def _keep_outputs(trace: Trace, outputs: Mapping[str, Value]) -> None:
+    """The outputs come last, when the budget for values may be spent. A report has no way to compute them again."""
+    nodes = set(map(node_name, outputs))
+    for event in trace.events:
+        if event.node in nodes and not event.stack:
+            values = [outputs.get(f"{event.node}:{index}") for index in range(len(event.outputs))]
+            event.outputs = tuple(map(with_value, event.outputs, values))
+
+
+def run_watched(graph: Graph, fetches: list[str], feeds: Mapping[str, Any], observer: Observer) -> None:
+    """One run as written, in a session of its own, a node at a time."""
+    plan = Session(graph).plan(fetches, list(feeds), (), as_written=True, executor="compiled")
+    plan.run(list(feeds.values()), observer)

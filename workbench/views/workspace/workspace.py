@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
+import numpy as np
+
 from workbench.analysis import Constant, Shapes, infer_shapes
 from workbench.analysis.costs.counting import Costs
 from workbench.analysis.shapes.inference import InputShapes
+from workbench.analysis.shapes.misfit import Misfit, find_misfit
 from workbench.comparison import Comparison, compare_for
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
+from workbench.execution import Observer
 from workbench.feeds.files import FeedSource, with_files_read
 from workbench.feeds.made_up import FeedMaker, MadeUp
 from workbench.feeds.options import MissingSettingError
 from workbench.graph import Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Fact
-from workbench.passes import Rewrite
+from workbench.passes import Rewrite, optimize
 from workbench.passes.shrink import Shrunk, shrink
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
@@ -29,7 +34,7 @@ from workbench.views.model.diagrams import Diagrams
 from workbench.views.parsing import one_of
 from workbench.views.protocol.words import Mode
 from workbench.views.stories.base import Story
-from workbench.views.stories.comparing import ComparisonStory
+from workbench.views.stories.comparing import ComparisonStory, pane_titles
 from workbench.views.stories.constant import ConstantStory
 from workbench.views.stories.costs import CostsStory
 from workbench.views.stories.execution import ExecutionStory
@@ -38,8 +43,9 @@ from workbench.views.stories.functions import FunctionsStory, instantiate_calls
 from workbench.views.stories.shapes import ShapesStory
 from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.feeding import IN_VIEWS, Feed, inner_shapes, prepared
-from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, feeds_behind, graph_of
-from workbench.views.workspace.running import Progress, trace_run
+from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, feeds_behind, graph_of, made_up_behind
+from workbench.views.workspace.replaying import Replayer
+from workbench.views.workspace.running import Progress, run_watched, trace_run
 
 MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode != "compare")
 """Those of a single graph."""
@@ -117,7 +123,24 @@ class Workspace:
             given_shapes = as_written(given.graph, given.input_shapes)
             if given_shapes == self.input_shapes:
                 return Diagrams(given)
-        return Diagrams(infer_shapes(self.graph, self.input_shapes))
+        shapes = infer_shapes(self.graph, self.input_shapes, input_values=self.edits.values_in(self.graph))
+        return Diagrams(shapes, pane_titles(*self.compared.graphs)[0] if self.compared is not None else "")
+
+    @cached_property
+    def misfit(self) -> Misfit | None:
+        """The requirements that the fixed shapes or the user's feeds break, if they do."""
+        shapes = self.diagrams.top.shapes
+        fed = {}
+        with contextlib.suppress(WorkbenchError):  # the Feeds page says what is wrong with a feed
+            fed = {tensor: value.shape for tensor, value in self.given_values.items() if isinstance(value, np.ndarray)}
+        if not fed and not shapes.errors:
+            return None
+        return find_misfit(self.graph, {**shapes.input_shapes, **fed}, shapes.input_values)
+
+    @property
+    def freezes(self) -> bool:
+        """Whether variables become constants before the passes."""
+        return self.edits.freezes and bool(self.graph.context.variables)
 
     @cached_property
     def shrunk(self) -> Shrunk:
@@ -133,22 +156,23 @@ class Workspace:
         rewrite = passes(self.graph, fetches, **arguments)
         return Shrunk(rewrite.graph, self.graph, rewrite, rewrite.steps)
 
-    @property
-    def rewrite(self) -> Rewrite:
-        return self.shrunk.rewrite
-
     def edited(self, edits: Edits) -> Workspace:
         """The workspace after an edit. It raises, and so changes nothing, if the edit does not fit the graph."""
         workspace = replace(self, edits=edits, given=None)
         workspace.diagrams  # noqa: B018
-        if edits.input_values != self.edits.input_values:
-            workspace.rewrite  # noqa: B018
         return workspace
 
-    @property
+    @cached_property
     def result(self) -> Graph:
-        """The graph with every edit made."""
-        return self.shrunk.graph if self.edits.rewrites else self.graph
+        """The graph with every edit made. Without passes, fixed inputs are written into it, and nothing is folded."""
+        if self.edits.passes != "none":
+            return self.shrunk.graph
+        pins = self.edits.pins(self.graph)
+        return (
+            optimize(self.graph, self.edits.fetches(self.source) or None, passes=[], **pins).graph
+            if pins
+            else self.graph
+        )
 
     def with_run(self, feeds: Mapping[str, Any], executor: str) -> Workspace:
         """The workspace with other feeds or another executor. It raises if a feed cannot be used."""
@@ -183,10 +207,11 @@ class Workspace:
 
     @cached_property
     def made_up(self) -> MadeUp:
-        """Generated feeds for the inputs that the user's leave out."""
-        if isinstance(self.given, Comparison):
-            fed = self.given.feeds[0]
-            return MadeUp({name: fed[name] for name in fed if name in self.given.made_up}, IN_VIEWS)
+        """Generated feeds for the inputs that the user's leave out. A comparison chooses its own."""
+        return self._generated if self.compared is None else MadeUp(made_up_behind(self._comparison), IN_VIEWS)
+
+    @cached_property
+    def _generated(self) -> MadeUp:
         shapes = inner_shapes(self.diagrams.top.shapes, self.input_shapes)
         fetches = self.edits.fetches(self.source)
         return FeedMaker(self.graph, fetches, given=self.given_values, input_shapes=shapes, options=IN_VIEWS).make()
@@ -198,9 +223,11 @@ class Workspace:
     def compare(self, first: Graph, second: Graph, **options: Any) -> Comparison:
         """Compares two graphs on the user's feeds, and on several sets of generated ones for the rest."""
         given = {self.name_in_source(tensor): value for tensor, value in self.given_values.items()}
-        shapes: dict[str, Any] = {self.name_in_source(name): None for name in self.made_up.feeds}
+        shapes: dict[str, Any] = {self.name_in_source(name): None for name in self._generated.feeds}
         for tensor, shape in inner_shapes(self.diagrams.top.shapes, self.input_shapes).items():
             shapes[self.name_in_source(tensor)] = shape
+        if self.compared is not None:
+            shapes |= self.compared.input_shapes
         return compare_for(IN_VIEWS, first, second, given, input_shapes=shapes, makes_up_the_rest=True, **options)
 
     def name_in_source(self, name: str) -> str:
@@ -226,19 +253,21 @@ class Workspace:
         diagrams, given = self.diagrams, self.given
         if mode == "execution":
             trace = self.trace  # with the collector on, for true memory figures
+            made_up = () if trace is given else list(self.made_up.feeds)
             with bulk_work():
-                return ExecutionStory(diagrams, trace)
+                return ExecutionStory(diagrams, trace, Replayer(trace, self._run_again).outputs, made_up)
         if mode == "compare":
-            comparison = self._comparison()
+            comparison = self._comparison
             with bulk_work():
-                return ComparisonStory(diagrams, comparison)
+                return ComparisonStory(diagrams, comparison, pane_titles(*comparison.graphs)[1])
         with bulk_work():
             if mode == "costs":
                 return CostsStory(diagrams, Costs(diagrams.top.shapes))
             if mode == "shapes":
                 return ShapesStory(diagrams)
             if mode == "folding":
-                return FoldingStory(diagrams, self.rewrite, self.input_shapes)
+                preparation = " ".join(self.shrunk.notes) if self.freezes else ""
+                return FoldingStory(diagrams, self.shrunk.rewrite, self.input_shapes, preparation)
             if mode == "functions" and isinstance(given, Instantiation):
                 return FunctionsStory(diagrams, {given: {}})
             if mode == "functions":
@@ -247,6 +276,7 @@ class Workspace:
                 return ConstantStory(diagrams, given)
             return Story(diagrams)
 
+    @cached_property
     def _comparison(self) -> Comparison:
         """The user's own, or the same again on the present feeds."""
         if isinstance(self.given, Comparison):
@@ -270,6 +300,12 @@ class Workspace:
         fetches, is_made_up = self.edits.fetches(self.source), bool(made_up.feeds)
         with made_up.explaining():
             trace = trace_run(self.graph, fetches, feeds, self.executor, self.progress, is_made_up=is_made_up)
-        if trace.error is not None:
+        if trace.error is not None and self.misfit is not None:
+            trace.error.args = (f"{self.misfit}\n{trace.error.args[0]}", *trace.error.args[1:])
+        elif trace.error is not None:
             made_up.explain(trace.error)
         return trace
+
+    def _run_again(self, observer: Observer) -> None:
+        self.progress("Running the graph again, for a value that was not kept")
+        run_watched(self.graph, self.edits.fetches(self.source), self.all_feeds()[0], observer)

@@ -1,16 +1,25 @@
-"""When each node and edge of a rewritten graph came, changed and went."""
+"""Every version of a graph under a rewrite, in one: when each node and edge came, changed and went."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
-from workbench.graph import Node, node_name
-from workbench.passes import Rewrite, Step
-from workbench.views.model.diagram import Lifetime
+from workbench.graph import Graph, Node, node_name
+from workbench.passes import Step
 
 _CONTROL = ":^"
+
+StepsByFunction: TypeAlias = Mapping[str, Sequence[tuple[int, Step]]]
+"""A rewrite's steps with their numbers, by the function in which they were taken. The graph's own go by ""."""
+
+
+class Lifetime(NamedTuple):
+    """The steps at which an edge comes and goes. `died` is None for one that stays."""
+
+    born: int = 0
+    died: int | None = None
 
 
 class NodeVersion(NamedTuple):
@@ -25,21 +34,34 @@ def control_edge(source: str) -> str:
     return source + _CONTROL
 
 
-class RewriteHistory:
-    """A rewrite's steps, replayed and sorted by node. An edge is a tensor together with the node that takes it."""
+class Overlay:
+    """The steps in one graph or body, replayed and sorted by node. An edge is a tensor with the node that takes it."""
 
-    def __init__(self, rewrite: Rewrite) -> None:
-        self.first = dict(rewrite.original.nodes)
-        """Every node that ever exists, as it first is."""
+    def __init__(self, original: Graph, steps: StepsByFunction, function: str = "") -> None:
+        self.original = original
         self.versions: defaultdict[str, list[NodeVersion]] = defaultdict(list)
         self.lifetimes: defaultdict[str, dict[str, Lifetime]] = defaultdict(dict)
         """By the node that takes the edge, then by tensor."""
+        self._steps = steps
+        self._first = dict(original.nodes)
         self._users: defaultdict[str, set[str]] = defaultdict(set)
-        for node in self.first.values():
+        for node in self._first.values():
             self._connect(_edges(node), node.name, 0)
-        for number, step in enumerate(rewrite.steps, 1):
-            if not step.function:
-                self._take(step, number)
+        for number, step in steps.get(function, ()):
+            self._take(step, number)
+        self.union = original.with_nodes(self._first.values()) if function in steps else original
+        """Every node that ever exists, as it first is."""
+        self.wiring = Graph(map(self._wired, self._first.values()), self.union.context)
+        """The same nodes with every edge that they ever have."""
+
+    def inside(self, function: str, body: Graph) -> Overlay:
+        """That of a function which one of its nodes calls."""
+        return Overlay(body, self._steps, function)
+
+    def lasts(self, name: str) -> bool:
+        """Whether a node is there in the end."""
+        versions = self.versions.get(name)
+        return not versions or versions[-1].node is not None
 
     def _take(self, step: Step, number: int) -> None:
         added = {node.name: node for node in step.added}
@@ -50,7 +72,7 @@ class RewriteHistory:
                 self._disconnect(edge, name, number)
             self._connect(kept, name, number)
         for name, node in added.items():
-            self.first.setdefault(name, node)
+            self._first.setdefault(name, node)
         moves = {old: [new] for old, new in step.rewired.items()}
         moves |= {control_edge(old): list(map(control_edge, new)) for old, new in step.rewaited.items()}
         for old, new in moves.items():
@@ -70,7 +92,7 @@ class RewriteHistory:
         self.lifetimes[user][edge] = Lifetime(born, number if died is None else died)
         self._users[edge].discard(user)
 
-    def wired(self, node: Node) -> Node:
+    def _wired(self, node: Node) -> Node:
         """A node with every input that it ever has."""
         own = set(_edges(node))
         later = [edge for edge in self.lifetimes[node.name] if edge not in own]
