@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.views import graphs
 from workbench.cli import main
 
 
@@ -41,3 +42,22 @@ def test_it_gives_json_and_csv(model, tmp_path, capsys):
 def test_a_size_that_is_refused_is_a_failure(model, capsys, length, status, nodes):
     assert main(["shapes", model, "--shape", f"x={length}", "--json"]) == status
     assert [error["node"] for error in json.loads(capsys.readouterr().out)["errors"]] == nodes
+
+
+def test_a_size_that_is_refused_comes_with_its_rule_and_the_nearest_that_fits(model, capsys):
+    assert main(["shapes", model, "--shape", "x=600"]) == 1
+    printed = capsys.readouterr().out
+    assert "x.0 is at most 512" in printed and "The nearest that fits is x.0 = 512." in printed
+    main(["shapes", model, "--shape", "x=600", "--json"])
+    assert json.loads(capsys.readouterr().out)["misfit"]["nearest"] == {"x.0": 512}
+
+
+@pytest.mark.parametrize(
+    ("value", "status", "conditional"),
+    [([], 0, 1), (["--value", "rate=16000"], 0, 0), (["--value", "rate=8000"], 1, 0)],
+)
+def test_a_fault_in_a_branch_fails_only_if_the_branch_is_taken(tmp_path, capsys, value, status, conditional):
+    wb.save(graphs.two_rates(), tmp_path / "rates.pb")
+    assert main(["shapes", str(tmp_path / "rates.pb"), "--shape", "x=1,6", *value, "--json"]) == status
+    data = json.loads(capsys.readouterr().out)
+    assert (len(data["errors"]), len(data["conditional_errors"])) == (status, conditional)

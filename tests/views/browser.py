@@ -1,4 +1,4 @@
-"""Drives the explorer in Chromium, in a real JupyterLab or as a report. The benchmark and screenshots use it too."""
+"""Drives the explorer in a browser, in a real JupyterLab or as a report. The benchmark and screenshots use it too."""
 
 import contextlib
 import json

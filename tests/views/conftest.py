@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,14 @@ from workbench.views.explorer.report import write_report
 
 @pytest.fixture(scope="module")
 def browser(chromium):
+    """Chromium, or the Firefox whose path is in WORKBENCH_FIREFOX."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        if firefox := os.environ.get("WORKBENCH_FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")

@@ -155,6 +155,114 @@ def parting():
     return wb.compare(changed, wb.example("digits.onnx"), wb.example_feeds())
 
 
+def two_rates(lowered=False):
+    """At a rate of 16000 it takes rows of 6, and at any other rows of 3."""
+    b = wb.Builder()
+    x = b.placeholder("x", shape=[None, None])
+    rate = b.placeholder("rate", "int32", [])
+
+    def product(depth, name):
+        return lambda v: wb.op.MatMul(v, np.ones((depth, 2), "f"), name=name)
+
+    is_high = wb.op.Equal(rate, 16000, name="is_high")
+    return b.graph(y=wb.cond(is_high, product(6, "wide"), product(3, "narrow"), x, name="choice", lowered=lowered))
+
+
+def folding_inside():
+    """A loop whose body has `root`, a constant to fold, and a branch with `cube`, another."""
+    b = wb.Builder()
+
+    def body(i, v):
+        v = wb.op.Mul(v, wb.op.Sqrt(4.0, name="root"), name="scaled")
+        return i + 1, wb.cond(i < 1, lambda w: w + wb.op.Pow(2.0, 3.0, name="cube"), lambda w: -w, v, name="choice")
+
+    _, y = wb.while_loop(lambda i, v: i < 3, body, 0, b.placeholder("x", shape=[2]), name="loop")
+    return b.graph(y=y)
+
+
+def with_a_rare_product(lowered=False):
+    """A loop of 300 turns, too long to be traced whole. `rare` runs only in turn 150."""
+    b = wb.Builder()
+
+    def body(i, v):
+        for _ in range(60):
+            v = -v
+        is_due = wb.op.Equal(i, 150)
+        return i + 1, wb.cond(is_due, lambda w: wb.op.MatMul(w, w, name="rare"), lambda w: -w, v, lowered=lowered)
+
+    _, y = wb.while_loop(lambda i, v: i < 300, body, 0, b.placeholder("x", shape=[2, 2]), name="loop", lowered=lowered)
+    return b.graph(y=y)
+
+
+def onnx_graph(nodes, inputs, outputs, weights=None):
+    """`inputs` and `outputs` have the type and the shape of each, by name."""
+    from onnx import helper, numpy_helper
+
+    def declared(ends):
+        types = {name: helper.np_dtype_to_tensor_dtype(np.dtype(dtype)) for name, (dtype, _) in ends.items()}
+        return [helper.make_tensor_value_info(name, types[name], shape) for name, (_, shape) in ends.items()]
+
+    initializers = [numpy_helper.from_array(value, name) for name, value in (weights or {}).items()]
+    return helper.make_graph(nodes, "graph", declared(inputs), declared(outputs), initializers)
+
+
+def onnx_model(*parts):
+    from onnx import helper
+
+    return wb.load(helper.make_model(onnx_graph(*parts), opset_imports=[helper.make_opsetid("", 17)], ir_version=10))
+
+
+def scanning():
+    """An ONNX Loop of `turns` iterations, which doubles x and stacks up each result."""
+    from onnx.helper import make_node
+
+    nodes = [
+        make_node("Identity", ["going"], ["still_going"]),
+        make_node("Add", ["v", "v"], ["doubled"], "double"),
+        make_node("Identity", ["doubled"], ["row"]),
+    ]
+    vector = "f", [2]
+    inputs = {"i": ("int64", []), "going": ("bool", []), "v": vector}
+    body = onnx_graph(nodes, inputs, {"still_going": ("bool", []), "doubled": vector, "row": vector})
+    loop = make_node("Loop", ["turns", "", "x"], ["last", "rows"], "loop", body=body)
+    return onnx_model([loop], {"turns": ("int64", []), "x": vector}, {"last": vector, "rows": ("f", [None, 2])})
+
+
+def embedding():
+    """Like a BERT, it has inputs of [batch, length], and a table for 512 positions."""
+    from onnx.helper import make_node
+
+    nodes = [
+        make_node("Shape", ["tokens"], ["length"], start=1),
+        make_node("Slice", ["table", "zero", "length"], ["positions"]),
+        make_node("Add", ["tokens", "positions"], ["placed"], "place"),
+        make_node("Mul", ["placed", "mask"], ["masked"], "masking"),
+        make_node("MatMul", ["masked", "positions"], ["y"], "product"),
+    ]
+    rows = "f", ["batch", "length"]
+    weights = {"table": np.arange(512, dtype="f"), "zero": np.int64([0])}
+    return onnx_model(nodes, {"tokens": rows, "mask": rows}, {"y": ("f", ["batch"])}, weights)
+
+
+def with_a_namespace():
+    """As PyTorch's exporter does, it has a node's scope in the node's metadata, and not in its name."""
+    from onnx.helper import make_node
+
+    mean = make_node("ReduceMean", ["x"], ["y"], "node_mean")
+    mean.metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'pooler', 'mean']")
+    mean.metadata_props.add(key="namespace", value=": Model/pooler: torch.nn.AdaptiveAvgPool2d/mean: aten.mean.dim")
+    return onnx_model([mean], {"x": ("f", [2])}, {"y": ("f", [1])})
+
+
+def feature_maps():
+    """`maps` has 40 channels of 6 x 12. Each is its input times a power of two."""
+    b = wb.Builder()
+    filters = np.zeros((3, 3, 1, 40), "f")
+    filters[1, 1, 0] = 2.0 ** np.arange(40)
+    x = b.placeholder("x", shape=[None, 6, 12, 1])
+    return b.graph(y=wb.op.Conv2D(x, filters, strides=[1, 1, 1, 1], padding="SAME", name="maps"))
+
+
 def converted(activation="Relu"):
     """What `with_variables` computes, in ONNX."""
     from onnx import TensorProto, helper, numpy_helper

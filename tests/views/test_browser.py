@@ -24,7 +24,7 @@ def test_open_a_scope_search_and_inspect(show):
     panel.click(panel.box("conv1").locator("[data-toggle]"))
     panel.click(panel.box("conv1/Conv2D").locator(".wb-title"))
     assert "padding" in panel.text(".wb-pairs")
-    assert panel.find(".wb-histogram").count() == panel.find(".wb-thumbnail canvas").count() == 1
+    assert panel.find(".wb-histogram").count() == panel.find(".wb-thumbnail").count() == 1
     panel.press("Why this shape?")
     assert "leaves that size open" in panel.text(".wb-reason p")
     assert "lit" in flags(panel.box("image"))
@@ -128,7 +128,7 @@ def test_a_size_goes_into_the_formulas_of_a_report(report):
     panel = report("graphs.slicing()").tab("Shapes")
     for size, expected in (("7", 24), ("100", 30), ("0", 0)):
         assert f"float32[{expected}]" in panel.enter("Size x.0", size).box("flat").text_content()
-    assert "whole number" in panel.enter("Size x.0", "many").text(".wb-banner")
+    assert "whole number" in panel.enter("Size x.0", "many").text(".wb-page .wb-problem")
 
 
 def test_a_report_works_out_a_broadcast_wherever_it_shows(report):
@@ -153,7 +153,7 @@ def test_editing_a_shape_updates_everything_and_errors_show_in_the_widget(lab):
     panel = lab.show(f"wb.explore({DIGITS}, mode='shapes')")
     assert "float32[5, 10]" in panel.enter("Shape of image", "5, 8, 8, 1").box("probabilities").text_content()
     assert "is-error" in flags(panel.enter("Shape of image", "5, 8, 8, 3").find(".wb-viewport .current"))
-    assert "is not a size" in panel.enter("Shape of image", "5, 8 +").text(".wb-banner")
+    assert "is not a size" in panel.enter("Shape of image", "5, 8 +").text(".wb-inputs [role=alert]:visible")
 
 
 def test_cut_check_save_and_export(lab, lab_folder):

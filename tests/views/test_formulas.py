@@ -74,6 +74,10 @@ def test_with_some_numbers_what_is_left_has_the_same_value(formulas, in_browser)
     texts = in_browser([(formula, {"h": sizes["h"]}) for formula, sizes in cases])
     compared = 0
     for (formula, sizes), text in zip(cases, texts, strict=True):
+        is_unknown = formula.substitute({"h": sizes["h"]}) is UNKNOWN  # a case that may still arise divides by 0
+        assert (text == "?") == is_unknown, (formula, sizes, text)
+        if is_unknown:
+            continue
         rest = {"batch": sizes["batch"], "w": sizes["w"], "broadcast": strict_broadcast}
         try:
             expected = eval(str(formula).replace("...", "1//0"), rest | {"h": sizes["h"]})

@@ -1,5 +1,7 @@
 """The explorer in everyday use in JupyterLab: edits that must not get lost, and a notebook that outlives its kernel."""
 
+import wave
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -36,9 +38,9 @@ def test_a_shape_that_was_only_typed_is_checked_and_saved(lab, lab_folder):
     assert "'mine.pb'" in panel.text(".wb-code")
 
     type_into(panel, "Shape of image", "8.0, 8, 8, 1")
-    assert "'8.0' is not a size" in panel.press("Save").text(".wb-page .wb-problem")
+    assert "'8.0' is not a size" in panel.press("Save").text(".wb-page [role=status]")
     panel.enter("Shape of image", "4, 8, 8, 1")
-    assert not panel.find(".wb-banner").is_visible()
+    assert panel.find(".wb-problem:visible").count() == 0
 
     replace = panel.press("Save").root.get_by_role("button", name="Replace mine.pb")
     assert replace.count() == 1
@@ -46,9 +48,10 @@ def test_a_shape_that_was_only_typed_is_checked_and_saved(lab, lab_folder):
     assert replace.count() == 0
 
 
-def test_a_shape_at_which_the_model_cannot_run_is_not_saved(lab):
+def test_a_shape_at_which_the_model_cannot_run_is_not_saved(lab, lab_folder):
     panel = lab.show(DIGITS).tab("Edit").enter("File to save", "odd.pb").enter("Shape of image", "1, 9, 9, 1")
-    assert "cannot run" in panel.press("Save").text(".wb-page .wb-problem")
+    assert "cannot run" in panel.press("Save").text(".wb-page [role=status] .wb-problem")
+    assert not (lab_folder / "odd.pb").exists()
 
 
 def test_pages_stay_and_keys_work_after_a_click(lab):
@@ -71,10 +74,84 @@ def test_the_feeds_page_takes_a_picture_and_a_number(lab, tmp_path):
     assert "Generated" in panel.text(".wb-feed")
     panel.root.get_by_label("Upload for image").set_input_files(tmp_path / "slash.png")
     panel.find(".wb-feed").filter(has_text="From slash.png").wait_for()
-    assert "range of its pixels is not known" in panel.settle().text("aside .wb-problem")
+    assert "range of its pixels is not known" in panel.settle().text("aside .wb-problem:visible")
     assert "grey as 0..1" in panel.enter("Pixels for image", "0..1").text(".wb-feed")
+    assert "grey as -1..1" in panel.press("-1..1").text(".wb-feed")
+    assert panel.root.get_by_label("Pixels for image").input_value() == "-1..1"
     assert "float32[1, 8, 8, 1]" in panel.text(".wb-feed")
     assert "all 0.5" in panel.enter("Feed for image", "0.5").find(".wb-value").all_text_contents()
+
+
+def test_the_feeds_page_offers_rates_for_a_sound(lab, tmp_path):
+    with wave.open(str(tmp_path / "hum.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes((np.sin(np.arange(800)) * 9000).astype("<i2").tobytes())
+    panel = lab.show("wb.explore(graphs.summing())").tab("Feeds").enter("File for x", str(tmp_path / "hum.wav"))
+    assert "not yet fed" in panel.text(".wb-feed")
+    assert "float32[1600]" in panel.press("16000").text(".wb-feed")
+
+
+def test_the_notebooks_own_keys_work_after_a_click_in_the_explorer(browser, tmp_path):
+    pytest.importorskip("jupyterlab", reason="needs JupyterLab: pip install -e '.[browser]'")
+    with jupyter_lab(tmp_path) as address:
+        lab = Lab(browser, address)
+        panel = lab.show("import workbench as wb; runs = globals().get('runs', 0) + 1; wb.explore(wb.example())")
+        is_saved = "!jupyterapp.shell.currentWidget.context.model.dirty"
+        for place in (panel.box("image"), panel.root.get_by_label("Search", exact=True)):
+            panel.click(place)
+            lab.page.evaluate("jupyterapp.shell.currentWidget.context.model.dirty = true")
+            lab.page.keyboard.press("Control+s")
+            lab.page.wait_for_function(is_saved)
+        assert "wb.explore" in (tmp_path / "notebook.ipynb").read_text()
+        panel.click(panel.box("image"))
+        lab.page.keyboard.press("Shift+Enter")
+        lab.page.locator(".jp-Cell").nth(1).wait_for()
+        assert lab.python("", "runs") == "2"
+        lab.page.close()
+
+
+def test_a_double_click_on_save_saves_and_says_so(lab, lab_folder):
+    panel = lab.show(DIGITS).tab("Edit")
+    save = panel.root.get_by_role("button", name="Save", exact=True)
+    for name, pause in (("quick.pb", 0), ("slow.pb", 150)):
+        panel.enter("File to save", name)
+        save.dblclick(delay=pause)
+        assert name in panel.settle().text(".wb-page [role=status] .wb-good")
+        assert (lab_folder / name).exists()
+
+
+@pytest.mark.parametrize("width", [1150, 900, 600])
+def test_every_tab_can_be_read_in_a_narrow_window(lab, width):
+    panel = lab.show("wb.explore(graphs.looping(), mode='shapes')")
+    lab.page.set_viewport_size({"width": width, "height": 900})
+    try:
+        lab.page.wait_for_function(f"document.querySelector('.wb').clientWidth < {width}")
+        edge = panel.root.bounding_box()
+        for control in panel.find(".wb-tabs button, .wb-toolbar button:visible").all():
+            area = control.bounding_box()
+            assert area["x"] + area["width"] <= edge["x"] + edge["width"]
+            assert control.evaluate("button => button.scrollWidth <= button.clientWidth")
+    finally:
+        lab.page.set_viewport_size({"width": 1200, "height": 900})
+
+
+def test_search_finds_a_label_that_only_the_canvas_has(show):
+    panel = show("graphs.with_a_namespace()")
+    assert "pooler" in panel.box("node_mean").text_content()
+    assert panel.enter("Search", "pooler").text(".wb-subject h2") == "node_mean"
+
+
+def test_an_explorer_comes_back_when_the_page_is_loaded_again(browser, tmp_path):
+    pytest.importorskip("jupyterlab", reason="needs JupyterLab: pip install -e '.[browser]'")
+    with jupyter_lab(tmp_path) as address:
+        lab = Lab(browser, address)
+        lab.show("import workbench as wb; explorer = wb.explore(wb.example(), mode='costs'); explorer")
+        lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+        lab.page.close()
+        again = Lab(browser, address)
+        assert "Multiply-adds" in Panel(again.page).text(".wb-totals")
+        assert Panel(again.page).tab("Shapes").find(".wb-counter").is_visible()
+        again.page.close()
 
 
 def test_a_report_shows_its_feeds(report):
@@ -135,7 +212,7 @@ def test_a_saved_model_is_cut_inside_its_call(lab, lab_folder):
 def test_long_work_can_be_cancelled(lab):
     panel = lab.show("wb.explore(graphs.endless(), feeds={'x': 0.0})").tab("Edit").choose("Passes", "fold")
     panel.root.get_by_role("button", name="Check against the original").click()
-    assert panel.press("Cancel").text(".wb-banner") == "Cancelled."
+    assert panel.press("Cancel").text(".wb-page [role=status]") == "Nothing was checked. Cancelled."
     assert panel.tab("Shapes").find(".wb-counter").is_visible()
 
 

@@ -6,6 +6,7 @@ import pytest
 import workbench as wb
 from tests.views import graphs
 from workbench.views.explorer.service import Service
+from workbench.views.model.meanings import TensorValue
 from workbench.views.model.values import preview
 from workbench.views.workspace.workspace import MODES, Workspace
 
@@ -108,20 +109,21 @@ def test_the_inspector_gives_reasons_with_their_chains(service):
         np.array([-1.7e308, 1.7e308] * 8),
         np.arange(64).reshape(8, 8) * 1j,
         np.eye(9, dtype=bool),
+        np.random.default_rng(0).random((2, 90, 70, 40)),
         np.broadcast_to(np.arange(10, dtype=np.float32), (10**10, 10)),
     ],
     ids=lambda value: f"{value.dtype}{value.shape}",
 )
 def test_any_value_has_a_small_preview(value):
-    assert 20 < len(json.dumps(preview("Value", value), allow_nan=False)) < 20_000
+    assert 20 < len(json.dumps(preview("Value", TensorValue(value)), allow_nan=False)) < 20_000
 
 
 def test_a_preview_has_true_numbers_and_a_picture_of_an_image():
-    shown = preview("Value", np.arange(2 * 12 * 10 * 3, dtype=np.float32).reshape(2, 12, 10, 3))
+    shown = preview("Value", TensorValue(np.arange(2 * 12 * 10 * 3, dtype=np.float32).reshape(2, 12, 10, 3)))
     assert {"label": "max", "text": "719"} in shown["statistics"]
     assert sum(shown["histogram"]["counts"]) == 720
     assert (shown["corner"]["slice"], shown["corner"]["rows"][1]) == ("[0, 0, :6, :3]", ["3", "4", "5"])
-    assert [shown["thumbnail"][key] for key in ("height", "width", "channels")] == [12, 10, 3]
+    assert [shown["sheet"]["tiles"][0][key] for key in ("height", "width", "channels")] == [12, 10, 3]
 
 
 def test_the_widget_checks_its_traits_and_pictures_them_without_a_browser():

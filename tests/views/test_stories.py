@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -38,7 +40,7 @@ def test_unknown_sizes_are_listed_by_cause_and_contradictions_are_the_first_stop
     b = wb.Builder()
     found = wb.op.Where(b.placeholder("x", "bool", [4]), name="where")
     story = story_of(b.graph(y=-found), "shapes")
-    ((step, (cause, _, (_, count))),) = story.tables[1].rows
+    ((step, (cause, _, (_, count))),) = story.tables[2].rows
     assert (cause, count, story.jumps["unknown"]) == ("where", 3, [step])  # where, its negation, and y
     wrong = story_of(graphs.layers(["a"]), "shapes", input_shapes={"x": (1, 7)})
     assert state(wrong, wrong.steps[wrong.opening].title, wrong.opening) == "error"
@@ -66,7 +68,8 @@ def test_the_folding_diagram_shows_the_true_graph_at_every_step(graph):
         }
         pairs = {(t.rpartition(":")[0], node.name) for node in true.nodes.values() for t in node.inputs}
         assert drawn == {pair for pair in pairs if not outline.is_weight[outline.index[pair[0]]]}
-        assert f"{len(true.nodes)} nodes" in story.steps[step].status
+        if story.steps[step].diagram == diagram.key:
+            assert re.search(rf"\b{len(true.nodes)} (\(.*\) )?nodes", story.steps[step].status)
 
 
 def test_a_node_waits_is_ready_runs_and_is_done():

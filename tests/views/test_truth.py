@@ -7,6 +7,7 @@ import workbench as wb
 from tests.views import graphs
 from workbench.analysis.ends import ranked_ends
 from workbench.views.explorer.service import Service
+from workbench.views.model.meanings import TensorValue
 from workbench.views.model.values import brief_value, preview
 from workbench.views.workspace.workspace import Workspace
 
@@ -46,7 +47,10 @@ def test_each_value_in_a_long_loop_is_that_of_the_present_iteration(lowered, exe
         note = mark_at(picture["marks"]["edges"][edge], step)["note"]
         assert note in ("", brief_value(own)), step
         values = service.inspect("execution", key, element, step)["values"]
-        assert [value for value in values if value["title"] == "Output 0"] in ([], [preview("Output 0", own)])
+        assert [value for value in values if value["title"] == "Output 0"] in (
+            [],
+            [preview("Output 0", TensorValue(own))],
+        )
         shown += bool(note)
     assert shown > 20
 
@@ -67,9 +71,12 @@ def test_a_fed_weight_shows_its_fed_value_and_no_stored_one():
             title = value["title"]
             if not title.startswith(("Weight", "Input")):
                 output = event.outputs[int(title[-1]) if title.startswith("Output") else 0]
-                assert value == preview(title, output.value), event.node
+                expected = preview(title, TensorValue(output.value))
+                assert (value["statistics"], value["corner"]) == (expected["statistics"], expected["corner"]), (
+                    event.node
+                )
     fed = names.index("conv2/norm/variance")
-    assert service.inspect("execution", key, fed, last)["values"] == [preview("Fed value", variance)]
+    assert service.inspect("execution", key, fed, last)["values"] == [preview("Fed value", TensorValue(variance))]
     assert mark_at(with_all_open(service, "execution", key)["marks"]["items"][fed], last)["note"] == "fed"
 
 

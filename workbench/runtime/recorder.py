@@ -98,7 +98,7 @@ class Recorder:
             event.duration = perf_counter() - self.began - event.start
             event.failed, event.inputs = True, _with_own_values(self.snapshot(inputs))
             with self.lock:
-                self.log.count(event)
+                self._count(event)
             raise
         event.duration = perf_counter() - self.began - event.start
         with self.lock:
@@ -106,16 +106,20 @@ class Recorder:
             for value, dtype in zip(outputs, task.op.output_dtypes, strict=False):
                 summaries.append(self._known(value) or self._summary(task, value, dtype, inputs))
             event.outputs = tuple(summaries)
-            while self.freed:
-                self.live -= self.freed.popleft()
-            event.memory = self.live
-            self.log.count(event)
+            self._count(event)
             for summary in summaries:
                 if summary.nonfinite and Suspicion.MADE_FROM_FINITE_INPUTS not in self.suspects:
                     self._suspect(event, task, inputs, outputs)
             if self.suspects or any(summary.nonfinite for summary in summaries):
                 outputs = self._follow(event, task, call_stack, inputs, outputs)
         return outputs
+
+    def _count(self, event: Event) -> None:
+        """Notes the memory as an event ends, and adds the event to the totals."""
+        while self.freed:
+            self.live -= self.freed.popleft()
+        event.memory = self.live
+        self.log.count(event)
 
     def _follow(
         self, event: Event, task: Task, call_stack: CallStack, inputs: Sequence[Value], outputs: Sequence[Value]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from workbench.analysis.constants.evaluator import Evaluator
+from workbench.analysis.shapes.deadness import Deadness
 from workbench.analysis.shapes.operands import Operand, output_shapes, with_symbols, with_values
 from workbench.analysis.shapes.symbols import (
     NONE,
@@ -127,6 +128,9 @@ class Refiner:
         self._loop_variables: dict[str, tuple[Fact, LoopVariable]] = {}
         self._restarts: Counter[str] = Counter()
         self._twins: dict[Hashable, Outcome] = {}
+        # A pass may leave a dead branch in its place, and a feed may bring part of one to life.
+        feeds_only_inputs = all(self.bind(graph.nodes[node_name(t)]).role is Role.DEFAULT for t in self._fed)
+        self._deadness = Deadness() if shared.for_show and feeds_only_inputs else None
 
     def new_evaluator(self, **options: int) -> Evaluator:
         return Evaluator(self.graph, self.facts, self._fed, **options)
@@ -186,12 +190,16 @@ class Refiner:
 
     def _state(self, node: Node) -> list[object]:
         facts = [self.fact(f"{node.name}:{index}") for index in range(len(self.bind(node).output_dtypes))]
+        deadness = self._deadness and self._deadness.state(node.name)
         # A constant that is not at hand may have another value now, and its fact would not show it.
-        return [self._equalities.get(node.name), *(object() if f.constant and f.known is None else f for f in facts)]
+        values = [object() if f.constant and f.known is None else f for f in facts]
+        return [self._equalities.get(node.name), deadness, *values]
 
     def _visit(self, node: Node) -> Op:
         op, name, facts, shared = self.bind(node), node.name, self.facts, self.shared
         inputs = [facts.get(tensor, _NOTHING) for tensor in node.inputs]
+        if self._deadness is not None:
+            inputs = self._deadness.visit(node, op, inputs)
         known = NONE
         if self._equalities:
             sets = [self._equalities.get(node_name(tensor), NONE) for tensor in node.inputs]

@@ -110,10 +110,16 @@ def check_fit(guest: Graph, tensor: str, name: str, given: Fact, giver: str) -> 
         raise ShapeError(f"The input {name!r} takes {wanted}, but {giver!r} is {given}.", node_name(tensor))
 
 
+def _faults(graph: Graph) -> list[ShapeError]:
+    shapes = infer_shapes(graph)
+    return [*shapes.errors, *shapes.conditional_errors]
+
+
 def without_new_contradictions(graph: Graph, sources: Collection[Graph], change: str) -> Graph:
     """The graph, typed, unless it has more contradictions than those that it was made from."""
     graph = typed(graph)
-    errors, before = infer_shapes(graph).errors, [error for each in sources for error in infer_shapes(each).errors]
+    errors = _faults(graph)
+    before = [error for each in sources for error in _faults(each)]
     if len(errors) > len(before):
         known = {error.node for error in before}
         error = next((error for error in errors if error.node not in known), errors[-1])

@@ -163,7 +163,7 @@ class FoldingStory(Story):
 
     def _settling(self, step: int) -> list[Mark]:
         """A whole function body, once inlined, stops looking new. Later changes would be lost in it otherwise."""
-        return [Mark(step + 1)] if self.rewrite.steps[step - 1].rule == "inline" else []
+        return [Mark(step + 1)] if self.rewrite.steps[step - 1].rule in ("inline", "branch") else []
 
     def marks(self, diagram: Diagram, item: int) -> list[Mark]:
         if diagram.overlay is None:
