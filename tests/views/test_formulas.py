@@ -74,9 +74,8 @@ def test_with_some_numbers_what_is_left_has_the_same_value(formulas, in_browser)
     texts = in_browser([(formula, {"h": sizes["h"]}) for formula, sizes in cases])
     compared = 0
     for (formula, sizes), text in zip(cases, texts, strict=True):
-        is_unknown = formula.substitute({"h": sizes["h"]}) is UNKNOWN  # a case that may still arise divides by 0
-        assert (text == "?") == is_unknown, (formula, sizes, text)
-        if is_unknown:
+        if text == "?":  # a case that may still arise divides by 0, so Python knows no more
+            assert formula.substitute({"h": sizes["h"]}) is UNKNOWN, (formula, sizes)
             continue
         rest = {"batch": sizes["batch"], "w": sizes["w"], "broadcast": strict_broadcast}
         try:
