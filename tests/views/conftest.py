@@ -10,15 +10,20 @@ from workbench.views.explorer.report import write_report
 
 
 @pytest.fixture(scope="module")
-def browser(chromium):
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def browser(chromium, downloads):
     """Chromium, or the Firefox whose path is in WORKBENCH_FIREFOX."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         if firefox := os.environ.get("WORKBENCH_FIREFOX"):
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox, downloads_path=downloads)
         else:
-            yield playwright.chromium.launch(executable_path=chromium)
+            yield playwright.chromium.launch(executable_path=chromium, downloads_path=downloads)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """The explorer in a real JupyterLab, and as a report. Tests that take `show` run on both."""
 
+import contextlib
 import re
-from pathlib import Path
 
 import workbench as wb
 from tests.views import graphs
@@ -156,7 +156,18 @@ def test_editing_a_shape_updates_everything_and_errors_show_in_the_widget(lab):
     assert "is not a size" in panel.enter("Shape of image", "5, 8 +").text(".wb-inputs [role=alert]:visible")
 
 
-def test_cut_check_save_and_export(lab, lab_folder):
+def downloaded_svg(lab, folder):
+    """The folder is watched, since Playwright hears of no such download from Firefox."""
+    for _ in range(100):
+        with contextlib.suppress(FileNotFoundError):  # a file is renamed once it is whole
+            for text in (path.read_text() for path in folder.iterdir()):
+                if text.rstrip().endswith("</svg>"):
+                    return text
+        lab.page.wait_for_timeout(200)
+    raise AssertionError("nothing was downloaded")
+
+
+def test_cut_check_save_and_export(lab, lab_folder, downloads):
     panel = lab.show(f"w = wb.explore({DIGITS}); w").enter("Search", "conv2/Relu").press("as the output")
     assert panel.box("probabilities").count() == 0
     panel.choose("Passes", "optimize").press("Check against the original")
@@ -164,9 +175,8 @@ def test_cut_check_save_and_export(lab, lab_folder):
     assert "wb.optimize(g, ['conv2/Relu'])" in panel.press("Save").text(".wb-code")
     assert list(wb.load(lab_folder / "edited.pb").outputs) == ["conv2/Relu"]
     assert lab.python("", "list(w.graph.outputs)") == "['conv2/Relu']"
-    with lab.page.expect_download() as download:
-        panel.choose("Export", "svg")
-    exported = Path(download.value.path()).read_text()
+    panel.choose("Export", "svg")
+    exported = downloaded_svg(lab, downloads)
     assert (">conv2<" in exported, "Softmax" in exported) == (True, False)
     assert panel.press("Undo").press("Undo").box("probabilities").count() == 1
 

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -70,6 +71,16 @@ def test_saving_asks_before_it_replaces_a_file(service, tmp_path):
     assert (tmp_path / "model.pb").read_bytes() == before
     assert service.save("model.pb", insists=True)["good"]
     assert list(wb.load("model.pb").outputs) == ["conv1/Relu"]
+
+
+def test_saving_twice_is_no_conflict_unless_the_file_or_the_graph_has_changed(service, tmp_path):
+    assert service.save("twice.pb") == service.save("twice.pb") == service.save("./twice.pb")
+    assert service.save("twice.pb")["good"]
+    os.utime(tmp_path / "twice.pb", (0, 0))
+    assert "way_on" in service.save("twice.pb")
+    assert service.save("twice.pb", insists=True)["good"]
+    service.fix("image", shape="2, 8, 8, 1")
+    assert "way_on" in service.save("twice.pb")
 
 
 def test_feeds_come_from_an_npz_file_that_may_hold_no_pickles(service):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from typing import NamedTuple
 
 from workbench.errors import ArgumentError
 from workbench.graph.bulk import bulk_work
@@ -28,9 +29,23 @@ from workbench.views.protocol.words import Mode
 from workbench.views.still.drawing import default_panes
 from workbench.views.stories.base import Details
 from workbench.views.stories.comparing import ComparisonStory
-from workbench.views.workspace.edits import PASSES
+from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.saving import check_path, flaws, python_for, save_result, usual_path
 from workbench.views.workspace.workspace import Workspace
+
+
+class _Saving(NamedTuple):
+    """A save that was made: of which edits, to which file, and what the user was told."""
+
+    edits: Edits
+    path: str
+    modified: int
+    verdict: Verdict
+
+    def holds_for(self, edits: Edits, path: str) -> bool:
+        """Whether saving these edits there would only write the same again."""
+        is_the_same = edits is self.edits and path == self.path
+        return is_the_same and os.path.exists(path) and os.stat(path).st_mtime_ns == self.modified
 
 
 class Service:
@@ -42,6 +57,7 @@ class Service:
     def __init__(self, workspace: Workspace) -> None:
         self.history = [workspace]
         self._path = usual_path(workspace.source)
+        self._last_saving: _Saving | None = None
 
     @property
     def workspace(self) -> Workspace:
@@ -190,16 +206,21 @@ class Service:
         """Saves the edited graph. Unless the user insists, it replaces nothing, and saves nothing that cannot work."""
         check_path(self.workspace.source, path)
         self._path = path
+        full_path = os.path.abspath(os.path.expanduser(path))
+        if self._last_saving and self._last_saving.holds_for(
+            self.workspace.edits, full_path
+        ):  # as after a double click
+            return self._last_saving.verdict
         faults = flaws(self.workspace.result)
-        exists = os.path.lexists(os.path.expanduser(path))
+        exists = os.path.lexists(full_path)
         if (exists or faults) and not insists:
             objections = [*faults, f"{path} exists already."] if exists else faults
             way_on = f"Replace {os.path.basename(os.path.normpath(path))}" if exists else "Save it anyway"
             return {"good": False, "text": "\n".join(["Nothing was saved.", *objections]), "way_on": way_on}
-        saved = save_result(self.workspace, os.path.abspath(os.path.expanduser(path)))
-        if faults:
-            return {"good": False, "text": "\n".join([str(saved), "It will not run.", *faults])}
-        return {"good": True, "text": str(saved)}
+        saved = str(save_result(self.workspace, full_path))
+        verdict = Verdict(good=not faults, text="\n".join([saved, "It will not run.", *faults]) if faults else saved)
+        self._last_saving = _Saving(self.workspace.edits, full_path, os.stat(full_path).st_mtime_ns, verdict)
+        return verdict
 
     # Edits
 

@@ -94,19 +94,17 @@ export class EditPage {
   }
 
   /**
-   * A button that acts once, however often it is clicked in a row.
+   * A button that does nothing while a check or a save is under way.
    * @param {string} label
    * @param {() => CheckRequest | SaveRequest} request
    */
   #actionButton(label, request) {
-    /** @param {MouseEvent} event */
-    const onclick = async ({ detail: clicks }) => {
-      if (clicks > 1 || this.#isActing) return;
+    return button(label, async () => {
+      if (this.#isActing) return;
       this.#isActing = true;
       await this.#host.app.status.attempt(() => this.#showVerdict(request()));
       this.#isActing = false;
-    };
-    return button(label, null, { onclick });
+    });
   }
 
   /** @param {CheckRequest | SaveRequest} request */
