@@ -7,8 +7,21 @@ from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
-from workbench.graph import Array, Attrs, Context, DType, FunctionRef, Node, Shape, Signature, Size
+from workbench.graph import (
+    Array,
+    Attrs,
+    Context,
+    DType,
+    FunctionRef,
+    Node,
+    Quantization,
+    Shape,
+    Signature,
+    Size,
+    TensorType,
+)
 from workbench.graph.attributes import format_attr
+from workbench.ops.codes import PackedCodes, ScaleInputs, shared_quantization
 from workbench.ops.demands import Lookup
 from workbench.ops.fact import Fact
 from workbench.ops.ratios import ratios_of
@@ -140,8 +153,14 @@ class Op:
     """Python's operator for what it does to two numbers or truths: +, -, *, / (of floats), "and" or a comparison."""
     settings: ClassVar[tuple[int, ...]] = ()
     """The operands that are no weights even if they are constant floats: scales, zero points and factors for sizes."""
+    code_operands: ClassVar[tuple[int, ...]] = ()
+    """The operands whose integers stand for real numbers, so that a constant there is a weight."""
+    cache_results: ClassVar[tuple[int, ...]] = ()
+    """The results that hold an attention's keys and values, for the next run to be fed."""
     gives_scale_at: ClassVar[int | None] = None
     """The result that is a scale, so that a constant which it is multiplied by is a scale too."""
+    stored_bytes: int | None = None
+    """What a constant takes in its file, if it is compressed there."""
     stands_for_constant: ClassVar[bool] = False
     """It takes the place of a constant whose values could not be read."""
     keeps_sign: bool = False
@@ -156,12 +175,20 @@ class Op:
     """Stateful, yet nothing is lost if it is skipped: it only reads, or draws random numbers."""
     unpacks: ClassVar[bool] = False
     """It gives the values of its first input in another type, as is done to a weight that was stored small."""
+    quantizes: ClassVar[bool] = False
+    """Its only result is the codes for the real numbers in its first input. `scale_inputs` says by what rule."""
+    gives_codes: ClassVar[bool] = False
+    """Its inputs have the scale of its first result, which `result_quantization` reads from them."""
     dequantizes: ClassVar[bool] = False
     """It gives the real numbers that quantized values stand for. A runtime fuses it with the nodes that take them."""
     refusal: ClassVar[str] = ""
     """Why this op will never get a kernel, such as "it would run Python code from the file"."""
     host_memory: ClassVar[tuple[str, ...]] = ()
     """Inputs and outputs, by name, that stay in host memory on a device that has its own."""
+    attribute_settings: ClassVar[Mapping[str, str]] = {}
+    """The attributes that set a field of another name, each with that name."""
+    gives_several = False
+    """The methods return a sequence even for one output. For an `OperandOp` it may be longer than the outputs."""
     role: ClassVar[Role | None] = None
     _fields: ClassVar[frozenset[str]] = frozenset()
 
@@ -183,7 +210,10 @@ class Op:
         self.setup()
 
     def read_attributes(self) -> None:
-        """Sets the annotated fields."""
+        """Sets the annotated fields, and the `attribute_settings`."""
+        for name, setting in self.attribute_settings.items():
+            if name in self.attrs:
+                setattr(self, setting, self.checked_attribute(name))
         for name in self._fields:
             if name in self.attrs:
                 setattr(self, name, self.checked_attribute(name))
@@ -283,6 +313,22 @@ class Op:
         """Whether one of the node's inputs is among the `settings`."""
         return position in self.settings
 
+    def takes_codes_at(self, position: int) -> bool:
+        """Whether one of the node's inputs is among the `code_operands`."""
+        return position in self.code_operands
+
+    def packed_codes(self, position: int, inputs: Sequence[Fact]) -> PackedCodes | None:
+        """What one of the node's inputs holds, if each of its elements has several codes."""
+        return None
+
+    def scale_inputs(self, *inputs: Any) -> ScaleInputs | None:
+        """If it `quantizes` or `dequantizes` by a scale and a zero point that are inputs: which, from their `Fact`s."""
+        return None
+
+    def result_quantization(self, *inputs: Fact) -> Quantization | None:
+        """What the codes of its first result stand for, where the inputs decide that and not the node's types."""
+        return None if self.moves is None else shared_quantization(inputs[self.moves])
+
     def lookup(self, *inputs: Any) -> Lookup | None:
         """Which input holds indices that must lie within an axis, given the inputs' `Fact`s."""
         return None
@@ -356,8 +402,39 @@ class Op:
         """What the op demands of each function that it calls."""
         return []
 
+    def type_of_output(self, index: int) -> TensorType:
+        """The dtype of one output, with its quantization."""
+        ports = self.node.ports
+        return TensorType(self.output_dtype(index), _entry(ports.output_quantization, index) if ports else None)
+
+    @property
+    def types_of_outputs(self) -> list[TensorType]:
+        return [self.type_of_output(index) for index in range(len(self.output_dtypes))]
+
+    @property
+    def types_of_inputs(self) -> list[TensorType]:
+        quantization = self.node.ports.input_quantization if self.node.ports else ()
+        return [TensorType(dtype, _entry(quantization, index)) for index, dtype in enumerate(self.input_dtypes)]
+
+    @property
+    def zero(self) -> int:
+        """What stands for 0 in its first output."""
+        quantization = self.type_of_output(0).quantization
+        return 0 if quantization is None else quantization.zero_points[0]
+
+    @property
+    def obeys_laws(self) -> bool:
+        """Whether the laws of its family hold for it. With quantized types they do only if it just moves the codes."""
+        ports = self.node.ports
+        if ports is None or not (ports.input_quantization or ports.output_quantization):
+            return True
+        if self.moves is None:
+            return False
+        first, *others = {each.quantization for each in (*self.types_of_inputs[self.moves], *self.types_of_outputs)}
+        return not others and first is not None and first.axis is None
+
     def output_dtype(self, index: int) -> DType | None:
-        """The type of one output; None if it is not known, or if there is no such output."""
+        """The dtype of one output; None if it is not known, or if there is no such output."""
         return self.output_dtypes[index] if index < len(self.output_dtypes) else None
 
     def each(self, result: Any) -> Sequence[Any]:
@@ -365,4 +442,8 @@ class Op:
         return (result,) if self.signature.has_one_output else result or ()
 
     def unknown_outputs(self) -> list[Fact]:
-        return [Fact(dtype, None) for dtype in self.output_dtypes]
+        return [Fact(each.dtype, None, quantization=each.quantization) for each in self.types_of_outputs]
+
+
+def _entry(quantization: Sequence[Quantization | None], index: int) -> Quantization | None:
+    return quantization[index] if index < len(quantization) else None

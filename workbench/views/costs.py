@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.analysis.costs.counting import Costs
+from workbench.analysis.costs.counting import Costs, format_size_in_bytes
 from workbench.analysis.requirements.finding import Requirement
+from workbench.errors import listing
 from workbench.graph import UNKNOWN, Dim
 from workbench.graph.arrays import format_bytes
 from workbench.table import Table, as_html
@@ -21,10 +23,13 @@ def costs_json(costs: Costs, table: Table) -> dict[str, Any]:
     return {
         "parameters": costs.parameters,
         "weight_bytes": costs.weight_bytes,
+        "scale_bytes": costs.scale_bytes,
+        "cache_bytes": _figure(costs.cache_bytes),
         "multiply_adds": _figure(costs.multiply_adds),
         "activation_bytes": _figure(costs.activation_bytes),
         "peak_bytes": costs.peak_bytes,
         "peak_node": costs.peak_node,
+        "not_integer": [{"node": node, "op": op} for node, op in costs.not_integer.items()],
         "uncounted": [each._asdict() for each in costs.uncounted],
         "rows": [{column: _figure(cell) for column, cell in row.items()} for row in table],
     }
@@ -62,11 +67,18 @@ def cost_totals(costs: Costs, shape_option: str) -> dict[str, str]:
         peak = f"not known while a size is open: give numbers with {shape_option}"
     else:
         peak = "not known, since the inputs' shapes do not decide that of every tensor"
-    return {
-        "Parameters": f"{costs.parameters:,} ({format_bytes(costs.weight_bytes)})",
+    scales = f", and {format_bytes(costs.scale_bytes)} of scales and zero points" if costs.scale_bytes else ""
+    totals = {
+        "Parameters": f"{costs.parameters:,} ({format_bytes(costs.weight_bytes)}{scales})",
         "Multiply-adds": f"{work}, and what is not counted" if costs.uncounted else work,
         "Peak memory": peak,
     }
+    if costs.cache_bytes != 0:
+        totals["Cache"] = format_size_in_bytes(costs.cache_bytes)
+    if costs.is_quantized:
+        ops = Counter(costs.not_integer.values()).most_common()
+        totals["Not integer"] = listing([f"{count} {op}" for op, count in ops], _MOST_LISTED) or "no node"
+    return totals
 
 
 def requirement_json(requirement: Requirement) -> dict[str, Any]:
