@@ -150,6 +150,19 @@ def test_the_op_and_not_the_shape_tells_filters_from_maps():
     assert at_the_end(service, "kernel")["values"][0]["sheet"]["caption"] == weights
 
 
+def test_the_same_filters_look_the_same_in_every_format():
+    def first_filters(example):
+        service = Service(Workspace.of(wb.example(example)))
+        diagram = service.diagram("graph")
+        convolution = next(item for item, op in enumerate(diagram["ops"]) if op.lower().startswith("conv"))
+        return service.inspect("graph", "graph", convolution, 0)["values"][0]["sheet"]
+
+    sheets = list(map(first_filters, ("digits", "digits.onnx", "digits.tflite")))
+    assert {each["caption"] for each in sheets} == {"filters 0 to 15 of 16, each on its own scale"}
+    pictures = [np.array([levels(tile) for tile in each["tiles"]], int) for each in sheets]
+    assert max(np.abs(each - pictures[0]).max() for each in pictures) <= 1  # a folded batch norm only scales a filter
+
+
 def test_the_layout_of_maps_is_that_of_the_op_beside_them():
     b = wb.Builder()
     x = b.placeholder("x", shape=[1, 5, 6, 7])

@@ -35,6 +35,10 @@ class Filtering(Windowed):
     filters_at: ClassVar[int] = 1
     """The position of the filters among the inputs."""
 
+    def filter_axes(self, rank: int) -> tuple[int, ...]:
+        """The axes of its filters as they are stored, in the order [*window, depth, count]."""
+        return (*range(2, rank), 1, 0) if self.filters_first else tuple(range(rank))
+
     def window(self, filters: Sequence[Size]) -> Dims:
         window = tuple(filters[2:] if self.filters_first else filters[:-2])
         if 0 in window:

@@ -134,6 +134,8 @@ class Inspector:
             value = self._diagram.stored_value(self._outline.origin(weight))
             if value is not None and value.size > 4:
                 title = f"Weight: {names[position].text if position in names else position}"
+                if title in found:  # an op may have one name for all of its inputs
+                    title += f" {position}"
                 found[title] = value_of(self._diagram, self._outline.nodes[number].inputs[position], value)
             if len(found) == _MOST_WEIGHTS:
                 break

@@ -25,7 +25,9 @@ class Meaning(NamedTuple):
 
     kind: Literal["plain", "filters", "scores"] = "plain"
     channels_first: bool = False
-    """Whether the height and the width are the last axes."""
+    """Whether the height and the width of feature maps are the last axes."""
+    filter_axes: tuple[int, ...] = ()
+    """Those of filters, in the order [*window, depth, count]."""
     labels: Sequence[str] | None = None
 
 
@@ -78,7 +80,7 @@ def _as_filters(diagram: Diagram, tensor: str, array: Array) -> Meaning | None:
     for node, position in _uses(diagram, tensor, lambda use: _hands_on(diagram.op(use.node), use.position)):
         op = diagram.op(node)
         if isinstance(op, Filtering) and position == op.filters_at:
-            return Meaning("filters", op.filters_first)
+            return Meaning("filters", filter_axes=op.filter_axes(array.ndim))
     return None
 
 

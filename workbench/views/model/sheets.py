@@ -75,8 +75,8 @@ def _stack(value: TensorValue) -> _Stack | None:
     place = value.place or (0,) * array.ndim
     if not array.size or array.dtype.kind in "OSU" or value.meaning.kind == "scores":
         return None
-    if array.ndim == 4 and value.meaning.kind == "filters":
-        return _filters(array.transpose(0, 2, 3, 1) if value.meaning.channels_first else np.moveaxis(array, 3, 0))
+    if array.ndim == 4 == len(value.meaning.filter_axes):
+        return _filters(np.moveaxis(array.transpose(value.meaning.filter_axes), 3, 0))
     if array.ndim == 4:
         axis = 1 if value.meaning.channels_first else 3
         return _maps(np.moveaxis(array, axis, 3), place[0], place[axis])

@@ -179,7 +179,7 @@ class ComparisonStory(Story):
             "First": TensorValue(a, meaning, place),
             "Second": TensorValue(b, meaning if differences else Meaning(), place),
         }
-        layout = Meaning(channels_first=meaning.channels_first)
+        layout = Meaning() if meaning.kind == "scores" else meaning
         return Details(notes, values | {title: TensorValue(each, layout, place) for title, each in differences.items()})
 
 

@@ -51,6 +51,9 @@ class _Filtering(_Sliding, convolution.Filtering):
     filter_order: ClassVar[tuple[int, ...]] = (1, 2, 3, 0)
     """The axes of its filters, in the order that the family has them."""
 
+    def filter_axes(self, rank: int) -> tuple[int, ...]:
+        return self.filter_order
+
     def in_order(self, filters: Fact) -> Fact:
         dims = filters.with_rank(len(self.filter_order))
         return Fact(filters.dtype, [dims[axis] for axis in self.filter_order])
