@@ -74,6 +74,9 @@ def test_with_some_numbers_what_is_left_has_the_same_value(formulas, in_browser)
     texts = in_browser([(formula, {"h": sizes["h"]}) for formula, sizes in cases])
     compared = 0
     for (formula, sizes), text in zip(cases, texts, strict=True):
+        if text == "?":  # a case that may still arise divides by 0, so Python knows no more
+            assert formula.substitute({"h": sizes["h"]}) is UNKNOWN, (formula, sizes)
+            continue
         rest = {"batch": sizes["batch"], "w": sizes["w"], "broadcast": strict_broadcast}
         try:
             expected = eval(str(formula).replace("...", "1//0"), rest | {"h": sizes["h"]})

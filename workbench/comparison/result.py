@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from itertools import dropwhile
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from workbench.analysis.shapes.inference import InputShapes
 from workbench.comparison.measuring import arranged
 from workbench.comparison.reproduction import Reproduction
 from workbench.comparison.reruns import PairValues
@@ -130,6 +131,8 @@ class Comparison(Displayable):
     made_up: tuple[str, ...] = ()
     samples: int = 1
     side: str = ""
+    input_shapes: InputShapes = field(default_factory=dict, compare=False)
+    """As it was given."""
     graphs: tuple[Graph, Graph] = field(compare=False)
     feeds: tuple[Mapping[str, Any], Mapping[str, Any]] = field(compare=False)
     _reruns: PairValues = field(compare=False)
