@@ -17,7 +17,7 @@ from workbench.views.explorer.formulas import Worder
 from workbench.views.model.boxes import node_count_text
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
-from workbench.views.model.meanings import TensorValue, value_of
+from workbench.views.model.meanings import TensorValue, quantization_of, value_of
 from workbench.views.model.values import previews
 from workbench.views.protocol.pages import (
     CalleeData,
@@ -112,7 +112,12 @@ class Inspector:
             text = describe_fact(diagram.facts[tensor])
             if tensor in hinted:
                 text = joined([text, " (a hint)"])
+            if quantization := quantization_of(diagram, tensor):
+                text = joined([text, f", {quantization}"])
             outputs.append(OutputData(label=label, type=self._word(text)))
+        for user in self._outline.users(number) if number not in self._outline.on_edges else ():
+            if user in self._outline.on_edges and (codes := diagram.facts.get(f"{self._outline.name(user)}:0")):
+                outputs.append(OutputData(label="quantized to", type=self._word(str(codes.type))))
         return outputs
 
     def values(self, number: int, *, evaluate: bool = True) -> dict[str, TensorValue]:
@@ -131,12 +136,15 @@ class Inspector:
         names = self._diagram.input_names(number)
         found = {}
         for position, weight in self._outline.weights(number).items():
-            value = self._diagram.stored_value(self._outline.origin(weight))
+            store = self._outline.store(weight)
+            value = self._diagram.stored_value(store)
             if value is not None and value.size > 4:
                 title = f"Weight: {names[position].text if position in names else position}"
                 if title in found:  # an op may have one name for all of its inputs
                     title += f" {position}"
-                found[title] = value_of(self._diagram, self._outline.nodes[number].inputs[position], value)
+                taken = self._outline.nodes[number].inputs[position]
+                tensor = taken if store == self._outline.origin(weight) else f"{self._outline.name(store)}:0"
+                found[title] = value_of(self._diagram, tensor, value)
             if len(found) == _MOST_WEIGHTS:
                 break
         return found

@@ -155,7 +155,10 @@ def _edge_data(edge: Edge) -> EdgeData:
     if edge.points:
         *curve, tip = (PointData(x=x, y=y) for x, y in edge.points)
         route = {"curve": curve, "tip": tip}
-    return {"source": edge.source, "target": edge.target, "kind": edge.kind, "route": route}
+    data: EdgeData = {"source": edge.source, "target": edge.target, "kind": edge.kind, "route": route}
+    if route and (codes := edge.codes):
+        data["codes"] = {"item": codes.item, "text": codes.text, "x": codes.x, "y": codes.y, "width": codes.width}
+    return data
 
 
 def marks_data(marks: PictureMarks) -> MarksData:

@@ -39,11 +39,13 @@ def lay_out(picture: Picture) -> Picture:
         x0, y0, x1, y1 = objects[f"cluster{position}"].get("bb", "0,0,0,0").split(",")
         frame.x, frame.y = map(round, point(f"{x0},{y1}"))
         frame.width, frame.height = round(float(x1) - float(x0)), round(float(y1) - float(y0))
-    routes = {int(entry["id"]): entry.get("pos", "") for entry in result.get("edges", ())}
+    routes = {int(entry["id"]): entry for entry in result.get("edges", ())}
     for position, edge in enumerate(picture.edges):
-        if route := routes.get(position):
+        if route := routes.get(position, {}).get("pos"):
             tip, *curve = map(point, route.split(";")[0].split())
             edge.points = [*(curve[::-1] if edge.kind == "loop" else curve), tip]
+            if edge.codes:
+                edge.codes.x, edge.codes.y = point(routes[position].get("lp") or route.split()[-1])
         else:
             edge.hidden = True
     return picture
@@ -56,8 +58,7 @@ def _source(picture: Picture) -> str:
     for box in picture.boxes:
         inside[box.frame].append(f"{ids[box.item]} [width={box.width / 72:.3f} height={box.height / 72:.3f}]")
     for position, frame in reversed(list(enumerate(picture.frames))):
-        width = round(text_width(frame.title, TITLE_SIZE, bold=True)) + 24
-        room = f'<table border="0" fixedsize="true" width="{width}" height="{HEADER - 10}"><tr><td></td></tr></table>'
+        room = _room(text_width(frame.title, TITLE_SIZE, bold=True) + 24)
         body = "\n".join(inside.pop(frame.item, ()))
         inside[frame.frame].append(f"subgraph cluster{position} {{ margin=12 labeljust=l label=<{room}>\n{body}\n}}")
     lines = [line for body in inside.values() for line in body]
@@ -69,8 +70,15 @@ def _source(picture: Picture) -> str:
             lines.append(f"{target} -> {source} [id={position} dir=back weight=0]")
         else:
             weight = 2 if edge.kind == "data" else 1
-            lines.append(f"{source} -> {target} [id={position} weight={weight}]")
+            label = f" label=<{_room(edge.codes.width + 6)}>" if edge.codes else ""
+            lines.append(f"{source} -> {target} [id={position} weight={weight}{label}]")
     return "\n".join(['node [shape=box fixedsize=true label=""]', "edge [arrowsize=.6]", *lines])
+
+
+def _room(width: float) -> str:
+    """An empty label, for a line of text that is drawn later."""
+    size = f'width="{round(width)}" height="{HEADER - 10}"'
+    return f'<table border="0" fixedsize="true" {size}><tr><td></td></tr></table>'
 
 
 @lru_cache(maxsize=64)

@@ -187,7 +187,7 @@ def _weight_key(diagram: Diagram, weight: int, position: int, name: InputName | 
 
 
 def _weight_text(diagram: Diagram, weight: int, tensor: str) -> str:
-    value = diagram.stored_value(diagram.outline.origin(weight))
+    value = diagram.stored_value(diagram.outline.store(weight))
     if value is not None:
         return brief_value(value)
     fact = diagram.facts.get(tensor)
@@ -228,7 +228,7 @@ def group_box(diagram: Diagram, item: int, frame: int, only: Collection[int] | N
     """A closed group: its size, its most telling op, and the shapes that leave it. `only` limits what is counted."""
     outline = diagram.outline
     members = [number for number in outline.members(item) if only is None or number in only]
-    work = [number for number in members if not outline.is_weight[number]]
+    work = list(filter(outline.has_a_box, members))
     counts = Counter(outline.nodes[number].op for number in work)
     examples = {outline.nodes[number].op: number for number in work}
     kinds = {op: kind_of(diagram.op(number)) for op, number in examples.items()}

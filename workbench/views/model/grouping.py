@@ -1,20 +1,31 @@
-"""Sorts nodes into nested groups of a size that can be read: by scope, by name, by repetition, and else in runs."""
+"""Sorts nodes into nested groups that can be read: by scope, layer, name and repetition, and else in runs."""
 
 from __future__ import annotations
 
 import itertools
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 DEEPEST_SCOPE = 16
 _COMFORTABLE = 14  # a level with more boxes is searched for common names and for repeats
 _MOST_GROUPS = 24  # past these, a level is cut into runs
 _MOST_BOXES = 60
 _LONGEST_PERIOD = 64
+_FEWEST_REPEATS = 4  # of a block, for it to be drawn once
+_SMALLEST_BLOCK = 6  # boxes
+_FEWEST_NUMBERED = 8
 _WORD = re.compile(r"[^_]+(?:_\d+(?=_|$))?_?")
+
+
+@dataclass(eq=False, slots=True)
+class Recognised:
+    """The nodes that spell out one layer, such as a layer norm."""
+
+    kind: str
+    nodes: Sequence[int]
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +40,9 @@ class Group:
     scope: str
     children: list[Child] = field(default_factory=list)
     is_aside: bool = False
+    starts_closed: bool = False
+    boxes: int = 0  # inside, at any depth
+    layer: Recognised | None = None  # of which all inside is a part
     last: int = 0  # the latest node inside, which gives the group its place among its siblings
     pattern: int = 0  # equal for groups of the same ops
     item: int = 0  # the outline fills in this, and the stretch of its list of nodes that the group holds
@@ -37,6 +51,7 @@ class Group:
 
 
 Child: TypeAlias = Group | int
+Key = TypeVar("Key")
 
 
 def group_nodes(
@@ -45,9 +60,10 @@ def group_nodes(
     sources: Sequence[Sequence[int]],
     boxes: Sequence[int],
     aside: Collection[int],
+    layers: Sequence[Recognised] = (),
 ) -> Group:
     """The tree over the nodes numbered in `boxes`. Those in `aside` get a group of their own."""
-    grouper = _Grouper(paths, ops, sources)
+    grouper = _Grouper(paths, ops, sources, layers)
     top = grouper.tree([number for number in boxes if number not in aside])
     if rest := [number for number in boxes if number in aside]:
         group = grouper.tree(rest)
@@ -60,7 +76,10 @@ def group_nodes(
 class _Grouper:
     """Builds the tree of scopes, and then divides each level that is too crowded to read."""
 
-    def __init__(self, paths: Sequence[str], ops: Sequence[str], sources: Sequence[Sequence[int]]) -> None:
+    def __init__(
+        self, paths: Sequence[str], ops: Sequence[str], sources: Sequence[Sequence[int]], layers: Sequence[Recognised]
+    ) -> None:
+        self.layers = {number: layer for layer in layers for number in layer.nodes}
         self.paths = paths
         self.sources = sources
         codes = {op: code for code, op in enumerate(dict.fromkeys(ops))}
@@ -77,7 +96,10 @@ class _Grouper:
         for group in reversed(scopes.values()):  # inner scopes first
             group.children = sorted((e for child in group.children for e in self._dissolved(child)), key=_last)
             self._measure(group)
-            group.children = self._arranged(group.children, group.scope)
+            if group.layer and group.scope and group.boxes == len(group.layer.nodes) > 1:
+                group.label, group.starts_closed, group.layer = f"{group.label}: {group.layer.kind}", True, None
+            else:
+                group.children = self._arranged(self._by_layer(group.children, group.scope), group.scope)
         return scopes[""]
 
     def _dissolved(self, entry: Child) -> list[Child]:
@@ -94,7 +116,13 @@ class _Grouper:
     def _measure(self, group: Group) -> Group:
         group.last = max(map(_last, group.children), default=0)
         group.pattern = hash(tuple(sorted(map(self._pattern, group.children))))
+        group.boxes = sum(1 if isinstance(child, int) else child.boxes for child in group.children)
+        layers = set(map(self._layer, group.children))
+        group.layer = layers.pop() if len(layers) == 1 else None
         return group
+
+    def _layer(self, entry: Child) -> Recognised | None:
+        return self.layers.get(entry) if isinstance(entry, int) else entry.layer
 
     def _pattern(self, entry: Child) -> int:
         return self.codes[entry] if isinstance(entry, int) else entry.pattern
@@ -107,10 +135,48 @@ class _Grouper:
 
     def _arranged(self, entries: list[Child], scope: str) -> list[Child]:
         if len(entries) > _COMFORTABLE:
-            entries = self._by_name(entries, scope, 0)
+            entries = self._by_name(self._by_number(entries, scope), scope, 0)
         if _is_crowded(entries, _COMFORTABLE):
             entries = self._by_repetition(entries, scope)
-        return self._in_runs(entries, scope)
+        return self._in_runs(self._drawn_once(entries, scope), scope)
+
+    def _by_layer(self, entries: list[Child], scope: str) -> list[Child]:
+        """Joins the parts of each layer that lies wholly at this level."""
+        parts = _sorted_by(entries, self._layer) if self.layers else {}
+        groups = []
+        for layer, members in parts.items():
+            group = self._new(f"{self._label(members[-1], scope)}: {layer.kind}", scope, members)
+            if group.boxes == len(layer.nodes) > 1:
+                group.label, group.starts_closed, group.layer = layer.kind, True, None
+                groups.append(group)
+        return _with_groups(entries, groups)
+
+    def _by_number(self, entries: list[Child], scope: str) -> list[Child]:
+        """Joins the nodes without inputs whose names differ only in a number, such as those of a decoder's cache."""
+
+        def pattern(entry: Child) -> str | None:
+            is_a_source = isinstance(entry, int) and not self.sources[entry]
+            return re.sub(r"\d+", "*", self._label(entry, scope)) if is_a_source else None
+
+        alike = [each for each in _sorted_by(entries, pattern).items() if len(each[1]) >= _FEWEST_NUMBERED]
+        return _with_groups(entries, [self._closed(label, scope, members) for label, members in alike])
+
+    def _drawn_once(self, entries: list[Child], scope: str) -> list[Child]:
+        """Of neighbouring blocks with the same ops the first stays, and the others become one box with their count."""
+        result: list[Child] = []
+        for _, run in itertools.groupby(entries, self._pattern):
+            first, *others = run
+            if isinstance(first, Group) and first.boxes >= _SMALLEST_BLOCK and len(others) + 1 >= _FEWEST_REPEATS:
+                group = self._closed(self._span(others, scope), scope, others)
+                group.label = f"{len(others):,} more like {first.label}"
+                others = [group]
+            result += [first, *others]
+        return result
+
+    def _closed(self, label: str, scope: str, children: list[Child]) -> Group:
+        group = self._new(label, scope, children if len(children) <= _MOST_BOXES else self._in_runs(children, scope))
+        group.starts_closed = True
+        return group
 
     def _by_name(self, entries: list[Child], scope: str, depth: int) -> list[Child]:
         """Joins neighbours such as `conv2_block1_conv` and `conv2_block1_bn`, a word at a time."""
@@ -184,6 +250,25 @@ class _Grouper:
             _, _, best = min((severed[cut], abs(cut - aim), cut) for cut in range(aim - slack, aim + slack + 1))
             cuts.append(best)
         return [*cuts, len(entries)]
+
+
+def _sorted_by(entries: Sequence[Child], key: Callable[[Child], Key | None]) -> dict[Key, list[Child]]:
+    """Without those that have no key."""
+    found: dict[Key, list[Child]] = {}
+    for entry in entries:
+        if (own := key(entry)) is not None:
+            found.setdefault(own, []).append(entry)
+    return found
+
+
+def _with_groups(entries: list[Child], groups: Sequence[Group]) -> list[Child]:
+    """The entries with these groups in place of all that lies in them."""
+    inside: set[Child] = set()
+    waiting = list(groups)
+    for group in waiting:
+        inside.update(group.children)
+        waiting += [child for child in group.children if isinstance(child, Group)]
+    return sorted([*(entry for entry in entries if entry not in inside), *groups], key=_last) if groups else entries
 
 
 def _add_scopes(scopes: dict[str, Group], path: str) -> None:

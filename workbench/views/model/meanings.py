@@ -11,8 +11,9 @@ from workbench.families.convolution import Filtering
 from workbench.families.reductions import Softmax
 from workbench.families.windows import Windowed
 from workbench.feeds.labels import labels_for
-from workbench.graph import Array, node_name
-from workbench.ops import Op, Role, dialect_of
+from workbench.graph import Array, DType, Quantization, node_name
+from workbench.ops import Fact, Op, Role, dialect_of
+from workbench.ops.codes import quantization_from
 from workbench.ops.roles import CallOp
 from workbench.views.model.diagram import Diagram
 
@@ -31,12 +32,19 @@ class Meaning(NamedTuple):
     labels: Sequence[str] | None = None
 
 
+class Codes(NamedTuple):
+    array: Array
+    quantization: Quantization
+
+
 class TensorValue(NamedTuple):
     """A value to show. `place` is the index of an element to show it at, in place of the first."""
 
     array: Array
     meaning: Meaning = Meaning()
     place: tuple[int, ...] | None = None
+    codes: Codes | None = None
+    """What is stored, if `array` has the real numbers that a quantized tensor stands for."""
 
 
 class _Use(NamedTuple):
@@ -47,13 +55,43 @@ class _Use(NamedTuple):
 
 
 def value_of(diagram: Diagram, tensor: str, array: Array) -> TensorValue:
-    """The value of one of a diagram's tensors."""
+    """The value of one of a diagram's tensors, in real numbers."""
     if node_name(tensor) not in diagram.outline.index:
         return TensorValue(array)
+    quantization = quantization_of(diagram, tensor) if DType.of(array.dtype).is_integer else None
+    codes = None if quantization is None else Codes(array, quantization)
+    array = array if quantization is None else quantization.real(array)
     meaning = _as_filters(diagram, tensor, array) or _as_scores(diagram, tensor, array)
     if meaning is None and array.ndim == 4:
         meaning = Meaning(channels_first=_has_channels_first(diagram, tensor, array.shape))
-    return TensorValue(array, meaning or Meaning())
+    return TensorValue(array, meaning or Meaning(), codes=codes)
+
+
+def quantization_of(diagram: Diagram, tensor: str) -> Quantization | None:
+    """That of a tensor's type, or else the one by which all its users dequantize it."""
+    fact = diagram.facts.get(tensor)
+    if fact is None or fact.dtype is None or not fact.dtype.is_integer:
+        return None
+    if fact.quantization is not None:
+        return fact.quantization
+    found = {_dequantized_by(diagram, use) for use in _uses(diagram, tensor, lambda _: False)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _dequantized_by(diagram: Diagram, use: _Use) -> Quantization | None:
+    op, outline = diagram.op(use.node), diagram.outline
+    if use.position or not op.dequantizes or not all(map(diagram.facts.get, diagram.node(use.node).inputs)):
+        return None
+    values = (diagram.stored_value(source) for source in outline.sources[use.node])
+    pairs = zip(diagram.node(use.node).inputs, values, strict=True)
+    facts = [diagram.facts[tensor] if value is None else Fact.of(value) for tensor, value in pairs]
+    terms = op.scale_inputs(*facts)
+    if terms is None or terms.block_size:
+        return None
+    scale, axis = facts[terms.scale], None if terms.axis is None or not facts[0].rank else terms.axis % facts[0].rank
+    if axis is not None and facts[0].size_of(axis) != scale.size:
+        return None
+    return quantization_from(scale, None if terms.zero_point is None else facts[terms.zero_point], axis)
 
 
 def _uses(diagram: Diagram, tensor: str, goes_on: Callable[[_Use], bool]) -> Iterator[_Use]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.analysis.ends import ranked_ends
 from workbench.graph import Graph, node_name
 from workbench.ops import Binder, Op, Role, dialect_of
 from workbench.ops.roles import VariableOp
-from workbench.views.model.grouping import Child, Group, group_nodes
+from workbench.views.model.grouping import Child, Group, Recognised, group_nodes
 
 _FEWEST_SET_ASIDE = 3
 
@@ -27,9 +27,10 @@ class Outline:
 
     Nodes and groups are *items*, numbered: first the nodes in topological order, then the groups from `root` on.
     `parent` leads from a weight to the node that shows it, from a node to its group, and on up to the root.
+    Nodes that quantize a tensor and dequantize it again show as a mark on its edges, and lie in the node that gives it.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, layers: Iterable[tuple[str, Sequence[str]]] = ()) -> None:
         self.topology = graph.topology
         self.nodes = self.topology.order
         self.index = self.topology.positions
@@ -40,35 +41,71 @@ class Outline:
             number: set(self.sources[number]) for number, node in enumerate(self.nodes) if node.control_inputs
         }
         self._awaits = {number: set(self.awaited(number)) for number in self._takes}
-        self.is_weight = self._find_weights(set(map(node_name, [*graph.inputs.values(), *graph.outputs.values()])))
+        ends = set(map(node_name, [*graph.inputs.values(), *graph.outputs.values()]))
+        self.is_weight = self._find_weights(ends)
+        self.on_edges = dict(self._find_pairs(ends))
+        """For each node that is part of a mark, the one that quantizes."""
         self.aside = self._find_aside(graph)
-        boxes = [number for number, is_weight in enumerate(self.is_weight) if not is_weight]
+        boxes = list(filter(self.has_a_box, range(self.root)))
         self.groups: list[Group] = []
         self.parent = [self.root] * self.root
         self._hosted: dict[int, list[int]] = {}
+        for number, quantizer in self.on_edges.items():
+            self._host(number, self.sources[quantizer][0])
         self._host_weights()
         self._ordered: list[int] = []
         self.paths = list(map(dialect_of(graph.context).path_of, self.nodes))
         """Each node's name after its scopes."""
         ops = [node.op for node in self.nodes]
-        self._number(group_nodes(self.paths, ops, self.sources, boxes, self.aside))
+        numbered = ((kind, [self.index[name] for name in names]) for kind, names in layers)
+        recognised = [Recognised(kind, list(filter(self.has_a_box, nodes))) for kind, nodes in numbered]
+        self._number(group_nodes(self.paths, ops, self._sources_past_marks(), boxes, self.aside, recognised))
         self._position = [0] * self.root
         for position, number in enumerate(self._ordered):
             self._position[number] = position
         self._crossing: dict[int, list[Link]] = {}
 
     def _find_weights(self, ends: set[str]) -> list[bool]:
-        """Constants and variables that some node uses, and the nodes that only read them out."""
+        """Constants and variables that some node uses, and the nodes that only read them out or dequantize them."""
         found = [False] * self.root
         for number, node in enumerate(self.nodes):
             sources = self.sources[number]
-            if len(sources) == 1 and 0 <= sources[0] < number and found[sources[0]]:
-                found[number] = _reads_out(self._bind(node))
+            if sources and all(0 <= source < number and found[source] for source in sources):
+                op = self._bind(node)
+                found[number] = (len(sources) == 1 and _reads_out(op)) or _dequantizes(op) or op.quantizes
             elif not sources:
                 found[number] = _holds_a_value(self._bind(node))
             if found[number] and (node.name in ends or not self.users(number)):
                 found[number] = False
         return found
+
+    def _find_pairs(self, ends: set[str]) -> Iterator[tuple[int, int]]:
+        def is_plain(number: int) -> bool:
+            """Whether it takes one tensor with a stored scale, and matters only to the nodes that take its result."""
+            source, *settings = self.sources[number]
+            node = self.nodes[number]
+            is_free = node.name not in ends and not node.control_inputs and not self.waiters(number)
+            return is_free and source >= 0 and bool(self.users(number)) and all(map(self._is_a_weight, settings))
+
+        marked: set[int] = set()
+        for number, node in enumerate(self.nodes):
+            if len(node.inputs) > 1 and self._bind(node).quantizes and is_plain(number):
+                source, users = self.sources[number][0], self.users(number)
+                are_plain = all(_dequantizes(self._bind(self.nodes[user])) and is_plain(user) for user in users)
+                if are_plain and not self.is_weight[source] and source not in marked:
+                    marked.update(users)
+                    yield from ((member, number) for member in (number, *users))
+
+    def _is_a_weight(self, number: int) -> bool:
+        return number >= 0 and self.is_weight[number]
+
+    def has_a_box(self, node: int) -> bool:
+        return not self.is_weight[node] and node not in self.on_edges
+
+    def _sources_past_marks(self) -> Sequence[Sequence[int]]:
+        if not self.on_edges:
+            return self.sources
+        return [[self.parent[each] if each in self.on_edges else each for each in sources] for sources in self.sources]
 
     def _find_aside(self, graph: Graph) -> set[int]:
         """Nodes for training, saving and other signatures; in a function's body, the arguments that it ignores."""
@@ -89,9 +126,11 @@ class Outline:
             if self.is_weight[number]:
                 users = self.users(number)
                 user = next((user for user in users if user not in self.aside), users[0])
-                host = self.parent[user] if self.is_weight[user] else user
-                self.parent[number] = host
-                self._hosted.setdefault(host, []).append(number)
+                self._host(number, user if self.has_a_box(user) else self.parent[user])
+
+    def _host(self, number: int, host: int) -> None:
+        self.parent[number] = host
+        self._hosted.setdefault(host, []).append(number)
 
     def _number(self, top: Group) -> None:
         """Numbers the groups, and lists the nodes so that those of each group stand together."""
@@ -169,7 +208,13 @@ class Outline:
         return {position: source for position, source in inputs if source >= 0 and self.is_weight[source]}
 
     def origin(self, weight: int) -> int:
-        """The constant or variable that a weight reads."""
+        """The constant or variable that a weight reads, or else the node that converts it."""
+        while self.sources[weight] and _reads_out(self._bind(self.nodes[weight])):
+            weight = self.sources[weight][0]
+        return weight
+
+    def store(self, weight: int) -> int:
+        """The constant or variable that has a weight as it is stored."""
         while self.sources[weight]:
             weight = self.sources[weight][0]
         return weight
@@ -212,3 +257,7 @@ def _holds_a_value(op: Op) -> bool:
 
 def _reads_out(op: Op) -> bool:
     return op.reads_variable or op.role is Role.DEFAULT or (op.forwards and op.signature.has_one_output)
+
+
+def _dequantizes(op: Op) -> bool:
+    return op.dequantizes and op.unpacks

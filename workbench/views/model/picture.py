@@ -11,7 +11,7 @@ from workbench.views.model.boxes import Box, group_box, node_box, outside_box
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.outline import Link, Outline
 from workbench.views.protocol.words import EdgeKind
-from workbench.views.text import clipped
+from workbench.views.text import clipped, text_width
 
 MOST_BOXES = 400
 _MOST_EDGES = 900
@@ -45,6 +45,20 @@ class GroupFrame:
 
 
 @dataclass(slots=True)
+class Codes:
+    """The mark on an edge whose tensor is quantized and dequantized on the way. `item` is the node that quantizes."""
+
+    item: int
+    text: str
+    x: float = 0
+    y: float = 0
+
+    @property
+    def width(self) -> float:
+        return text_width(self.text, 10) + 12
+
+
+@dataclass(slots=True)
 class Edge:
     """All the links of one kind between two boxes. A hidden edge takes no part in the layout.
 
@@ -57,6 +71,7 @@ class Edge:
     links: list[Link]
     hidden: bool = False
     points: list[tuple[float, float]] = field(default_factory=list)
+    codes: Codes | None = None
 
 
 @dataclass
@@ -81,11 +96,12 @@ def first_view(outline: Outline, only: Collection[int] | None = None, *, budget:
         return [child for child in outline.children(group) if shown is None or child in shown]
 
     def can_open(item: int) -> bool:
-        return outline.is_group(item) and (only is not None or not outline.group(item).is_aside)
+        group = outline.group(item) if outline.is_group(item) else None
+        return group is not None and (only is not None or not (group.is_aside or group.starts_closed))
 
     nodes = range(outline.root) if only is None else only
     main = [n for n in nodes if only is not None or n not in outline.aside]
-    if sum(not outline.is_weight[number] for number in main) <= max(_ALL_OPEN, budget):
+    if sum(map(outline.has_a_box, main)) <= max(_ALL_OPEN, budget):
         budget = MOST_BOXES
     boxes = inside(outline.root)
     opened: set[int] = set()
@@ -198,6 +214,14 @@ def _connect(picture: Picture, top: int, shown: set[int] | None) -> None:
         edges.setdefault((source, target, kind), Edge(source, target, kind, [])).links.append(link)
     picture.boxes += [outside_box(diagram, item) for item in outside]
     picture.edges = list(edges.values())
+    for edge in picture.edges if outline.on_edges else ():
+        edge.codes = _codes(diagram, edge)
+
+
+def _codes(diagram: Diagram, edge: Edge) -> Codes | None:
+    quantizers = list(filter(None, (diagram.outline.on_edges.get(link.source) for link in edge.links)))
+    types = dict.fromkeys(str(diagram.op(number).output_dtype(0)) for number in quantizers)
+    return Codes(max(quantizers), ", ".join(types)) if quantizers else None
 
 
 def _edge_kind(diagram: Diagram, link: Link) -> EdgeKind:

@@ -45,8 +45,9 @@ def preview(title: str, value: TensorValue) -> Preview:
     low, high = summary.minimum, summary.maximum
     statistics = {}
     histogram = pictures = None
+    stored = array if value.codes is None else value.codes.array
     if array.dtype != object:
-        statistics["size"] = format_bytes(array.nbytes)
+        statistics["size"] = format_bytes(stored.nbytes)
     if low is not None and high is not None and array.size > 1:
         statistics |= {"min": f"{low:.4g}", "max": f"{high:.4g}", "mean": f"{summary.mean:.4g}"}
         if low < high and array.size > _COLUMNS:
@@ -54,9 +55,12 @@ def preview(title: str, value: TensorValue) -> Preview:
             pictures = sheet(value)
     if summary.nonfinite:
         statistics["not finite"] = f"{summary.nonfinite:,}"
+    kind = f"{DType.of(stored.dtype)}{format_dims(array.shape)}"
+    if value.codes is not None and stored.size:
+        statistics |= {"codes": f"{stored.min()} to {stored.max()}", "with": str(value.codes.quantization)}
     return Preview(
         title=title,
-        type=f"{DType.of(array.dtype)}{format_dims(array.shape)}",
+        type=kind if value.codes is None else f"{kind}, as real numbers",
         statistics=[Labelled(label=label, text=text) for label, text in statistics.items()],
         corner=_corner(array, value.place),
         histogram=histogram,
@@ -114,7 +118,7 @@ def _cell(number: object) -> str:
 
 def _rankings(value: TensorValue) -> list[Ranking]:
     """The best classes of the first few entries of a batch, or of the entry at the value's place."""
-    array, meaning, place = value
+    array, meaning, place, _ = value
     if meaning.kind != "scores":
         return []
     batch = array[None] if array.ndim == 1 else array

@@ -96,12 +96,21 @@ class Route(TypedDict):
     tip: PointData
 
 
+class CodesData(PointData):
+    """The mark of a quantized edge, by its middle. `item` is the node that quantizes."""
+
+    item: int
+    text: str
+    width: float
+
+
 class EdgeData(TypedDict):
     source: int
     target: int
     kind: EdgeKind
     route: Route | None
     """None for an edge that is drawn only while one of its ends is selected."""
+    codes: NotRequired[CodesData]
 
 
 class PictureData(TypedDict):

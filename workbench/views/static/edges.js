@@ -1,7 +1,7 @@
 // The SVG of one edge.
 
 /** @import { BoxFigure } from "./figures.js" */
-/** @import { Area, EdgeData, MarkData, PointData, Route } from "./protocol.js" */
+/** @import { Area, CodesData, EdgeData, MarkData, PointData, Route } from "./protocol.js" */
 import { setClasses, svg } from "./dom.js";
 import { Pill } from "./pill.js";
 import { clamp } from "./util.js";
@@ -26,6 +26,20 @@ function arrow({ curve, tip }) {
   ];
 }
 
+/**
+ * The type in which an edge's tensor is quantized. A click selects the node that does that, as one on a weight does.
+ * @param {CodesData} codes
+ * @param {number} source
+ */
+export function codesMark({ item, text, x, y, width }, source) {
+  return svg(
+    "g",
+    { class: "wb-codes", "data-item": source, "data-weight": item },
+    svg("rect", { x: x - width / 2, y: y - 7, width, height: 14, rx: 3 }),
+    svg("text", { x, y: y + 3.5, "text-anchor": "middle" }, text),
+  );
+}
+
 /** An edge between two boxes. One without a route has no element, and is drawn only on demand. */
 export class EdgeFigure {
   data;
@@ -46,7 +60,13 @@ export class EdgeFigure {
     this.source = source;
     this.target = target;
     this.#sourceHeight = source.height;
-    this.element = edge.route && svg("g", {}, arrow(edge.route));
+    this.element = edge.route && svg("g", {}, this.#parts(edge.route));
+  }
+
+  /** @param {Route} route */
+  #parts(route) {
+    const { codes, source } = this.data;
+    return codes ? [...arrow(route), codesMark(codes, source)] : arrow(route);
   }
 
   /** Makes a place for the edge's notes, where it leaves its source. */
@@ -75,7 +95,7 @@ export class EdgeFigure {
     const [start] = route.curve;
     const foot = { x: clamp(start.x, x + 8, x + width - 8), y: y + this.source.height };
     const stem = start.y > foot.y + 1 ? [foot, start, start] : [];
-    this.element?.replaceChildren(...arrow({ ...route, curve: [...stem, ...route.curve] }));
+    this.element?.replaceChildren(...this.#parts({ ...route, curve: [...stem, ...route.curve] }));
   }
 
   /** Draws the edge without regard to what lies between its ends. */

@@ -3,6 +3,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { EdgeKind, Look, Mode, State, Tone } from "./protocol.js" */
 import { html, svg } from "./dom.js";
+import { codesMark } from "./edges.js";
 import { KEY_HELP } from "./keys.js";
 
 const FAULTS = { error: "contradiction", warning: "fault in an open branch" };
@@ -33,6 +34,8 @@ const TONES = {
 /** @type {(figure: Child) => SVGElement} */
 const sample = (figure) => svg("svg", { class: "wb-picture", width: 26, height: 14 }, figure);
 
+const CODES = { item: -1, text: "int8", x: 13, y: 7, width: 24 };
+
 /** @type {(kind: EdgeKind) => SVGElement} */
 const line = (kind) => sample(svg("g", { class: `wb-edge edge-${kind}` }, svg("path", { d: "M1 7h24" })));
 
@@ -61,6 +64,7 @@ export function legend(look, mode) {
     entry(line("data"), "data"),
     entry(line("control"), "control edge"),
     entry(line("loop"), "next iteration"),
+    entry(sample(svg("g", { class: "wb-edge" }, codesMark(CODES, -1))), "quantized on the way"),
     entry(box("current", ringed), "this step"),
     entry(box("lit", ringed), "its subgraph, or a reason"),
     Object.entries(STATES[mode]).map(([state, meaning]) => entry(box(`kind-layer is-${state}`), meaning)),

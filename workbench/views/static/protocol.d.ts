@@ -408,12 +408,20 @@ export interface Route {
   tip: PointData;
 }
 
+/** The mark of a quantized edge, by its middle. `item` is the node that quantizes. */
+export interface CodesData extends PointData {
+  item: number;
+  text: string;
+  width: number;
+}
+
 export interface EdgeData {
   source: number;
   target: number;
   kind: EdgeKind;
   /** None for an edge that is drawn only while one of its ends is selected. */
   route: Route | null;
+  codes?: CodesData;
 }
 
 export interface PictureData {

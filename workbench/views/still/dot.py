@@ -90,7 +90,8 @@ def _fill(top: Any, snapshot: Snapshot, colours: dict[str, str], side: str) -> N
             style = {"color": colour}
             if edge.kind != "data":
                 style["style"] = "dashed"
-            label = f"<{_text(mark.note)}>" if mark.note else None
+            words = ": ".join(filter(None, [edge.codes.text if edge.codes else "", mark.note]))
+            label = f"<{_text(words)}>" if words else None
             top.edge(f"n{side}{edge.source}", f"n{side}{edge.target}", label, **style)
 
 

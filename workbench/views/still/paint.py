@@ -107,6 +107,11 @@ class _Painter:
         name = STATE_COLOURS.get(mark.state, "loop" if edge.kind == "loop" else "edge")
         dashed = edge.kind != "data" or mark.state in ("dead", "removed")
         self.figures.append(Arrow(curve, _head(curve[-1], tip), self.colour(name, _FAINT.get(mark.state, 1)), dashed))
+        if codes := edge.codes:
+            x, y = codes.x + self.left, codes.y + self.top
+            fill, border = self.colour("card"), self.colour("edge")
+            self.figures.append(Rectangle(x - codes.width / 2, y - 7, codes.width, 14, 3, fill, border))
+            self.figures.append(Label(x, y + 3.5, codes.text, self.colour("ink"), 10, anchor="middle"))
 
     def _edge_values(self) -> None:
         """Under each box, the note of the first edge from it that has one."""

@@ -192,11 +192,12 @@ class ExecutionStory(Story):
         return [run for number in diagram.outline.members(item) for run in runs.get(number, ())]
 
     def marks(self, diagram: Diagram, item: int) -> list[Mark]:
-        runs = sorted(self._runs_in(diagram, item), key=lambda run: run.start)
+        runs = sorted(self._runs_in(diagram, item), key=_start)
         if not runs:
             return [Mark(0, "faded", "" if self.trace.dropped else "not run")]
-        marks = _group_marks(runs) if diagram.outline.is_group(item) else _node_marks(runs)
-        if len(runs) == 1 and self._is_fed(runs[0].event) and not diagram.outline.is_group(item):
+        own = self._runs[diagram.key].get(item, [])
+        marks = _group_marks(runs) if diagram.outline.is_group(item) else _node_marks(sorted(own or runs, key=_start))
+        if len(own) == 1 and self._is_fed(own[0].event):
             marks = [mark._replace(note="fed") for mark in marks]
         wrong = next((run for run in runs if run.event.failed or run.event is self._first_nonfinite), None)
         if wrong is None:
@@ -304,6 +305,10 @@ def _node_marks(runs: list[NodeRun]) -> list[Mark]:
             marks.append(Mark(start, "running", "running"))
             marks.append(Mark(max(run.end + 1, start), note=iteration))
     return marks
+
+
+def _start(run: NodeRun) -> int:
+    return run.start
 
 
 def _group_marks(runs: list[NodeRun]) -> list[Mark]:
