@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from workbench.dialects.tflite.schema import signature_of
-from workbench.graph import Context, Node, Signature
+from workbench.graph import ArgSpec, Context, Node, Signature
 from workbench.ops.base import Op
 from workbench.ops.registry import PortsRegistry
 
@@ -28,6 +30,15 @@ STORED_BYTES = "_stored_bytes"
 READ_SHAPE = "_shape"
 HAS_STATE = "_has_state"
 
+_INPUT_NAMES = {  # the schema has none
+    "CONV_2D": ("input", "filter", "bias"),
+    "DEPTHWISE_CONV_2D": ("input", "filter", "bias"),
+    "TRANSPOSE_CONV": ("shape", "filter", "input", "bias"),
+    "FULLY_CONNECTED": ("input", "weights", "bias"),
+    "STRIDED_SLICE": ("input", "begin", "end", "strides"),
+    "RESHAPE": ("input", "shape"),
+}
+
 
 class LiteRegistry(PortsRegistry):
     """A registered class is the op on floats or plain integers. A node may need another `form` of it."""
@@ -46,6 +57,7 @@ class LiteRegistry(PortsRegistry):
 
     def resolve(self, node: Node, context: Context) -> tuple[type[Op] | None, Signature]:
         cls, signature = super().resolve(node, context)
+        signature = _with_named_inputs(signature) if node.op in _INPUT_NAMES else signature
         return (self._form(node, cls) if cls and cls is self.builtin.get(node.op) else cls), signature
 
     def _form(self, node: Node, cls: type[Op]) -> type[Op]:
@@ -60,6 +72,12 @@ class LiteRegistry(PortsRegistry):
         if (form, cls) not in self._mixtures:
             self._mixtures[form, cls] = type(cls.__name__, (form, cls), {})
         return self._mixtures[form, cls]
+
+
+def _with_named_inputs(signature: Signature) -> Signature:
+    pairs = zip(signature.inputs, _INPUT_NAMES[signature.name], strict=False)
+    named = tuple(ArgSpec(name, arg.dtype) for arg, name in pairs)
+    return dataclasses.replace(signature, inputs=(*named, *signature.inputs[len(named) :]))
 
 
 REGISTRY = LiteRegistry()

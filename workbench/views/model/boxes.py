@@ -111,7 +111,8 @@ def node_box(diagram: Diagram, number: int, frame: int) -> Box:
     rows += _function_rows(diagram, number)
     rows += _shape_rows(diagram, _outputs_in_use(diagram, number), _MOST_SHAPES, numbered=True)
     kind = kind_of(diagram.op(number))
-    return Box(number, kind, clipped(node.op, _LONGEST_NAME), clipped(node.name, _LONGEST_TOOLTIP), rows, frame)
+    title = node.op if len(node.op) <= _LONGEST_NAME else node.op.rpartition(".")[2]  # without its domain
+    return Box(number, kind, clipped(title, _LONGEST_NAME), clipped(node.name, _LONGEST_TOOLTIP), rows, frame)
 
 
 def _function_rows(diagram: Diagram, number: int) -> list[Row]:

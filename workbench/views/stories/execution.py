@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.analysis import infer_shapes
 from workbench.errors import counted, listing
-from workbench.graph import node_name, split_tensor
+from workbench.graph import Quantization, node_name, split_tensor
 from workbench.graph.arrays import format_bytes
 from workbench.ops import Role
 from workbench.runtime.trace import Event, Summary, Tally, Trace
@@ -210,6 +210,7 @@ class ExecutionStory(Story):
     def edge_marks(self, diagram: Diagram, edge: Edge) -> list[Mark]:
         link = max(edge.links)
         _, output = split_tensor(link.tensor)
+        quantization = diagram.facts[link.tensor].quantization if link.tensor in diagram.facts else None
         marks = [Mark(0, "waiting")]
         for run in self._runs[diagram.key].get(link.source, ()):
             event, step = run.event, run.end
@@ -221,7 +222,7 @@ class ExecutionStory(Story):
             if event.dead or (summary is not None and summary.dead):
                 marks.append(Mark(step, "dead"))
             else:
-                marks.append(Mark(step, note="" if summary is None else _brief(summary)))
+                marks.append(Mark(step, note="" if summary is None else _brief(_as_reals(summary, quantization))))
             if run.outdated is not None:
                 marks.append(Mark(max(run.outdated, step), "waiting"))
         return marks
@@ -343,6 +344,16 @@ def _row(first: NodeRun, tally: Tally) -> TableRow:
 def _status(event: Event) -> str:
     loops = [f"{frame} iteration {count}" for frame, count in zip(event.frame, event.iteration, strict=False)]
     return " · ".join([*loops[-2:], format_seconds(event.duration), f"{format_bytes(event.memory)} live"])
+
+
+def _as_reals(summary: Summary, quantization: Quantization | None) -> Summary:
+    if quantization is None or summary.minimum is None or summary.maximum is None:
+        return summary
+    if quantization.axis is not None:
+        return summary._replace(value=None, minimum=None)  # the extreme codes do not tell the extreme numbers
+    low, high = quantization.real(np.array([summary.minimum, summary.maximum])).tolist()
+    value = None if summary.value is None or summary.value.size > 3 else quantization.real(summary.value)
+    return summary._replace(value=value, minimum=low, maximum=high)
 
 
 def _brief(summary: Summary) -> str:
