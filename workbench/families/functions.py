@@ -12,7 +12,7 @@ from workbench.families.elementwise import Elementwise, elementwise
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import at_least, equal, floor_divide, maximum, minimum
 from workbench.kernels.elementwise import activations, arithmetic
-from workbench.kernels.elementwise.special import erf
+from workbench.kernels.elementwise.special import erf, erfc
 from workbench.ops.base import Category, Inferred, Kernel, Op, Value
 from workbench.ops.elements import (
     answer,
@@ -125,6 +125,7 @@ ARCSINH = elementwise(np.arcsinh)
 ARCCOSH = elementwise(np.arccosh)
 ARCTANH = elementwise(np.arctanh)
 ERF = elementwise(erf, on_integers=lambda x: erf(np.asarray(x, np.float64)).astype(x.dtype), takes_out=True, effort=16)
+ERFC = elementwise(erfc, takes_out=True, effort=30)
 IS_NAN = elementwise(np.isnan)
 
 # Activations

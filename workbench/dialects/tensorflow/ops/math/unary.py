@@ -10,7 +10,7 @@ from workbench.families.elementwise import elementwise
 from workbench.families.searching import Bucketize
 from workbench.graph import Array, DType
 from workbench.kernels.arrays import widened
-from workbench.kernels.elementwise.special import digamma, erfc, erfinv, lgamma, ndtri
+from workbench.kernels.elementwise.special import digamma, erfinv, lgamma, ndtri
 
 register_families(
     {
@@ -38,7 +38,7 @@ register_families(
         "Acosh": functions.ARCCOSH,
         "Atanh": functions.ARCTANH,
         "Erf": functions.ERF,
-        "Erfc": elementwise(erfc, takes_out=True, effort=30),
+        "Erfc": functions.ERFC,
         "Erfinv": elementwise(erfinv),
         "Ndtri": elementwise(ndtri),
         "Lgamma": elementwise(lgamma),
