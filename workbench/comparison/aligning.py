@@ -117,7 +117,11 @@ class Alignment:
         for distance, a in ranked[:_MOST_EXAMINED]:
             ours = self._first.before(a, self._partner.__contains__)
             has_same_place = starts == {each for each in ours if each in self._partner}
-            is_same_work = has_same_place and self._layers(ours) == self._layers(behind)
+            layers = self._layers(ours)
+            may_be_reordered = not layers and any(
+                each.is_move for each in (*ours, *behind) if each not in self._partner
+            )
+            is_same_work = has_same_place and layers == self._layers(behind) and not may_be_reordered
             is_sure = distance < _SURE and (has_same_place or _size(b) >= _FEWEST_TELLING)
             if is_sure or (is_same_work and (distance < _POSSIBLE or _end_alike(a, b))):
                 if not self._has_nearer_after(a, b, distance):
