@@ -65,6 +65,8 @@ class Conventions:
     """A string that a node accepts, if it decodes or parses its first input."""
     metadata: Callable[[Graph, str], MediaMetadata] = lambda graph, tensor: MediaMetadata()
     """What the file says of an input."""
+    labels: Callable[[Graph, str], Sequence[str] | None] = lambda graph, tensor: None
+    """The names that the file itself gives to the classes of an output tensor."""
 
 
 def conventions_of(context: Context) -> Conventions:

@@ -1,5 +1,5 @@
 """The command line."""
 
-from workbench.cli.arguments import main
+from workbench.cli.dispatch import main
 
 __all__ = ["main"]

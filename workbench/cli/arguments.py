@@ -1,14 +1,11 @@
-"""Reads the command line, and turns every failure into one message."""
+"""Reads the command line."""
 
 from __future__ import annotations
 
 import argparse
-import os
 import re
 import sys
 from collections.abc import Sequence
-
-from workbench.errors import WorkbenchError
 
 _LAB_OPTION_WITH_A_VALUE = re.compile(
     r"--(\w+\.\w+|ip|port|port-retries|sock|sock-mode|transport|browser|config|log-level|keyfile|certfile|client-ca"
@@ -50,12 +47,14 @@ def _add_costs(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
     _repeated(costs, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
     costs.add_argument("--by", choices=["node", "scope", "op"], help="what a row of the table stands for")
     costs.add_argument("--depth", type=int, metavar="N", help="how many levels of scopes to tell apart")
+    _repeated(costs, "--max", "NAME=FIGURE", "exit with 1 if a figure is larger, such as peak_bytes=256KiB")
     costs.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
 
 
 def _add_shapes(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     shapes = _command(commands, "shapes", "list every tensor's shape, and what the input sizes must meet")
     _repeated(shapes, "--shape", "NAME=SIZES", "an input's shape, such as x=batch,224,224,3")
+    _repeated(shapes, "--value", "NAME=VALUE", "pin an input that decides a branch, such as training=False")
     shapes.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
 
 
@@ -91,6 +90,10 @@ def _add_two_models(parser: argparse.ArgumentParser) -> None:
     _add_feeds(parser)
     _repeated(parser, "--value", "NAME=VALUE", "feed a text, a number or a list")
     _repeated(parser, "--shape", "NAME=SIZES", "the shape of a feed that is made up, such as x=1,224,224,3")
+    _add_how_to_open_two(parser)
+
+
+def _add_how_to_open_two(parser: argparse.ArgumentParser) -> None:
     for start, model in (("--", "FILE_A"), ("--second-", "FILE_B")):
         parser.add_argument(f"{start}signature", metavar="KEY", help=f"the signature of {model}")
         parser.add_argument(f"{start}tags", metavar="TAGS", type=_comma_separated, help=f"the tags of {model}: a,b")
@@ -108,6 +111,26 @@ def _add_overflow(commands: argparse._SubParsersAction[argparse.ArgumentParser])
     _repeated(parser, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
 
 
+def _add_shipping(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    relax = _command(commands, "relax", "free a batch that an export has baked in")
+    _repeated(relax, "--shape", "NAME=SIZES", "an input's shape with a name for the batch, such as x=batch,3,224,224")
+    relax.add_argument("--format", choices=["saved_model"], help="save a SavedModel, not one file")
+    float16 = _command(commands, "float16", "convert an ONNX model to float16, where samples show that this is safe")
+    float16.add_argument("--sqnr", type=float, default=40, metavar="DB", help="what outputs must reach; by default 40")
+    float16.set_defaults(format=None, shape=[])
+    for command in (relax, float16):
+        command.epilog = "--feed also takes a folder, with a file for each sample."
+        _add_feeds(command)
+        _repeated(command, "--value", "NAME=VALUE", "feed a text, a number or a list")
+        command.add_argument("-o", "--output", metavar="PATH", help="where to save it")
+    text = "list the changes between two models, without a run"
+    diff = commands.add_parser("diff", help=text, description=f"{text.capitalize()}.")
+    diff.add_argument("file", metavar="FILE_A", help="a model")
+    diff.add_argument("second", metavar="FILE_B", help="another version of it, in the same format")
+    diff.add_argument("--json", action="store_true", help="print JSON")
+    _add_how_to_open_two(diff)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into and run TensorFlow, ONNX and TFLite models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -119,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_compare(commands)
     _add_sensitivity(commands)
     _add_overflow(commands)
+    _add_shipping(commands)
     report = _command(commands, "report", "write the explorer as one HTML page that works offline")
     lab = _command(commands, "lab", "open JupyterLab on the tutorials, or on a notebook for FILE")
     for command in (inspect, report):
@@ -147,25 +171,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(args: argparse.Namespace) -> int:
-    # Imported only now, so that --help is quick.
-    from workbench.cli import commands, comparing, costs, folding, lab, overflow, sensitivity, shapes
-
-    functions = {
-        "inspect": commands.inspect,
-        "costs": costs.costs,
-        "shapes": shapes.shapes,
-        "fold": folding.fold,
-        "run": commands.run,
-        "compare": comparing.compare,
-        "sensitivity": sensitivity.sensitivity,
-        "overflow": overflow.overflow,
-        "report": commands.report,
-        "lab": lab.lab,
-    }
-    return functions[args.command](args)
-
-
 def _with_values_joined(words: Sequence[str]) -> list[str]:
     """Joins an option to a value that would be misread: that of `--port 8931` as FILE, and `-1..1` as an option."""
     joined: list[str] = []
@@ -178,8 +183,7 @@ def _with_values_joined(words: Sequence[str]) -> list[str]:
     return joined
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command, and gives the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments."""
+def parsed(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     args, rest = parser.parse_known_args(_with_values_joined(sys.argv[1:] if argv is None else argv))
     if args.command == "compare" and args.second is None and rest and not rest[0].startswith("-"):
@@ -187,18 +191,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.rest = rest
     if args.rest and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(args.rest)}")
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a node's name may hold anything
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        status = _run(args)
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except (WorkbenchError, OSError, MemoryError) as error:
-        print(f"workbench: {error if str(error) else 'there is not enough memory'}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return args

@@ -1,4 +1,4 @@
-"""What `compare` and `sensitivity` share: opening the second model, and reading feeds for both."""
+"""What the commands with two models or many samples share: opening the second model, and reading the feeds."""
 
 from __future__ import annotations
 

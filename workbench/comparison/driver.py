@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -110,6 +111,18 @@ def compare_for(
         pairs=pairs,
         makes_up=makes_up,
     )
+    comparison = _compared(setup, side, samples, makes_up, tolerance, executor)
+    return replace(comparison, input_shapes=dict(input_shapes or {}))
+
+
+def _compared(
+    setup: Setup,
+    side: Side | None,
+    samples: Samples | None,
+    makes_up: bool,
+    tolerance: float,
+    executor: Executor | None,
+) -> Comparison:
     if side is not None:
         shared = _runnable_feeds(setup) if makes_up else setup.shared(setup.given)
         if isinstance(side, Recording):
