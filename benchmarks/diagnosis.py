@@ -2,8 +2,9 @@
 
     python benchmarks/diagnosis.py DIR [planted] [promise]
 
-DIR is a folder that onnx_models.py filled. The pictures are cut from scikit-learn's two photos, and the texts from
-Python's own help. Prints tables in Markdown, and exits 1 if a goal is missed.
+DIR is a folder that onnx_models.py filled. It also needs resnet50/model.onnx: microsoft/resnet-50 as torch.onnx.export
+writes it, with the input `image`. The pictures are cut from scikit-learn's two photos, and the texts from Python's own
+help. Prints tables in Markdown, and exits 1 if a goal is missed.
 """
 
 from __future__ import annotations
@@ -118,9 +119,11 @@ def decibels(first: Path, second: Path, samples: list[Feeds]) -> float:
 def ranked_by_qdq_loss_debug(source: Path, small: Path, samples: list[Feeds]) -> list[str]:
     """The nodes that make or take its worst tensors, by the error of each activation's and each weight's rounding."""
     exposed = small.with_name("exposed.onnx")
-    qdq_loss_debug.modify_model_output_intermediate_tensors(small, exposed)
-    activations = qdq_loss_debug.collect_activations(str(exposed), Reader(samples[:SAMPLES]))
-    errors = qdq_loss_debug.compute_activation_error(qdq_loss_debug.create_activation_matching(activations))
+    activations = []
+    for path in (small, source):
+        qdq_loss_debug.modify_model_output_intermediate_tensors(path, exposed)
+        activations.append(qdq_loss_debug.collect_activations(str(exposed), Reader(samples[:SAMPLES])))
+    errors = qdq_loss_debug.compute_activation_error(qdq_loss_debug.create_activation_matching(*activations))
     levels = {name: each["qdq_err"] for name, each in errors.items()}
     levels |= qdq_loss_debug.compute_weight_error(qdq_loss_debug.create_weight_matching(str(source), str(small)))
     nodes = onnx.load(source).graph.node
@@ -135,9 +138,9 @@ def promise(name: str, source: Path, samples: list[Feeds], goal: float, **option
     own, others = samples[:SAMPLES], samples[SAMPLES:]
     small = without([])
     before = decibels(source, small, others)
+    theirs = ranked_by_qdq_loss_debug(source, small, samples)
     found = wb.sensitivity(wb.load(source), wb.load(small), own)
     nodes = found.exclude(sqnr=goal)
-    theirs = ranked_by_qdq_loss_debug(source, small, samples)
     better = without(nodes)
     reached = decibels(source, better, own), decibels(source, better, others)
     peer = decibels(source, without(theirs[: len(nodes)]), others)

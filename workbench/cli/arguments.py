@@ -79,6 +79,7 @@ def _add_sensitivity(commands: argparse._SubParsersAction[argparse.ArgumentParse
     parser.add_argument("--exclude", type=float, metavar="DB", help="list the nodes to leave in float to reach this")
     parser.add_argument("--table", action="store_true", help="list every layer, and not only the worst")
     parser.add_argument("-o", "--output", metavar="PATH", help="a CSV file for the table")
+    parser.add_argument("--report", metavar="PATH", help="also write the explorer with the result, as one HTML page")
     _add_two_models(parser)
 
 

@@ -15,7 +15,7 @@ _ROWS = 10
 
 
 def sensitivity(args: Namespace) -> int:
-    check_outputs(args, {"-o": args.output})
+    check_outputs(args, {"-o": args.output, "--report": args.report})
     first = values.open_model(args)
     second = two_models.open_second(args)
     samples = two_models.feeds(first, second, args)
@@ -44,6 +44,11 @@ def sensitivity(args: Namespace) -> int:
     if args.output:
         found.table().to_csv(args.output)
         lines.append(f"Saved {args.output}")
+    if args.report:
+        from workbench.views.explorer.report import write_report
+
+        write_report(found, args.report)
+        lines.append(f"Saved {args.report}")
     show(args, data, lines)
     return 0
 

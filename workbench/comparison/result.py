@@ -148,7 +148,8 @@ class Comparison(Displayable):
         if self.samples > 1:
             feeds = f", on {self.samples:,} samples"
         if self.difference is not None and self.difference.cause.kind == "quantization":
-            return f"the graphs differ by quantization{feeds}: {self._noise}; the noise grows most at {self.first_difference}"
+            place = f"the noise grows most at {self.first_difference}"
+            return f"the graphs differ by quantization{feeds}: {self._noise}; {place}"
         both = f"the graph and {self.side}" if self.side else "the graphs"
         if self.side and self.difference is not None and self.difference.cause.kind == "rounding":
             return f"{both} differ by rounding alone{feeds}: {self._noise}, but {self.detail}"

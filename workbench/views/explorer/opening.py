@@ -27,7 +27,8 @@ def explore(
     step: int | None = None,
     height: int | None = None,
 ) -> Explorer:
-    """Opens a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison or an instantiation.
+    """Opens a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a sensitivity or an
+    instantiation.
 
     `feeds` are as for `Session.run`, and the rest is generated.
     `outputs` cuts the graph to what those need. `mode` is "graph", "shapes", "costs", "folding", "execution" or

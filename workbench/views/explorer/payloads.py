@@ -201,6 +201,8 @@ def _step_data(step: StoryStep, word: Worder) -> StepData:
         "lit": step.lit,
         "status": step.status,
     }
+    if step.chart:
+        data["chart"] = step.chart
     if other := step.counterpart:
         data["counterpart"] = {"diagram": other.diagram, "nodes": other.nodes, "lit": other.lit}
     return data

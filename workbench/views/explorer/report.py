@@ -10,6 +10,7 @@ from html import escape
 from typing import Any
 
 from workbench.analysis.shapes.inference import InputShapes
+from workbench.comparison.sensitivity import Sensitivity
 from workbench.construct.extract import Names
 from workbench.feeds.files import FeedFile
 from workbench.formats.writing import check_apart, check_destination, write_file
@@ -52,7 +53,7 @@ body {{ margin: 0 }} body > .wb {{ height: 100vh; border: 0; border-radius: 0 }}
 
 
 def write_report(
-    graph: Graph,
+    graph: Graph | Sensitivity,
     path: str | os.PathLike[str],
     *,
     feeds: FeedSource = None,
@@ -63,6 +64,7 @@ def write_report(
 
     The graph is run once, on `feeds` or on generated ones. The page holds statistics and small previews of weights
     and of the values in that run, never a large tensor whole. It names files without their folders.
+    Of a sensitivity, it is the float model's page with that as its first mode.
     """
     check_destination(path)
     feed_files = _feed_files(feeds)
@@ -108,7 +110,7 @@ def _contents(workspace: Workspace) -> Report:
     from tqdm.auto import tqdm
 
     formulas = FormulaTable()
-    stories = {mode: workspace.story(mode) for mode in MODES}
+    stories = {mode: workspace.story(mode) for mode in (MODES if workspace.ranked is None else workspace.modes)}
     told = _stories_by_diagram(workspace, stories)
     total = sum(len(diagram.outline.parent) for diagram in told)
     with tqdm(total=total, desc="Report", unit=" nodes", delay=2, disable=None) as bar:
@@ -134,7 +136,7 @@ def _stories_by_diagram(workspace: Workspace, stories: dict[Mode, Story]) -> dic
     """Each diagram that a reader can reach, with the stories that have something to say in it."""
     told: dict[Diagram, dict[Mode, Story]] = {}
     for diagram in workspace.diagrams.with_bodies(workspace.diagrams.top):
-        told[diagram] = {"graph": stories["graph"], "costs": stories["costs"]}
+        told[diagram] = {mode: story for mode, story in stories.items() if mode in ("graph", "costs", "sensitivity")}
     for mode, story in stories.items():
         keys = dict.fromkeys(step.diagram for step in story.steps)
         for diagram in (story.home, *(workspace.diagrams[key] for key in keys)):

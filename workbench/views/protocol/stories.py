@@ -26,12 +26,26 @@ class SceneData(TypedDict):
     lit: Sequence[int]
 
 
+class RangeChart(TypedDict):
+    """A histogram of a tensor's values, in bins of one width from `low` to `high`."""
+
+    title: str
+    counts: list[int]
+    low: float
+    high: float
+    needed: list[float]
+    """The least and the greatest value."""
+    held: list[float] | None
+    """The least and the greatest that its quantized type can hold."""
+
+
 class StepData(SceneData):
     title: str
     text: Wording
     status: str
     counterpart: NotRequired[SceneData]
     """Where it happens in the second graph of a comparison."""
+    chart: NotRequired[RangeChart]
 
 
 class JumpData(TypedDict):

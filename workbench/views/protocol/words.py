@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias, TypedDict
 
-Mode: TypeAlias = Literal["graph", "shapes", "costs", "folding", "execution", "functions", "compare"]
+Mode: TypeAlias = Literal["graph", "shapes", "costs", "folding", "execution", "functions", "compare", "sensitivity"]
 Measure: TypeAlias = Literal["time", "multiply_adds", "parameters", "memory", "error"]
 Tone: TypeAlias = Literal["lit", "added", "error"]
 Side: TypeAlias = Literal["before", "difference", "after", "result"]

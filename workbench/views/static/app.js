@@ -325,7 +325,7 @@ export class App {
     clearTimeout(this.#inspectTimer);
     if (this.pane.selected !== null && this.mode === "execution")
       this.#inspectTimer = setTimeout(() => this.inspect(), 120);
-    if (reveal || this.mode === "functions" || this.mode === "compare") await this.#revealStep();
+    if (reveal || ["functions", "compare", "sensitivity"].includes(this.mode)) await this.#revealStep();
     else this.pane.keepStepInView();
   }
 

@@ -5,6 +5,7 @@
 import { breakable, button, hint, nodeLink, problem, section } from "./controls.js";
 import { html } from "./dom.js";
 import { formatCount } from "./util.js";
+import { chartOfNode } from "./ranges.js";
 import { previewSection } from "./values.js";
 
 /**
@@ -20,16 +21,18 @@ export function inspectorPage(app, inspection, iterationField) {
   const isGroup = about.kind === "group";
   const ops = about.ops.map(({ op, count }) => ({ label: op, text: formatCount(count) }));
   const notes = about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, breakable(text))));
+  const notesComeFirst = app.mode === "costs" || app.mode === "sensitivity";
   return [
     subject(about),
     about.problem && problem(about.problem),
     outputTypes(app, about),
-    app.mode === "costs" && notes,
+    notesComeFirst && notes,
+    chartOfNode(app, request.diagram, item),
     about.reasons.map((reason) => reasonBlock(app, reason)),
     html("div", { class: "wb-actions" }, isGroup ? groupActions(app, item) : nodeActions(app, item, about)),
     focusActions(app, item),
     !isGroup && app.isEditable && app.host.nodeActions?.(item),
-    app.mode !== "costs" && notes,
+    !notesComeFirst && notes,
     about.loops > 0 && iterationField,
     about.values.map((value) => previewSection(value, app.tilesFrom(request))),
     about.links.map((links) => linkSection(app, links)),
@@ -88,7 +91,9 @@ function groupActions(app, group) {
  */
 function nodeActions(app, node, { callees }) {
   return [
-    app.mode !== "compare" && app.stepOf(node) >= 0 && button("Run to this node", () => app.jump(app.stepOf(node))),
+    !["compare", "sensitivity"].includes(app.mode) &&
+      app.stepOf(node) >= 0 &&
+      button("Run to this node", () => app.jump(app.stepOf(node))),
     callees.map(({ label, name }, callee) =>
       button(`Enter ${label}`, () => app.pane.enter(node, callee), { title: name }),
     ),

@@ -12,6 +12,7 @@ const STATES = {
   shapes: { waiting: "not visited yet", ...FAULTS },
   costs: FAULTS,
   compare: { error: "first difference" },
+  sensitivity: FAULTS,
   folding: { removed: "removed", added: "added or changed" },
   execution: {
     waiting: "waiting",
@@ -27,6 +28,7 @@ const STATES = {
 /** @type {Partial<Record<Mode, Partial<Record<Tone, string>>>>} */
 const TONES = {
   costs: { lit: "the dearest box in the picture" },
+  sensitivity: { error: "the layer that costs most" },
   compare: { added: "agrees", error: "differs", lit: "differs, but heals" },
 };
 

@@ -8,6 +8,7 @@ import { Field } from "./fields.js";
 import { inspectorPage } from "./inspector.js";
 import { overviewPage } from "./overview.js";
 import { PairView } from "./pairs.js";
+import { presentLayer } from "./ranges.js";
 import { stepsPage } from "./tables.js";
 
 /** @typedef {"overview" | "node" | "pair" | "steps" | "feeds" | "edit"} Page */
@@ -84,6 +85,7 @@ export class SidePanel {
     /** @type {Partial<Record<Page, string>>} */
     const titles = { overview: "Overview", node: "Node" };
     if (mode !== "graph") titles.steps = mode === "costs" ? "Table" : "Steps";
+    if (mode === "sensitivity") titles.steps = "Layers";
     titles.feeds = "Feeds";
     if (host.editPage) titles.edit = "Edit";
     return titles;
@@ -133,6 +135,7 @@ export class SidePanel {
   /** Shows the pair of the present step, or highlights its rows. */
   showStep() {
     if (this.page === "pair") this.#pair.showStep();
+    this.#body.querySelector(".wb-layer")?.replaceWith(presentLayer(this.#app));
     for (const row of this.#body.querySelectorAll('tr[aria-selected="true"]')) row.ariaSelected = "false";
     for (const row of this.#body.querySelectorAll(`tr[data-step="${this.#app.step}"]`)) row.ariaSelected = "true";
   }

@@ -657,12 +657,25 @@ export interface SceneData {
   lit: Array<number>;
 }
 
+/** A histogram of a tensor's values, in bins of one width from `low` to `high`. */
+export interface RangeChart {
+  title: string;
+  counts: Array<number>;
+  low: number;
+  high: number;
+  /** The least and the greatest value. */
+  needed: Array<number>;
+  /** The least and the greatest that its quantized type can hold. */
+  held: Array<number> | null;
+}
+
 export interface StepData extends SceneData {
   title: string;
   text: Wording;
   status: string;
   /** Where it happens in the second graph of a comparison. */
   counterpart?: SceneData;
+  chart?: RangeChart;
 }
 
 export interface JumpData {
@@ -719,7 +732,7 @@ export interface StoryData {
   timeline: TimelineData | null;
 }
 
-export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare";
+export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare" | "sensitivity";
 
 export type Measure = "time" | "multiply_adds" | "parameters" | "memory" | "error";
 

@@ -49,7 +49,7 @@ class ReportHost {
   constructor(report, element) {
     this.#report = report;
     const { look, overview } = report;
-    const mode = "graph";
+    const [mode] = overview.modes;
     const story = report.stories[mode];
     const diagram = this.#diagram(story.home);
     const picture = this.#picture({ method: "picture", mode, diagram: story.home, view: null });

@@ -90,6 +90,7 @@ export class Stepper {
       choice("Speed", SPEEDS, String(this.#interval), (interval) => (this.#interval = Number(interval))),
       app.mode !== "functions" &&
         app.mode !== "compare" &&
+        app.mode !== "sensitivity" &&
         checkbox("Follow", app.follow, (isOn) => app.setFollow(isOn)),
       this.timeline && checkbox("Heat", app.heat !== null, (isOn) => app.setHeat(isOn ? "time" : null)),
       app.story.jumps.map((jump) => this.#jumpButton(jump)),

@@ -5,6 +5,7 @@
 import { breakable, button, hint, section } from "./controls.js";
 import { costTotals } from "./costs.js";
 import { html, refill } from "./dom.js";
+import { presentLayer } from "./ranges.js";
 import { formatCount } from "./util.js";
 
 const MOST_ROWS = 150;
@@ -13,6 +14,7 @@ const MOST_WORDS_ON_ONE_LINE = 3;
 const WITHOUT_TABLES = {
   shapes: "Every size is known.",
   folding: "The passes found nothing to change.",
+  sensitivity: "No layer loses anything.",
   costs: "No node has any.",
 };
 
@@ -28,6 +30,7 @@ export function stepsPage(app) {
   const tables = app.story.tables.filter(({ measure }) => measure === null || measure === app.heat);
   return [
     costTotals(app),
+    app.mode === "sensitivity" && presentLayer(app),
     app.host.settings(),
     tables.map((table) => section(table.title, new StepTable(app, table).element)),
     tables.length === 0 && !problem && hint(WITHOUT_TABLES[app.mode] ?? ""),

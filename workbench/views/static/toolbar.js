@@ -15,6 +15,7 @@ const TITLES = {
   execution: "Execution",
   functions: "Functions",
   compare: "Compare",
+  sensitivity: "Sensitivity",
 };
 
 export class Toolbar {

@@ -19,11 +19,10 @@ _LOWEST, _HIGHEST = -8, 0  # powers of ten. A row below is for no error, and one
 _COLOURS = THEMES["light"]
 
 
-def comparison_bundle(comparison: Comparison) -> dict[str, Any]:
-    """A comparison for a notebook: as text, SVG and PNG."""
-    plot = error_plot(comparison)
+def plot_bundle(thing: object, plot: DisplayList) -> dict[str, Any]:
+    """A result and its plot for a notebook: as text, SVG and PNG."""
     png = base64.b64encode(to_png(plot, scale=1, most_pixels=3_000_000)).decode()
-    return {"text/plain": repr(comparison), "image/svg+xml": to_svg(plot), "image/png": png}
+    return {"text/plain": repr(thing), "image/svg+xml": to_svg(plot), "image/png": png}
 
 
 def error_plot(comparison: Comparison) -> DisplayList:

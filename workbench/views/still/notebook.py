@@ -7,10 +7,12 @@ from typing import Any
 from workbench.analysis import Shapes
 from workbench.analysis.costs.counting import Costs
 from workbench.comparison import Comparison
+from workbench.comparison.sensitivity import Sensitivity
 from workbench.errors import WorkbenchError
 from workbench.views.costs import costs_html, with_requirements
 from workbench.views.still.drawing import draw
-from workbench.views.still.error_plot import comparison_bundle
+from workbench.views.still.error_plot import error_plot, plot_bundle
+from workbench.views.still.sensitivity_plot import sensitivity_plot
 
 
 def mime_bundle(thing: object) -> dict[str, Any]:
@@ -19,7 +21,9 @@ def mime_bundle(thing: object) -> dict[str, Any]:
         return {"text/plain": str(thing), "text/html": costs_html(thing)}
     try:
         if isinstance(thing, Comparison):
-            return comparison_bundle(thing)
+            return plot_bundle(thing, error_plot(thing))
+        if isinstance(thing, Sensitivity):
+            return plot_bundle(thing, sensitivity_plot(thing))
         bundle = {**draw(thing)._repr_mimebundle_(), "text/plain": repr(thing)}
     except WorkbenchError as error:
         bundle = {"text/plain": f"{thing!r}\n(no picture: {error})"}

@@ -12,7 +12,7 @@ from workbench.views.model.diagrams import Diagrams
 from workbench.views.model.meanings import TensorValue
 from workbench.views.model.picture import Edge, Picture
 from workbench.views.model.places import NodePlace
-from workbench.views.protocol.stories import TimelineData
+from workbench.views.protocol.stories import RangeChart, TimelineData
 from workbench.views.protocol.words import JumpKind, Measure, State, Tone
 
 MOST_ROWS = 2000
@@ -41,6 +41,7 @@ class StoryStep(NamedTuple):
     """A few figures that stay in one place from step to step."""
     counterpart: Scene | None = None
     """Where it happens in the second graph of a comparison."""
+    chart: RangeChart | None = None
 
     @property
     def scenes(self) -> list[Scene]:

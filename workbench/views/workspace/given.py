@@ -10,6 +10,7 @@ from workbench.analysis import Constant, Shapes
 from workbench.analysis.costs.counting import Costs
 from workbench.analysis.shapes.inference import InputShapes, given_dims
 from workbench.comparison import Comparison
+from workbench.comparison.sensitivity import Sensitivity
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError
 from workbench.graph import UNKNOWN, Dim, Graph, Size
@@ -31,6 +32,8 @@ MODE_OF: dict[type, Mode] = {
 def feeds_behind(thing: object) -> Mapping[str, Any]:
     if isinstance(thing, Trace):
         return {tensor: value for tensor, value in thing.ends.feeds.items() if thing.graph.find_tensor(tensor)}
+    if isinstance(thing, Sensitivity):
+        return thing.feeds
     if not isinstance(thing, Comparison):
         return {}
     made_up = made_up_behind(thing)
@@ -77,13 +80,15 @@ def graph_of(thing: object) -> Graph:
         return thing.graph
     if isinstance(thing, Costs):
         return thing.shapes.graph
-    if isinstance(thing, Comparison):
+    if isinstance(thing, Comparison | Sensitivity):
         return thing.graphs[0]
     if isinstance(thing, Rewrite):
         return thing.original
     if isinstance(thing, Instantiation):
         return thing.stages["defined"]
-    kinds = "a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison or an instantiation"
+    kinds = (
+        "a graph, its shapes, costs or sensitivity, a constant, a rewrite, a trace, a comparison or an instantiation"
+    )
     hint = " Open a file with wb.load first." if isinstance(thing, str | bytes | os.PathLike) else ""
     raise ArgumentError(f"Only {kinds} can be shown, not a {type(thing).__name__}.{hint}")
 

@@ -15,6 +15,7 @@ from workbench.analysis.costs.counting import Costs
 from workbench.analysis.shapes.inference import InputShapes
 from workbench.analysis.shapes.misfit import Misfit, find_misfit
 from workbench.comparison import Comparison, compare_for
+from workbench.comparison.sensitivity import Sensitivity
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
@@ -40,6 +41,7 @@ from workbench.views.stories.costs import CostsStory
 from workbench.views.stories.execution import ExecutionStory
 from workbench.views.stories.folding import FoldingStory
 from workbench.views.stories.functions import FunctionsStory, instantiate_calls
+from workbench.views.stories.sensitivity import SensitivityStory
 from workbench.views.stories.shapes import ShapesStory
 from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.feeding import IN_VIEWS, Feed, inner_shapes, prepared
@@ -47,7 +49,7 @@ from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, f
 from workbench.views.workspace.replaying import Replayer
 from workbench.views.workspace.running import Progress, run_watched, trace_run
 
-MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode != "compare")
+MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode not in ("compare", "sensitivity"))
 """Those of a single graph."""
 
 
@@ -71,6 +73,8 @@ class Workspace:
     given: object = None
     compared: Comparison | None = None
     """The comparison that the user gave, which outlasts a change of feeds."""
+    ranked: Sensitivity | None = None
+    """The sensitivity that the user gave, which is shown as it was measured."""
     progress: Progress = _quiet
     _stories: dict[Mode, Story] = field(default_factory=dict, init=False)
 
@@ -89,7 +93,8 @@ class Workspace:
         graph = opened(own, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
         edits = replace(edits, outputs=tuple(as_list(outputs or ())), input_shapes=as_written(graph, input_shapes))
         given = None if compared is not None and feeds is not None else thing
-        return Workspace(graph, opening_line(own), edits, fed, given=given, compared=compared)
+        ranked = thing if isinstance(thing, Sensitivity) else None
+        return Workspace(graph, opening_line(own), edits, fed, given=given, compared=compared, ranked=ranked)
 
     @property
     def mode(self) -> Mode:
@@ -98,6 +103,8 @@ class Workspace:
 
     @property
     def modes(self) -> tuple[Mode, ...]:
+        if self.ranked is not None:
+            return ("sensitivity", *MODES)
         return MODES if self.compared is None else ("compare",)
 
     def checked_mode(self, mode: str) -> Mode:
@@ -261,6 +268,8 @@ class Workspace:
             with bulk_work():
                 return ComparisonStory(diagrams, comparison, pane_titles(*comparison.graphs)[1])
         with bulk_work():
+            if mode == "sensitivity" and self.ranked is not None:
+                return SensitivityStory(diagrams, self.ranked)
             if mode == "costs":
                 return CostsStory(diagrams, Costs(diagrams.top.shapes))
             if mode == "shapes":
