@@ -3,6 +3,7 @@
 import numpy as np
 
 import workbench as wb
+from tests.feeds.models import proto
 
 HOSTILE = [
     "<script>window.hacked=1</script>",
@@ -278,3 +279,19 @@ def converted(activation="Relu"):
     weights = [numpy_helper.from_array(value, name) for name, value in values.items()]
     graph = helper.make_graph(nodes, "converted", [x], [scores], weights)
     return wb.load(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]))
+
+
+def clipping():
+    """The sensitivity of two layers, of which the first clips and has markup for a name."""
+
+    def rounded(name):
+        return f"{name}q = QuantizeLinear({name}, s, z) {name}d = DequantizeLinear({name}q, s, z)"
+
+    def graph(nodes):
+        made = proto(f"g (float[256] x) => (float[256] bd) {{ {nodes} }}", s=np.float32(0.01), z=np.int8(0))
+        for node in made.graph.node:
+            node.name = {"Neg": "<b>&", "Tanh": "fine"}.get(node.op_type, "")
+        return wb.load(made)
+
+    small = graph(f"a = Neg(x) {rounded('a')} b = Tanh(ad) {rounded('b')}")
+    return wb.sensitivity(graph("a = Neg(x) bd = Tanh(a)"), small, {"x": np.linspace(-2, 2, 256, dtype=np.float32)})

@@ -14,6 +14,7 @@ from workbench.comparison.precision import has_coarse_part, is_rounding, is_wide
 from workbench.comparison.real_numbers import real, stored
 from workbench.comparison.sensitivity.ranges import largest_float
 from workbench.comparison.tallying import Probe
+from workbench.families.indexing import Indexing
 from workbench.graph import Array, TensorType
 from workbench.graph.path import NodePath
 from workbench.ops import Role
@@ -99,7 +100,8 @@ class Staging:
         taken = (self._numbers.get(source) for each in ours for source in each.sources)
         inner = [each for each in theirs if each is not b and is_rounding(each) and each.kind != each.sources[0].kind]
         own_work = [each for each in theirs if not is_widening(each)]
-        ops = {each.node: each.op_name for each in ours}
+        lookups = filter(_looks_up_weights, _constants(self._first, ours))
+        ops = {each.node: each.op_name for each in (*lookups, *ours)}
         return Stage(
             result=Probe.of(match, self._layouts[match]),
             name=a.name,
@@ -122,6 +124,11 @@ def _constants(flow: Flow, tensors: Iterable[Computed]) -> Iterator[Computed]:
 def _is_weight(constant: Computed) -> bool:
     dtype = constant.kind.dtype
     return dtype is not None and dtype.is_float and constant.nbytes > dtype.numpy.itemsize
+
+
+def _looks_up_weights(constant: Computed) -> bool:
+    """As for an embedding of positions, which varies with the feeds' sizes alone."""
+    return isinstance(constant.op, Indexing) and _is_weight(constant)
 
 
 def _with_activations_joined(

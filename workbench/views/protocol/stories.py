@@ -30,6 +30,7 @@ class RangeChart(TypedDict):
     """A histogram of a tensor's values, in bins of one width from `low` to `high`."""
 
     title: str
+    tensor: str
     counts: list[int]
     low: float
     high: float

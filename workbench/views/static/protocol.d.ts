@@ -660,6 +660,7 @@ export interface SceneData {
 /** A histogram of a tensor's values, in bins of one width from `low` to `high`. */
 export interface RangeChart {
   title: string;
+  tensor: string;
   counts: Array<number>;
   low: number;
   high: number;

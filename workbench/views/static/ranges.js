@@ -2,7 +2,7 @@
 
 /** @import { App } from "./app.js" */
 /** @import { RangeChart, StepData } from "./protocol.js" */
-import { breakable, hint, section } from "./controls.js";
+import { breakable, section } from "./controls.js";
 import { html, svg } from "./dom.js";
 
 const WIDTH = 300;
@@ -18,7 +18,7 @@ const fromTo = ([low, high]) => `${short(low)} to ${short(high)}`;
  * The bars' heights are logarithmic, so that a few outliers show.
  * @param {RangeChart} chart
  */
-function rangeFigure({ counts, low, high, needed, held }) {
+function rangeFigure({ tensor, counts, low, high, needed, held }) {
   const slack = ((WIDEST_VIEW - 1) * (high - low)) / 2;
   const left = Math.max(Math.min(low, held?.[0] ?? low), low - slack);
   const right = Math.min(Math.max(high, held?.[1] ?? high), high + slack);
@@ -37,10 +37,14 @@ function rangeFigure({ counts, low, high, needed, held }) {
   const viewBox = `0 0 ${WIDTH} ${HEIGHT}`;
   const picture = svg("svg", { viewBox, preserveAspectRatio: "none", role: "img", "aria-label": "Range" }, band, bars);
   const ends = html("figcaption", {}, html("span", {}, short(left)), html("span", {}, short(right)));
-  const range = held ? `The shaded range, ${fromTo(held)}, is what their type holds.` : "They have no fixed scale.";
+  const range = held ? `The shaded range, ${fromTo(held)}, is what its type holds.` : "It has no fixed scale.";
   return [
     html("figure", { class: "wb-histogram wb-range" }, picture, ends),
-    hint(`The values lie from ${fromTo(needed)}. ${range} Counts are on a log scale.`),
+    html(
+      "p",
+      { class: "wb-hint" },
+      breakable(`${tensor} lies from ${fromTo(needed)}. ${range} Counts are on a log scale.`),
+    ),
   ];
 }
 
@@ -53,8 +57,9 @@ const chartSection = (step) => step?.chart && section(step.chart.title, rangeFig
  */
 export function presentLayer({ story, step, host }) {
   const present = story.steps[step];
-  const why = html("p", { class: "wb-prose" }, breakable(host.spell(present.text)));
-  return html("div", { class: "wb-layer" }, step > 0 && section(present.title, why), chartSection(present));
+  const name = html("b", {}, breakable(present.title));
+  const why = html("p", { class: "wb-prose" }, name, html("br"), breakable(host.spell(present.text)));
+  return html("div", { class: "wb-layer" }, step > 0 && section(`Layer ${step}`, why), chartSection(present));
 }
 
 /**

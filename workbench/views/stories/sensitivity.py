@@ -46,9 +46,13 @@ class SensitivityStory(Story):
         meaning = "Each figure is the outputs' signal-to-noise ratio with only that layer quantized. Lower is worse."
         self.steps = [StoryStep(self.home.key, whole, meaning)]
         self.steps += [self._step(step, layer) for step, layer in self._layers.items()]
+        self.totals = {
+            "With all layers quantized": decibels_text(sensitivity.sqnr),
+            "Samples": f"{sensitivity.samples:,}",
+        }
         self.notable = 1 if self._layers else None
         rows = [TableRow(step, _cells(layer)) for step, layer in self._layers.items()][:MOST_ROWS]
-        self.tables = [StepTable(f"{whole}. With one layer quantized", ("Layer", "Outputs", "Cause"), rows)]
+        self.tables = [StepTable("With one layer quantized", ("Layer", "Outputs", "Cause"), rows)]
 
     def _step(self, step: int, layer: Layer) -> StoryStep:
         places = list(filter(None, map(self._places.of_node, layer.nodes)))
@@ -110,7 +114,8 @@ def _chart(layer: Layer) -> RangeChart | None:
         return None
     edges = values.histogram.edges
     return RangeChart(
-        title="Its result in the float model" if layer.cause.is_of_result else clipped(values.tensor, _LONGEST_NAME),
+        title="Its result" if layer.cause.is_of_result else "What it takes",
+        tensor=clipped(values.tensor, _LONGEST_NAME),
         counts=values.histogram.counts.tolist(),
         low=float(edges[0]),
         high=float(edges[-1]),

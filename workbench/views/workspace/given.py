@@ -86,11 +86,9 @@ def graph_of(thing: object) -> Graph:
         return thing.original
     if isinstance(thing, Instantiation):
         return thing.stages["defined"]
-    kinds = (
-        "a graph, its shapes, costs or sensitivity, a constant, a rewrite, a trace, a comparison or an instantiation"
-    )
+    kinds = "a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a sensitivity"
     hint = " Open a file with wb.load first." if isinstance(thing, str | bytes | os.PathLike) else ""
-    raise ArgumentError(f"Only {kinds} can be shown, not a {type(thing).__name__}.{hint}")
+    raise ArgumentError(f"Only {kinds} or an instantiation can be shown, not a {type(thing).__name__}.{hint}")
 
 
 def as_written(graph: Graph, input_shapes: InputShapes | None) -> InputShapes:
