@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
@@ -150,6 +151,24 @@ def test_quantizing_again_without_the_excluded_nodes_keeps_the_promise(form):
     better = quantized("float.onnx", "better.onnx", quant_format=form, nodes_to_exclude=nodes)
     assert measured("float.onnx", better) == pytest.approx(nodes.sqnr, abs=0.5)
     assert measured("float.onnx", better, OTHERS) > 26
+
+
+def test_the_promise_outlasts_a_runtime_that_quantizes_a_lone_float_layer_itself():
+    file = onnx.load(network())
+    stored = next(each for each in file.graph.initializer if each.name == "w1")
+    weights = onnx.numpy_helper.to_array(stored).copy()
+    weights[0, 5, 0, 0] = 25  # on a channel that is always 0, so that only the weights' scale suffers
+    stored.CopyFrom(onnx.numpy_helper.from_array(weights, "w1"))
+    for stored in file.graph.initializer:
+        if stored.name in ("w0", "b0"):
+            silent = onnx.numpy_helper.to_array(stored).copy()
+            silent[5] = 0
+            stored.CopyFrom(onnx.numpy_helper.from_array(silent, stored.name))
+    onnx.save(file, "float.onnx")
+    found = ranked(quantized("float.onnx"))
+    assert found.layers[0].name == "conv1" and found.sqnr < 24
+    session = onnxruntime.InferenceSession(quantized("float.onnx", "better.onnx", nodes_to_exclude=found.exclude(27)))
+    assert decibels(answers("float.onnx"), [session.run(None, feeds)[0] for feeds in SAMPLES]) > 27
 
 
 def test_exclusion_of_a_dynamic_layer_and_of_none_and_of_all():

@@ -1,6 +1,7 @@
 """Looks for few layers to leave in float, so that the outputs reach a signal-to-noise ratio.
 
 A layer in float is rid of the error of its weights. Its result is still rounded while a quantized layer takes it.
+If its inputs and its result all stay rounded, nothing is gained: a runtime may then quantize its weights itself.
 """
 
 from __future__ import annotations
@@ -111,9 +112,19 @@ class ExclusionSearch:
                 chosen -= {layer}
         return Exclusion(self._names(chosen), decibels(1, self._reached[chosen].measured))
 
+    def _stays_rounded(self, number: int, layers: frozenset[int]) -> bool:
+        is_made_in_float = number in layers or self._stages[number].is_input
+        return self._stages[number].rounds_result and not (is_made_in_float and self._takers[number] <= layers)
+
+    def _is_fenced_in(self, number: int, layers: frozenset[int]) -> bool:
+        """Whether a layer with weights lies between rounded tensors, as one that runs in integers does."""
+        stage = self._stages[number]
+        ends = (number, *stage.inputs)
+        return stage.has_weights and bool(stage.inputs) and all(self._stays_rounded(end, layers) for end in ends)
+
     def _left_of(self, number: int, layers: frozenset[int]) -> float:
         """How much of a stage's noise remains with these layers in float."""
-        if number not in layers and number in self._layers:
+        if number in self._layers and (number not in layers or self._is_fenced_in(number, layers)):
             return self._noise[number]
         return 0.0 if self._takers[number] <= layers else self._noise[number] * self._from_rounding[number]
 
@@ -130,6 +141,7 @@ class ExclusionSearch:
         def gain(move: frozenset[int]) -> float:
             added = move - chosen
             touched = {*added, *(source for layer in added for source in makers[layer])}
+            touched |= {taker for number in touched for taker in self._takers[number]}
             saved = sum(self._left_of(number, chosen) - self._left_of(number, chosen | added) for number in touched)
             return saved / sum(len(self._stages[layer].nodes) for layer in added)
 
@@ -148,7 +160,8 @@ class ExclusionSearch:
         unrounded = set()
         for number, stage in enumerate(self._stages):
             freed = [each for each in stage.inputs if each in unrounded and self._stages[each].rounds_result]
-            if number in layers or stage.is_input or (number not in self._layers and freed):
+            is_excluded = number in layers and not self._is_fenced_in(number, layers)
+            if is_excluded or stage.is_input or (number not in self._layers and freed):
                 in_float.add(number)
                 if self._takers[number] <= layers:
                     unrounded.add(number)
