@@ -41,7 +41,8 @@ def test_repeated_blocks_are_grouped():
     for number, op in itertools.product(range(8), ("Sin", "Cos", "Tanh", "Abs")):
         with b.scope(f"{op}_{number}"):
             x = b.add(op, -x)
-    assert titles(first_picture(b.graph())) == [f"repeat {n} of 8" for n in range(1, 9)]
+    picture = first_picture(b.graph())
+    assert (picture.frames[0].title, titles(picture)[-1]) == ("repeat 1 of 8", "7 more like repeat 1 of 8")
 
 
 def test_a_graph_without_scopes_is_grouped_so_that_any_node_can_be_reached():

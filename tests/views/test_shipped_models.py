@@ -69,3 +69,16 @@ def test_repeated_blocks_are_drawn_once_until_they_are_opened():
     assert titles(build_picture(diagram, view)) == ["Placeholder", *["Tanh"] * 6, "29 more like block0", "Neg"]
     opened = revealing(diagram.outline, view, [diagram.outline.find("block7")])
     assert "block29" in titles(build_picture(diagram, opened))
+
+
+def test_a_layer_that_is_spelt_out_is_one_box_that_opens():
+    diagram = diagram_of(graph_of("[1,2]", "a = Neg(x) [gate] s = Sigmoid(a) m = Mul(a, s) y = Abs(m)"))
+    view = first_view(diagram.outline)
+    assert titles(build_picture(diagram, view)) == ["Input", "Neg", "SiLU", "Abs"]
+    assert "Sigmoid" in titles(build_picture(diagram, revealing(diagram.outline, view, [diagram.outline.find("gate")])))
+
+
+def test_a_diff_is_drawn_on_both_graphs():
+    old, new = graph_of("[1,2]", "a = Neg(x) y = Abs(a)"), graph_of("[1,2]", "a = Neg(x) b = Exp(a) y = Sin(b)")
+    words = list(ElementTree.fromstring(wb.draw(wb.diff(old, new)).svg).itertext())
+    assert (words.count("Neg"), words.count("op")) == (2, 2) and "added" in words

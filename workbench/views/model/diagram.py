@@ -13,11 +13,12 @@ from workbench.analysis.calls.sites import CallSite
 from workbench.analysis.costs.weights import StoredWeight
 from workbench.analysis.ends import ranked_ends
 from workbench.construct.body import function_body, functions_in_use
-from workbench.graph import Array, FunctionRef, Node, node_name
+from workbench.graph import Array, FunctionRef, Graph, Node, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.graph.path import TOP, NodePath
 from workbench.ops import Binder, Fact, Op, Role, dialect_of
 from workbench.ops.roles import BranchOp, CallerOp, LoopOp, constant_value
+from workbench.passes.layers import find_layers
 from workbench.views.model.outline import Outline
 from workbench.views.model.overlay import Overlay
 
@@ -80,13 +81,14 @@ class Diagram:
         self.nodes: Mapping[str, Node] = self.graph.nodes
         self.overlay = overlay
         self.is_overlay = overlay is not None
-        self._wiring = overlay.wiring if overlay else self.graph
         self._bind = Binder.of(self.graph)
 
     @cached_property
     def outline(self) -> Outline:
         with bulk_work():
-            return self._wiring.derived(Outline)
+            if self.overlay is not None:
+                return self.overlay.wiring.derived(Outline)
+            return self.graph.derived(_with_layers)
 
     @cached_property
     def end_names(self) -> dict[str, EndName]:
@@ -252,3 +254,8 @@ class Diagram:
             calls.append(diagram.caller)
             diagram = diagram.caller.diagram
         return calls[::-1]
+
+
+def _with_layers(graph: Graph) -> Outline:
+    is_sound = not graph.context.problems
+    return Outline(graph, [(layer.kind, layer.nodes) for layer in find_layers(graph)] if is_sound else ())

@@ -15,6 +15,8 @@ const TITLES = {
   execution: "Execution",
   functions: "Functions",
   compare: "Compare",
+  diff: "Diff",
+  sensitivity: "Sensitivity",
 };
 
 export class Toolbar {

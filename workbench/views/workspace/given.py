@@ -10,12 +10,15 @@ from workbench.analysis import Constant, Shapes
 from workbench.analysis.costs.counting import Costs
 from workbench.analysis.shapes.inference import InputShapes, given_dims
 from workbench.comparison import Comparison
+from workbench.comparison.sensitivity import Sensitivity
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError
 from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.passes import Rewrite
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
+from workbench.shipping.diff import Diff
+from workbench.shipping.float16 import HalfRewrite
 from workbench.views.protocol.words import Mode
 from workbench.views.workspace.edits import Edits
 
@@ -23,6 +26,7 @@ MODE_OF: dict[type, Mode] = {
     Shapes: "shapes",
     Costs: "costs",
     Rewrite: "folding",
+    HalfRewrite: "folding",
     Trace: "execution",
     Instantiation: "functions",
 }
@@ -31,6 +35,8 @@ MODE_OF: dict[type, Mode] = {
 def feeds_behind(thing: object) -> Mapping[str, Any]:
     if isinstance(thing, Trace):
         return {tensor: value for tensor, value in thing.ends.feeds.items() if thing.graph.find_tensor(tensor)}
+    if isinstance(thing, Sensitivity):
+        return thing.feeds
     if not isinstance(thing, Comparison):
         return {}
     made_up = made_up_behind(thing)
@@ -77,15 +83,15 @@ def graph_of(thing: object) -> Graph:
         return thing.graph
     if isinstance(thing, Costs):
         return thing.shapes.graph
-    if isinstance(thing, Comparison):
+    if isinstance(thing, Comparison | Diff | Sensitivity):
         return thing.graphs[0]
     if isinstance(thing, Rewrite):
         return thing.original
     if isinstance(thing, Instantiation):
         return thing.stages["defined"]
-    kinds = "a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison or an instantiation"
+    kinds = "a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a diff, a sensitivity"
     hint = " Open a file with wb.load first." if isinstance(thing, str | bytes | os.PathLike) else ""
-    raise ArgumentError(f"Only {kinds} can be shown, not a {type(thing).__name__}.{hint}")
+    raise ArgumentError(f"Only {kinds} or an instantiation can be shown, not a {type(thing).__name__}.{hint}")
 
 
 def as_written(graph: Graph, input_shapes: InputShapes | None) -> InputShapes:

@@ -15,6 +15,7 @@ from workbench.analysis.costs.counting import Costs
 from workbench.analysis.shapes.inference import InputShapes
 from workbench.analysis.shapes.misfit import Misfit, find_misfit
 from workbench.comparison import Comparison, compare_for
+from workbench.comparison.sensitivity import Sensitivity
 from workbench.construct.extract import Names, as_list
 from workbench.construct.opening import opened
 from workbench.errors import ArgumentError, WorkbenchError
@@ -29,17 +30,20 @@ from workbench.passes import Rewrite, optimize
 from workbench.passes.shrink import Shrunk, shrink
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
+from workbench.shipping.diff import Diff
 from workbench.views.example_call import opening_line
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.parsing import one_of
 from workbench.views.protocol.words import Mode
 from workbench.views.stories.base import Story
+from workbench.views.stories.changes import DiffStory
 from workbench.views.stories.comparing import ComparisonStory, pane_titles
 from workbench.views.stories.constant import ConstantStory
 from workbench.views.stories.costs import CostsStory
 from workbench.views.stories.execution import ExecutionStory
 from workbench.views.stories.folding import FoldingStory
 from workbench.views.stories.functions import FunctionsStory, instantiate_calls
+from workbench.views.stories.sensitivity import SensitivityStory
 from workbench.views.stories.shapes import ShapesStory
 from workbench.views.workspace.edits import PASSES, Edits
 from workbench.views.workspace.feeding import IN_VIEWS, Feed, inner_shapes, prepared
@@ -47,7 +51,7 @@ from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, f
 from workbench.views.workspace.replaying import Replayer
 from workbench.views.workspace.running import Progress, run_watched, trace_run
 
-MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode != "compare")
+MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode not in ("compare", "diff", "sensitivity"))
 """Those of a single graph."""
 
 
@@ -71,6 +75,8 @@ class Workspace:
     given: object = None
     compared: Comparison | None = None
     """The comparison that the user gave, which outlasts a change of feeds."""
+    ranked: Sensitivity | None = None
+    """The sensitivity that the user gave, which is shown as it was measured."""
     progress: Progress = _quiet
     _stories: dict[Mode, Story] = field(default_factory=dict, init=False)
 
@@ -83,13 +89,16 @@ class Workspace:
         compared = thing if isinstance(thing, Comparison) else None
         if compared is not None and (input_shapes or outputs):
             raise ArgumentError("A comparison is shown as it was made. Give input_shapes= and outputs= to wb.compare.")
+        if isinstance(thing, Diff) and outputs:
+            raise ArgumentError("A diff is shown whole. To leave a part out, give wb.diff what wb.extract makes.")
         fed = {**feeds_behind(thing), **with_files_read(own, feeds)}
         if input_shapes is None:
             input_shapes = edits.input_shapes
         graph = opened(own, [*fed, *(input_shapes if isinstance(input_shapes, Mapping) else ())])
         edits = replace(edits, outputs=tuple(as_list(outputs or ())), input_shapes=as_written(graph, input_shapes))
         given = None if compared is not None and feeds is not None else thing
-        return Workspace(graph, opening_line(own), edits, fed, given=given, compared=compared)
+        ranked = thing if isinstance(thing, Sensitivity) else None
+        return Workspace(graph, opening_line(own), edits, fed, given=given, compared=compared, ranked=ranked)
 
     @property
     def mode(self) -> Mode:
@@ -98,6 +107,10 @@ class Workspace:
 
     @property
     def modes(self) -> tuple[Mode, ...]:
+        if self.ranked is not None:
+            return ("sensitivity", *MODES)
+        if isinstance(self.given, Diff):
+            return ("diff",)
         return MODES if self.compared is None else ("compare",)
 
     def checked_mode(self, mode: str) -> Mode:
@@ -124,7 +137,8 @@ class Workspace:
             if given_shapes == self.input_shapes:
                 return Diagrams(given)
         shapes = infer_shapes(self.graph, self.input_shapes, input_values=self.edits.values_in(self.graph))
-        return Diagrams(shapes, pane_titles(*self.compared.graphs)[0] if self.compared is not None else "")
+        both = given if isinstance(given, Diff) else self.compared
+        return Diagrams(shapes, "" if both is None else pane_titles(*both.graphs)[0])
 
     @cached_property
     def misfit(self) -> Misfit | None:
@@ -261,6 +275,10 @@ class Workspace:
             with bulk_work():
                 return ComparisonStory(diagrams, comparison, pane_titles(*comparison.graphs)[1])
         with bulk_work():
+            if mode == "sensitivity" and self.ranked is not None:
+                return SensitivityStory(diagrams, self.ranked)
+            if isinstance(given, Diff):
+                return DiffStory(diagrams, given, pane_titles(*given.graphs)[1])
             if mode == "costs":
                 return CostsStory(diagrams, Costs(diagrams.top.shapes))
             if mode == "shapes":
