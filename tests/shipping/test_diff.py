@@ -96,3 +96,33 @@ def test_two_exports_of_a_saved_model_differ_only_in_their_variable(tf, tmp_path
 def test_two_formats_are_refused():
     with pytest.raises(ArgumentError, match="different formats"):
         wb.diff(wb.example(), wb.example("digits.onnx"))
+
+
+def test_a_layer_is_found_again_among_nodes_that_were_folded_into_it():
+    graph = wb.example("digits.onnx")
+    found = [change[:3] for change in wb.diff(graph, wb.optimize(graph).graph) if "conv1" in str(change.first)]
+    assert [(kind, first) for kind, first, _ in found if kind != "attribute"] == [
+        ("removed", "/conv1/Pad"),
+        ("weight", "conv1.weight"),
+        ("op", "/conv1/Conv"),
+        ("removed", "/conv1/BatchNormalization"),
+    ]
+
+
+def test_two_ops_that_changed_do_not_hide_what_lies_between_them():
+    old = graph_of("[2,3]", "a = Exp(x) [m] b = MatMul(a, w) y = Abs(b)", w=ONES)
+    new = graph_of("[2,3]", "c = Sin(x) [n] d = MatMul(c, v) y = Neg(d)", v=2 * ONES)
+    assert [change.kind for change in wb.diff(old, new)] == ["op", "weight", "op"]
+
+
+def test_the_order_in_which_a_branch_reads_outer_values_is_no_change():
+    nodes = """s = ReduceSum<keepdims=0>(x) c = Cast<to=9>(s) e = Exp(x)
+        y = If<then_branch = a () => (p) {{ {} p = Add(m, n) }}, else_branch = b () => (q) {{ q = Abs(x) }}>(c)"""
+    old, new = (nodes.format(body) for body in ("m = Sin(e) n = Cos(s)", "n = Cos(s) m = Sin(e)"))
+    assert not wb.diff(graph_of("[2,3]", old), graph_of("[2,3]", new))
+
+
+def test_codes_of_an_unknown_scale_have_no_distance_from_floats():
+    old, new = (graph_of("[2,3]", "y = Shape(w)", w=value) for value in (ONES, ONES.astype(np.uint8)))
+    (change,) = wb.diff(old, new)
+    assert (change.text, change.moved) == ("it was float32[3, 3], and is uint8[3, 3]", None)

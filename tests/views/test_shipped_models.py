@@ -79,6 +79,6 @@ def test_a_layer_that_is_spelt_out_is_one_box_that_opens():
 
 
 def test_a_diff_is_drawn_on_both_graphs():
-    old, new = graph_of("[1,2]", "a = Neg(x) y = Abs(a)"), graph_of("[1,2]", "a = Neg(x) b = Exp(a) y = Sin(b)")
+    old, new = graph_of("[1,2]", "a = Neg(x) y = Abs(a)"), graph_of("[1,2]", "a = Neg(x) b = Exp(a) y = Abs(b)")
     words = list(ElementTree.fromstring(wb.draw(wb.diff(old, new)).svg).itertext())
-    assert (words.count("Neg"), words.count("op")) == (2, 2) and "added" in words
+    assert (words.count("Neg"), words.count("Exp")) == (2, 1) and "added" in words

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.comparison.noise import energy
 from workbench.construct.body import Body, function_body
-from workbench.graph import Array, DType, FunctionRef, NodePath, Quantization, split_tensor
+from workbench.graph import Array, DType, FunctionRef, Node, NodePath, Quantization, node_name, split_tensor
 from workbench.graph.arrays import fingerprint, format_array
 from workbench.graph.attributes import attr_key, format_attr
 from workbench.ops import Fact, Role
@@ -78,8 +78,10 @@ class Differ:
     def _of_a_pair(self, a: str, b: str) -> Iterator[Change]:
         ours, theirs = self._first.graph.nodes[a], self._second.graph.nodes[b]
         yield from self.of_values(a, b)
-        for sources in zip(self._first.sources(a), self._second.sources(b), strict=False):
-            if sources[0] not in self._first.nodes and sources[1] not in self._second.nodes:
+        inputs = [(ours.inputs[here], theirs.inputs[there]) for here, there in self._positions(ours, theirs)]
+        for sources in ((node_name(old), node_name(new)) for old, new in inputs):
+            are_constants = sources[0] not in self._first.nodes and sources[1] not in self._second.nodes
+            if are_constants and (ours.op == theirs.op or self._have_one_shape(*sources)):
                 yield from self.of_values(*sources)
         if ours.op != theirs.op:
             yield self._change("op", a, b, f"{ours.op} became {theirs.op}")
@@ -90,12 +92,27 @@ class Differ:
         for old, new in () if self._first.op(a).role in (Role.INPUT, Role.ARGUMENT) else types:
             if old.quantization != new.quantization:
                 yield self._change("attribute", a, b, f"its result was {old}, and is {new}")
-        if len(ours.inputs) != len(theirs.inputs):
-            yield self._change("op", a, b, f"it took {len(ours.inputs)} inputs, and takes {len(theirs.inputs)}")
-        elif rewired := [pair for pair in zip(ours.inputs, theirs.inputs, strict=True) if self.is_rewired(*pair)]:
+        if (took := _own_count(ours)) != (takes := _own_count(theirs)):
+            yield self._change("op", a, b, f"it took {took} inputs, and takes {takes}")
+        elif rewired := [pair for pair in inputs if self.is_rewired(*pair)]:
             labels = (f"{self._second.graph.label(new)} for {self._first.graph.label(old)}" for old, new in rewired)
             yield self._change("op", a, b, f"it takes {', and '.join(labels)}")
         yield from self._inside(a, b)
+
+    def _positions(self, ours: Node, theirs: Node) -> list[tuple[int, int]]:
+        """The inputs that belong together. Those which a body reads from outside come last, in any order."""
+        own = [(position, position) for position in range(min(_own_count(ours), _own_count(theirs)))]
+        old, new = _captured(ours), _captured(theirs)
+        for tensor in list(old):
+            name, index = split_tensor(tensor)
+            partner = f"{self._matching.pairs.get(name, name)}:{index}"
+            if partner in new:
+                own.append((old.pop(tensor), new.pop(partner)))
+        return own + list(zip(old.values(), new.values(), strict=True) if len(old) == len(new) else ())
+
+    def _have_one_shape(self, a: str, b: str) -> bool:
+        old, new = self._first.value(a), self._second.value(b)
+        return old is not None and new is not None and old.shape == new.shape
 
     def is_rewired(self, old: str, new: str) -> bool:
         """Whether two tensors differ by more than the nodes that were added or removed before them."""
@@ -116,7 +133,7 @@ class Differ:
         scales = [side.op(name).type_of_output(0).quantization for side, name in ((self._first, a), (self._second, b))]
         if scales[0] != scales[1] or not _are_the_same(old, new):
             text, moved = _movement(*map(_real, (old, new), scales))
-            if old.shape == new.shape and old.dtype != new.dtype:
+            if moved is not None and old.dtype != new.dtype:
                 text = f"{DType.of(old.dtype)} became {DType.of(new.dtype)}, and {text}"
             yield self._change("weight", a, b, text, moved)
 
@@ -132,17 +149,32 @@ class Differ:
                 old, new = function_body(ours.context, functions[0]), function_body(theirs.context, functions[1])
                 here = self._paths[0].at(a).into(ours.path_label(functions[0]))
                 there = self._paths[1].at(b).into(theirs.path_label(functions[1]))
-                yield from Differ((_side(old), _side(new)), _ends(old, new), (), (here, there), self._visited).changes()
+                seeds = self._ends_of_bodies((ours.node, theirs.node), old, new)
+                yield from Differ((_side(old), _side(new)), seeds, (), (here, there), self._visited).changes()
+
+    def _ends_of_bodies(self, callers: tuple[Node, Node], old: Body, new: Body) -> Iterator[tuple[str, str]]:
+        ours, theirs = callers
+        counts = len(old.arguments) - len(_captured(ours)), len(new.arguments) - len(_captured(theirs))
+        if counts[0] == counts[1]:
+            yield from zip(old.arguments[: counts[0]], new.arguments, strict=False)
+        for here, there in self._positions(ours, theirs):
+            if here >= _own_count(ours):
+                yield old.arguments[here - len(ours.inputs)], new.arguments[there - len(theirs.inputs)]
+        if len(old.returns) == len(new.returns):
+            yield from zip(old.returns, new.returns, strict=True)
 
 
 def _side(body: Body) -> Side:
     return Side(body.graph, [*body.arguments, *body.returns, *body.effects])
 
 
-def _ends(old: Body, new: Body) -> Iterator[tuple[str, str]]:
-    for ours, theirs in ((old.arguments, new.arguments), (old.returns, new.returns)):
-        if len(ours) == len(theirs):
-            yield from zip(ours, theirs, strict=True)
+def _own_count(node: Node) -> int:
+    return len(node.inputs) - node.whole_ports.captured
+
+
+def _captured(node: Node) -> dict[str, int]:
+    """The tensors that a node's bodies read from outside, with their positions among its inputs."""
+    return {node.inputs[position]: position for position in range(_own_count(node), len(node.inputs))}
 
 
 def _first_paired(side: Side, name: str, paired: Container[str]) -> list[str]:
@@ -170,7 +202,8 @@ def _are_the_same(old: Array, new: Array) -> bool:
 
 @np.errstate(all="ignore")
 def _movement(old: Array, new: Array) -> tuple[str, float | None]:
-    if old.shape != new.shape and max(old.size, new.size) > _SHOWN:
+    are_unlike = old.shape != new.shape or DType.of(old.dtype).is_integer != DType.of(new.dtype).is_integer
+    if are_unlike and (old.shape == new.shape or max(old.size, new.size) > _SHOWN):
         return f"it was {Fact.of(old)}, and is {Fact.of(new)}", None
     spelt = f"it was {format_array(old)}, and is {format_array(new)}"
     if old.shape != new.shape or object in (old.dtype, new.dtype):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from workbench.graph import Array, FunctionRef, Graph, node_name, split_tensor
@@ -75,7 +75,7 @@ _EVIDENCE: Sequence[Key] = (
 )
 """What two neighbours of a pair may have in common, the strongest first."""
 _TIED = len(_EVIDENCE)
-_ANOTHER_OP = 2 * len(_EVIDENCE)
+_MOST_ROUNDS = 64
 
 
 class Matching:
@@ -92,11 +92,36 @@ class Matching:
         self._ticket = count()
         for a, b in seeds:
             self._pair(a, b)
-        for a, b in ends:
+        self._ends = list(ends)
+        for a, b in self._ends:
             self._offer([a], [b])
         ours, theirs = ([name for name in side.nodes if _has_weights(side, name)] for side in self._sides)
         self._grow(self._alike(ours, theirs, _EVIDENCE[1]))
         self._grow(self._alike(first.nodes, second.nodes, _EVIDENCE[2]))
+        for _ in range(_MOST_ROUNDS):
+            groups = [(ours[:1], theirs[:1]) for ours, theirs in self._after_one_pair()]
+            if not groups:
+                break
+            self._grow(groups)
+        self._grow(([a], [b]) for a, b in self._in_one_place())
+
+    def _after_one_pair(self) -> Iterator[tuple[list[str], list[str]]]:
+        """The nodes of one op that follow the same pair, with only nodes between them that have no partner."""
+        first, second = self._sides
+        positions = {name: first.nodes[name] for name in self.pairs}
+        of_partners = {self.pairs[name]: position for name, position in positions.items()}
+        latest = {first: _latest(first, positions), second: _latest(second, of_partners)}
+        return self._alike(first.nodes, second.nodes, lambda side, name: (latest[side][name], side.label(name)[0]))
+
+    def _in_one_place(self) -> Iterator[tuple[str, str]]:
+        """Nodes of different ops that take the same tensor, and have one name or give their results to one node."""
+        first, second = self._sides
+        sources = (zip(first.sources(a), second.sources(b), strict=False) for a, b in list(self.pairs.items()))
+        namesakes = ((name, name) for name in first.nodes if name in second.nodes)
+        for a, b in (*self._ends, *chain.from_iterable(sources), *namesakes):
+            are_free = a in first.nodes and a not in self.pairs and b in second.nodes and b not in self.taken
+            if are_free and any(self.pairs.get(name) in second.sources(b) for name in first.sources(a)):
+                yield a, b
 
     def _grow(self, groups: Iterable[tuple[list[str], list[str]]]) -> None:
         for ours, theirs in groups:
@@ -127,10 +152,6 @@ class Matching:
             for group in self._alike(ours, theirs, key):
                 is_tied = is_loose or max(map(len, group)) > 1
                 self._push(rank + _TIED * is_tied, zip(*group, strict=False))
-        for group in () if is_loose else self._alike(ours, theirs, lambda side, name: None):
-            self._push(_ANOTHER_OP, zip(*group, strict=False) if max(map(len, group)) == 1 else ())
-        for group in () if is_loose else self._alike(ours, theirs, lambda side, name: name):
-            self._push(_ANOTHER_OP, zip(*group, strict=False))
 
     def _push(self, rank: int, pairs: Iterable[tuple[str, str]]) -> None:
         for a, b in pairs:
@@ -149,3 +170,11 @@ class Matching:
 
 def _has_weights(side: Side, name: str) -> bool:
     return any(value is not None and value.size > 1 for value in map(side.value, (name, *side.sources(name))))
+
+
+def _latest(side: Side, positions: Mapping[str, int]) -> dict[str, int]:
+    """For each node its position, if it has one, or else the latest of those before it."""
+    found: dict[str, int] = {}
+    for name in side.nodes:
+        found[name] = positions.get(name, max((found.get(each, -1) for each in side.sources(name)), default=-1))
+    return found

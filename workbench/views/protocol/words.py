@@ -5,7 +5,15 @@ from __future__ import annotations
 from typing import Literal, TypeAlias, TypedDict
 
 Mode: TypeAlias = Literal[
-    "graph", "shapes", "costs", "folding", "execution", "functions", "compare", "diff", "sensitivity"
+    "graph",
+    "shapes",
+    "costs",
+    "folding",
+    "execution",
+    "functions",
+    "compare",
+    "diff",
+    "sensitivity",
 ]
 Measure: TypeAlias = Literal["time", "multiply_adds", "parameters", "memory", "error"]
 Tone: TypeAlias = Literal["lit", "added", "error"]

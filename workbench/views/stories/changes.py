@@ -29,9 +29,9 @@ class DiffStory(Story):
         self.headline = diff.headline
         self.steps = [StoryStep(self.home.key, self.headline, counterpart=Scene(self.second.key))]
         self.steps += map(self._step, diff)
-        cells = ([each.kind, each.first or each.second or "", each.text] for each in diff)
+        cells = ([each.first or each.second or "", each.kind] for each in diff)
         rows = [TableRow(step, row) for step, row in enumerate(cells, 1)]
-        self.tables = [StepTable("Changes", ("Kind", "Node", "What"), rows[:MOST_ROWS])]
+        self.tables = [StepTable("Changes", ("Node", "Kind"), rows[:MOST_ROWS])]
 
     @property
     def opening(self) -> int:

@@ -265,7 +265,7 @@ def _main_node(step: Step) -> str:
         return step.added[-1].name
     if step.removed:
         return step.removed[0].name
-    return next(map(node_name, step.rewired), "")
+    return next(map(node_name, step.rewired), step.subgraph[0] if step.subgraph else "")
 
 
 def _subject(step: Step) -> str:
