@@ -140,6 +140,14 @@ def test_a_recording_is_matched_by_its_values():
     assert [(pair.first, pair.second) for pair in comparison.pairs][:2] == [("a0", "block.8"), ("a1", "block.7")]
 
 
+def test_an_array_that_the_graph_never_computes_is_left_out():
+    graph = wb.load(network())
+    before_a_folded_norm = 1.3 * wb.Session(graph).run("c2", FEEDS) + np.float32(0.1)
+    comparison = wb.compare(graph, wb.recorded(recording(0.2) | {"conv": before_a_folded_norm}), FEEDS)
+    assert comparison and comparison.left_out == ("conv",)
+    assert max(pair.error for pair in comparison.pairs) < 1e-4
+
+
 def test_a_recording_without_the_output_is_judged_by_its_last_tensor(capsys):
     arrays = recording(0.3)
     del arrays["block.9"]

@@ -110,7 +110,9 @@ def with_recording(setup: Setup, feeds: SharedFeeds, recording: Recording, toler
         array = arranged(recording.arrays[name], layout, ours[tensor])
         theirs[tensor] = stored(array, tensor.kind) if tensor.kind.quantization and is_real(array) else array
     names = {tensor: each.name for tensor, each in found.items()}
-    judged = Judged(flow, Judge(flow, feeds.first, theirs), recording.name, tolerance, names)
+    judged = Judged(flow, Judge(flow, feeds.first, theirs), recording.name, tolerance, names).without_false_matches()
+    found = {tensor: each for tensor, each in found.items() if tensor in judged.names}
+    computed = [tensor for tensor in computed if tensor in found]
     own_outputs = dict(zip(flow.outputs, flow.runner.fetches, strict=True))
     followed = {each for tensor in computed for each in flow.before(tensor, found.__contains__)[1:]}
     outputs = {}
@@ -119,7 +121,7 @@ def with_recording(setup: Setup, feeds: SharedFeeds, recording: Recording, toler
             values = ours[tensor], real(theirs[tensor], tensor.kind)
             outputs[own_outputs.get(tensor, tensor.name), names[tensor]] = tensor, _measured(*values), values
     unrecorded = [name for tensor, name in own_outputs.items() if tensor not in found]
-    unmatched = [name for name in recording.arrays if name not in names.values()]
+    unmatched = [name for name in recording.arrays if name not in judged.names.values()]
     return replace(_comparison(setup, feeds, judged, outputs), left_out=(*unrecorded, *unmatched))
 
 

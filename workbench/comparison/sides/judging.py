@@ -80,6 +80,11 @@ class Judge:
         self.theirs = theirs
         self._nudged: dict[Computed, Value] | None = None
 
+    def without(self, tensor: Computed) -> Judge:
+        return Judge(
+            self._flow, self._feeds, {each: value for each, value in self.theirs.items() if each is not tensor}
+        )
+
     def ours(self, *, nudges: bool = False) -> dict[Computed, Value]:
         """What each node makes of their inputs, as far as the graph runs on those."""
         found: dict[Computed, Value] = {}

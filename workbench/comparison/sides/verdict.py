@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,8 @@ from workbench.errors import listing
 from workbench.execution.program import describe
 from workbench.ops import Value
 from workbench.ops.values import own_copy
+
+_MOST_DOUBTED = 32
 
 
 @dataclass
@@ -35,6 +38,28 @@ class Judged:
     @property
     def wrong(self) -> list[Computed]:
         return [tensor for tensor, each in self.judgements.items() if each.is_wrong]
+
+    def without_false_matches(self) -> Judged:
+        """A wrong value of the side's is what its next tensors were made from. If those fit better without it, it is
+        the value of a tensor that the graph lacks."""
+        judged = self
+        for suspect in self.wrong[:_MOST_DOUBTED]:
+            takers = [each for each in judged.wrong if suspect in judged._taken_by(each)]
+            if takers and suspect in judged.wrong:
+                trial = judged._without(suspect)
+                if trial._largest_error(takers) < judged._largest_error(takers) / 2:
+                    judged = trial
+        return judged
+
+    def _taken_by(self, tensor: Computed) -> list[Computed]:
+        return self.flow.before(tensor, self.judge.theirs.__contains__)[1:]
+
+    def _without(self, tensor: Computed) -> Judged:
+        names = {each: name for each, name in self.names.items() if each is not tensor}
+        return Judged(self.flow, self.judge.without(tensor), self.side, self.tolerance, names)
+
+    def _largest_error(self, tensors: Sequence[Computed]) -> float:
+        return max(self.judgements[each].measurement.error if each in self.judgements else math.inf for each in tensors)
 
     def pair(self, tensor: Computed, measurement: Measurement) -> TensorPair:
         shown = describe(self.judge.theirs[tensor]) if tensor in self.judge.theirs else tensor.type

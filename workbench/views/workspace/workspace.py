@@ -291,6 +291,8 @@ class Workspace:
         if isinstance(self.given, Comparison):
             return self.given
         assert self.compared is not None
+        if self.compared.side:
+            raise ArgumentError(f"{self.compared.side} cannot be run from here. Give the new feeds to wb.compare.")
         self.progress("Running both graphs")
         outputs = {pair.first: pair.second for pair in self.compared.outputs}
         pairs = {**self.compared.inputs, **outputs}
