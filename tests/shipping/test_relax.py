@@ -8,6 +8,7 @@ import pytest
 import workbench as wb
 from tests.dialects.kits import KITS
 from tests.dialects.tflite import oracle
+from tests.dialects.tflite.cases import drawn
 from tests.dialects.tflite.models import FLOAT, Kind, Model
 from workbench.errors import ArgumentError, GraphError
 
@@ -164,3 +165,8 @@ def test_tensorflow_runs_a_relaxed_saved_model_with_a_loop(tf, tmp_path):
     loaded = tf.saved_model.load(tmp_path / "free")
     found = loaded.signatures["serving_default"](x=tf.ones((3, 2, 2)))["y"]
     assert found.numpy().tolist() == [[56, 8, 8, 8, 8]] * 3
+
+
+def test_a_state_that_a_run_writes_is_refused():
+    with pytest.raises(GraphError, match="ASSIGN_VARIABLE node 'assign_variable' carries a state"):
+        wb.relax(wb.load(drawn("VARIABLE/float32", 0).bytes()), {"t0": ("batch",)})

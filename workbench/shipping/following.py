@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.analysis import Shapes
+from workbench.construct.state import writes_state
 from workbench.errors import GraphError, WorkbenchError
 from workbench.families.reshaping import Reshaping
 from workbench.graph import Array, DType, Graph, Node, node_name
@@ -97,6 +98,8 @@ class Follower:
         op = self._bind(node)
         sources = [self._bind(self._graph.nodes[name]) for name in map(node_name, node.inputs)]
         states = [each for each in (op, *sources) if each.stateful and each.skippable]
+        if op.stateful and writes_state(self._graph.with_nodes([node])):
+            raise RowsMixError(node, "carries a state from run to run, for a batch of one size")
         if op.role in _IN_FRAMES:
             raise RowsMixError(node, "is part of a loop or a branch of nodes, through which rows are not followed")
         if not all(any(map(_is_of_a_resource, (*each.input_dtypes, *each.output_dtypes))) for each in states):
