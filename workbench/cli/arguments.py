@@ -155,6 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     _repeated(inspect, "--why", "TENSOR", "explain this tensor's shape, and whether it is constant")
     _repeated(fold, "--value", "NAME=VALUE", "pin an input, such as training=False")
     fold.add_argument("--optimize", action="store_true", help="run every pass, not only folding")
+    fold.add_argument("--target", metavar="RUNTIME", help="with --optimize, write the fused ops of onnxruntime")
     fold.add_argument("--pin-defaults", action="store_true", help="pin each input that has a default or an initializer")
     fold.add_argument("--write-shapes", action="store_true", help="declare every tensor's shape in an ONNX file")
     fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")

@@ -12,7 +12,7 @@ from workbench.cli import values
 from workbench.cli.checking import checked
 from workbench.cli.outputs import check_outputs, save_model, saved_json
 from workbench.cli.printing import show
-from workbench.errors import listing
+from workbench.errors import ArgumentError, listing
 from workbench.formats.saving import check_saving
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
@@ -23,6 +23,9 @@ from workbench.passes.shrink import Shrunk, shrink
 
 
 def fold(args: Namespace) -> int:
+    if args.target is not None and not args.optimize:
+        raise ArgumentError("--target needs --optimize.")
+    options = {} if args.target is None else {"target": args.target}
     check_outputs(args, {"-o": args.output}, is_graph=True)
     all_signatures = bool(args.format) and not (args.signature or args.fetch or args.shape or args.value)
     model = values.open_model(args, any_signature=all_signatures)
@@ -37,6 +40,7 @@ def fold(args: Namespace) -> int:
         keep_state=bool(args.format),
         all_signatures=all_signatures,
         pin_defaults=args.pin_defaults,
+        **options,
     )
     data = _shrunk_json(shrunk)
     lines = [*shrunk.notes, *_shrunk_lines(shrunk)]

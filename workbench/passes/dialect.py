@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -57,6 +57,12 @@ class Rewrites:
     """Further passes that make a graph faster to run, but no better to read or to save."""
     merging: Sequence[Pass] = ()
     """Further passes that find what is computed twice. They count as part of "common"."""
+    storing: Sequence[Pass] = ()
+    """Further passes that count as part of "common", but run once, at the end, since folding would undo them."""
+    layers: Sequence[Pass] = ()
+    """The passes that write a recognised layer as one of the format's standard ops."""
+    targets: Mapping[str, Sequence[Pass]] = field(default_factory=dict)
+    """For each runtime that has ops of its own, the passes that write them."""
     halving: Halving | None = None
     stays_as_small: bool = False
     """Whether `optimize` by default folds nothing that makes the file noticeably larger."""

@@ -39,6 +39,7 @@ from workbench.passes.cse import merge_common_subexpressions
 from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import FOLD_LIMIT, Allowance, Editor, Pass
 from workbench.passes.fold import fold
+from workbench.passes.fusing import passes_for_target, write_layers
 from workbench.passes.identities import remove_identities
 from workbench.passes.inline import inline_calls
 from workbench.passes.inputs import check_still_runs, pin_shapes, pin_to_defaults, pin_values
@@ -57,6 +58,7 @@ PASSES: Mapping[str, Pass] = {
     "algebra": simplify,
     "batch_norm": fold_batch_norm,
     "common": merge_common_subexpressions,
+    "layers": write_layers,
 }
 MOST_ROUNDS = 32
 _FREE_GROWTH = 4 << 10
@@ -93,12 +95,15 @@ def optimize(
     limit: int | None = None,
     pin_defaults: bool = False,
     passes: PassChoice | None = None,
+    target: str | None = None,
 ) -> Rewrite:
     """Runs passes until none changes the graph. The options are those of `fold_constants`.
 
-    `passes` lists names out of "prune", "inline", "identities", "fold", "branches", "algebra", "batch_norm" and
-    "common" (by default all of them; "all" stands for that), and functions of your own from a graph to a graph.
+    `passes` lists names out of "prune", "inline", "identities", "fold", "branches", "algebra", "batch_norm", "common"
+    and "layers" (by default all of them; "all" stands for that), and functions of your own from a graph to a graph.
     They are then applied to the body of each function that is still called.
+
+    With `target="onnxruntime"`, an ONNX model gets that runtime's fused ops, and may then run in no other.
 
     Without a `limit`, that of `fold_constants` holds, and the weights of an ONNX model grow by at most 1.5% and 4 KiB.
     """
@@ -106,7 +111,10 @@ def optimize(
     if passes is not None:
         options["passes"] = passes = [passes] if isinstance(passes, str) else list(passes)
     pins = _Pins(input_shapes, input_values, pin_defaults)
-    return _rewrite(graph, outputs, pins, limit, chosen(passes), options, once=False)
+    if target is not None:
+        options["target"] = target
+    for_target = passes_for_target(graph.context, target)
+    return _rewrite(graph, outputs, pins, limit, chosen(passes), options, once=False, for_target=for_target)
 
 
 def chosen(passes: PassChoice | None) -> list[Pass]:
@@ -196,10 +204,11 @@ def _rewrite(
     options: Mapping[str, Any],
     *,
     once: bool,
+    for_target: Sequence[Pass] = (),
 ) -> Rewrite:
     """With `once`, each pass runs one time, on the graph alone; else until nothing changes, and in functions too.
 
-    `options` is only for the record.
+    The passes `for_target` join in once the others have made the graph plain. `options` is only for the record.
     """
     check_whole(graph)
     input_shapes, input_values = pins.shapes, pins.values
@@ -244,6 +253,11 @@ def _rewrite(
         library = editor.context
         if passes and not once:
             _run_in_bodies(editor, passes)
+        if for_target:
+            run_passes(editor, [*for_target, *passes])
+            _run_in_bodies(editor, [*for_target, *passes])
+        if merge_common_subexpressions in passes:
+            run_passes(editor, rewrites_of(graph.context).storing, 1)
         source = editor.graph
         if shapes or values:  # what the file recorded may be out of date now, and TensorFlow would hold us to it
             source = without_hints(source)

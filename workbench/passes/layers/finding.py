@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
 
 from workbench.graph import Graph, node_name
 from workbench.graph.bulk import bulk_work
@@ -31,7 +30,7 @@ def find_layers(graph: Graph, *, kept: Collection[str] = (), facts: Mapping[str,
     taken: set[str] = set()
     with bulk_work():
         for node in graph.topology.order:
-            recognise = _recogniser_for(type(bind(node)))
+            recognise = _recogniser_for(bind(node))
             tensor = f"{node.name}:0"
             if recognise is None or not node.inputs or reader.op(tensor) is None:
                 continue
@@ -42,6 +41,5 @@ def find_layers(graph: Graph, *, kept: Collection[str] = (), facts: Mapping[str,
     return layers
 
 
-@cache
-def _recogniser_for(op: type[Op]) -> Callable[[Reader, str], Layer | None] | None:
-    return next((recognise for families, recognise in _RECOGNISERS if issubclass(op, families)), None)
+def _recogniser_for(op: Op) -> Callable[[Reader, str], Layer | None] | None:
+    return next((recognise for families, recognise in _RECOGNISERS if isinstance(op, families)), None)

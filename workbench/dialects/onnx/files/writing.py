@@ -23,7 +23,7 @@ from workbench.dialects.onnx.files.nodes import (
     replace,
 )
 from workbench.dialects.onnx.files.reading import FIRST_IR_WITH_DEFAULTS, ModelRemainder
-from workbench.dialects.onnx.schemas import OLDEST_OPSET
+from workbench.dialects.onnx.schemas import OLDEST_OPSET, RUNTIME_DOMAIN
 from workbench.dialects.onnx.types import read_dtype, read_shape, write_type
 from workbench.formats.wire import Chunks, nested
 from workbench.graph import DType, Function, Graph, Node, Shape, node_name
@@ -48,7 +48,7 @@ def encode_model(graph: Graph, data: NewDataFile | None) -> Chunks:
         for each in model.opset_import:
             each.version = graph.context.opsets[domain_name(each.domain)]
     imported = {domain_name(each.domain) for each in model.opset_import}
-    opsets = {"": OLDEST_OPSET, **graph.context.opsets}
+    opsets = {"": OLDEST_OPSET, RUNTIME_DOMAIN: 1, **graph.context.opsets}
     for domain in sorted(set(map(domain_name, writer.domains)) - imported):
         if domain in opsets and not graph.is_as_loaded:  # for a function that was inlined, or a new Identity
             model.opset_import.append(helper.make_opsetid(domain, opsets[domain]))
