@@ -202,6 +202,20 @@ def for_positive_sizes(size: Size) -> Size:
     return size.substitute({name: Dim.symbol(name) + 1 for name in size.symbols})
 
 
+def unless_empty(size: Size) -> Size:
+    """The formula without the cases that `choose` has added for empty tensors."""
+    if isinstance(size, int) or size is UNKNOWN:
+        return size
+
+    def usual(atom: Atom) -> Size:
+        args = list(map(unless_empty, atom.args))
+        if atom.kind == "symbol":
+            return Dim({(atom,): 1})
+        return args[0] if atom.kind == "if" else reduce(_BUILDERS[atom.kind], args)
+
+    return total(count * product(map(usual, monomial)) for monomial, count in size.terms.items())
+
+
 def _without_complements(size: Size) -> Size:
     """`max(n - 2, 0) + min(n, 2)` is `n`: the two parts of an axis that was cut are together as long as it."""
     atoms = [monomial[0] for monomial, count in terms_of(size).items() if len(monomial) == 1 and count == 1]

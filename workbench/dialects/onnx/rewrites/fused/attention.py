@@ -6,7 +6,7 @@ would assume that it holds only 0 and 1, or that all padding comes last.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from workbench.dialects.onnx.rewrites.fused.drafts import (
     replacing,
     writable_layers,
 )
-from workbench.dialects.onnx.rewrites.fused.heads import unsplit
+from workbench.dialects.onnx.rewrites.fused.heads import demanded_widths, unsplit, usual_dims
 from workbench.dialects.onnx.rewrites.fused.scores import Scores, read_scores, write_bias
 from workbench.graph import UNKNOWN, Size
 from workbench.passes.building import Operand
@@ -47,8 +47,10 @@ class _Block(NamedTuple):
 
 
 def write_for_runtime(editor: Editor) -> None:
-    for layer in writable_layers(editor, Kind.ATTENTION):
-        block = _block(editor, layer)
+    layers = writable_layers(editor, Kind.ATTENTION)
+    widths = demanded_widths(editor) if layers else {}
+    for layer in layers:
+        block = _block(editor, layer, widths)
         if block is None:
             continue
         with replacing(editor, layer.nodes, f"attention with {block.heads} heads") as draft:
@@ -59,22 +61,24 @@ def write_for_runtime(editor: Editor) -> None:
             draft.finish("Transpose", split, _BY_HEAD)  # the laws cancel these two against those that follow
 
 
-def _block(editor: Editor, layer: Layer) -> _Block | None:
+def _block(editor: Editor, layer: Layer, widths: Mapping[Size, int]) -> _Block | None:
     """None unless the fused op is sure to take the operands, and to give the same."""
     scores = read_scores(editor, layer)
-    shapes = [dims_of(editor, tensor) or () for tensor in (*layer.inputs[:3], layer.result)]
+    shapes = [usual_dims(editor, tensor) for tensor in (*layer.inputs[:3], layer.result)]
     if scores is None or any(len(dims) != 4 or UNKNOWN in dims for dims in shapes):
         return None
     (batch, heads, queries, width), key_dims, value_dims, result_dims = shapes
     keys, value_width = value_dims[2:]
     if key_dims != (batch, heads, width, keys) or value_dims[:2] != (batch, heads) or result_dims[1] != heads:
         return None
-    if not (isinstance(heads, int) and isinstance(value_width, int) and isinstance(width, int)):
+    if not (isinstance(width, int) and isinstance(value_width, int) and width and value_width):
         return None
-    query = unsplit(editor, layer.inputs[0], _BY_HEAD)
-    key = unsplit(editor, layer.inputs[1], _BY_HEAD_AND_TRANSPOSED)
-    value = unsplit(editor, layer.inputs[2], _BY_HEAD)
-    if query is None or key is None or value is None or value.factor != 1 or not heads * width * value_width:
+    if not isinstance(heads, int):  # a -1 in a reshape's target, which the dense layer that follows may settle
+        heads = widths.get(heads * value_width, 0) // value_width
+    query = unsplit(editor, layer.inputs[0], _BY_HEAD, heads * width)
+    key = unsplit(editor, layer.inputs[1], _BY_HEAD_AND_TRANSPOSED, heads * width)
+    value = unsplit(editor, layer.inputs[2], _BY_HEAD, heads * value_width)
+    if not heads or query is None or key is None or value is None or value.factor != 1:
         return None
     scale = scores.scale * query.factor * key.factor
     if not 1e-30 < scale < 1e30:  # the op reads a scale of 0 as its default
@@ -126,7 +130,7 @@ def _whole_bias(draft: Draft, block: _Block, query: str, key: str) -> str | None
     bias = write_bias(draft, block.scores.masks)
     if bias is None:
         return None
-    dims = dims_of(draft.editor, bias) or ()
+    dims = usual_dims(draft.editor, bias)
     if len(dims) == 4 and dims[2:] == (block.queries, block.keys):
         return bias
     lengths = [_size(draft, tensor, 1) for tensor in (query, key)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.dialects.onnx.registry import builtin_name
 from workbench.graph import Node
-from workbench.ops import Dims
+from workbench.ops import Dims, Fact
 from workbench.passes.building import Operand, remade
 from workbench.passes.editor import Editor
 from workbench.passes.layers import Kind, Layer, find_layers
@@ -69,8 +69,8 @@ def is_writable(editor: Editor, names: Sequence[str]) -> bool:
 
 def dims_of(editor: Editor, tensor: str) -> Dims | None:
     value = editor.constant(tensor)
-    fact = editor.facts.get(tensor)
-    return value.shape if value is not None else fact and fact.dims
+    fact = editor.facts.get(tensor) if value is None else Fact.of(value)
+    return None if fact is None else fact.dims
 
 
 def op_of(editor: Editor, tensor: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from workbench.dialects.onnx.rewrites.fused.drafts import dims_of, is_writable, op_of
 from workbench.families.reshaping import Reshaping
 from workbench.graph import UNKNOWN, Size
+from workbench.graph.dim import unless_empty
 from workbench.ops import Dims
 from workbench.passes.editor import Editor
 
@@ -17,6 +18,22 @@ class Unsplit(NamedTuple):
 
     tensor: str
     factor: float
+
+
+def usual_dims(editor: Editor, tensor: str) -> Dims:
+    """A tensor's dims unless it is empty, when the order of its elements is no matter. () if they are not known."""
+    return tuple(map(unless_empty, dims_of(editor, tensor) or ()))
+
+
+def demanded_widths(editor: Editor) -> dict[Size, int]:
+    """The formulas that are the width of a dense layer's input, each with the number that its weights demand."""
+    widths: dict[Size, int] = {}
+    for node, _ in editor.sweep():
+        if op_of(editor, f"{node.name}:0") == "MatMul":
+            dims, matrix = usual_dims(editor, node.inputs[0]), editor.constant(node.inputs[1])
+            if dims and dims[-1] is not UNKNOWN and matrix is not None and matrix.ndim == 2:
+                widths[dims[-1]] = len(matrix)
+    return widths
 
 
 def scaled(editor: Editor, tensor: str) -> tuple[str, float] | None:
@@ -31,15 +48,17 @@ def scaled(editor: Editor, tensor: str) -> tuple[str, float] | None:
     return None
 
 
-def unsplit(editor: Editor, tensor: str, order: Sequence[int]) -> Unsplit | None:
-    """What a tensor of rank 4 is split from. `order` has its axes for the batch, the positions, heads and width."""
-    sizes = dims_of(editor, tensor) or ()
-    batch, positions, heads, width = (sizes[axis] for axis in order)
+def unsplit(editor: Editor, tensor: str, order: Sequence[int], features: int) -> Unsplit | None:
+    """What a tensor of rank 4 is split from. `order` has its axes for the batch, the positions, heads and width.
+
+    The last two have so many `features` together. With the batch, that settles the positions.
+    """
+    sizes = usual_dims(editor, tensor)
     wanted = [axis for axis in order if sizes[axis] != 1]
     in_memory: list[int] | None = sorted(wanted)  # a reshape never changes this
     factor = 1.0
-    while in_memory is not None and (dims := dims_of(editor, tensor)) is not None:
-        if in_memory == wanted and dims == (batch, positions, heads * width):
+    while in_memory is not None and (dims := usual_dims(editor, tensor)):
+        if in_memory == wanted and len(dims) == 3 and dims[::2] == (sizes[order[0]], features):
             return Unsplit(tensor, factor)
         node, op = editor.source(tensor), op_of(editor, tensor)
         if op is None or not is_writable(editor, [node.name]):

@@ -21,10 +21,7 @@ from workbench.passes.layers import Kind
 from workbench.passes.layers.layer import Norm
 
 _STANDARD = {Kind.LAYER_NORM: "LayerNormalization", Kind.RMS_NORM: "RMSNormalization"}
-_WITH_SKIP = {
-    Kind.LAYER_NORM: "com.microsoft.SkipLayerNormalization",
-    Kind.RMS_NORM: "com.microsoft.SkipSimplifiedLayerNormalization",
-}
+_USUAL_SPELLING = ["ReduceMean", "Sub", "Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul", "Add"]
 
 
 def write_standard(editor: Editor) -> None:
@@ -38,27 +35,40 @@ def write_standard(editor: Editor) -> None:
 
 
 def write_for_runtime(editor: Editor) -> None:
-    for norm in [*_spelt_out(editor, *_WITH_SKIP), *_written(editor)]:
+    """Not for an RMS norm, which ONNX Runtime serves faster apart from the sum."""
+    for norm in [*_spelt_out(editor, Kind.LAYER_NORM), *_written(editor)]:
         weights, terms = _weights(editor, norm), _residual_sum(editor, norm)
         if weights is None or terms is None or len(norm.axes) > 1:
             continue
-        x, skip = terms
-        x, bias = biased_product(editor, x) or (x, None)
+        product, bias, skip = terms
         nodes = [editor.source(norm.inputs[0]).name, *norm.nodes]
-        with replacing(editor, nodes, f"a residual sum and its {norm.kind}") as draft:
-            draft.finish(_WITH_SKIP[norm.kind], x, skip, *weights, bias, epsilon=norm.epsilon)
+        with replacing(editor, nodes, "a bias, a residual sum and a layer norm") as draft:
+            draft.finish("com.microsoft.SkipLayerNormalization", product, skip, *weights, bias, epsilon=norm.epsilon)
 
 
 def _spelt_out(editor: Editor, *kinds: Kind) -> list[Norm]:
-    return [layer for layer in writable_layers(editor, *kinds) if isinstance(layer, Norm)]
+    norms = [layer for layer in writable_layers(editor, *kinds) if isinstance(layer, Norm)]
+    return [norm for norm in norms if not _is_faster_spelt_out(editor, norm)]
+
+
+def _is_faster_spelt_out(editor: Editor, norm: Norm) -> bool:
+    """ONNX Runtime joins a layer norm to a sum of rank 3 before it, and on a CPU that takes longer than the small ops.
+
+    It does so with the usual spelling anyway, so nothing is lost by writing that as one op.
+    """
+    x = norm.inputs[0]
+    if norm.kind is not Kind.LAYER_NORM or op_of(editor, x) != "Add" or len(dims_of(editor, x) or ()) != 3:
+        return False
+    return [editor.node(name).op for name in norm.nodes] != _USUAL_SPELLING
 
 
 def _written(editor: Editor) -> Iterator[Norm]:
-    """The norms along the last axis that are one standard op already."""
-    kinds: dict[str | None, Kind] = {op: kind for kind, op in _STANDARD.items()}
+    """The layer norms along the last axis that are one standard op already."""
+    kind = Kind.LAYER_NORM
     for node, op in editor.sweep():
-        kind = kinds.get(op_of(editor, f"{node.name}:0"))
-        if kind is None or editor.needs_later_outputs(node) or not is_writable(editor, [node.name]):
+        if op_of(editor, f"{node.name}:0") != _STANDARD[kind]:
+            continue
+        if editor.needs_later_outputs(node) or not is_writable(editor, [node.name]):
             continue
         if op.attrs["stash_type"] == 1 and op.attrs["axis"] in (-1, len(dims_of(editor, node.inputs[0]) or ()) - 1):
             offset = node.inputs[2] if len(node.inputs) > 2 else None
@@ -81,8 +91,8 @@ def _weights(editor: Editor, norm: Norm) -> list[Operand] | None:
     return [scale] if norm.kind is Kind.RMS_NORM else [scale, norm.offset]
 
 
-def _residual_sum(editor: Editor, norm: Norm) -> tuple[str, str] | None:
-    """The terms of a sum that only the norm takes. The first has its shape, and the second may have a batch of 1."""
+def _residual_sum(editor: Editor, norm: Norm) -> tuple[str, str, str] | None:
+    """The terms of `product + bias + skip`, if only the norm takes that. The last may have a batch of 1."""
     total = norm.inputs[0]
     node, dims = editor.source(total), dims_of(editor, total)
     if op_of(editor, total) != "Add" or dims is None or len(dims) != 3 or not is_writable(editor, [node.name]):
@@ -90,8 +100,8 @@ def _residual_sum(editor: Editor, norm: Norm) -> tuple[str, str] | None:
     own_uses = sum(editor.node(name).inputs.count(total) for name in norm.nodes)
     if node.name in editor.kept or editor.uses(total) > own_uses:
         return None
-    first, second = sorted(node.inputs, key=lambda term: biased_product(editor, term) is None)
-    for x, skip in ((first, second), (second, first)):
-        if dims_of(editor, x) == dims and (dims_of(editor, skip) or ())[1:] == dims[1:]:
-            return x, skip
+    for x, skip in (node.inputs, node.inputs[::-1]):
+        terms = biased_product(editor, x)
+        if terms is not None and dims_of(editor, x) == dims and (dims_of(editor, skip) or ())[1:] == dims[1:]:
+            return *terms, skip
     return None
