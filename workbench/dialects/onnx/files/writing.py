@@ -111,6 +111,9 @@ def _function(writer: ModelWriter, function: Function) -> FunctionProto:
         scope.add_input(f"{arg.name}:0", name)
     scope.write(list(zip(function.returns.values(), message.output, strict=True)), may_hold_weights=False)
     message.node.extend(scope.messages)
+    has_fused_ops = any(node.domain == RUNTIME_DOMAIN for node in message.node)
+    if has_fused_ops and all(each.domain != RUNTIME_DOMAIN for each in message.opset_import):
+        message.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
     replace(message.value_info, scope.still_declared(message.value_info))
     return message
 
