@@ -126,9 +126,8 @@ def test_in_what_tensorflow_and_its_converter_write(tmp_path):
 
     function = block.get_concrete_function()
     (tmp_path / "model.pb").write_bytes(function.graph.as_graph_def().SerializeToString())
-    (tmp_path / "model.tflite").write_bytes(
-        tf.lite.TFLiteConverter.from_concrete_functions([function], block).convert()
-    )
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], block)
+    (tmp_path / "model.tflite").write_bytes(converter.convert())
     spelt_out = [Kind.LAYER_NORM, Kind.SILU, Kind.ATTENTION, Kind.RMS_NORM]
     assert kinds(wb.load(tmp_path / "model.pb")) == [*spelt_out, Kind.GELU, Kind.GELU_BY_TANH]
     assert kinds(wb.load(tmp_path / "model.tflite")) == spelt_out  # its GELU is one op

@@ -158,7 +158,7 @@ def test_attention_to_another_sequence(tmp_path):
 def test_heads_that_only_the_next_layer_settles(tmp_path):
     sizes = """n = Shape<end = 1>(x) s = Shape<start = 1>(mask)
         split2 = Concat<axis = 0>(n, s, rest, four) joined2 = Concat<axis = 0>(n, s, rest) """
-    nodes = sizes + attention().replace("split", "split2").replace("joined", "joined2")
+    nodes = sizes + attention("masked = Identity(scaled)").replace("split", "split2").replace("joined", "joined2")
     assert "Attention" in written(model_of(nodes), tmp_path, target="onnxruntime")
     regrouped = model_of(nodes.replace("<end = 1>(x)", "<end = 1>(mask)"))
     samples = [feeds(batch=2, length=3) | {"mask": np.ones((3, 2), np.int64)}]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from workbench.families import functions
 from workbench.graph import node_name
 from workbench.ops import Op
-from workbench.passes.layers.formulas import Expansion, Formula, symbol, term
+from workbench.passes.layers.formulas import Expansion, Formula, expansions_after, symbol, term
 from workbench.passes.layers.layer import Kind, Layer
 from workbench.passes.layers.reading import Reader
 
@@ -41,8 +41,7 @@ def activation_around(reader: Reader, curve: str) -> Layer | None:
         argument = Expansion(reader, taken, {x: symbol("x")})
         if not argument.equals(activation.argument):
             continue
-        for end in reader.after(curve):
-            result = Expansion(reader, end, {x: symbol("x"), curve: symbol("s")})
+        for _, result in expansions_after(reader, curve, {x: symbol("x"), curve: symbol("s")}):
             if result.equals(activation.result):
                 nodes = reader.enclosed({*argument.nodes, node_name(curve), *result.nodes})
                 return None if nodes is None else Layer(activation.kind, nodes, (x,))

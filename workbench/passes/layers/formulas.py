@@ -6,13 +6,12 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 from workbench.families import functions
 from workbench.graph import node_name
-from workbench.passes.layers.reading import REACH, Reader
+from workbench.passes.layers.reading import MOST_NEIGHBOURS, REACH, Reader
 
 Term: TypeAlias = tuple[tuple[str, int], ...]
 """Symbols in order, each with its exponent."""
@@ -124,6 +123,20 @@ class Expansion:
         return None
 
 
+def expansions_after(
+    reader: Reader, start: str, known: Mapping[str, Formula], has_weights: bool = False
+) -> Iterator[tuple[str, Expansion]]:
+    """The tensors near one of the known ones that are computed from it and have a formula, nearest first."""
+    found = [start]
+    for tensor in found:  # which grows as it goes
+        for user in reader.users(tensor)[:MOST_NEIGHBOURS]:
+            if len(found) < MOST_NEIGHBOURS and user not in found:
+                expansion = Expansion(reader, user, known, has_weights)
+                if expansion.formula is not None:
+                    found.append(user)
+                    yield user, expansion
+
+
 def plus(a: Formula, b: Formula) -> Formula:
     return {each: a.get(each, 0) + b.get(each, 0) for each in {**a, **b}}
 
@@ -133,9 +146,11 @@ def minus(a: Formula, b: Formula) -> Formula:
 
 
 def times(a: Formula, b: Formula) -> Formula:
-    total: Formula = {}
+    total: dict[Term, float] = {}
     for left, factor in a.items():
-        total = plus(total, {_joined(left, right): factor * other for right, other in b.items()})
+        for right, other in b.items():
+            joined = _joined(left, right)
+            total[joined] = total.get(joined, 0) + factor * other
     return total
 
 
@@ -156,6 +171,7 @@ def power(base: Formula, exponent: float) -> Formula | None:
 
 
 def _joined(left: Term, right: Term) -> Term:
-    exponents = Counter(dict(left))
-    exponents.update(dict(right))
+    exponents = dict(left)
+    for name, exponent in right:
+        exponents[name] = exponents.get(name, 0) + exponent
     return tuple(sorted(exponents.items()))  # `x / x` stays a term in x, since it is not 1 for every x

@@ -8,7 +8,16 @@ from typing import NamedTuple
 from workbench.families import functions
 from workbench.families.reductions import MEAN
 from workbench.graph import node_name
-from workbench.passes.layers.formulas import Expansion, Formula, exponent_of, minus, plus, symbol, times
+from workbench.passes.layers.formulas import (
+    Expansion,
+    Formula,
+    expansions_after,
+    exponent_of,
+    minus,
+    plus,
+    symbol,
+    times,
+)
 from workbench.passes.layers.layer import Kind, Norm
 from workbench.passes.layers.reading import Reader
 
@@ -43,9 +52,9 @@ def norm_around(reader: Reader, root: str) -> Norm | None:
         known = {**squared.known, root: symbol("root", 1 if exponent == 0.5 else -1)}
         statistics = {*squared.nodes, node_name(variance), *padded.nodes, node_name(root)}
         longest = None
-        for end in reader.after(root):
-            result = Expansion(reader, end, known, has_weights=True)
-            weights = _weights(result, times(squared.formula, symbol("root", -1)))
+        normalized = times(squared.formula, symbol("root", -1))
+        for end, result in expansions_after(reader, root, known, has_weights=True):
+            weights = _weights(result, normalized)
             nodes = weights and reader.enclosed(statistics | result.nodes)
             if weights and nodes and not reader.forwarded(end):
                 inputs = (squared.x, *filter(None, weights))
@@ -74,8 +83,7 @@ def _are_features(reader: Reader, mean: str, axes: tuple[int, ...]) -> bool:
 
 def _squared(reader: Reader, squares: str, axes: tuple[int, ...]) -> Iterator[_Squared]:
     """The ways to read a tensor as squares, first those of a layer norm."""
-    near = list(reader.before(squares))
-    for mean in near:
+    for mean in reader.before(squares):
         if reader.is_from(mean, MEAN) and _axes(reader, mean) == axes:
             x = reader.node(mean).inputs[0]
             known = {x: symbol("x"), mean: symbol("mean")}
@@ -83,7 +91,7 @@ def _squared(reader: Reader, squares: str, axes: tuple[int, ...]) -> Iterator[_S
             found = Expansion(reader, squares, known)
             if found.equals(times(centred, centred)):
                 yield _Squared(Kind.LAYER_NORM, x, centred, known, {node_name(mean), *found.nodes})
-    for x in near:
+    for x in reader.before(squares):
         found = Expansion(reader, squares, {x: symbol("x")})
         if found.equals(symbol("x", 2)):
             yield _Squared(Kind.RMS_NORM, x, symbol("x"), {x: symbol("x")}, found.nodes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from workbench.analysis.shapes.inference import refine
@@ -16,7 +16,7 @@ from workbench.ops.roles import constant_value
 
 REACH = 8
 """The most nodes in a row that are followed from any one place."""
-_MOST_NEIGHBOURS = 24
+MOST_NEIGHBOURS = 24
 
 
 class Reader:
@@ -28,11 +28,15 @@ class Reader:
         self._given_facts = facts
         self._bind = Binder.of(graph)
         self._registry = dialect_of(graph.context).ops
+        self.op = cache(self._op)
+        self.forwarded = cache(self._forwarded)
+        self.number = cache(self._number)
+        self.is_weight = cache(self._is_weight)
 
     def node(self, tensor: str) -> Node:
         return self.graph.nodes[node_name(tensor)]
 
-    def op(self, tensor: str) -> Any:
+    def _op(self, tensor: str) -> Any:
         """The op that makes a tensor; None unless it is the format's own, and obeys the laws of its family."""
         node = self.graph.nodes.get(node_name(tensor))
         if node is None:
@@ -48,7 +52,7 @@ class Reader:
         operands: list[Any] = self.op(tensor).operands(self.node(tensor).inputs)
         return operands
 
-    def forwarded(self, tensor: str) -> str | None:
+    def _forwarded(self, tensor: str) -> str | None:
         """The tensor that this one merely hands on."""
         op = self.op(tensor)
         return self.node(tensor).inputs[split_tensor(tensor)[1]] if op is not None and op.forwards else None
@@ -56,7 +60,10 @@ class Reader:
     def origin(self, tensor: str) -> str:
         """The tensor itself, or the one that it is handed on from."""
         for _ in range(REACH):
-            tensor = self.forwarded(tensor) or tensor
+            source = self.forwarded(tensor)
+            if source is None:
+                break
+            tensor = source
         return tensor
 
     def constant(self, operand: str | Array) -> Array | None:
@@ -65,7 +72,7 @@ class Reader:
         op = self.op(self.origin(operand))
         return None if op is None else constant_value(op)
 
-    def number(self, tensor: str) -> float | None:
+    def _number(self, tensor: str) -> float | None:
         """The only element of a constant, which may have been cast to floats."""
         op = self.op(tensor)
         if isinstance(op, Cast) and op.output_dtypes[0] in ("float32", "float64"):
@@ -73,7 +80,7 @@ class Reader:
         value = self.constant(tensor)
         return float(value.item()) if value is not None and value.size == 1 and value.dtype.kind in "fiu" else None
 
-    def is_weight(self, tensor: str) -> bool:
+    def _is_weight(self, tensor: str) -> bool:
         """Whether a tensor is stored in the model: a constant, a variable or a default, perhaps unpacked."""
         for _ in range(REACH):
             node = self.graph.nodes.get(node_name(tensor))
@@ -104,17 +111,8 @@ class Reader:
         found = [tensor]
         for each in found:  # which grows as it goes
             yield each
-            if len(found) < _MOST_NEIGHBOURS and self._is_elementwise(each):
+            if len(found) < MOST_NEIGHBOURS and self._is_elementwise(each):
                 found += [source for source in dict.fromkeys(self.node(each).inputs) if source not in found]
-
-    def after(self, tensor: str) -> Iterator[str]:
-        """The tensors near this one that are computed from it element by element, nearest first."""
-        found = [tensor]
-        for each in found:
-            for user in self.users(each)[:_MOST_NEIGHBOURS]:
-                if len(found) < _MOST_NEIGHBOURS and user not in found and self._is_elementwise(user):
-                    found.append(user)
-                    yield user
 
     def _is_elementwise(self, tensor: str) -> bool:
         op = self.op(tensor)
