@@ -34,8 +34,8 @@ def kinds(graph):
 @pytest.mark.parametrize(
     ("nodes", "kind", "inputs"),
     [
-        (GELU, Kind.GELU, "x"),
-        (ERF + "m = Div(p, two) y = Mul(m, x)", Kind.GELU, "x"),
+        (GELU, Kind.GELU_BY_ERF, "x"),
+        (ERF + "m = Div(p, two) y = Mul(m, x)", Kind.GELU_BY_ERF, "x"),
         (BY_TANH, Kind.GELU_BY_TANH, "x"),
         ("c = Mul(x, x) d = Mul(c, cubic) f = Add(one, d) t = Mul(f, x) " + TANH, Kind.GELU_BY_TANH, "x"),
         ("s = Sigmoid(x) y = Mul(s, x)", Kind.SILU, "x"),
@@ -99,7 +99,7 @@ def test_in_a_body():
         branch = branch.replace("{ ", f"{{ {name} = Constant<value_float = {value}>() ", 1)
     nodes = f"y = If(go) <then_branch = a {branch}, else_branch = b () => (float[n, 4, 4] o) {{ o = Neg(x) }}>"
     graph = wb.load(parsed(f"g (float[n, 4, 4] x, bool go) => (float[n, 4, 4] y) {{ {nodes} }}"))
-    assert [kind for body in reachable_bodies(graph).values() for kind in kinds(body.graph)] == [Kind.GELU]
+    assert [kind for body in reachable_bodies(graph).values() for kind in kinds(body.graph)] == [Kind.GELU_BY_ERF]
 
 
 def test_in_tensorflow(b):
@@ -109,7 +109,7 @@ def test_in_tensorflow(b):
     factor = op.Rsqrt(variance + 1e-3) * [1.0, 2.0, 3.0, 4.0]
     normal = x * factor + ([4.0, 3.0, 2.0, 1.0] - mean * factor)
     op.Mul(0.5 * normal, op.Erfc(-normal * 0.70710678), name="y")
-    assert kinds(b.graph()) == [Kind.LAYER_NORM, Kind.GELU]
+    assert kinds(b.graph()) == [Kind.LAYER_NORM, Kind.GELU_BY_ERF]
 
 
 def test_in_what_tensorflow_and_its_converter_write(tmp_path):
@@ -129,5 +129,5 @@ def test_in_what_tensorflow_and_its_converter_write(tmp_path):
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], block)
     (tmp_path / "model.tflite").write_bytes(converter.convert())
     spelt_out = [Kind.LAYER_NORM, Kind.SILU, Kind.ATTENTION, Kind.RMS_NORM]
-    assert kinds(wb.load(tmp_path / "model.pb")) == [*spelt_out, Kind.GELU, Kind.GELU_BY_TANH]
+    assert kinds(wb.load(tmp_path / "model.pb")) == [*spelt_out, Kind.GELU_BY_ERF, Kind.GELU_BY_TANH]
     assert kinds(wb.load(tmp_path / "model.tflite")) == spelt_out  # its GELU is one op

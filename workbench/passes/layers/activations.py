@@ -25,8 +25,8 @@ class _Activation(NamedTuple):
 _SLOPE = math.sqrt(2 / math.pi)
 _HALF_WAY = {term(x=1): 0.5, term(x=1, s=1): 0.5}
 _ACTIVATIONS = (
-    _Activation(Kind.GELU, functions.ERF, {term(x=1): math.sqrt(0.5)}, _HALF_WAY),
-    _Activation(Kind.GELU, functions.ERFC, {term(x=1): -math.sqrt(0.5)}, {term(x=1, s=1): 0.5}),
+    _Activation(Kind.GELU_BY_ERF, functions.ERF, {term(x=1): math.sqrt(0.5)}, _HALF_WAY),
+    _Activation(Kind.GELU_BY_ERF, functions.ERFC, {term(x=1): -math.sqrt(0.5)}, {term(x=1, s=1): 0.5}),
     _Activation(Kind.GELU_BY_TANH, functions.TANH, {term(x=1): _SLOPE, term(x=3): _SLOPE * 0.044715}, _HALF_WAY),
     _Activation(Kind.SILU, functions.SIGMOID, {term(x=1): 1.0}, {term(x=1, s=1): 1.0}),
 )

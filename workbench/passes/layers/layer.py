@@ -11,7 +11,7 @@ class Kind(StrEnum):
 
     LAYER_NORM = "layer norm"
     RMS_NORM = "RMS norm"
-    GELU = "GELU (erf)"
+    GELU_BY_ERF = "GELU (erf)"
     GELU_BY_TANH = "GELU (tanh)"
     SILU = "SiLU"
     ATTENTION = "attention"

@@ -14,8 +14,8 @@ from workbench.dialects.onnx.schemas import schema_of
 from workbench.passes.editor import Editor
 from workbench.passes.layers import Kind, Layer
 
-_APPROXIMATIONS = {Kind.GELU: "none", Kind.GELU_BY_TANH: "tanh"}
-_FOR_RUNTIME = {Kind.GELU: "com.microsoft.Gelu", Kind.GELU_BY_TANH: "com.microsoft.FastGelu"}
+_APPROXIMATIONS = {Kind.GELU_BY_ERF: "none", Kind.GELU_BY_TANH: "tanh"}
+_FOR_RUNTIME = {Kind.GELU_BY_ERF: "com.microsoft.Gelu", Kind.GELU_BY_TANH: "com.microsoft.FastGelu"}
 
 
 def write_standard(editor: Editor) -> None:
