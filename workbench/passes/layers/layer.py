@@ -11,8 +11,8 @@ class Kind(StrEnum):
 
     LAYER_NORM = "layer norm"
     RMS_NORM = "RMS norm"
-    GELU_BY_ERF = "GELU (erf)"
-    GELU_BY_TANH = "GELU (tanh)"
+    GELU_BY_ERF = "exact GELU"
+    GELU_BY_TANH = "tanh GELU"
     SILU = "SiLU"
     ATTENTION = "attention"
 

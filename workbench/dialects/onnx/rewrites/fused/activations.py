@@ -22,13 +22,13 @@ def write_standard(editor: Editor) -> None:
     if schema_of("Gelu", editor.context.opsets) is None:
         return
     for layer in _layers(editor, *_APPROXIMATIONS):
-        with replacing(editor, layer.nodes, f"a {layer.kind}") as draft:
+        with replacing(editor, layer.nodes, f"the {layer.kind}") as draft:
             draft.finish("Gelu", *layer.inputs, approximate=_APPROXIMATIONS[layer.kind])
 
 
 def write_for_runtime(editor: Editor) -> None:
     for layer in _layers(editor, Kind.SILU, *_FOR_RUNTIME):
-        with replacing(editor, layer.nodes, f"a {layer.kind}") as draft:
+        with replacing(editor, layer.nodes, f"the {layer.kind}") as draft:
             if layer.kind is Kind.SILU:
                 draft.finish("com.microsoft.QuickGelu", *layer.inputs, alpha=1.0)
             else:
