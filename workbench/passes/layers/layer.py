@@ -11,9 +11,9 @@ class Kind(StrEnum):
 
     LAYER_NORM = "layer norm"
     RMS_NORM = "RMS norm"
-    GELU_BY_ERF = "exact GELU"
-    GELU_BY_TANH = "tanh GELU"
-    SILU = "SiLU"
+    GELU_BY_ERF = "gelu"
+    GELU_BY_TANH = "gelu (tanh)"
+    SILU = "silu"
     ATTENTION = "attention"
 
 
