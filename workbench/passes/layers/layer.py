@@ -11,9 +11,9 @@ class Kind(StrEnum):
 
     LAYER_NORM = "layer norm"
     RMS_NORM = "RMS norm"
-    GELU = "GELU"
-    GELU_BY_TANH = "GELU (tanh)"
-    SILU = "SiLU"
+    GELU_BY_ERF = "gelu"
+    GELU_BY_TANH = "gelu (tanh)"
+    SILU = "silu"
     ATTENTION = "attention"
 
 
