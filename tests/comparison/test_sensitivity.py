@@ -109,6 +109,15 @@ def test_an_overflow_of_float16_is_clipping():
     assert worst.sqnr < 0 < second.sqnr
 
 
+def test_a_norm_that_hardly_changes_anything_belongs_to_the_layer_that_it_was_folded_into():
+    weights = np.random.default_rng(0).normal(size=(32, 32)).astype(np.float32)
+    codes = np.rint(weights * 0.9995 / 0.03).astype(np.int8)
+    text = "g (float[n,32] x) => (float[n,32] y) { %s y = Sin(%s) }"
+    full = model(text % ("a = MatMul(x, w) b = Mul(a, k)", "b"), w=weights, k=np.float32(0.9995))
+    small = model(text % ("v = DequantizeLinear(q, s) c = MatMul(x, v)", "c"), q=codes, s=np.float32(0.03))
+    assert [layer.ops for layer in wb.sensitivity(full, small, ROWS).layers] == [("MatMul", "Mul")]
+
+
 def test_a_layer_inside_a_branch():
     text = """g (float[n,32] x) => (float[n,32] y) {
         top = ReduceMax<keepdims=0>(x) is_high = Greater(top, s)

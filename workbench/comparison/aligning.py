@@ -24,8 +24,9 @@ from workbench.ops.base import Category
 
 _MOST_CANDIDATES = 128
 _MOST_EXAMINED = 4
-_SURE, _POSSIBLE = 0.25, 1.0  # unlikenesses
+_HARDLY, _SURE, _POSSIBLE = 0.02, 0.25, 1.0  # unlikenesses
 _MARGIN = 1e-3
+_AS_NEAR = 1.25  # times an unlikeness
 _FEWEST_TELLING = 16  # elements. Fewer are often alike by chance
 
 
@@ -124,22 +125,45 @@ class Alignment:
             is_same_work = has_same_place and layers == self._layers(behind) and not may_be_reordered
             is_sure = distance < _SURE and (has_same_place or _size(b) >= _FEWEST_TELLING)
             if is_sure or (is_same_work and (distance < _POSSIBLE or _end_alike(a, b))):
-                if not self._has_nearer_after(a, b, distance):
-                    self._add(a, b)
+                self._pair_last(a, b, distance)
                 return
 
     def _layers(self, stretch: Iterable[Computed]) -> int:
         return sum(each.op.category is Category.LAYER for each in stretch if each not in self._partner)
 
-    def _has_nearer_after(self, a: Computed, b: Computed, distance: float) -> bool:
-        """Whether `b` is only a step on the way to the counterpart of `a`."""
+    def _pair_last(self, a: Computed, b: Computed, distance: float) -> None:
+        """Where one run does in one node what the other does in several, only the last of these has a counterpart."""
+        later = {each: likeness(a.sketch, each.sketch).unlikeness for each in self._soon_after(b)}
+        if any(each < distance - _MARGIN for each in later.values()):
+            return
+        as_near = _AS_NEAR * distance + _MARGIN
+        goes_on_alike = any(
+            each <= as_near for tensor, each in later.items() if not tensor.is_move and len(tensor.sources) == 1
+        )
+        while not goes_on_alike and (user := self._only_step_after(a)):
+            changes_much = likeness(a.sketch, user.sketch).unlikeness > _HARDLY
+            if changes_much or likeness(user.sketch, b.sketch).unlikeness > as_near:
+                break
+            a = user
+        self._add(a, b)
+
+    def _soon_after(self, b: Computed) -> list[Computed]:
+        """The second's unpaired tensors of the same size that soon follow one."""
 
         def onward(each: Computed) -> Iterable[Computed]:
             return () if each in self._partner else self._second.structure.successors(each)
 
         later = self._second.walk(b, onward, near=True)[1:_MOST_CANDIDATES]
-        rivals = (each for each in later if each in self._is_standing and _size(each) == _size(a))
-        return any(likeness(a.sketch, each.sketch).unlikeness < distance - _MARGIN for each in rivals)
+        return [each for each in later if each in self._is_standing and _size(each) == _size(b)]
+
+    def _only_step_after(self, a: Computed) -> Computed | None:
+        """The one node that takes a tensor of the first run, if that is such as a bias, a norm or an activation."""
+        users = list(self._first.structure.successors(a))
+        if len(users) != 1 or users[0] in self._partner or not _can_pair(users[0]) or _size(users[0]) != _size(a):
+            return None
+        (user,) = users
+        is_step = len(user.sources) == 1 and not user.is_move and user.op.category is not Category.LAYER
+        return user if is_step and not (is_rounding(user) or is_widening(user)) else None
 
 
 def _size(tensor: Computed) -> int:
