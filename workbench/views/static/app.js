@@ -309,7 +309,7 @@ export class App {
 
   /** A comparison is of two graphs as they are. */
   get isEditable() {
-    return this.mode !== "compare";
+    return this.mode !== "compare" && this.mode !== "diff";
   }
 
   get lastStep() {
@@ -325,7 +325,7 @@ export class App {
     clearTimeout(this.#inspectTimer);
     if (this.pane.selected !== null && this.mode === "execution")
       this.#inspectTimer = setTimeout(() => this.inspect(), 120);
-    if (reveal || ["functions", "compare", "sensitivity"].includes(this.mode)) await this.#revealStep();
+    if (reveal || ["functions", "compare", "diff", "sensitivity"].includes(this.mode)) await this.#revealStep();
     else this.pane.keepStepInView();
   }
 

@@ -21,7 +21,7 @@ export function inspectorPage(app, inspection, iterationField) {
   const isGroup = about.kind === "group";
   const ops = about.ops.map(({ op, count }) => ({ label: op, text: formatCount(count) }));
   const notes = about.notes.map(({ label, text }) => section(label, html("p", { class: "wb-prose" }, breakable(text))));
-  const notesComeFirst = app.mode === "costs" || app.mode === "sensitivity";
+  const notesComeFirst = ["costs", "diff", "sensitivity"].includes(app.mode);
   return [
     subject(about),
     about.problem && problem(about.problem),
@@ -91,7 +91,7 @@ function groupActions(app, group) {
  */
 function nodeActions(app, node, { callees }) {
   return [
-    !["compare", "sensitivity"].includes(app.mode) &&
+    !["compare", "diff", "sensitivity"].includes(app.mode) &&
       app.stepOf(node) >= 0 &&
       button("Run to this node", () => app.jump(app.stepOf(node))),
     callees.map(({ label, name }, callee) =>

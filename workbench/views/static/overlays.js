@@ -32,7 +32,7 @@ export class Overlays {
   /** After a change of mode or picture. */
   update() {
     const { app, isSecond } = this.#pane;
-    const side = app.mode === "compare" && html("b", {}, isSecond ? "Second" : "First");
+    const side = ["compare", "diff"].includes(app.mode) && html("b", {}, isSecond ? "Second" : "First");
     refill(this.#legend, legend(app.look, app.mode));
     refill(this.#crumbs, side, this.#breadcrumb());
   }

@@ -82,6 +82,7 @@ export class SidePanel {
   #titles() {
     const { mode, host } = this.#app;
     if (mode === "compare") return { pair: "Pair", steps: "All pairs", node: "Node", feeds: "Feeds" };
+    if (mode === "diff") return { steps: "Changes", node: "Node" };
     /** @type {Partial<Record<Page, string>>} */
     const titles = { overview: "Overview", node: "Node" };
     if (mode !== "graph") titles.steps = mode === "costs" ? "Table" : "Steps";

@@ -408,12 +408,20 @@ export interface Route {
   tip: PointData;
 }
 
+/** The mark of a quantized edge, by its middle. `item` is the node that quantizes. */
+export interface CodesData extends PointData {
+  item: number;
+  text: string;
+  width: number;
+}
+
 export interface EdgeData {
   source: number;
   target: number;
   kind: EdgeKind;
   /** None for an edge that is drawn only while one of its ends is selected. */
   route: Route | null;
+  codes?: CodesData;
 }
 
 export interface PictureData {
@@ -733,7 +741,7 @@ export interface StoryData {
   timeline: TimelineData | null;
 }
 
-export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare" | "sensitivity";
+export type Mode = "graph" | "shapes" | "costs" | "folding" | "execution" | "functions" | "compare" | "diff" | "sensitivity";
 
 export type Measure = "time" | "multiply_adds" | "parameters" | "memory" | "error";
 

@@ -14,6 +14,7 @@ const MOST_WORDS_ON_ONE_LINE = 3;
 const WITHOUT_TABLES = {
   shapes: "Every size is known.",
   folding: "The passes found nothing to change.",
+  diff: "Nothing has changed.",
   sensitivity: "No layer loses anything.",
   costs: "No node has any.",
 };

@@ -9,6 +9,7 @@ from workbench.analysis.costs.counting import Costs
 from workbench.comparison import Comparison
 from workbench.comparison.sensitivity import Sensitivity
 from workbench.errors import WorkbenchError
+from workbench.shipping.diff import Diff
 from workbench.views.costs import costs_html, with_requirements
 from workbench.views.still.drawing import draw
 from workbench.views.still.error_plot import error_plot, plot_bundle
@@ -19,6 +20,8 @@ def mime_bundle(thing: object) -> dict[str, Any]:
     """Text, SVG, and a PNG for readers that show no SVG. The text is the object's own `repr`."""
     if isinstance(thing, Costs):
         return {"text/plain": str(thing), "text/html": costs_html(thing)}
+    if isinstance(thing, Diff):
+        return {"text/plain": str(thing), "text/html": f"<p>{thing.headline}</p>{thing.table()._repr_html_()}"}
     try:
         if isinstance(thing, Comparison):
             return plot_bundle(thing, error_plot(thing))

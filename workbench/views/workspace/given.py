@@ -17,6 +17,8 @@ from workbench.graph import UNKNOWN, Dim, Graph, Size
 from workbench.passes import Rewrite
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
+from workbench.shipping.diff import Diff
+from workbench.shipping.float16 import HalfRewrite
 from workbench.views.protocol.words import Mode
 from workbench.views.workspace.edits import Edits
 
@@ -24,6 +26,7 @@ MODE_OF: dict[type, Mode] = {
     Shapes: "shapes",
     Costs: "costs",
     Rewrite: "folding",
+    HalfRewrite: "folding",
     Trace: "execution",
     Instantiation: "functions",
 }
@@ -80,13 +83,13 @@ def graph_of(thing: object) -> Graph:
         return thing.graph
     if isinstance(thing, Costs):
         return thing.shapes.graph
-    if isinstance(thing, Comparison | Sensitivity):
+    if isinstance(thing, Comparison | Diff | Sensitivity):
         return thing.graphs[0]
     if isinstance(thing, Rewrite):
         return thing.original
     if isinstance(thing, Instantiation):
         return thing.stages["defined"]
-    kinds = "a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a sensitivity"
+    kinds = "a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a diff, a sensitivity"
     hint = " Open a file with wb.load first." if isinstance(thing, str | bytes | os.PathLike) else ""
     raise ArgumentError(f"Only {kinds} or an instantiation can be shown, not a {type(thing).__name__}.{hint}")
 

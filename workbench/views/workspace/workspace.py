@@ -30,11 +30,13 @@ from workbench.passes import Rewrite, optimize
 from workbench.passes.shrink import Shrunk, shrink
 from workbench.runtime.instantiation import Instantiation
 from workbench.runtime.trace import Trace
+from workbench.shipping.diff import Diff
 from workbench.views.example_call import opening_line
 from workbench.views.model.diagrams import Diagrams
 from workbench.views.parsing import one_of
 from workbench.views.protocol.words import Mode
 from workbench.views.stories.base import Story
+from workbench.views.stories.changes import DiffStory
 from workbench.views.stories.comparing import ComparisonStory, pane_titles
 from workbench.views.stories.constant import ConstantStory
 from workbench.views.stories.costs import CostsStory
@@ -49,7 +51,7 @@ from workbench.views.workspace.given import MODE_OF, as_written, edits_behind, f
 from workbench.views.workspace.replaying import Replayer
 from workbench.views.workspace.running import Progress, run_watched, trace_run
 
-MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode not in ("compare", "sensitivity"))
+MODES: tuple[Mode, ...] = tuple(mode for mode in get_args(Mode) if mode not in ("compare", "diff", "sensitivity"))
 """Those of a single graph."""
 
 
@@ -87,6 +89,8 @@ class Workspace:
         compared = thing if isinstance(thing, Comparison) else None
         if compared is not None and (input_shapes or outputs):
             raise ArgumentError("A comparison is shown as it was made. Give input_shapes= and outputs= to wb.compare.")
+        if isinstance(thing, Diff) and outputs:
+            raise ArgumentError("A diff is shown whole. To leave a part out, give wb.diff what wb.extract makes.")
         fed = {**feeds_behind(thing), **with_files_read(own, feeds)}
         if input_shapes is None:
             input_shapes = edits.input_shapes
@@ -105,6 +109,8 @@ class Workspace:
     def modes(self) -> tuple[Mode, ...]:
         if self.ranked is not None:
             return ("sensitivity", *MODES)
+        if isinstance(self.given, Diff):
+            return ("diff",)
         return MODES if self.compared is None else ("compare",)
 
     def checked_mode(self, mode: str) -> Mode:
@@ -131,7 +137,8 @@ class Workspace:
             if given_shapes == self.input_shapes:
                 return Diagrams(given)
         shapes = infer_shapes(self.graph, self.input_shapes, input_values=self.edits.values_in(self.graph))
-        return Diagrams(shapes, pane_titles(*self.compared.graphs)[0] if self.compared is not None else "")
+        both = given if isinstance(given, Diff) else self.compared
+        return Diagrams(shapes, "" if both is None else pane_titles(*both.graphs)[0])
 
     @cached_property
     def misfit(self) -> Misfit | None:
@@ -270,6 +277,8 @@ class Workspace:
         with bulk_work():
             if mode == "sensitivity" and self.ranked is not None:
                 return SensitivityStory(diagrams, self.ranked)
+            if isinstance(given, Diff):
+                return DiffStory(diagrams, given, pane_titles(*given.graphs)[1])
             if mode == "costs":
                 return CostsStory(diagrams, Costs(diagrams.top.shapes))
             if mode == "shapes":
