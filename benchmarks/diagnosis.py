@@ -84,9 +84,10 @@ def with_scale_planted(source: Path, target: Path, scale: str) -> Path:
 
 
 def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    """Of the processor, so that other work on the machine counts little."""
+    start = time.process_time()
     action()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def planted(name: str, source: Path, small: Path, tensor: str, samples: list[Feeds]) -> bool:
