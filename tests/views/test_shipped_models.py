@@ -74,7 +74,7 @@ def test_repeated_blocks_are_drawn_once_until_they_are_opened():
 def test_a_layer_that_is_spelt_out_is_one_box_that_opens():
     diagram = diagram_of(graph_of("[1,2]", "a = Neg(x) [gate] s = Sigmoid(a) m = Mul(a, s) y = Abs(m)"))
     view = first_view(diagram.outline)
-    assert titles(build_picture(diagram, view)) == ["Input", "Neg", "SiLU", "Abs"]
+    assert titles(build_picture(diagram, view)) == ["Input", "Neg", "silu", "Abs"]
     assert "Sigmoid" in titles(build_picture(diagram, revealing(diagram.outline, view, [diagram.outline.find("gate")])))
 
 
