@@ -24,6 +24,7 @@ from workbench.ops import Value
 from workbench.ops.tensor_list import TensorList
 from workbench.runtime.trials import Limits, Rerunner, new_feeds
 
+_STEADIER = 4  # times. The second graph's own rounding counts too, unless the first is steadier than this
 _MOST_ALONE = 4  # inputs that get bolder numbers one by one
 
 
@@ -162,7 +163,11 @@ class EvidenceSearch:
             if both_broke_down and evidence.compared:
                 evidence.set_aside += 1
                 return False
-            if rounding_error(run_first, feeds.first, ours, errors):
+            run_second = partial(outputs_of, self._second, draws, is_limited=is_limited, lenient=True)
+            if rounding_error(run_first, feeds.first, ours, errors) or (
+                rounding_error(run_second, feeds.second, theirs, errors)
+                and rounding_error(run_first, feeds.first, ours, {at: each / _STEADIER for at, each in errors.items()})
+            ):
                 self._unsteady = self._unsteady or Evidence(feeds, draws, shown, compared=1)
                 evidence.set_aside += 1
                 return False
