@@ -99,26 +99,26 @@ class Matching:
         self._grow(self._alike(ours, theirs, _EVIDENCE[1]))
         self._grow(self._alike(first.nodes, second.nodes, _EVIDENCE[2]))
         for _ in range(_MOST_ROUNDS):
-            groups = [(ours[:1], theirs[:1]) for ours, theirs in self._after_one_pair()]
+            groups = [(ours[:1], theirs[:1]) for ours, theirs in self._after_one_pair(_EVIDENCE[-1])]
             if not groups:
                 break
             self._grow(groups)
+        self._grow(self._after_one_pair(lambda _, name: name))
         self._grow(([a], [b]) for a, b in self._in_one_place())
 
-    def _after_one_pair(self) -> Iterator[tuple[list[str], list[str]]]:
-        """The nodes of one op that follow the same pair, with only nodes between them that have no partner."""
+    def _after_one_pair(self, key: Key) -> Iterator[tuple[list[str], list[str]]]:
+        """The nodes with one key that follow the same pair, with only nodes between them that have no partner."""
         first, second = self._sides
         positions = {name: first.nodes[name] for name in self.pairs}
         of_partners = {self.pairs[name]: position for name, position in positions.items()}
         latest = {first: _latest(first, positions), second: _latest(second, of_partners)}
-        return self._alike(first.nodes, second.nodes, lambda side, name: (latest[side][name], side.label(name)[0]))
+        return self._alike(first.nodes, second.nodes, lambda side, name: (latest[side][name], key(side, name)))
 
     def _in_one_place(self) -> Iterator[tuple[str, str]]:
-        """Nodes of different ops that take the same tensor, and have one name or give their results to one node."""
+        """Nodes of different ops that take the same tensor, and give their results to one node."""
         first, second = self._sides
         sources = (zip(first.sources(a), second.sources(b), strict=False) for a, b in list(self.pairs.items()))
-        namesakes = ((name, name) for name in first.nodes if name in second.nodes)
-        for a, b in (*self._ends, *chain.from_iterable(sources), *namesakes):
+        for a, b in (*self._ends, *chain.from_iterable(sources)):
             are_free = a in first.nodes and a not in self.pairs and b in second.nodes and b not in self.taken
             if are_free and any(self.pairs.get(name) in second.sources(b) for name in first.sources(a)):
                 yield a, b

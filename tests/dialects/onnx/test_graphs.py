@@ -11,6 +11,7 @@ from onnx import helper
 import workbench as wb
 from tests.dialects.onnx.oracle import parsed, survives
 from workbench.cli import main
+from workbench.views.model.meanings import Meaning, TensorValue
 from workbench.views.model.outline import Outline
 from workbench.views.model.values import preview
 
@@ -176,10 +177,9 @@ def test_scopes_come_from_names_and_from_namespaces():
 
 def test_a_picture_with_its_channels_first_is_shown_as_one():
     picture = np.random.default_rng(0).random((1, 20, 30, 3))
-    assert (
-        preview("", picture.transpose(0, 3, 1, 2), channels_first=True)["thumbnail"]
-        == preview("", picture)["thumbnail"]
-    )
+    first = preview("", TensorValue(picture.transpose(0, 3, 1, 2), Meaning(channels_first=True)))["sheet"]
+    last = preview("", TensorValue(picture))["sheet"]
+    assert [tile["pixels"] for tile in first["tiles"]] == [tile["pixels"] for tile in last["tiles"]] != []
 
 
 def test_the_commands(tmp_path, capsys):
