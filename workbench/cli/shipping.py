@@ -12,7 +12,7 @@ from workbench.cli.outputs import check_outputs, save_model, saved_json
 from workbench.cli.printing import show
 from workbench.graph import Graph
 from workbench.graph.arrays import format_bytes
-from workbench.passes.rewrite import constant_bytes
+from workbench.passes.rewrite import all_constant_bytes
 from workbench.shipping.diff import diff as find_changes
 from workbench.shipping.float16 import KEPT, to_float16
 from workbench.shipping.relax import relax as free_the_batch
@@ -34,7 +34,7 @@ def float16(args: Namespace) -> int:
     check_outputs(args, {"-o": args.output}, is_graph=True)
     model = values.open_model(args)
     rewrite = to_float16(model, two_models.feeds(model, model, args), sqnr=args.sqnr)
-    before, after = map(_weight_bytes, (model, rewrite.graph))
+    before, after = map(all_constant_bytes, (model, rewrite.graph))
     kept = [step for step in rewrite.steps if step.rule == KEPT]
     lines = [f"Constants: {format_bytes(before)} -> {format_bytes(after)}"]
     lines.append(f"Outputs:   {rewrite.sqnr:.1f} dB on the samples")
@@ -54,11 +54,6 @@ def diff(args: Namespace) -> int:
     rows = [two_models.finite(change._asdict()) for change in changes]
     show(args, {"same": not changes, "changes": rows}, [str(changes)])
     return 1 if changes else 0
-
-
-def _weight_bytes(graph: Graph) -> int:
-    parts = [graph.nodes, *(function.nodes for function in graph.functions.values())]
-    return sum(constant_bytes(nodes.values()) for nodes in parts)
 
 
 def _saving(graph: Graph, args: Namespace, data: dict[str, Any], lines: Iterable[str]) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from workbench.graph import Array, DType, Node, Shape
 from workbench.ops.base import Inferred, Op, Role, Value
-from workbench.ops.fact import Fact
+from workbench.ops.fact import Fact, declared
 from workbench.ops.roles import ConstantOp, InputOp
 
 SHAPE = "shape"
@@ -88,3 +88,13 @@ class Bundle(Op):
 
     def run(self, *xs: Value) -> Value | Sequence[Value]:
         return xs[0] if len(xs) == 1 else xs
+
+
+class UnreadConstant(Op):
+    """A constant whose value could not be read, for the reason in `refusal`. Its type and shape are known."""
+
+    stands_for_constant = True
+    shape: Shape
+
+    def infer(self) -> Inferred:
+        return declared(self.shape)

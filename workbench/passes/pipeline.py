@@ -44,7 +44,7 @@ from workbench.passes.identities import remove_identities
 from workbench.passes.inline import inline_calls
 from workbench.passes.inputs import check_still_runs, pin_shapes, pin_to_defaults, pin_values
 from workbench.passes.prune import drop_all_but, prune
-from workbench.passes.rewrite import Rewrite, RewriteCall, Step, constant_bytes
+from workbench.passes.rewrite import Rewrite, RewriteCall, Step, all_constant_bytes
 from workbench.passes.scratch import Scratch
 
 PassChoice: TypeAlias = Iterable[str | Callable[[Graph], Graph]]
@@ -296,8 +296,7 @@ def _run_in_bodies(editor: Editor, passes: Sequence[Pass]) -> None:
 def _allowance(graph: Graph) -> Allowance:
     if not rewrites_of(graph.context).stays_as_small:
         return Allowance()
-    parts = [graph.nodes, *(function.nodes for function in graph.functions.values())]
-    return Allowance(_FREE_GROWTH + sum(constant_bytes(nodes.values()) for nodes in parts) * 3 // 200)
+    return Allowance(_FREE_GROWTH + all_constant_bytes(graph) * 3 // 200)
 
 
 def _run_inside(passes: Sequence[Pass], editor: Editor, is_given_variables: bool) -> None:

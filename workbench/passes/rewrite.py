@@ -28,6 +28,12 @@ def constant_bytes(nodes: Iterable[Node]) -> int:
     return sum(stored_bytes(value) for value in values if isinstance(value, np.ndarray))
 
 
+def all_constant_bytes(graph: Graph) -> int:
+    """As `constant_bytes`, for a graph with its functions."""
+    parts = [graph.nodes, *(function.nodes for function in graph.functions.values())]
+    return sum(constant_bytes(nodes.values()) for nodes in parts)
+
+
 def node_count(graph: Graph) -> str:
     """Inlining moves nodes out of the library, so those count too, or it would look like growth."""
     inside = sum(len(function.nodes) for function in graph.functions.values())

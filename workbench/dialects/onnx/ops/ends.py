@@ -8,11 +8,10 @@ from workbench.dialects.onnx import registry
 from workbench.dialects.onnx.attributes import decoded
 from workbench.dialects.onnx.registry import op
 from workbench.dialects.onnx.tensors import dense_array
-from workbench.graph import Array, Shape
+from workbench.graph import Array
 from workbench.graph.arrays import read_only
 from workbench.ops import ends
-from workbench.ops.base import Inferred, Op, Role, Value
-from workbench.ops.fact import declared
+from workbench.ops.base import Role, Value
 
 _LITERALS = {
     "value_float": np.float32,
@@ -55,12 +54,5 @@ class Constant(ends.Constant):
 
 
 @op(registry.MISSING_WEIGHT)
-class MissingWeight(Op):
-    """A constant whose external data could not be read. Its type and shape are known all the same."""
-
-    stands_for_constant = True
+class MissingWeight(ends.UnreadConstant):
     refusal = "its external data is missing. Put that file beside the model, and load it again"
-    shape: Shape
-
-    def infer(self) -> Inferred:
-        return declared(self.shape)

@@ -50,10 +50,5 @@ class State(Op):
 
 
 @op(registry.UNREAD)
-class UnreadWeight(Op):
-    stands_for_constant = True
+class UnreadWeight(ends.UnreadConstant):
     refusal = "its values lie in another file, or have scales for blocks or several axes, which are not supported"
-    shape: Shape
-
-    def infer(self) -> Inferred:
-        return declared(self.shape)

@@ -42,11 +42,6 @@ class Scaling(OnnxOp):
         is_single = scale.dims in ((), (1,))
         return ScaleInputs(1, None if zero is None else 2, None if is_single else self.axis, self.block_size)
 
-    def quantization(self, x: Fact, scale: Fact, zero: Fact | None = None) -> Quantization | None:
-        """None unless the terms are constants, for the whole tensor or for each slice."""
-        axis = self.axis % x.rank if x.rank and not self.block_size else None
-        return quantization_from(scale, zero, axis)
-
     def spread(self, parameter: Array, shape: tuple[int, ...]) -> Array:
         """A scale or a zero point, made to broadcast to a tensor of this shape."""
         if parameter.size == 1 and parameter.ndim <= 1:
@@ -91,7 +86,10 @@ class QuantizeLinear(Scaling):
         self.gives(self.asked_dtype)
 
     def result_quantization(self, *inputs: Fact) -> Quantization | None:
-        return self.quantization(*inputs)
+        """None unless the terms are constants, for the whole tensor or for each slice."""
+        x, scale, *zero = inputs
+        axis = self.axis % x.rank if x.rank and not self.block_size else None
+        return quantization_from(scale, zero[0] if zero else None, axis)
 
     def compute(self, x: Array, scale: Array, zero: Array | None = None) -> Value:
         dtype = (self.asked_dtype or _UINT8) if zero is None else DType.of(zero.dtype)
