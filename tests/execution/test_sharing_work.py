@@ -38,7 +38,7 @@ def eager(monkeypatch):
         "kernels.windows.planes._FEWEST_COLUMNS": 7,
         "execution.chains._BLOCK": 50,
         "execution.chains._FEWEST_ELEMENTS": 1,
-        "kernels.threads._LARGE_RESULT": 0,
+        "kernels.threads._LARGE_WORK": 0,
     }
     for name, value in limits.items():
         monkeypatch.setattr(f"workbench.{name}", value)

@@ -12,7 +12,7 @@ import numpy as np
 from workbench.execution.program import Task
 from workbench.execution.schedule import Instruction, Opcode, Slot
 from workbench.graph import Array
-from workbench.kernels.threads import PASS, Index, blocks, expect, share, threads_for
+from workbench.kernels.threads import PASS, Index, blocks, share, threads_for
 from workbench.ops import Fact, Kernel, Value
 
 _BLOCK = 1 << 17
@@ -57,7 +57,6 @@ class Chain:
 
     def __call__(self, *inputs: Array) -> Value:
         widest = inputs[self._widest]
-        expect(widest.size)
         cost = widest.size * self._effort * PASS
         is_whole = threads_for(cost) == 1 and (widest.size <= 2 * _BLOCK or self._effort == 1)
         if is_whole or not widest.flags.c_contiguous or not all(_broadcasts(x.shape, widest.shape) for x in inputs):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
+from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 
@@ -18,6 +19,7 @@ from workbench.execution.context import CallContext
 from workbench.execution.interpreter import is_dead
 from workbench.execution.program import Program, Task
 from workbench.graph import node_name, split_tensor
+from workbench.kernels.threads import engage
 from workbench.ops import Role, Value
 from workbench.ops.roles import EnterOp
 from workbench.ops.values import DEAD
@@ -60,6 +62,7 @@ class DataflowExecutor:
         return later if iteration else at_first
 
     def run(self, arguments: Sequence[Value], context: CallContext) -> Sequence[Value]:
+        engage()  # at once, since kernels on several threads would race for it
         results = _Flow(self, context).run(dict(zip(self.program.arguments, arguments, strict=True)))
         return self.program.checked([results.get(tensor, DEAD) for tensor in self.program.results])
 
@@ -153,7 +156,7 @@ class _Flow:
         if task.role is not None or task.op.stateful or not (self.ready or self.running):
             work()  # calls stay here, or they could fill the pool with threads that wait for the pool
         else:
-            self.run_state.runner.run_with_cost(work, max(_cost(task, inputs), 1))
+            self.run_state.runner.run_with_cost(partial(copy_context().run, work), max(_cost(task, inputs), 1))
         self.running += 1
 
     def _work(self, task: Task, at: _Iteration, inputs: Sequence[Value]) -> None:

@@ -1,4 +1,8 @@
-"""Gives a run's kernels the threads of a pool, and keeps BLAS from starting threads of its own against them."""
+"""Gives a run's kernels the threads of a pool, and keeps BLAS from starting threads of its own.
+
+Those would fight the pool's for the cores. BLAS also rounds otherwise with another number of threads, so if any run
+used them, its results would depend on what else is running.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,14 @@ from weakref import WeakSet
 
 from workbench.execution.pools import ThreadPool, Work, default_pool
 from workbench.kernels.threads import KERNEL_POOL
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    """threadpoolctl ignores all but the thread that last set OpenBLAS's number, until it is told to forget that."""
+    forget_the_thread = getattr(library, "clear_controlling_thread", lambda force: None)
+    forget_the_thread(force=True)
+    library.set_num_threads(threads)
+    forget_the_thread(force=True)
 
 
 class _Blas:
@@ -36,7 +48,7 @@ class _Blas:
                 self._own_threads = [library.num_threads for library in self._libraries]
             if not self._holders:
                 for library in self._libraries:
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             self._holders.add(kernel_pool)
             return min(self._own_threads, default=None)
 
@@ -48,7 +60,7 @@ class _Blas:
 
     def _restore(self) -> None:
         for library, threads in zip(self._libraries, self._own_threads or (), strict=False):
-            library.set_num_threads(threads)
+            _set_threads(library, threads)
         self._own_threads = None
 
     def after_fork(self) -> None:
@@ -75,7 +87,7 @@ class RunPool:
 
     __slots__ = ("__weakref__", "_is_engaged", "_pool", "_token", "threads")
 
-    def __init__(self, pool: ThreadPool) -> None:
+    def __init__(self, pool: ThreadPool | None) -> None:
         self.threads = 1
         self._pool = pool
         self._is_engaged = False
@@ -98,9 +110,10 @@ class RunPool:
             return
         self._is_engaged = True
         allowed = _BLAS.hold(self) or _threads_by_environment()
-        self.threads = self._pool.threads
+        self.threads = self._pool.threads if self._pool else 1
         if self._pool is default_pool() and allowed:
             self.threads = min(self.threads, allowed)
 
     def schedule(self, work: Work) -> None:
+        assert self._pool is not None
         self._pool.schedule(work)

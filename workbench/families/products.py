@@ -15,7 +15,7 @@ from workbench.ops.fact import Dims, Fact
 from workbench.ops.operands import OperandOp
 from workbench.ops.rules import broadcast_dims, same
 
-_SMALL_MATRIX = 1 << 14  # elements
+_SMALL_MATRIX = (1 << 18) - 1  # elements
 
 
 class Product(OperandOp):

@@ -25,7 +25,7 @@ Finish: TypeAlias = Callable[[Array, Index], None]
 
 PASS = 10
 """The cost of reading and writing one element."""
-_LARGE_RESULT = 1 << 18
+_LARGE_WORK = 1 << 18
 _WORTH_A_THREAD = 7_000_000
 _HEAD_START = 5_000_000  # what the caller gets done while another thread wakes
 
@@ -47,9 +47,15 @@ KERNEL_POOL: ContextVar[KernelPool | None] = ContextVar("kernel_pool", default=N
 """That of the present run. Without one, and inside a piece, a kernel does all its work itself."""
 
 
-def expect(elements: int) -> None:
-    """Tells the pool of a result's size. Until a large one comes, BLAS keeps the cores: its threads start sooner."""
-    if elements >= _LARGE_RESULT and (kernel_pool := KERNEL_POOL.get()):
+def expect(steps: int) -> None:
+    """Tells the pool of so many multiply-adds or elements to come. For fewer, BLAS starts no thread either."""
+    if steps >= _LARGE_WORK:
+        engage()
+
+
+def engage() -> None:
+    """Takes the cores over from BLAS, for the rest of the run."""
+    if kernel_pool := KERNEL_POOL.get():
         kernel_pool.engage()
 
 
@@ -58,7 +64,10 @@ def threads_for(cost: int) -> int:
     if cost < 2 * _WORTH_A_THREAD:
         return 1
     kernel_pool = KERNEL_POOL.get()
-    return 1 if kernel_pool is None else min(kernel_pool.threads, cost // _WORTH_A_THREAD)
+    if kernel_pool is None:
+        return 1
+    kernel_pool.engage()
+    return min(kernel_pool.threads, cost // _WORTH_A_THREAD)
 
 
 def slices(length: int, cost: int, longest: int | None = None, multiple: int = 1) -> Sequence[slice]:

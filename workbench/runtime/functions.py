@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,6 @@ from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
-from workbench.execution.compiled import CompiledExecutor
 from workbench.execution.context import Owner
 from workbench.execution.kernel_pools import RunPool
 from workbench.execution.pools import default_pool
@@ -121,17 +119,15 @@ class FunctionRuntime:
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
         owner.graph.check_mapped_files()
         executor = owner._executor(item)
-        with np.errstate(all="ignore"), owner.kernel_pool(executor):
+        with np.errstate(all="ignore"), owner.kernel_pool():
             results = executor.run(
                 values, CallContext(owner.start(item.options, item.callees, item), owner=Owner(handle))
             )
         owner.graph.check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, executor.owned))
 
-    def kernel_pool(self, executor: Executor) -> AbstractContextManager[object]:
-        """The threads for a run's kernels. The dataflow executor has its own use for the pool."""
-        if self.runner.pool is None or not isinstance(executor, CompiledExecutor):
-            return nullcontext()
+    def kernel_pool(self) -> RunPool:
+        """The threads for a run's kernels."""
         return RunPool(self.runner.pool)
 
     def instantiation(self, handle: int) -> Instantiation:

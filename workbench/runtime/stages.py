@@ -8,6 +8,7 @@ from typing import NamedTuple
 from workbench.analysis import Shapes
 from workbench.construct.body import reachable_bodies
 from workbench.execution import Executor, Program, create_executor
+from workbench.execution.kernel_pools import RunPool
 from workbench.execution.program import unsupported_ops_error
 from workbench.graph import Array, Graph
 from workbench.graph.bulk import bulk_work
@@ -33,7 +34,8 @@ def optimized(
     if not passes:
         return Optimized(graph)
     editor = Editor(graph, fetches, kept, record=False, is_partial=True)
-    run_passes(editor, passes)
+    with RunPool(None):  # so that a folded product is the same whatever else runs
+        run_passes(editor, passes)
     computed = weights.share(editor)
     return Optimized(editor.graph, None if options.create_kernel else editor.shapes, computed)
 

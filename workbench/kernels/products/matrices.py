@@ -10,17 +10,23 @@ from workbench.graph import Array
 from workbench.kernels.threads import PASS, expect, share, slices, threads_for
 from workbench.kernels.types import Result
 
-_SMALL = 1 << 15  # elements: no product of two such operands is worth sharing
+_FEW_ROWS = 4
+_SMALL = 1 << 13
+_IN_THE_CACHE = 1 << 20
 _COLUMNS_AT_ONCE = 16  # as BLAS takes them
 
 
 def product(a: Array, b: Array, out: Array | None = None) -> Result:
     """`np.matmul`, which threads share by matrices, by rows or by columns."""
-    if a.size + b.size < _SMALL or a.ndim < 2 or b.ndim < 2 or a.dtype != b.dtype or a.shape[-1] != b.shape[-2]:
+    if a.ndim < 2 or b.ndim < 2 or a.dtype != b.dtype or a.shape[-1] != b.shape[-2]:
+        expect(max(a.size, b.size))
         return np.matmul(a, b, out=out)
     rows, columns = a.shape[-2], b.shape[-1]
-    expect(max(a.size * columns, b.size * rows) // max(a.shape[-1], 1))
-    cost = max(a.size * columns, b.size * rows) + (a.size + b.size + rows * columns) * PASS
+    multiply_adds = max(a.size * columns, b.size * rows)
+    expect(multiply_adds)
+    if 1 < rows < _FEW_ROWS and _SMALL <= b.size <= _IN_THE_CACHE:
+        return _row_by_row(a, b, out)
+    cost = multiply_adds + (a.size + b.size + rows * columns) * PASS
     threads = threads_for(cost)
     if threads == 1:
         return np.matmul(a, b, out=out)
@@ -37,9 +43,14 @@ def product(a: Array, b: Array, out: Array | None = None) -> Result:
     return result
 
 
+def _row_by_row(a: Array, b: Array, out: Array | None) -> Result:
+    """For more than one row BLAS first copies all of `b`, which takes longer than reading it for each of a few."""
+    return product(a[..., None, :], b[..., None, :, :], None if out is None else out[..., None, :])[..., 0, :]
+
+
 def small_product(a: Array, b: Array) -> Result:
     """`product` of matrices where `b` is small, so that what counts is that `dot` is quick to call."""
-    return a.dot(b) if a.size < _SMALL else product(a, b)
+    return a.dot(b) if len(a) == 1 else product(a, b)
 
 
 def _along(x: Array, axis: int, part: slice) -> Array:

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from workbench.graph import Array
+from workbench.kernels.threads import expect
 from workbench.kernels.types import ArrayFunction, Result
 
 _LONGEST_RUN = 256  # the most elements that numpy may add one after another
@@ -42,6 +43,7 @@ def summed(x: Array, axes: tuple[int, ...], keep_dims: bool = False) -> Result:
 
 def _contiguous_sum(x: Array, axes: list[int]) -> Result:
     """Sums each stretch of neighbouring axes at once, by BLAS where that beats numpy's loop over short rows."""
+    expect(x.size)
     while axes:
         first = last = axes.pop()
         while axes and axes[-1] == first - 1:

@@ -51,7 +51,7 @@ def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = as_it
     result = np.empty(shape, x.dtype)
     if not result.size:
         return result
-    expect(result.size)
+    expect(result.size * filters.size // count)
     inner, places, width = math.prod(window) * depth, result.size // count, count // groups
     matrix = filters.reshape(inner, count)
     is_pointwise = inner == depth and geometry.counts == geometry.sizes and max(geometry.sliding.strides) == 1
@@ -111,7 +111,6 @@ def convolve_depthwise(geometry: Windows, x: Array, filters: Array, finish: Fini
     result = np.empty((len(x), *geometry.counts, channels), x.dtype)
     if not result.size:
         return result
-    expect(max(x.size, result.size))
     weights, columns = filters.reshape(height, width, channels), geometry.counts[1]
     is_strided = geometry.sliding.strides[1] != 1
     has_short_rows = channels < _MANY_CHANNELS // (2 if is_strided else 1)

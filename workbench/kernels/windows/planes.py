@@ -52,7 +52,7 @@ def convolve_planes(geometry: Windows, x: Array, filters: Array) -> Array:
     shape = (len(x), count, *geometry.counts)
     if not x.size or 0 in shape:
         return np.zeros(shape, x.dtype)
-    expect(math.prod(shape))
+    expect(math.prod(shape) * filters.size // count)
     groups = x.shape[1] // depth
     matrices = filters.reshape(groups, count // groups, -1)
     is_dense = max(geometry.sliding.strides) == 1
