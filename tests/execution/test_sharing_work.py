@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
+import onnx
 import pytest
 import threadpoolctl
 
@@ -36,6 +37,11 @@ def eager(monkeypatch):
         "kernels.windows.planes._PATCH_ELEMENTS": 200,
         "kernels.windows.planes._DEPTHWISE_ELEMENTS": 200,
         "kernels.windows.planes._FEWEST_COLUMNS": 7,
+        "kernels.windows.planes._MANY_FILTERS": 5,
+        "kernels.windows.planes._SMALL_INPUT": 1,
+        "kernels.products.matrices._BLOCK": 50,
+        "kernels.products.matrices._MANY_ROWS": 3,
+        "kernels.quantized.linear._WORTH_A_TABLE": 20,
         "execution.chains._BLOCK": 50,
         "execution.chains._FEWEST_ELEMENTS": 1,
         "kernels.threads._LARGE_WORK": 0,
@@ -113,6 +119,10 @@ LAYERS = {
     "a chain on the feed": swish,
     "a chain in place": lambda x: op.Relu(swish(op.Transpose(x, [0, 2, 1, 3])) * normal(11, 1, 1)),
     "a value that a chain leaves alive": lambda x: (lambda y: op.Exp(op.Tanh(y)) + op.Cumsum(y, 1))(x * 2.0),
+    "attention": lambda x: op.BatchMatMulV2(op.Softmax(op.BatchMatMulV2(x, x, adj_y=True) * 0.5 + normal(11)), x),
+    "a dense layer": lambda x: op.Tanh(op.BatchMatMulV2(x, normal(6, 40)) + normal(40)),
+    "a chain through integers": lambda x: op.Exp(op.Tanh((x * 3.0).astype("int32").astype("float32") + x)),
+    "a chain that ends in integers": lambda x: (op.Relu(x) * 3.0).astype("int8"),
     "softmax": lambda x: op.Softmax(x * 2.0 + normal(11, 1)),
 }
 
@@ -137,6 +147,12 @@ def test_layers_with_the_channels_last(request, name, batch):
         ((9, 9), (6, 1, 3, 3), {"group": 6}),
         ((9, 9), (4, 3, 3, 3), {"group": 2, "strides": [2, 2]}),
         ((1, 90), (7, 6, 1, 3), {}),
+        ((9, 9), (7, 6, 1, 1), {}),
+        ((9, 9), (4, 6, 1, 1), {}),
+        ((9, 9), (4, 6, 1, 1), {"strides": [2, 2]}),
+        ((2, 3), (40, 6, 3, 3), {"pads": [1, 1, 1, 1]}),
+        ((1, 7, 8), (7, 6, 1, 3, 3), {}),
+        ((60,), (7, 6, 3), {}),
         ((9, 130), (2, 6, 2, 17), {"pads": [0, 8, 1, 8]}),
         ((3001,), (1, 6, 40), {"strides": [2]}),
     ],
@@ -145,9 +161,57 @@ def test_convolutions_with_the_channels_first(eager, batch, sizes, filters, attr
     x = normal(batch, 6, *sizes)
     for first in (1, np.nan):  # which must reach only the places that see it
         x.flat[sizes[-1] // 2] = first
-        model, feeds = one_node("Conv", [x, normal(*filters)], 17, constant=[1], **attributes)
+        operands = [x, normal(*filters), normal(filters[0])]
+        model, feeds = one_node("Conv", operands, 17, constant=[1, 2], **attributes)
         (wanted,) = runtime(model).run(None, feeds)
         np.testing.assert_allclose(on_threads(wb.load(model), 3, "y0", **feeds), wanted, 1e-4, 1e-4)
+
+        model.graph.node[-1].output[0] = "sums"
+        model.graph.node.append(onnx.helper.make_node("Tanh", ["sums"], ["y0"]))
+        np.testing.assert_allclose(on_threads(wb.load(model), 3, "y0", **feeds), np.tanh(wanted), 1e-4, 1e-4)
+
+
+def codes(*shape, dtype=np.uint8):
+    return RANDOM.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+@pytest.mark.parametrize("largest_bias", [1000, 2**30])
+@pytest.mark.parametrize(("channels", "groups"), [(6, 1), (400, 1), (800, 2)])
+def test_convolutions_of_codes_are_exact(eager, channels, groups, largest_bias):
+    x, filters = codes(2, channels, 5, 6) | 192, codes(6, channels // groups, 3, 3) | 192
+    settings = {"pads": [1, 1, 1, 1], "group": groups}
+    model, feeds = one_node("ConvInteger", [x, filters], 17, constant=[1], **settings)
+    (sums,) = runtime(model).run(None, feeds)
+    assert sums.max() > 2**24 or channels == 6
+    np.testing.assert_array_equal(on_threads(wb.load(model), 3, "y0", **feeds), sums)
+
+    bias = RANDOM.integers(0, largest_bias, 6, np.int32)
+    one, zero, step = np.float32(1), np.uint8(0), np.float32((int(sums.max()) + largest_bias) / 255)
+    operands = [x, one, zero, filters, one, zero, step, zero, bias]
+    model, feeds = one_node("QLinearConv", list(map(np.asarray, operands)), 17, constant=range(1, 9), **settings)
+    np.testing.assert_array_equal(on_threads(wb.load(model), 3, "y0", **feeds), runtime(model).run(None, feeds)[0])
+
+
+def test_quantizing_in_a_chain_is_exact(eager):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[n, 4, 9] x) => (float[n, 4, 9] y)
+        <float s = {0.03}, uint8 z = {100}, float[4] each = {0.1, 0.2, 0.3, 0.4}> {
+            a = Neg(x)  q = QuantizeLinear(a, s, z)  d = DequantizeLinear(q, s, z)  b = Add(d, x)
+            r = QuantizeLinear(b, each)  y = DequantizeLinear(r, each)
+        }""")
+    x = normal(5, 4, 9) * 3
+    np.testing.assert_array_equal(on_threads(wb.load(model), 3, x=x), runtime(model).run(None, {"x": x})[0])
+
+
+@pytest.mark.parametrize("rows", [1, 7])
+def test_a_chain_whose_later_operand_turns_out_larger(eager, rows):
+    b = wb.Builder()
+    x, other = b.placeholder("x", shape=(None, 8)), b.placeholder("other", shape=(None, 8))
+    weights = normal(8, 8)
+    graph = b.graph(y=op.Relu(op.Exp(x @ weights) + other))
+    feeds = {"x": normal(rows, 8), "other": normal(7, 8)}
+    wanted = np.maximum(np.exp(feeds["x"] @ weights) + feeds["other"], 0)
+    np.testing.assert_allclose(on_threads(graph, 2, **feeds), wanted, 1e-4, 1e-5)
 
 
 def test_a_failure_in_a_chain_names_its_node(eager):
@@ -196,6 +260,25 @@ def test_runs_at_once_agree_to_the_bit_and_give_blas_its_threads_back():
             wb.Session(built(lambda x: op.Reshape(LAYERS["many filters"](x), [7]), None)).run("y", {"x": x})
         assert blas_threads() == before
     assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize("executor", ["compiled", "dataflow"])
+@pytest.mark.parametrize("size", [40, 80])
+def test_neither_the_calling_thread_nor_another_run_changes_a_bit(executor, size):
+    graph = built(lambda x: op.Conv2D(x, normal(3, 3, 64, 64), **WINDOW), (1, size, size, 64))
+    session, feeds = wb.Session(graph, executor=executor), {"x": normal(1, size, size, 64)}
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        alone = session.run("y", feeds)
+        with ThreadPoolExecutor(1) as caller:
+            np.testing.assert_array_equal(caller.submit(session.run, "y", feeds).result(), alone)
+            another_run = RunPool(None)
+            caller.submit(another_run.engage).result()
+            try:
+                assert set(blas_threads()) == {1}
+                np.testing.assert_array_equal(session.run("y", feeds), alone)
+            finally:
+                kernel_pools._BLAS.release(another_run)
+        assert set(blas_threads()) == {2}
 
 
 @pytest.mark.parametrize("has_a_pool", [True, False])

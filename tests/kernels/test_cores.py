@@ -7,6 +7,7 @@ import pytest
 
 from workbench.kernels.elementwise.activations import gelu, gelu_by_tanh
 from workbench.kernels.layout.indexing import gather_at, scatter_at
+from workbench.kernels.quantized.fixed_point import Multiplier, high_product, shifted_right
 from workbench.kernels.windows.convolution import convolve, convolve_depthwise
 from workbench.kernels.windows.geometry import Sliding, Windows
 
@@ -69,3 +70,13 @@ def test_points_outside_are_refused_or_skipped():
     assert gather_at(x, points, skip_outside=True).tolist() == [[3, 4], [0, 0], [0, 0]]
     scatter_at(x, points, np.full((3, 2), 10), np.add, skip_outside=True)
     assert x.tolist() == [[1, 2], [13, 14]]
+
+
+def test_a_multiplier_rounds_twice():
+    random = np.random.default_rng(0)
+    multiplier = Multiplier.of(np.concatenate([2.0 ** np.arange(-32, 2), 2 ** random.uniform(-31, 1, 30)]))
+    sums = np.concatenate([np.arange(-300, 300), random.integers(-(2**29), 2**29, 600)])[:, None].repeat(64, 1)
+    product = high_product(sums, multiplier.fraction << np.maximum(multiplier.exponent, 0))
+    wanted = shifted_right(product, np.maximum(-multiplier.exponent, 0))
+    np.testing.assert_array_equal(multiplier.times(sums), wanted)
+    np.testing.assert_array_equal(multiplier.times_unless_negative(sums).clip(0), wanted.clip(0))

@@ -15,7 +15,7 @@ import numpy as np
 from workbench.execution.chains import Chained, chain_at
 from workbench.execution.program import Task
 from workbench.execution.schedule import ALWAYS, Flags, Instruction, Opcode, Schedule, Slot
-from workbench.ops import Kernel, Value
+from workbench.ops import Fact, Kernel, Value
 from workbench.ops.roles import SwitchOp
 from workbench.ops.values import DEAD
 
@@ -147,8 +147,8 @@ class _Emitter:
         assert task is not None
         arguments = [self._read(slot, task, index) for index, slot in enumerate(call.inputs)]
         results = [self.facts.get(tensor) for tensor in task.outputs]
-        if task.op.elementwise and results[0] is not None and results[0].dims == ():
-            arguments = [self._scalar(slot) or name for slot, name in zip(call.inputs, arguments, strict=True)]
+        if task.op.elementwise and task.facts and results[0] is not None and results[0].dims == ():
+            arguments = list(map(self._as_scalar, call.inputs, task.facts, arguments))
         kernel = task.kernel
         if overwriting := self._overwriting(call, task):
             kernel, target = overwriting
@@ -158,11 +158,11 @@ class _Emitter:
             if fact is not None and not task.op.view and (fact.nbytes or _NOT_WORTH_FREEING) < _NOT_WORTH_FREEING:
                 self.small.add(slot)
         dying = self._release(call)
-        names = [self._allocate(slot) if slot.last_use else "_" for slot in call.outputs]
+        names = [slot.name or self._allocate(slot) if slot.last_use else "_" for slot in call.outputs]
         targets = f"{names[0]} = " if task.op.signature.has_one_output else "".join(f"{n}, " for n in names) + "= "
         if task.op.needs_context:
             arguments.insert(0, "context")
-        text = f"{self._global(kernel)}({', '.join(arguments)})"
+        text = f"{self._global(kernel)}({', '.join(arguments)})" + "".join(f"; {flag} = False" for flag in call.flags)
         self._line(targets + text if any(slot.last_use for slot in call.outputs) else text, call.guard, call)
         self._clear(dying, call.guard, names)
 
@@ -176,12 +176,13 @@ class _Emitter:
         self._line(f"{self._allocate(result)} = {self._global(kernel)}({arguments})", calls[0].guard, calls[0])
         self._clear(dying, calls[0].guard, [result.name])
 
-    def _scalar(self, slot: Slot) -> str | None:
+    def _as_scalar(self, slot: Slot, fact: Fact, name: str) -> str:
         """Arithmetic on numpy scalars is many times faster than on arrays of rank 0."""
-        value = slot.constant
-        if value is None or value.shape or value.dtype.kind not in "biuf":
-            return None
-        return self._global(value[()], (Slot, id(value)))
+        if fact.dims != () or fact.dtype is None or fact.dtype.numpy.kind not in "biuf":
+            return name
+        if slot.constant is not None:
+            return self._global(slot.constant[()], (Slot, id(slot.constant)))
+        return f"{name}[()]" if slot.depth < len(self.counters) else name
 
     def _overwriting(self, call: Instruction, task: Task) -> tuple[Kernel, Slot] | None:
         """A kernel that puts its result into an input which nothing needs any more, and that input."""
@@ -259,6 +260,11 @@ class _Emitter:
         counter = f"i{len(self.counters)}"
         for names, value in ((list(map(self._allocate, loop.outputs)), "None"), (list(loop.flags), "False")):
             self._line(" = ".join([*names, value]))
+        assert loop.lifted is not None
+        for flag in loop.lifted.due:
+            self._line(f"{flag} = True")
+        for store in loop.lifted.stores:
+            self._line(f"{store.name} = {{}}")
         self.globals["count"] = itertools.count
         self._line(f"for {counter} in count():")
         self.counters += (counter,)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from workbench.construct.calls import call_mismatch
 from workbench.construct.loops import Frame, frame_of, has_loops, loops_around
@@ -29,6 +30,17 @@ from workbench.ops.values import DEAD, SharedMemory, as_array, dereferenced, sha
 KernelCreator = Callable[[Node], Kernel | None]
 _SOURCES = (Role.INPUT, Role.ARGUMENT)
 _NO_READERS: Mapping[int, Kernel] = {}
+
+
+class FusedLayer(NamedTuple):
+    """Nodes of which only the last one's result is needed, and a kernel that gives it, row by row, from `inputs`."""
+
+    nodes: Sequence[str]
+    inputs: Sequence[str]
+    kernel: Kernel
+    effort: int
+    takes_out: bool
+    """Whether the kernel can put its result into one more argument, which may be its input."""
 
 
 class Task:
@@ -157,6 +169,7 @@ class Program:
 
     `arguments` name the source nodes that get the values; `results` are tensors.
     `facts` let kernels specialise, and buffers be reused. `create_kernel` is asked for each node before the registry.
+    An executor may run each of the `layers` as one kernel.
     """
 
     def __init__(
@@ -166,6 +179,7 @@ class Program:
         results: Sequence[str],
         facts: Mapping[str, Fact] | None = None,
         create_kernel: KernelCreator | None = None,
+        layers: Iterable[FusedLayer] = (),
     ) -> None:
         if graph.topology.cycle:
             raise GraphError(" ".join(problems(graph)))
@@ -174,6 +188,7 @@ class Program:
         self.arguments = tuple(arguments)
         self.results = tuple(results)
         self.facts = facts or {}
+        self.layers = tuple(layers)
         self.tasks = {node.name: Task(node, bind(node)) for node in graph.topology.order}
         self._give_kernels(create_kernel)
         self.dtypes = {t: d for s in self.tasks.values() for t, d in zip(s.outputs, s.op.output_dtypes, strict=True)}

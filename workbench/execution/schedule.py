@@ -11,6 +11,8 @@ from enum import Enum, auto
 from typing import Any
 
 from workbench.construct.references import hands_on
+from workbench.execution.layers import task_for
+from workbench.execution.lifting import multiplies_rows, only_computes, working_ahead
 from workbench.execution.program import Program, Task
 from workbench.execution.regions import Region
 from workbench.ops import Role
@@ -37,12 +39,12 @@ class Slot:
 class Opcode(Enum):
     """What an instruction does with its fields."""
 
-    CALL = auto()  # outputs = the task's kernel on the inputs
+    CALL = auto()  # outputs = the task's kernel on the inputs; any flag is cleared
     FLAG = auto()  # flags[0] = guard
     SWITCH = auto()  # flags[port] = guard, and the predicate inputs[0] chooses that port
     MERGE = auto()  # outputs = the first input whose guard in `choices` holds, and its index; flags[0] = any does
     HAND_ON = auto()  # outputs[0] = inputs[0]; flags[0] is set
-    LOOP = auto()  # clears the flags, and opens a loop
+    LOOP = auto()  # clears the flags, prepares what is `lifted`, and opens a loop
     REPEAT = auto()  # see `Carried`; closes the loop
 
 
@@ -54,6 +56,16 @@ class Carried:
     read_flag: str
     written: Slot
     written_flag: str
+
+
+@dataclass(slots=True)
+class Lifted:
+    """What lasts through a loop, so that its iterations need not repeat work."""
+
+    due: list[str] = field(default_factory=list)
+    """For each call whose inputs never change, a flag that is set until it has run."""
+    stores: list[Slot] = field(default_factory=list)
+    """An empty dict for each call that works ahead."""
 
 
 @dataclass(slots=True, eq=False)
@@ -68,6 +80,7 @@ class Instruction:
     flags: tuple[str, ...] = ()
     choices: tuple[Flags, ...] = ()
     carried: tuple[Carried, ...] = ()
+    lifted: Lifted | None = None
 
 
 class Schedule:
@@ -80,9 +93,13 @@ class Schedule:
         self.arguments = list(self.slots.values())
         self.guards: dict[str, Flags] = {}  # of tensors, and of nodes as control inputs; left out where always true
         self._flags = 0
+        self._loops: list[Instruction] = []
         self._repeats: list[Instruction] = []
+        self._changing: set[Slot] = set()  # the variables of the innermost loop
+        self._item_reads: dict[Slot, Instruction] = {}
         self._switches: dict[tuple[Flags, Slot], tuple[str, ...]] = {}
         self._leaving: dict[Task, tuple[Slot, str]] = {}
+        self._in_place_of = _layer_tasks(program)
         self._region(root)
         self.results = [self.slots[tensor] for tensor in program.results]
         self.result_guards = [self.guards.get(tensor, ALWAYS) for tensor in program.results]
@@ -125,8 +142,8 @@ class Schedule:
                 self._loop(item)
             elif item.role is Role.MERGE:
                 self._merge(item)
-            elif not item.is_source:
-                self._task(item)
+            elif not item.is_source and (task := self._in_place_of.get(item.node.name, item)):
+                self._task(task)
 
     def _task(self, task: Task) -> None:
         guard, inputs, role = self._guard(task), [self.slots[tensor] for tensor in task.inputs], task.role
@@ -142,10 +159,46 @@ class Schedule:
             self._define(task, inputs, guard)
         elif plain and not inputs and not task.outputs and not task.op.stateful:
             self._define(task, [], guard)
+        elif self._loops and only_computes(task) and all(map(self._is_fixed, inputs)):
+            self._call_once(task, inputs, guard)
         else:
-            outputs = [self._slot() for _ in task.outputs]
-            self._add(Instruction(Opcode.CALL, guard, task, inputs, outputs))
-            self._define(task, outputs, guard)
+            self._call(task, inputs, guard)
+
+    def _call(self, task: Task, inputs: list[Slot], guard: Flags) -> None:
+        call = Instruction(Opcode.CALL, guard, task, inputs, [self._slot() for _ in task.outputs])
+        if self._loops and multiplies_rows(task) and inputs[0] in self._item_reads:
+            items, index = self._item_reads[inputs[0]].inputs[:2]
+            if self._is_fixed(items) and self._is_fixed(inputs[1]):
+                store = self._lasting_slot()
+                self._lifted.stores.append(store)
+                call.task, call.inputs = working_ahead(task), [*inputs, items, index, store]
+        if task.op.reads_item and only_computes(task):
+            self._item_reads[call.outputs[0]] = call
+        self._add(call)
+        self._define(task, call.outputs, guard)
+
+    def _call_once(self, task: Task, inputs: list[Slot], guard: Flags) -> None:
+        """It stays in its place, so it does not run, or fail, unless an iteration comes to it."""
+        outputs, due = [self._lasting_slot() for _ in task.outputs], self._flag()
+        self._lifted.due.append(due)
+        self._add(Instruction(Opcode.CALL, guard | {due}, task, inputs, outputs, (due,)))
+        self._define(task, outputs, guard)
+
+    def _is_fixed(self, slot: Slot) -> bool:
+        """Whether it is the same in all iterations of the innermost loop."""
+        return slot.depth < len(self._loops) and slot not in self._changing
+
+    def _lasting_slot(self) -> Slot:
+        slot = Slot(len(self._loops) - 1)
+        slot.last_use = self._repeats[-1]
+        self._loops[-1].outputs.append(slot)
+        return slot
+
+    @property
+    def _lifted(self) -> Lifted:
+        lifted = self._loops[-1].lifted
+        assert lifted is not None
+        return lifted
 
     def _switch(self, task: Task, inputs: list[Slot], guard: Flags) -> None:
         data, pred = inputs
@@ -183,16 +236,31 @@ class Schedule:
         lasting = [slot for value in carried for slot in (value.read, value.written)]
         cleared = (*(self._leaving[task][1] for task in exits), *(value.read_flag for value in carried))
         outputs = [*lasting, *(self._leaving[task][0] for task in exits)]
-        self._add(Instruction(Opcode.LOOP, outputs=outputs, flags=cleared, carried=tuple(carried)))
+        start = Instruction(Opcode.LOOP, outputs=outputs, flags=cleared, carried=tuple(carried), lifted=Lifted())
+        self._add(start)
         repeat = Instruction(Opcode.REPEAT, flags=tuple(first_only), carried=tuple(carried))
         for slot in outputs:
             slot.last_use = repeat
+        self._loops.append(start)
         self._repeats.append(repeat)
+        outer_changing, self._changing = self._changing, set(lasting)
         outer_switches, self._switches = self._switches, {}
         self._region(loop)
         self._switches = outer_switches
+        self._changing = outer_changing
         self._repeats.pop()
+        self._loops.pop()
         self._add(repeat)
         for task in exits:
             slot, flag = self._leaving[task]
             self._define(task, [slot], frozenset([flag]))
+
+
+def _layer_tasks(program: Program) -> dict[str, Task | None]:
+    """For the last node of each layer a task for all of it, and for its other nodes None."""
+    tasks: dict[str, Task | None] = {}
+    for layer in program.layers:
+        if task := task_for(layer, program):
+            tasks.update(dict.fromkeys(layer.nodes))
+            tasks[task.node.name] = task
+    return tasks

@@ -13,8 +13,8 @@ from workbench.errors import ShapeError
 from workbench.families.windows import Windowed
 from workbench.graph import Array, Size
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.threads import Finish
-from workbench.kernels.windows.convolution import as_it_is, convolve, convolve_depthwise
+from workbench.kernels.threads import Finish, as_it_is
+from workbench.kernels.windows.convolution import adding, convolve, convolve_depthwise
 from workbench.kernels.windows.planes import convolve_planes
 from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
@@ -77,22 +77,25 @@ class Filtering(Windowed):
         return count
 
     @cached_property
-    def _check(self) -> Callable[..., object]:
-        """Holds the shapes of arrays to the rule, once for each."""
+    def result_shape(self) -> Callable[..., Any]:
+        """`convolved_dims` for the shapes of arrays, worked out once for each."""
         return lru_cache(maxsize=64)(lambda *shapes: self.convolved_dims(*(Fact(None, shape) for shape in shapes)))
 
     def convolved(self, x: Array, filters: Array, bias: Array | None = None, finish: Finish = as_it_is) -> Array:
-        self._check(x.shape, filters.shape, None if bias is None else bias.shape)
+        self.result_shape(x.shape, filters.shape, None if bias is None else bias.shape)
         window = filters.shape[2:] if self.filters_first else filters.shape[:-2]
         x = self.from_first_window(x, window)
         geometry = self.geometry(self.last(x.shape)[1:-1], window)
         if self.channels_first and self.filters_first:
-            return self.with_bias(convolve_planes(geometry, x, filters), bias)
+            return convolve_planes(geometry, x, filters, adding(bias, 1, finish))
         if self.filters_first:
             filters = np.moveaxis(filters, (0, 1), (-1, -2))
         function = convolve_depthwise if self.depthwise else convolve
-        result = function(geometry, self.with_channels_last(x), filters, finish)
-        return self.with_bias(self.in_own_layout(result), bias)
+        if not self.channels_first:
+            return function(geometry, x, filters, adding(bias, x.ndim - 1, finish))
+        result = self.in_own_layout(function(geometry, self.with_channels_last(x), filters))
+        adding(bias, 1, finish)(result, ())
+        return result
 
     def with_bias(self, result: Array, bias: Array | None) -> Array:
         """Adds to each channel, in place."""
@@ -127,6 +130,8 @@ class Convolution(Filtering):
 
     def finishing(self, *inputs: Fact) -> Kernel | None:
         is_usual = self.is_plain and type(self).compute is Convolution.compute
-        if len(inputs) != 2 or self.channels_first or not is_usual:
+        if len(inputs) not in (2, 3) or not is_usual:
             return None
-        return lambda x, filters, finish: self.convolved(x, filters, None, finish)
+        if len(inputs) == 2:
+            return lambda x, filters, finish: self.convolved(x, filters, None, finish)
+        return self.convolved

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from workbench.ops.rules import (
     same,
     unknown,
 )
+
+_broadcast_shapes = lru_cache(maxsize=256)(np.broadcast_shapes)
 
 
 class Transpose(OperandOp):
@@ -96,9 +99,10 @@ class Broadcast(OperandOp):
         return [same(a, b) if equal(a, 1) is False else b for a, b in zip(sizes, target, strict=True)]
 
     def compute(self, x: Array, shape: Array) -> Value:
-        if self.stretches_target:
-            return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.ravel().tolist())))
-        return np.broadcast_to(x, shape.tolist())
+        if not self.stretches_target:
+            return np.broadcast_to(x, shape.tolist())
+        target = _broadcast_shapes(x.shape, tuple(shape.ravel().tolist()))
+        return x if target == x.shape else np.broadcast_to(x, target)
 
 
 class Pad(OperandOp):
@@ -143,11 +147,13 @@ class Pad(OperandOp):
             return np.full([size + sum(pair) for size, pair in axes], filler, x.dtype)
         return padded(inner, added, filler)
 
-    def prepared(self, x: Fact, pads: Fact, *others: Fact | None) -> Kernel:
-        if others or pads.value is None or not x.rank or x.dtype in (None, "string") or self.border != "constant":
+    def prepared(self, x: Fact, pads: Fact, value: Fact | None = None, axes: Fact | None = None) -> Kernel:
+        is_fixed = all(operand is None or operand.value is not None for operand in (pads, value, axes))
+        if not is_fixed or not x.rank or x.dtype in (None, "string") or self.border != "constant":
             return self.compute
-        pairs = self.pairs(x.rank, pads) or ()
-        return self.compute if np.min(pairs) < 0 else lambda x, _: padded(x, pairs, self.zero)
+        pairs = self.pairs(x.rank, pads, axes) or ()
+        filler = self.zero if value is None or value.value is None or not value.size else value.value.flat[0]
+        return self.compute if np.min(pairs) < 0 else lambda x, *_: padded(x, pairs, filler)
 
 
 class PadByPairs(Pad):

@@ -10,6 +10,7 @@ from typing import Any
 from workbench.graph import Array, Size
 from workbench.graph.dim import at_least
 from workbench.kernels.products.matrices import adjoint, product, small_product, stacked_product
+from workbench.kernels.threads import Finish
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
 from workbench.ops.operands import OperandOp
@@ -60,6 +61,16 @@ class MatMul(Product):
             return self.compute
         multiply: Kernel = small_product if at_least(_SMALL_MATRIX, b.size) else product
         return (lambda a, b: multiply(a, b.T)) if self.flips_b else multiply
+
+    def finishing(self, *inputs: Fact) -> Kernel | None:
+        if type(self).compute is not MatMul.compute or not self.is_plain or len(inputs) != 2:
+            return None
+
+        def kernel(a: Array, b: Array, finish: Finish) -> Value:
+            self._check(a.shape, b.shape)
+            return stacked_product(*self.factors(a, b), finish)
+
+        return kernel
 
     def cost(self, a: Array, b: Array, *_: Array) -> int:
         return matmul_cost(_transposed(a) if self.flips_a else a, _transposed(b) if self.flips_b else b)

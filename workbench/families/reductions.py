@@ -197,7 +197,7 @@ class Softmax(_AlongAxes):
             axis_of(self.axis, len(x.dims))
         return x.dims
 
-    def works_by_rows(self, rank: int) -> bool:
+    def works_by_rows(self, rank: int, inputs: Sequence[Fact] = ()) -> bool:
         return self.axis in (-1, rank - 1)
 
     def compute(self, x: Array) -> Value:

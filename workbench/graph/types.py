@@ -33,7 +33,9 @@ class Quantization:
     def steps(self, codes: Array, dtype: type[np.generic] = np.int64) -> Array:
         """How far each code lies from its zero point, as a new array."""
         steps = np.array(codes, dtype)
-        if any(self.zero_points):
+        if self.axis is None:
+            steps -= self.zero_points[0]
+        elif any(self.zero_points):
             steps -= self.along(steps.ndim)[1].astype(dtype)
         return steps
 

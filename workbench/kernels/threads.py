@@ -25,9 +25,14 @@ Finish: TypeAlias = Callable[[Array, Index], None]
 
 PASS = 10
 """The cost of reading and writing one element."""
+_ALL = slice(None)
 _LARGE_WORK = 1 << 18
-_WORTH_A_THREAD = 7_000_000
-_HEAD_START = 5_000_000  # what the caller gets done while another thread wakes
+_WORTH_A_THREAD = 4_000_000
+_HEAD_START = 1_500_000  # what the caller gets done while another thread wakes
+
+
+def as_it_is(result: Array, block: Index) -> None:
+    """The `Finish` that does nothing."""
 
 
 class KernelPool(Protocol):
@@ -103,6 +108,12 @@ def _can_cut(count: int, size: int, threads: int, most_elements: int) -> bool:
     """Whether so many equal blocks are small enough, and can be shared about evenly."""
     is_even = count % threads == 0 or count >= 3 * threads
     return is_even and size <= count * most_elements
+
+
+def part_of(x: Array, index: Index, rank: int) -> Array:
+    """What a block of a result of this rank needs of an operand that is broadcast."""
+    own = index[rank - x.ndim :]
+    return x[tuple([part if size > 1 else _ALL for part, size in zip(own, x.shape, strict=False)])] if own else x
 
 
 def share(work: Callable[[Piece], object], pieces: Sequence[Piece], cost: int) -> None:

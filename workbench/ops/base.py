@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from workbench.errors import GraphError
@@ -138,13 +139,15 @@ class Op:
     """It forwards, but into memory of its own, so a later write to a variable does not reach the result."""
     reads_variable: ClassVar[bool] = False
     """Its result is the whole value of the variable that it takes."""
+    reads_item: ClassVar[bool] = False
+    """It takes a `TensorList` and an index first, and gives that item if it was ever written."""
     is_initial_state: ClassVar[bool] = False
     """Its result is what a state is before the first run. The op that takes it keeps what it becomes."""
     only_waits: ClassVar[bool] = False
     """It takes and gives nothing, so waiting for it is waiting for all that it waits for."""
     elementwise: bool = False
     """Each result element depends only on the same element of the broadcast inputs."""
-    effort: ClassVar[int] = 1
+    effort = 1
     """If it `works_by_rows`, about how many times as long as an addition it takes."""
     commutative: ClassVar[bool] = False
     moves: slice | None = None
@@ -289,7 +292,7 @@ class Op:
         """A kernel that takes one more argument, a `Finish`, and calls that once for each block of its new result."""
         return None
 
-    def works_by_rows(self, rank: int) -> bool:
+    def works_by_rows(self, rank: int, inputs: Sequence[Fact]) -> bool:
         """Whether its kernel gives any rows of a result of this rank from the same rows of the broadcast inputs."""
         return self.elementwise
 
@@ -418,7 +421,7 @@ class Op:
         quantization = self.node.ports.input_quantization if self.node.ports else ()
         return [TensorType(dtype, _entry(quantization, index)) for index, dtype in enumerate(self.input_dtypes)]
 
-    @property
+    @cached_property
     def zero(self) -> int:
         """What stands for 0 in its first output."""
         quantization = self.type_of_output(0).quantization

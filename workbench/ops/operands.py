@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -16,6 +16,9 @@ from workbench.graph.node import Ports
 from workbench.kernels.arrays import is_half
 from workbench.ops.base import Inferred, Kernel, Op, Value
 from workbench.ops.fact import Fact
+
+_FEW_ELEMENTS = 32
+_WHOLE = "whole"
 
 
 class OperandOp(Op):
@@ -74,7 +77,15 @@ class OperandOp(Op):
 
     def checked(self, *operands: Array | None) -> Inferred:
         """What the shape rule gives for these arrays. A kernel calls this to refuse all that the rule refuses."""
-        return self.shapes(*[None if operand is None else Fact.of(operand) for operand in operands])
+        seen = tuple(map(_as_a_rule_sees, operands))
+        if _WHOLE in seen or self.data_dependent:
+            return self.shapes(*[None if operand is None else Fact.of(operand) for operand in operands])
+        return self._shapes_for(seen)
+
+    @cached_property
+    def _shapes_for(self) -> Callable[[tuple[Any, ...]], Inferred]:
+        """The shape rule, worked out once for operands that look alike to it."""
+        return lru_cache(maxsize=64)(lambda seen: self.shapes(*[each and _as_fact(*each) for each in seen]))
 
     @property
     def output_count(self) -> int:
@@ -164,6 +175,23 @@ def ints_of(operand: Fact | Array | None) -> tuple[int, ...] | None:
     if operand is None:
         return None
     return operand.ints if isinstance(operand, Fact) else tuple(operand.ravel().tolist())
+
+
+def _as_a_rule_sees(operand: Array | None) -> Any:
+    """An operand's dtype and shape, with its bytes if they are few. Rules read no large array but one of indices."""
+    if operand is None:
+        return None
+    dtype = getattr(operand, "dtype", None)
+    if dtype is None or dtype.kind not in "biuf":
+        return _WHOLE
+    if operand.size <= _FEW_ELEMENTS:
+        return dtype, operand.shape, operand.tobytes()
+    is_data = dtype.kind == "f" or dtype.char in "bB?"
+    return (dtype, operand.shape) if is_data else _WHOLE
+
+
+def _as_fact(dtype: np.dtype[Any], shape: tuple[int, ...], content: bytes | None = None) -> Fact:
+    return Fact(DType.of(dtype), shape) if content is None else Fact.of(np.frombuffer(content, dtype).reshape(shape))
 
 
 def _insert(operands: list[Any], position: int, operand: Any) -> None:

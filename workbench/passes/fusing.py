@@ -11,7 +11,7 @@ from workbench.passes.editor import Editor, Pass
 
 
 def write_layers(editor: Editor) -> None:
-    """A session's graph stays as it is."""
+    """A session's graph stays as it is: its executor runs each layer as one kernel."""
     if not editor.is_for_a_run:
         for write in rewrites_of(editor.context).layers:
             write(editor)

@@ -14,7 +14,9 @@ from workbench.graph import Array, Graph
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, BrokenOp, Op
 from workbench.passes.editor import Editor
+from workbench.passes.fusing import write_layers
 from workbench.passes.pipeline import run_passes
+from workbench.runtime.layers import fused_layers
 from workbench.runtime.options import RuntimeOptions
 from workbench.runtime.weights import FoldedWeights
 
@@ -47,7 +49,9 @@ def executor_for(
         _check_kernels(graph)
     with bulk_work():
         facts = None if shapes is None else shapes.for_kernels()
-    return create_executor(options.executor, Program(graph, arguments, results, facts, options.create_kernel))
+        has_layers = write_layers in options.passes(graph.context)
+        layers = list(fused_layers(graph, results, facts)) if facts and has_layers else []
+    return create_executor(options.executor, Program(graph, arguments, results, facts, options.create_kernel, layers))
 
 
 def _check_kernels(graph: Graph) -> None:

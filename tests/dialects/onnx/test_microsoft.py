@@ -164,6 +164,19 @@ def four_bit_layer(dtype="float32"):
     return one_node("com.microsoft.MatMulNBits", inputs, 1, constant=(1, 2), K=1000, N=600, block_size=32)
 
 
+@pytest.mark.parametrize(("room", "kept"), [(4_800_000, 4_800_000), (4_799_999, 0)])
+def test_codes_are_multiplied_exactly_within_the_budget_and_past_it(monkeypatch, room, kept):
+    gc.collect()
+    before = BUDGET.spent
+    monkeypatch.setattr(BUDGET, "limit", before + room)
+    d = LayerDraw(0)
+    a, b, zeros = d.coded("uint8", 3, 2000) | 192, d.coded("uint8", 2000, 600) | 128, d.coded("uint8", 600) // 8
+    model, feeds = one_node("MatMulInteger", [a, b, None, zeros], 17, constant=(1, 3))
+    session = wb.Session(wb.load(model))
+    np.testing.assert_array_equal(session.run("y0", feeds), a.astype(int) @ (b.astype(int) - zeros))
+    assert BUDGET.spent == before + kept
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize(("room", "kept"), [(2_400_000, 2_400_000), (2_399_999, 0)])
 def test_unpacked_weights_are_kept_within_a_budget(monkeypatch, dtype, room, kept):

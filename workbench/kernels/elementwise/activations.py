@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.elementwise.arithmetic import in_blocks
-from workbench.kernels.elementwise.special import erfc
+from workbench.kernels.elementwise.special import erfc, log_odds_above
 from workbench.kernels.reductions.summation import summed
 from workbench.kernels.types import Result
 
@@ -16,14 +16,18 @@ _LARGE = 1 << 13
 _ROW = 1024 * 3 * 5 * 7
 _ZEROS = {np.dtype(kind): np.zeros((), kind) for kind in "fd"}  # a Python number has to be converted in each call
 _ONES = {np.dtype(kind): np.ones((), kind) for kind in "fd"}
+_LONG_BLOCK = 1 << 18  # threads that make many short calls mostly wait for the GIL
 _SAFE_EXPONENT = 30
+_TANH_SLOPE = -2 * math.sqrt(2 / math.pi)
 SELU_SCALE = 1.0507009873554805
 SELU_FLOOR = 1.7580993408473768
 
 
 def relu(x: Array, out: Array | None = None) -> Result:
-    if x.size < _LARGE or not x.flags.c_contiguous or not (out is None or out is x):
+    if x.size < _LARGE or not (out is None or out is x):
         return np.maximum(x, _ZEROS.get(x.dtype, 0), out=out)
+    if not x.flags.c_contiguous:
+        return np.maximum(x, np.zeros(x.shape[-2:], x.dtype), out=out)
     rows = x.reshape(-1, math.gcd(x.size, _ROW))  # numpy vectorizes the maximum with a row, but not with a scalar
     if rows.shape[1] < 256:
         return np.maximum(x, 0, out=out)
@@ -42,17 +46,17 @@ def elu(x: Array, depth: float = 1, scale: float = 1) -> Result:
 
 
 def _sigmoid(x: Array, out: Array | None) -> Result:
+    one = _ONES.get(x.dtype, 1)
     result = np.negative(x, out)
-    np.exp(result, result)
-    result += _ONES.get(result.dtype, 1)
-    return np.divide(_ONES.get(result.dtype, 1), result, result)  # quicker than `reciprocal`
+    np.add(np.exp(result, result), one, result)
+    return np.divide(one, result, result)  # quicker than `reciprocal`
 
 
-_large_sigmoid = in_blocks(_sigmoid, 1 << 18)  # threads that make many short calls mostly wait for the GIL
+_large_sigmoid = in_blocks(_sigmoid, _LONG_BLOCK)
 
 
 def sigmoid(x: Array, out: Array | None = None) -> Result:
-    if x.size > _LARGE:
+    if x.size > _LONG_BLOCK:
         return _large_sigmoid(x, out)
     return _sigmoid(x, out) if x.ndim else 1 / (1 + np.exp(-x))
 
@@ -75,12 +79,35 @@ def softsign(x: Array) -> Result:
     return x / (1 + np.abs(x))
 
 
-def gelu(x: Array) -> Result:
-    return x / 2 * erfc(x / -math.sqrt(2))
+def _gated(x: Array, exponent: Array, out: Array) -> None:
+    """`x / (1 + exp(exponent))`, which overwrites the exponent."""
+    np.exp(exponent, exponent)
+    exponent += _ONES.get(x.dtype, 1)
+    np.divide(x, exponent, out)
 
 
-def gelu_by_tanh(x: Array) -> Result:
-    return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+def _silu(x: Array, out: Array) -> None:
+    _gated(x, np.negative(x), out)
+
+
+def _gelu(x: Array, out: Array) -> None:
+    if x.dtype == np.float32:
+        _gated(x, log_odds_above(x), out)
+    else:
+        np.multiply(x / 2, erfc(x / -math.sqrt(2)), out)
+
+
+def _gelu_by_tanh(x: Array, out: Array) -> None:
+    exponent = np.square(x)
+    exponent *= _TANH_SLOPE * 0.044715
+    exponent += _TANH_SLOPE
+    exponent *= x
+    _gated(x, exponent, out)
+
+
+silu = in_blocks(_silu, _LONG_BLOCK)
+gelu = in_blocks(_gelu)
+gelu_by_tanh = in_blocks(_gelu_by_tanh)
 
 
 def _shifted(logits: Array, out: Array | None = None) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.graph import Array
 from workbench.kernels.types import ArrayFunction, Result
 
-_LONG_ROW = 1024
+_LONG_ROW = 128
 _WORTH_TILING = 1 << 13
 _BLOCK = 1 << 16
 
@@ -19,7 +19,7 @@ def along_rows(ufunc: ArrayFunction) -> ArrayFunction:
 
     def kernel(x: Array, y: Array, out: Array | None = None) -> Result:
         channels = y.size
-        if x.size < _WORTH_TILING or channels >= _LONG_ROW or not x.shape[-1] == y.shape[-1] == channels:
+        if x.size < _WORTH_TILING or channels >= _LONG_ROW or not x.shape[-1:] == y.shape[-1:] == (channels,):
             return ufunc(x, y, out=out)
         if not x.flags.c_contiguous or not (out is None or out is x):
             return ufunc(x, y, out=out)
@@ -37,6 +37,10 @@ def in_blocks(function: Callable[[Array, Array], None], block: int = _BLOCK) -> 
     """A kernel that applies a function of many steps to pieces that stay in the cache."""
 
     def kernel(x: Array, out: Array | None = None) -> Result:
+        if x.ndim and x.size <= block:
+            result = np.empty(x.shape, x.dtype) if out is None else out
+            function(x, result)
+            return result
         result = out if out is not None and out.flags.c_contiguous else np.empty(x.shape, x.dtype)
         source, target = x.reshape(-1), result.reshape(-1)
         for start in range(0, x.size, block):

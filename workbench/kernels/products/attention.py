@@ -52,9 +52,10 @@ def rotated(x: Array, cosines: Array, sines: Array, *, interleaved: bool) -> Arr
         first, second = slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)
     else:
         first, second = slice(pairs), slice(pairs, 2 * pairs)
-    result = x.copy("K")
-    result[..., first] = x[..., first] * cosines - x[..., second] * sines
-    result[..., second] = x[..., first] * sines + x[..., second] * cosines
+    result = np.empty_like(x) if 2 * pairs == x.shape[-1] else x.copy("K")
+    one, other = x[..., first], x[..., second]
+    np.subtract(one * cosines, other * sines, result[..., first])
+    np.add(one * sines, other * cosines, result[..., second])
     return result
 
 

@@ -7,39 +7,57 @@ import math
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.threads import PASS, expect, share, slices, threads_for
+from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, part_of, share, slices, threads_for
 from workbench.kernels.types import Result
 
 _FEW_ROWS = 4
-_SMALL = 1 << 13
+_MANY_ROWS = 512
+_SMALL = 1 << 13  # elements, as are the next two
+_BLOCK = 1 << 17
 _IN_THE_CACHE = 1 << 20
 _COLUMNS_AT_ONCE = 16  # as BLAS takes them
 
 
-def product(a: Array, b: Array, out: Array | None = None) -> Result:
+def product(a: Array, b: Array, out: Array | None = None, finish: Finish = as_it_is) -> Result:
     """`np.matmul`, which threads share by matrices, by rows or by columns."""
     if a.ndim < 2 or b.ndim < 2 or a.dtype != b.dtype or a.shape[-1] != b.shape[-2]:
         expect(max(a.size, b.size))
-        return np.matmul(a, b, out=out)
+        result = np.matmul(a, b, out=out)
+        finish(result, ())
+        return result
     rows, columns = a.shape[-2], b.shape[-1]
     multiply_adds = max(a.size * columns, b.size * rows)
     expect(multiply_adds)
-    if 1 < rows < _FEW_ROWS and _SMALL <= b.size <= _IN_THE_CACHE:
-        return _row_by_row(a, b, out)
-    cost = multiply_adds + (a.size + b.size + rows * columns) * PASS
-    threads = threads_for(cost)
-    if threads == 1:
-        return np.matmul(a, b, out=out)
+    cost = multiply_adds + (a.size + b.size + multiply_adds // (a.shape[-1] or 1)) * PASS
+    if 1 < rows < _FEW_ROWS and _SMALL <= b.shape[-2] * columns <= _IN_THE_CACHE:
+        result = _row_by_row(a, b, out)
+    elif threads_for(cost) == 1:
+        result = np.matmul(a, b, out)
+    else:
+        return _shared_product(a, b, out, finish, cost)
+    finish(result, ())
+    return result
+
+
+def _shared_product(a: Array, b: Array, out: Array | None, finish: Finish, cost: int) -> Array:
+    """Each thread reads all of an operand that is not cut."""
+    rows, columns = a.shape[-2], b.shape[-1]
     stack = a.shape[:-2] if a.shape[:-2] == b.shape[:-2] else np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     result = np.empty((*stack, rows, columns), a.dtype) if out is None else out
-    if math.prod(stack) > 1 and (max(stack) % threads == 0 or max(stack) > 2 * threads):
-        axis = stack.index(max(stack)) - result.ndim
-        parts = [(_along(a, axis, s), _along(b, axis, s), _along(result, axis, s)) for s in slices(max(stack), cost)]
-    elif rows >= columns:  # each thread reads all of the operand that is not cut
-        parts = [(a[..., s, :], b, result[..., s, :]) for s in slices(rows, cost)]
+
+    def multiply_rows(index: Index) -> None:
+        np.matmul(part_of(a, index, result.ndim), part_of(b, index[: len(stack)], result.ndim), out=result[index])
+        finish(result, index)
+
+    def multiply_columns(part: slice) -> None:
+        np.matmul(a, b[..., part], out=result[..., part])
+
+    if math.prod(stack) > 1 or rows >= columns:
+        at_once = result.size if finish is as_it_is else max(_BLOCK, _MANY_ROWS * columns)
+        share(multiply_rows, blocks(result.shape, cost, at_once), cost)
     else:
-        parts = [(a, b[..., s], result[..., s]) for s in slices(columns, cost, multiple=_COLUMNS_AT_ONCE)]
-    share(lambda part: np.matmul(*part), parts, cost)
+        share(multiply_columns, slices(columns, cost, multiple=_COLUMNS_AT_ONCE), cost)
+        finish(result, ())
     return result
 
 
@@ -53,19 +71,13 @@ def small_product(a: Array, b: Array) -> Result:
     return a.dot(b) if len(a) == 1 else product(a, b)
 
 
-def _along(x: Array, axis: int, part: slice) -> Array:
-    """A slice along an axis that is counted from the end, unless `x` is broadcast along it."""
-    if x.ndim < -axis or x.shape[axis] == 1:
-        return x
-    before = (slice(None),) * (x.ndim + axis)
-    return x[(*before, part)]
-
-
-def stacked_product(a: Array, b: Array) -> Result:
+def stacked_product(a: Array, b: Array, finish: Finish = as_it_is) -> Result:
     """`a @ b`, as one large product where every matrix of `a` meets the same `b`."""
-    if b.ndim == 2 and a.ndim > 2 and a.size:
-        return product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
-    return product(a, b)
+    if b.ndim != 2 or a.ndim <= 2 or not a.size or a.size == a.shape[-2] * a.shape[-1]:
+        return product(a, b, None, finish)
+    result = product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+    finish(result, ())
+    return result
 
 
 def adjoint(x: Array) -> Array:

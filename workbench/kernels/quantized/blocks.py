@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.products.matrices import stacked_product
+from workbench.kernels.threads import PASS, share
 
 _SLAB = 1 << 18
 """How many weights are unpacked at once. As floats they fit in a processor's cache."""
@@ -40,31 +41,40 @@ class BlockMatrix(NamedTuple):
     groups: Array | None = None
     """For each column, the block whose scale and zero point it has, if that is not the block that it lies in."""
 
-    def real_rows(self, rows: slice) -> Array:
-        """Some rows, as a new array of float32."""
-        values = unpacked_codes(self.packed[rows], self.bits)
-        count, blocks, block_size = values.shape
-        columns = values.reshape(count, blocks * block_size)[:, : self.width]
+    def _transposed(self, rows: slice) -> Array:
+        """Some rows, as the columns of a new array of float32."""
+        packed = np.ascontiguousarray(self.packed[rows].transpose(1, 2, 0))
+        blocks, length, count = packed.shape
+        per_byte = 8 // self.bits
+        values = np.empty((blocks, length, per_byte, count), np.float32)
+        for place in range(per_byte):
+            values[:, :, place] = (packed >> place * self.bits) & ((1 << self.bits) - 1)
+        columns = values.reshape(blocks * length * per_byte, count)[: self.width]
+        zeros = np.ascontiguousarray(self.zeros[rows].T)
+        scales = np.ascontiguousarray(self.scales[rows].T)
         if self.groups is None:
-            values -= self.zeros[rows, :, None]
-            values *= self.scales[rows, :, None]
+            values -= zeros[:, None, None]
+            values *= scales[:, None, None]
         else:
-            columns -= self.zeros[rows][:, self.groups]
-            columns *= self.scales[rows][:, self.groups]
+            columns -= zeros[self.groups]
+            columns *= scales[self.groups]
         return columns
 
-    def real(self) -> Array:
-        """The whole matrix, as float32."""
-        result = np.empty((len(self.packed), self.width), np.float32)
-        for rows in self._slabs():
-            result[rows] = self.real_rows(rows)
+    def transposed(self) -> Array:
+        """The whole matrix as float32 [width, rows], which is how BLAS reads it fastest for one vector."""
+        result = np.empty((self.width, len(self.packed)), np.float32)
+
+        def unpack(rows: slice) -> None:
+            result[:, rows] = self._transposed(rows)
+
+        share(unpack, self._slabs(), result.size * 4 * PASS)
         return result
 
     def applied_to(self, x: Array) -> Array:
-        """`x @ self.real().T`, for which only a few rows are unpacked at a time."""
+        """`x @ self.transposed()`, for which only a few rows are unpacked at a time."""
         result = np.empty((*x.shape[:-1], len(self.packed)), np.float32)
         for rows in self._slabs():
-            result[..., rows] = stacked_product(x, self.real_rows(rows).T)
+            result[..., rows] = stacked_product(x, self._transposed(rows))
         return result
 
     def _slabs(self) -> list[slice]:

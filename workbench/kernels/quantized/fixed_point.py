@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.graph import Array
+from workbench.kernels.elementwise.arithmetic import along_rows
 from workbench.kernels.types import Result
+
+_add = along_rows(np.add)
+_multiply = along_rows(np.multiply)
+_shift = along_rows(np.right_shift)
 
 
 def shifted_right(x: Array, places: Result) -> Result:
@@ -18,7 +25,7 @@ def shifted_right(x: Array, places: Result) -> Result:
 
 
 def saturated(x: Array, bits: int) -> Result:
-    return np.clip(x, -(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+    return np.minimum(np.maximum(x, -(1 << (bits - 1))), (1 << (bits - 1)) - 1)
 
 
 def high_product(a: Result, b: Result, bits: int = 32) -> Result:
@@ -26,7 +33,8 @@ def high_product(a: Result, b: Result, bits: int = 32) -> Result:
     return (a * b + (1 << (bits - 2))) >> (bits - 1)
 
 
-class Multiplier(NamedTuple):
+@dataclass(frozen=True)
+class Multiplier:
     """Real numbers as `fraction * 2**exponent`, where the fraction has 31 bits after the point."""
 
     fraction: Array
@@ -58,8 +66,24 @@ class Multiplier(NamedTuple):
 
     def times(self, x: Array) -> Result:
         """For sums of 32 bits. It rounds twice: the product with the fraction, and then the shift."""
-        product = high_product(x, self.fraction << np.maximum(self.exponent, 0))
-        return shifted_right(product, np.maximum(-self.exponent, 0))
+        factor, halves, less_below_zero, places = self._terms
+        product = _multiply(np.asarray(x), factor)
+        product += (product >> 63) & less_below_zero
+        return _shift(_add(product, halves), places)
+
+    def times_unless_negative(self, x: Array) -> Result:
+        """`times`, in place and in fewer steps. A result below 0 may be off by one, but is never above 0."""
+        factor, halves, _, places = self._terms
+        return _shift(_add(_multiply(x, factor, x), halves, x), places, x)
+
+    @cached_property
+    def _terms(self) -> tuple[Result, Result, Result, Result]:
+        """Both roundings are one shift, once each has had its half added. The second takes halves away from zero."""
+        places = np.maximum(-self.exponent, 0).astype(np.int64)
+        half = (1 << places) >> 1
+        factor = self.fraction << np.maximum(self.exponent, 0)
+        less_below_zero = np.int64(-(1 << 31)) if half.all() else np.where(half > 0, -(1 << 31), 0)
+        return factor, (1 << 30) + (half << 31), less_below_zero, places + 31
 
     def times_wide(self, x: Array) -> Result:
         """For sums of 48 bits, beside which the fraction has room for only 15."""
@@ -69,6 +93,11 @@ class Multiplier(NamedTuple):
     @property
     def short_fraction(self) -> Result:
         return np.minimum((self.fraction + (1 << 15)) >> 16, 0x7FFF)
+
+
+@cache
+def _as_fraction(real: float, whole: int, bits: int) -> Result:
+    return shifted_right(np.array(round(real * 2 ** (31 - whole))), 32 - bits)
 
 
 class Fractions(NamedTuple):
@@ -82,7 +111,7 @@ class Fractions(NamedTuple):
         return (1 << (self.bits - 1)) - 1
 
     def _constant(self, real: float, whole: int = 0) -> Result:
-        return shifted_right(np.array(round(real * 2 ** (31 - whole))), 32 - self.bits)
+        return _as_fraction(real, whole, self.bits)
 
     def _times(self, a: Result, b: Result) -> Result:
         return high_product(a, b, self.bits)

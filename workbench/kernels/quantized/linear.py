@@ -1,7 +1,9 @@
-"""Linear quantization, and exact products of quantized matrices."""
+"""Linear quantization."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -9,10 +11,9 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.kernels.elementwise.casting import cast
-from workbench.kernels.products.matrices import stacked_product
+from workbench.kernels.threads import PASS, Index, blocks, share
 
-_EXACT_IN_FLOAT32 = 2**24
-"""Every whole number up to this one is a float32."""
+_WORTH_A_TABLE = 1 << 17
 _UINT8 = DType.named("uint8")
 
 
@@ -24,17 +25,27 @@ def _limits(dtype: DType) -> tuple[int, int]:
     return int(limits.min), int(limits.max)
 
 
+def _shifts(zero: Array | None) -> bool:
+    """Whether a zero point may be other than 0."""
+    return zero is not None and (zero.size != 1 or bool(zero))
+
+
 def quantized(steps: Array, zero: Array | None, dtype: DType, *, saturate: bool = True) -> Array:
-    """The codes that lie so many steps from the zero point. Integers round to even and saturate; NaN is the lowest."""
+    """The codes that lie so many steps from the zero point. Integers round to even and saturate; NaN is the lowest.
+
+    It may overwrite the steps.
+    """
     if not dtype.is_integer:
         shifted = steps if zero is None else steps + zero.astype(np.float32)
         return cast(np.asarray(shifted), dtype, saturate=saturate)
     low, high = _limits(dtype)
-    codes = np.asarray(np.rint(steps))
-    if zero is not None:
-        codes += zero.astype(np.float32)
+    codes = np.asarray(steps)
+    np.rint(codes, codes)
+    if _shifts(zero):
+        codes += np.asarray(zero, np.float32)
     codes.clip(low, high, out=codes)
-    np.copyto(codes, low, where=np.isnan(codes))
+    if math.isnan(np.maximum.reduce(codes, None, initial=0)):
+        codes[np.isnan(codes)] = low
     return codes.astype(dtype.numpy)
 
 
@@ -43,8 +54,8 @@ def centred(codes: Array, zero: Array | None) -> Array:
     if zero is not None and codes.dtype == np.int32:
         return np.asarray(codes.astype(np.int64) - zero, np.float32)
     steps = np.array(codes, np.float32)
-    if zero is not None:
-        steps -= zero.astype(np.float32)
+    if _shifts(zero):
+        steps -= np.asarray(zero, np.float32)
     return steps
 
 
@@ -87,24 +98,20 @@ def sum_in_steps(first: Addend, second: Addend, scale: Array, zero: Array | None
     return fused(first.codes, first_ratio, fused(second.codes, second_ratio, offset))
 
 
-def largest_magnitude(x: Array) -> int:
-    """Of an array of whole numbers."""
-    return int(max(x.max(initial=0), -x.min(initial=0)))
+def by_table_of_pairs(function: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
+    """An elementwise function of two arrays of bytes. For large ones it is asked only once for each pair of codes."""
+    if a.shape != b.shape or a.size < _WORTH_A_TABLE:
+        return function(a, b)
+    codes = np.arange(256, dtype=np.uint8)
+    table = function(codes.view(a.dtype)[:, None], codes.view(b.dtype)).ravel()
+    result = np.empty(a.shape, table.dtype)
 
+    def look_up(index: Index) -> None:
+        places = a[index].view(np.uint8).astype(np.uint16)
+        places <<= 8
+        places += b[index].view(np.uint8)
+        table.take(places, out=result[index], mode="wrap")
 
-def exact_product(a: Array, b: Array, largest_term: int) -> Array:
-    """`a @ b` as int32, for float32 arrays of whole numbers, no two of which have a product beyond `largest_term`.
-
-    numpy multiplies integers without BLAS. So this sums floats, in runs too short for a sum to be rounded.
-    """
-    run = _EXACT_IN_FLOAT32 // max(largest_term, 1)
-
-    def part(start: int) -> Array:
-        inner = slice(start, start + run)
-        rows = b[inner] if b.ndim == 1 else b[..., inner, :]
-        return np.asarray(stacked_product(a[..., inner], rows), np.int32)
-
-    result = part(0)
-    for start in range(run, a.shape[-1], run):
-        result += part(start)
+    cost = a.size * 8 * PASS
+    share(look_up, blocks(a.shape, cost, _WORTH_A_TABLE), cost)
     return result

@@ -12,6 +12,8 @@ from workbench.kernels.arrays import along_axis
 from workbench.kernels.elementwise.arithmetic import along_rows
 from workbench.kernels.reductions.summation import summed
 
+_DOT_LENGTHS = range(32, 8193)
+"""Those of the rows for which BLAS's dot product is quick, and rounds little."""
 _add = along_rows(np.add)
 _subtract = along_rows(np.subtract)
 _multiply = along_rows(np.multiply)
@@ -43,11 +45,20 @@ def mean_over(x: Array, axes: tuple[int, ...]) -> Array:
     return np.asarray(summed(x, axes, keep_dims=True) / math.prod([x.shape[axis] for axis in axes]))
 
 
+def mean_square_over(x: Array, axes: tuple[int, ...]) -> Array:
+    """`mean_over` of the squares."""
+    if axes != (x.ndim - 1,) or x.shape[-1] not in _DOT_LENGTHS or x.dtype.char not in "fd":
+        return mean_over(np.square(x), axes)
+    sums: Array = np.vecdot(x, x)[..., None]
+    sums /= x.shape[-1]
+    return sums
+
+
 def centred(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array, Array]:
     """A new array of `x` less its mean over some axes, that mean, and the biased variance."""
     mean = mean_over(x, axes)
     deviations = np.asarray(x - mean)
-    return deviations, mean, mean_over(np.square(deviations), axes)
+    return deviations, mean, mean_square_over(deviations, axes)
 
 
 def standardized(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array, Array]:
@@ -60,7 +71,7 @@ def standardized(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array
 
 def by_root_mean_square(x: Array, axes: tuple[int, ...], epsilon: float) -> tuple[Array, Array]:
     """A new array with a mean square of 1 over some axes, and the root that it was divided by."""
-    root = np.sqrt(mean_over(np.square(x), axes) + epsilon)
+    root = np.sqrt(mean_square_over(x, axes) + epsilon)
     return x / root, root
 
 

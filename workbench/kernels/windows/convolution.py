@@ -13,9 +13,10 @@ from functools import partial
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.arrays import lowest
+from workbench.kernels.arrays import along_axis, lowest
+from workbench.kernels.elementwise.arithmetic import along_rows
 from workbench.kernels.products.matrices import product
-from workbench.kernels.threads import PASS, Finish, Index, blocks, expect, share
+from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, part_of, share
 from workbench.kernels.windows.geometry import Windows, strided
 
 _MANY_CHANNELS = 512
@@ -28,10 +29,20 @@ _FEW_FILTERS = 32
 """With no more filters than this, copying whole patches takes a large part of a convolution's time."""
 _LONG_ROW = 64
 _DEPTHWISE_TAP = 16  # the cost of one multiply-add outside a matrix product
+_add = along_rows(np.add)
 
 
-def as_it_is(result: Array, block: Index) -> None:
-    """The `Finish` that does nothing."""
+def adding(bias: Array | None, axis: int, finish: Finish) -> Finish:
+    """A `Finish` that first adds a bias to the channels along an axis."""
+    if bias is None:
+        return finish
+
+    def add_and_finish(result: Array, index: Index) -> None:
+        block = result[index]
+        _add(block, part_of(along_axis(bias, axis, result.ndim), index, result.ndim), block)
+        finish(result, index)
+
+    return add_and_finish
 
 
 def _patches_of(geometry: Windows, x: Array, band: Index) -> Array:
@@ -50,6 +61,7 @@ def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = as_it
         return convolve_depthwise(geometry, x, filters.reshape(*window, groups, count // groups), finish)
     result = np.empty(shape, x.dtype)
     if not result.size:
+        finish(result, ())
         return result
     expect(result.size * filters.size // count)
     inner, places, width = math.prod(window) * depth, result.size // count, count // groups
@@ -110,6 +122,7 @@ def convolve_depthwise(geometry: Windows, x: Array, filters: Array, finish: Fini
     channels *= multiplier
     result = np.empty((len(x), *geometry.counts, channels), x.dtype)
     if not result.size:
+        finish(result, ())
         return result
     weights, columns = filters.reshape(height, width, channels), geometry.counts[1]
     is_strided = geometry.sliding.strides[1] != 1

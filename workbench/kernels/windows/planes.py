@@ -15,7 +15,7 @@ from workbench.graph import Array
 from workbench.kernels.layout.indexing import element_strides
 from workbench.kernels.layout.padding import padded
 from workbench.kernels.products.matrices import product
-from workbench.kernels.threads import PASS, Index, blocks, expect, share, slices, threads_for
+from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, share, slices
 from workbench.kernels.windows.geometry import Sliding, Windows, strided, windows
 
 _PATCH_ELEMENTS = 1 << 18
@@ -23,6 +23,8 @@ _PATCH_ELEMENTS = 1 << 18
 _DEPTHWISE_ELEMENTS = 1 << 17
 _MOST_PRODUCTS = 1 << 22
 """Multiplying before shifting holds a product for each tap, filter and place of an image."""
+_MANY_FILTERS = 128
+_SMALL_INPUT = 1 << 16
 _WIDE_ENOUGH = 64
 _SHORTEST_RUN = 4
 _FEWEST_COLUMNS = 512
@@ -46,27 +48,38 @@ def _patches(geometry: Windows, x: Array) -> Array:
     return strided(x, (*x.shape[:2], *geometry.window, *geometry.counts), (*x.strides[:2], *within, *between))
 
 
-def convolve_planes(geometry: Windows, x: Array, filters: Array) -> Array:
+def convolve_planes(geometry: Windows, x: Array, filters: Array, finish: Finish = as_it_is) -> Array:
     """The convolution, as a new array. The channel counts say how many groups there are."""
     count, depth = filters.shape[:2]
     shape = (len(x), count, *geometry.counts)
     if not x.size or 0 in shape:
-        return np.zeros(shape, x.dtype)
+        return _finished(np.zeros(shape, x.dtype), finish)
     expect(math.prod(shape) * filters.size // count)
     groups = x.shape[1] // depth
     matrices = filters.reshape(groups, count // groups, -1)
     is_dense = max(geometry.sliding.strides) == 1
     if is_dense and matrices.shape[2] == depth and not geometry.is_padded:
-        return _weigh(matrices, x.reshape(len(x), groups, depth, -1)).reshape(shape)
+        if depth == 1 or groups > 1:
+            return _finished(_weigh(matrices, x.reshape(len(x), groups, depth, -1)).reshape(shape), finish)
+        if count >= _MANY_FILTERS or x.size < _SMALL_INPUT:
+            return _by_filters(matrices[0], x, finish)
+        return _by_patches(geometry, x, matrices, finish)
     if is_dense and count == groups == x.shape[1] > 1:
-        return _depthwise(geometry, x, matrices)
+        return _depthwise(geometry, x, matrices, finish)
     if groups == 1 and (result := _by_runs(geometry, x, filters)) is not None:
-        return result
+        return _finished(result, finish)
     places = math.prod(geometry.counts)
     has_few_filters = groups == 1 and 2 * count <= depth
     if is_dense and has_few_filters and _FEWEST_COLUMNS <= places <= _MOST_PRODUCTS // (filters.size // depth):
-        return _by_shifting(geometry, x, filters)
-    return _by_patches(geometry, x, matrices).reshape(shape)
+        return _by_shifting(geometry, x, filters, finish)
+    if groups == 1 and len(x) * places < min(count, matrices.shape[2]):
+        return _finished(_by_depth(geometry, x, filters), finish)
+    return _by_patches(geometry, x, matrices, finish)
+
+
+def _finished(result: Array, finish: Finish) -> Array:
+    finish(result, ())
+    return result
 
 
 def _weigh(matrices: Array, columns: Array) -> Array:
@@ -74,34 +87,83 @@ def _weigh(matrices: Array, columns: Array) -> Array:
     return np.asarray(matrices * columns if matrices.shape[-1] == 1 else product(matrices, columns))
 
 
-def _by_patches(geometry: Windows, x: Array, matrices: Array) -> Array:
+def _by_filters(matrix: Array, x: Array, finish: Finish) -> Array:
+    """For a window of one element: some images at a time, or some of the filters on one image."""
+    columns = x.reshape(*x.shape[:2], -1)
+    result = np.empty((len(x), len(matrix), *x.shape[2:]), x.dtype)
+    flat = result.reshape(len(x), len(matrix), -1)
+
+    def convolve_some(planes: Index) -> None:
+        np.matmul(matrix[planes[1:]], columns[planes[:1]], out=flat[planes])
+        finish(result, planes)
+
+    cost = result.size * (matrix.shape[1] + 3 * PASS)
+    share(convolve_some, blocks(flat.shape, cost, max(_PATCH_ELEMENTS, _MANY_FILTERS * flat.shape[2])), cost)
+    return result
+
+
+def _by_depth(geometry: Windows, x: Array, filters: Array) -> Array:
+    """For many channels at few places: each thread copies and weighs the patches of some channels."""
+    cost = len(x) * math.prod(geometry.counts) * filters.size
+    parts = slices(x.shape[1], cost)
+    sums = np.empty((len(parts), len(x), len(filters), math.prod(geometry.counts)), x.dtype)
+
+    def convolve_part(number: int) -> None:
+        matrix = filters[:, parts[number]].reshape(len(filters), -1)
+        patches = np.ascontiguousarray(_patches(geometry, x[:, parts[number]]))
+        np.matmul(matrix, patches.reshape(len(x), matrix.shape[1], -1), out=sums[number])
+
+    share(convolve_part, range(len(parts)), cost)
+    return np.asarray(sums.sum(0) if len(parts) > 1 else sums).reshape(len(x), len(filters), *geometry.counts)
+
+
+def _by_patches(geometry: Windows, x: Array, matrices: Array, finish: Finish) -> Array:
     """Products of the filters and the patches, for some images or a band of one image at a time."""
     groups, width, inner = matrices.shape
     patches, places = _patches(geometry, x), math.prod(geometry.counts)
-    cost = len(x) * groups * inner * places * (width + PASS)
-    is_small = len(x) * groups * inner * places <= _PATCH_ELEMENTS and threads_for(cost) == 1
-    if is_small or len(x) * places < width:  # threads had better share the filters
-        return np.asarray(product(matrices, np.ascontiguousarray(patches).reshape(len(x), groups, inner, places)))
     axis = next((axis for axis, count in enumerate(geometry.counts) if count > 1), 0)
     before = (slice(None),) * (1 + len(geometry.window) + axis)
     row = places // geometry.counts[axis]
-    columns = max(_PATCH_ELEMENTS // (groups * inner), _FEWEST_COLUMNS)
-    result = np.empty((len(x), groups, width, places), x.dtype)
+    result = np.empty((len(x), groups * width, *geometry.counts), x.dtype)
+    flat = result.reshape(len(x), groups, width, places)
+    has_whole_rows = axis < len(geometry.window) - 1
 
     def convolve_band(index: Index) -> None:
         batch, rows = (*index, slice(None), slice(None))[:2]
         top, bottom, _ = rows.indices(geometry.counts[axis])
-        band = np.ascontiguousarray(patches[(batch, *before, rows)])
-        np.matmul(
-            matrices, band.reshape(len(band), groups, inner, -1), out=result[batch, ..., top * row : bottom * row]
-        )
+        band = _as_matrices(patches[(batch, *before, rows)], groups, inner)
+        np.matmul(matrices, band, out=flat[batch, ..., top * row : bottom * row])
+        if has_whole_rows:
+            finish(result, (batch, *before[: 1 + axis], rows) if len(index) == 2 else index)
 
+    cost = len(x) * groups * places * (inner * (width + PASS) + 3 * width * PASS)
+    columns = max(_PATCH_ELEMENTS // (groups * inner), _FEWEST_COLUMNS)
     share(convolve_band, blocks((len(x), geometry.counts[axis], row), cost, columns), cost)
+    return result if has_whole_rows else _finished(result, finish)
+
+
+def _as_matrices(patches: Array, groups: int, inner: int) -> Array:
+    """[batch, groups, inner, places], with rows that BLAS can read. It is a view where the patches do not overlap."""
+    matrices = patches.reshape(len(patches), groups, inner, -1)
+    row_step, step = matrices.strides[-2:]
+    return matrices if step == patches.itemsize and row_step >= matrices.shape[-1] * step else matrices.copy()
+
+
+def _depthwise(geometry: Windows, x: Array, matrices: Array, finish: Finish) -> Array:
+    """One filter for each channel, with strides of 1."""
+    result = np.empty((*x.shape[:2], *geometry.counts), x.dtype)
+
+    def convolve_some(planes: Index) -> None:
+        result[planes] = _by_channel(geometry, x[planes], matrices[planes[1:]])
+        finish(result, planes)
+
+    cost = result.size * (matrices.shape[2] + 2) * 2 * PASS
+    share(convolve_some, blocks((*x.shape[:2], math.prod(geometry.counts)), cost, _PATCH_ELEMENTS), cost)
     return result
 
 
-def _depthwise(geometry: Windows, x: Array, matrices: Array) -> Array:
-    """One filter for each channel, with strides of 1. Each tap's part of the patches is one run of a padded plane."""
+def _by_channel(geometry: Windows, x: Array, matrices: Array) -> Array:
+    """Each tap's part of the patches is one run of a padded plane."""
     x = np.ascontiguousarray(_with_border(geometry, x))
     batch, channels, _, *others = x.shape
     steps, taps = element_strides(x.shape[2:]), matrices.shape[2]
@@ -110,14 +172,10 @@ def _depthwise(geometry: Windows, x: Array, matrices: Array) -> Array:
     runs = strided(x, (batch, channels, *geometry.window, length), (*x.strides[:2], *within, x.itemsize))
     sums = np.empty((batch, channels, geometry.counts[0], *others), x.dtype)
     rows = sums.reshape(batch, channels, 1, -1)[..., :length]
-
-    def convolve_some(planes: Index) -> None:
+    for planes in blocks((batch, channels, taps * length), 0, _DEPTHWISE_ELEMENTS):
         patches = np.ascontiguousarray(runs[planes])
         np.matmul(matrices[planes[1:]], patches.reshape(*patches.shape[:2], taps, length), out=rows[planes])
-
-    cost = runs.size * 2 * PASS
-    share(convolve_some, blocks((batch, channels, taps * length), cost, _DEPTHWISE_ELEMENTS), cost)
-    return np.ascontiguousarray(sums[:, :, *map(slice, geometry.counts)])
+    return sums[:, :, *map(slice, geometry.counts)]
 
 
 def _by_runs(geometry: Windows, x: Array, filters: Array) -> Array | None:
@@ -162,7 +220,7 @@ def _weighed_by_place(geometry: Windows, x: Array, matrix: Array) -> Array:
     return result
 
 
-def _by_shifting(geometry: Windows, x: Array, filters: Array) -> Array:
+def _by_shifting(geometry: Windows, x: Array, filters: Array, finish: Finish) -> Array:
     """Multiplies first, and then adds up the shifted products. With few filters that moves less than patches do."""
     count, depth = filters.shape[:2]
     x = np.ascontiguousarray(_with_border(geometry, x))
@@ -182,7 +240,7 @@ def _by_shifting(geometry: Windows, x: Array, filters: Array) -> Array:
 
     cost = x.size // depth * len(by_tap) * (depth + 2 * PASS)
     share(convolve_band, list(itertools.product(range(len(x)), slices(geometry.counts[0], cost))), cost)
-    return result
+    return _finished(result, finish)
 
 
 def overlap_patches(geometry: Windows, patches: Array) -> Array:

@@ -42,7 +42,18 @@ class _Aligned(OnCodes):
     def _multipliers(self) -> list[Multiplier]:
         return [Multiplier.of(float(self.scale(position)) / self.common_scale) for position in (0, 1)]
 
+    @cached_property
+    def _tables(self) -> list[Array | None]:
+        """For each operand of bytes with one scale, what all its codes become."""
+        codes = np.arange(256, dtype=np.uint8)
+        dtypes = [kind.dtype.numpy for kind in self.types]
+        return [self._aligned(at, codes.view(dtype)) if dtype.char in "bB" else None for at, dtype in enumerate(dtypes)]
+
     def aligned(self, position: int, codes: Array) -> Value:
+        table = self._tables[position]
+        return self._aligned(position, codes) if table is None else table.take(np.asarray(codes).view(np.uint8))
+
+    def _aligned(self, position: int, codes: Array) -> Value:
         return self._multipliers[position].times(self.steps(position, codes) << self.spare_bits)
 
 

@@ -107,8 +107,15 @@ class OnCodes(Form):
         low, high = round_half_away(np.array(self.range, np.float32) / self.scale()) + self.zero
         return int(max(low, least)), int(min(high, most))
 
+    @cached_property
+    def _clamping(self) -> tuple[np.int64, np.int64, np.dtype[Any]]:
+        """numpy takes long to check Python's numbers as limits."""
+        low, high = self.code_range
+        return np.int64(low), np.int64(high), DType.of(self.result.dtype).numpy
+
     def clamped(self, codes: Array) -> Array:
-        return np.asarray(np.clip(codes, *self.code_range)).astype(DType.of(self.result.dtype).numpy)
+        low, high, dtype = self._clamping
+        return np.asarray(np.asarray(codes).clip(low, high)).astype(dtype)
 
     def from_steps(self, steps: Array) -> Array:
         """The result that lies so many steps from its zero point."""

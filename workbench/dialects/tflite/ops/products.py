@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,14 +13,17 @@ from workbench.families import products
 from workbench.families.free_size import free_size
 from workbench.graph import UNKNOWN, Array, DType, Quantization, Size
 from workbench.kernels.arrays import round_half_away
+from workbench.kernels.elementwise.arithmetic import along_rows
 from workbench.kernels.products.matrices import product
+from workbench.kernels.quantized.budget import BUDGET
+from workbench.kernels.quantized.exact import EXACT_IN_FLOAT32
 from workbench.kernels.quantized.fixed_point import Multiplier
 from workbench.kernels.quantized.functions import rounded_to_bytes
-from workbench.ops.base import Inferred, Value
+from workbench.ops.base import Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same
 
-_EXACT_IN_FLOAT32 = 2**24
+_add = along_rows(np.add)
 
 
 class WithQuantizedWeights(OnCodes):
@@ -35,36 +38,48 @@ class WithQuantizedWeights(OnCodes):
     channel_axis: ClassVar[int] = 0
     """That of the weights which runs over the result's channels."""
 
-    def compute(self, *given: Any, **_: Any) -> Value:
+    def compute(self, *given: Any, kept: Array | None = None, **_: Any) -> Value:
+        """`kept` is what `unpacked` makes of the weights, if that is at hand."""
         operands = list(given)
         data, weights, bias = self.positions
+        unpacked = self.unpacked(operands[weights]) if kept is None else kept
         if self.types[data].quantization is None:
             operands[data] = self.rounded(operands[data], operands[weights])
-            operands[weights] = real_weights(operands[weights], self.quantization(weights))
+            operands[weights] = unpacked
             return self.activated(super().compute(*operands))
-        exact = np.float32 if self._largest_sum(operands[weights]) <= _EXACT_IN_FLOAT32 else np.float64
-        for position in (data, weights):
-            operands[position] = self.quantization(position).steps(operands[position], exact)
+        operands[data] = self.quantization(data).steps(operands[data], unpacked.dtype.type)
+        operands[weights] = unpacked
         sums = np.asarray(super().compute(*operands[:bias]), np.int64)
         if bias < len(operands) and operands[bias] is not None:
-            sums += operands[bias].reshape(-1)
+            _add(sums, operands[bias].astype(np.int64).reshape(-1), sums)
         return self.from_steps(self.rescaled(sums)) if self.result.quantization else self.clamped(sums)
 
-    def _largest_sum(self, weights: Array) -> int:
-        return self.terms(weights) * self._largest_product
+    def prepared(self, *operands: Any, **_: Any) -> Kernel:
+        """Constant weights are unpacked in the first run and kept, if the budget allows."""
+        codes = operands[self.positions[1]].value
+        if codes is None:
+            return self.compute
 
-    @cached_property
-    def _largest_product(self) -> int:
-        data, weights = (self._largest_step(position) for position in self.positions[:2])
-        return data * weights
+        @cache
+        def kept() -> Array | None:
+            return BUDGET.keep([codes], self, 4 * codes.size, partial(self.unpacked, codes))
 
-    def _largest_step(self, position: int) -> int:
-        least, most = DType.of(self.types[position].dtype).limits
-        return max(max(zero - least, most - zero) for zero in self.quantization(position).zero_points)
+        return lambda *values: self.compute(*values, kept=kept())
 
-    def terms(self, weights: Array) -> int:
-        """The most products in one sum."""
-        return weights.size // max(weights.shape[self.channel_axis], 1)
+    def unpacked(self, codes: Array) -> Array:
+        """The weights for data of floats. For codes their steps, as floats that hold any sum of products exactly."""
+        data, weights, _ = self.positions
+        if self.types[data].quantization is None:
+            return real_weights(codes, self.quantization(weights))
+        steps = self.quantization(weights).steps(codes, np.float32)
+        least, most = DType.of(self.types[data].dtype).limits
+        longest_step = max(max(zero - least, most - zero) for zero in self.quantization(data).zero_points)
+        largest_sum = longest_step * float(np.abs(steps).sum(self.summed_axes(codes.ndim)).max(initial=0))
+        return steps if largest_sum < EXACT_IN_FLOAT32 else self.quantization(weights).steps(codes, np.float64)
+
+    def summed_axes(self, rank: int) -> tuple[int, ...]:
+        """Those of the weights over which one sum runs."""
+        return tuple(axis for axis in range(rank) if axis != self.channel_axis)
 
     @cached_property
     def worths(self) -> Array:
@@ -80,9 +95,13 @@ class WithQuantizedWeights(OnCodes):
         return Multiplier.of(self.worths)
 
     def rescaled(self, sums: Array) -> Value:
-        return self.multiplier.times_wide(sums) if self.has_wide_sums else self.multiplier.times(sums)
+        """It may overwrite the sums."""
+        if self.has_wide_sums:
+            return self.multiplier.times_wide(sums)
+        is_rectified = self.code_range[0] >= self.zero
+        return self.multiplier.times_unless_negative(sums) if is_rectified else self.multiplier.times(sums)
 
-    @property
+    @cached_property
     def has_wide_sums(self) -> bool:
         data, _, bias = self.positions
         stated = self.types[bias].dtype if bias < len(self.types) and self.types[bias] else None
@@ -151,8 +170,8 @@ class FullyConnectedOnCodes(WithQuantizedWeights):
 
 
 class BatchMatMulOnCodes(WithQuantizedWeights):
-    def terms(self, weights: Array) -> int:
-        return int(weights.shape[-1 if self.attrs["adj_y"] else -2])
+    def summed_axes(self, rank: int) -> tuple[int, ...]:
+        return (-1 if self.attrs["adj_y"] else -2,)
 
     @cached_property
     def multiplier(self) -> Multiplier:

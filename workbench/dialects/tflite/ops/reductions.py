@@ -34,7 +34,8 @@ class SumOfCodes(OnCodes, reductions.Reduction):
         gone = self.axes_of([] if axes is None else axes.ravel().tolist(), x.ndim)
         count = math.prod(x.shape[axis] for axis in gone)
         sums = np.asarray(self.steps(0, x).sum(gone, keepdims=bool(self.keeps_axes)))
-        fraction, exponent = self.rescaling
+        fraction = self.rescaling.fraction
+        exponent = self.rescaling.exponent
         if self.is_mean and count:
             places = min(count.bit_length() - 1, 32, 31 + int(exponent))
             fraction = (fraction << places) // count

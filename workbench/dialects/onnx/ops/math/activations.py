@@ -65,7 +65,7 @@ class Swish(OnnxOp, Elementwise):
     alpha: float
 
     def function(self, x: Array) -> Value:
-        return x * activations.sigmoid(x if self.alpha == 1 else x * self.alpha)
+        return activations.silu(x) if self.alpha == 1 else x * activations.sigmoid(x * self.alpha)
 
 
 @op("Gelu")

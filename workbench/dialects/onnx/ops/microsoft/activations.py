@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from workbench.dialects.onnx.ops.base import OnnxOp, register_families
@@ -15,7 +16,7 @@ from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import same
 
-register_families({"com.microsoft.Gelu": elementwise(gelu, effort=30)})
+register_families({"com.microsoft.Gelu": elementwise(gelu, effort=30, takes_out=True)})
 register_variant(Swish, "com.microsoft.QuickGelu")
 
 
@@ -26,6 +27,7 @@ class BiasGelu(OnnxOp):
     category = Category.MATH
     allocates = True
     in_float32 = True
+    effort = 30
     function: ClassVar[Kernel] = staticmethod(gelu)
 
     def shapes(self, x: Fact, bias: Fact | None = None) -> Inferred:
@@ -33,6 +35,9 @@ class BiasGelu(OnnxOp):
         if dims is None or bias is None:
             return dims
         return (*dims[:-1], same(dims[-1], bias.with_rank(1)[0], "input's and bias's widths"))
+
+    def works_by_rows(self, rank: int, inputs: Sequence[Fact]) -> bool:
+        return True
 
     def compute(self, x: Array, bias: Array | None = None) -> Value:
         self.checked(x, bias)

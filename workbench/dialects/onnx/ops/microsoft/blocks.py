@@ -93,12 +93,12 @@ class MatMulNBits(OnnxOp, PartlySupported):
         return BlockMatrix(packed, scales, zeros, self.bits, self.width, groups)
 
     def compute(self, *operands: Any, real: Array | None = None) -> Value:
-        """`real` is the matrix as floats, if that is at hand. A matrix with no bytes stands for zeros."""
+        """`real` is the transposed matrix as floats, if that is at hand. A matrix with no bytes stands for zeros."""
         shape = self.checked(*operands)
         a, packed, scales, zeros, groups, bias = padded_operands(operands, 6)
         x = a.astype(np.float32, copy=False)
         if real is not None:
-            result = stacked_product(x, real.T)
+            result = stacked_product(x, real)
         elif packed.size:
             result = self._matrix(packed, scales, zeros, groups).applied_to(x)
         else:
@@ -117,9 +117,18 @@ class MatMulNBits(OnnxOp, PartlySupported):
         @cache
         def real() -> Array | None:
             reading = self.bits, self.width, self.block_size
-            return BUDGET.keep(stored, reading, 4 * self.rows * self.width, lambda: self._matrix(*stored).real())
+            return BUDGET.keep(stored, reading, 4 * self.rows * self.width, lambda: self._matrix(*stored).transposed())
 
-        return lambda *values: self.compute(*values, real=real())
+        a = operands[0]
+        is_bare = a.dtype == "float32" and a.size_of(-1) == self.width and padded_operands(operands, 6)[5] is None
+
+        def kernel(x: Array, *others: Any) -> Value:
+            matrix = real()
+            if is_bare and matrix is not None:
+                return stacked_product(x, matrix)
+            return self.compute(x, *others, real=matrix)
+
+        return kernel
 
     def packed_codes(self, position: int, inputs: Sequence[Fact]) -> PackedCodes:
         return PackedCodes(self.rows * self.width, self.bits)

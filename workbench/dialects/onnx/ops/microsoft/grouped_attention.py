@@ -17,6 +17,7 @@ from workbench.dialects.onnx.options import PartlySupported
 from workbench.errors import ShapeError
 from workbench.graph import UNKNOWN, Array, Size
 from workbench.graph.dim import equal, maximum
+from workbench.kernels.layout.indexing import split_by_sizes
 from workbench.kernels.products.attention import (
     attention_weights,
     join_heads,
@@ -194,7 +195,7 @@ class GroupQueryAttention(OnnxOp, PartlySupported):
         """The query, the key and the value, each [batch, heads, positions, width]."""
         if given.key is None or given.value is None:
             heads = split_heads(given.query, self.num_heads + 2 * self.kv_num_heads)
-            return np.split(heads, [self.num_heads, self.num_heads + self.kv_num_heads], 1)
+            return split_by_sizes(heads, 1, [self.num_heads, self.kv_num_heads, self.kv_num_heads])
         shared = [split_heads(operand, self.kv_num_heads) for operand in (given.key, given.value)]
         return [split_heads(given.query, self.num_heads), *shared]
 

@@ -13,7 +13,7 @@ from workbench.dialects.onnx.ops.nn.common import single_number
 from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.registry import register_variant
 from workbench.graph import Array, DType
-from workbench.kernels.quantized.linear import Addend, dequantized, quantized, sum_in_steps
+from workbench.kernels.quantized.linear import Addend, by_table_of_pairs, dequantized, quantized, sum_in_steps
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 
@@ -46,7 +46,7 @@ class QLinear(GivesCodes):
     def shapes(self, *operands: Any) -> Inferred:
         return self.real.infer(*(Fact(FLOAT32, operands[position].dims) for position in self.codes_at))
 
-    def compute(self, *operands: Any) -> Value:
+    def compute(self, *operands: Any, **_: Any) -> Value:
         given = padded_operands(operands, self.result_scale_at + 2)
         scale, zero = _terms(*given[self.result_scale_at : self.result_scale_at + 2])
         return quantized(self.in_steps(self.real_result(given), scale), zero, DType.of(given[self.codes_at[0]].dtype))
@@ -80,14 +80,19 @@ class QLinearAdd(QLinear):
     code_operands = (0, 3)
     real_op = "Add"
 
-    def compute(self, *operands: Any) -> Value:
+    def compute(self, *operands: Any, **_: Any) -> Value:
         self.checked(*operands)
         a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = padded_operands(operands, 8)
         scale, zero = _terms(scale, zero)
-        addends = [Addend(a, *_terms(a_scale, a_zero)), Addend(b, *_terms(b_scale, b_zero))]
-        if _repeats_along_rows(a, b):
-            addends.reverse()
-        return quantized(sum_in_steps(addends[0], addends[1], scale, zero), None, DType.of(a.dtype))
+        a_terms, b_terms = _terms(a_scale, a_zero), _terms(b_scale, b_zero)
+        is_reversed = _repeats_along_rows(a, b)
+
+        def add(a: Array, b: Array) -> Array:
+            addends = [Addend(a, *a_terms), Addend(b, *b_terms)]
+            first, second = reversed(addends) if is_reversed else addends
+            return quantized(sum_in_steps(first, second, scale, zero), None, DType.of(a.dtype))
+
+        return by_table_of_pairs(add, a, b) if a.itemsize == b.itemsize == 1 else add(a, b)
 
 
 def _repeats_along_rows(a: Array, b: Array) -> bool:

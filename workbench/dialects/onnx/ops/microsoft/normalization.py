@@ -91,4 +91,4 @@ class SkipSimplifiedLayerNormalization(SkipNorm):
         total = self.summed(x, skip, bias)
         result, root = by_root_mean_square(total, (x.ndim - 1,), self.epsilon)
         result *= scale
-        return result, np.zeros_like(root), 1 / root, total
+        return result, np.zeros(root.shape, root.dtype), 1 / root, total

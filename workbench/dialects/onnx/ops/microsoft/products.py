@@ -29,6 +29,7 @@ class IntegerProduct(OnnxOp):
     in_float32 = True
     factor_at: ClassVar[tuple[int, int]]
     """The operands that are the matrix and its zero point."""
+    flips_b = False
 
     def with_factor(self, factor: RightFactor, *operands: Any) -> Value:
         """The kernel, for operands that fit the shape rule."""
@@ -37,8 +38,8 @@ class IntegerProduct(OnnxOp):
     def factor_operands(self, operands: Sequence[Any]) -> list[Any]:
         return [operands[position] if position < len(operands) else None for position in self.factor_at]
 
-    def factor_of(self, b: Array, zero: Array | None) -> RightFactor:
-        return RightFactor(b, zero)
+    def factor_of(self, b: Array, zero: Array | None, *, is_constant: bool = False) -> RightFactor:
+        return RightFactor(b, zero, is_constant=is_constant, is_flipped=self.flips_b)
 
     def compute(self, *operands: Any) -> Value:
         self.checked(*operands)
@@ -48,7 +49,7 @@ class IntegerProduct(OnnxOp):
         b, zero = self.factor_operands(operands)
         if b.value is None or (zero is not None and zero.value is None):
             return self.compute
-        factor = self.factor_of(b.value, None if zero is None else zero.value)
+        factor = self.factor_of(b.value, None if zero is None else zero.value, is_constant=True)
 
         def kernel(*values: Any) -> Value:
             self.checked(*values)
@@ -127,7 +128,6 @@ class QGemm(IntegerProduct, GivesCodes):
     settings = (1, 2, 4, 5, 7, 8)
     factor_at = (3, 5)
     flips_a = False
-    flips_b = False
     alpha: float
 
     def setup(self) -> None:
@@ -146,15 +146,12 @@ class QGemm(IntegerProduct, GivesCodes):
             raise ShapeError(f"its addend {c} has more axes than its product {format_dims(dims)}")
         return dims
 
-    def factor_of(self, b: Array, zero: Array | None) -> RightFactor:
-        return RightFactor(b.T if self.flips_b else b, zero)
-
     def with_factor(self, factor: RightFactor, *operands: Any) -> Value:
         a, a_scale, a_zero, _, b_scale, _, c, scale, zero = padded_operands(operands, 9)
         sums = factor.product_with(a.T if self.flips_a else a, single_number("a_zero_point", a_zero))
         if c is not None:
             sums += c
-        scales = self.alpha * single_number("a_scale", a_scale) * across(b_scale, factor.steps, -2)
+        scales = self.alpha * single_number("a_scale", a_scale) * across(b_scale, factor.codes, -2)
         if scale is None:
             return sums.astype(np.float32) * scales
         steps = sums.astype(np.float32) * (scales / single_number("y_scale", scale))

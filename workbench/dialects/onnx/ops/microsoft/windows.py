@@ -9,8 +9,8 @@ import numpy as np
 from workbench.dialects.onnx.ops.base import OnnxOp
 from workbench.dialects.onnx.ops.microsoft.common import runtime_op, standard_part
 from workbench.dialects.onnx.ops.microsoft.linear import QLinear
-from workbench.dialects.onnx.ops.nn import convolution_variants
 from workbench.dialects.onnx.ops.nn.pooling import AveragePool
+from workbench.dialects.onnx.ops.quantized import convolution
 from workbench.dialects.onnx.registry import register_variant
 from workbench.graph import Array, Quantization
 from workbench.ops.base import Category, Inferred, Value
@@ -32,15 +32,15 @@ class EitherLayout(OnnxOp):
         dims = super().shapes(Fact(x.dtype, given and (given[0], given[-1], *given[1:-1])), *others)
         return dims and (dims[0], *dims[2:], dims[1])
 
-    def compute(self, x: Array, *others: Any) -> Value:
+    def compute(self, x: Array, *others: Any, **settings: Any) -> Value:
         self.checked(x, *others)
         if not self.channels_last:
-            return super().compute(x, *others)
-        return np.moveaxis(super().compute(np.moveaxis(x, -1, 1), *others), 1, -1)
+            return super().compute(x, *others, **settings)
+        return np.moveaxis(super().compute(np.moveaxis(x, -1, 1), *others, **settings), 1, -1)
 
 
 @runtime_op("QLinearConv")
-class QLinearConv(EitherLayout, convolution_variants.QLinearConv):
+class QLinearConv(EitherLayout, convolution.QLinearConv):
     pass
 
 

@@ -1,4 +1,4 @@
-"""Convolutions of quantized numbers, at displaced points, and over a stream."""
+"""Convolutions at displaced points, and over a stream."""
 
 from __future__ import annotations
 
@@ -8,85 +8,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
-from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, single_number, spatial_rank
+from workbench.dialects.onnx.ops.nn.common import check_choice, check_least, check_shape, spatial_rank
 from workbench.dialects.onnx.ops.nn.convolution import Convolves
-from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.registry import op
 from workbench.errors import ShapeError
-from workbench.graph import Array, DType, Size
+from workbench.graph import Array, Size
 from workbench.kernels.arrays import along_axis
 from workbench.kernels.elementwise.activations import sigmoid
 from workbench.kernels.images.resizing import TRIANGLE
 from workbench.kernels.images.sampling import Sampler, taps_at
-from workbench.kernels.quantized.linear import quantized
 from workbench.kernels.windows.geometry import Sliding, Windows, windows
 from workbench.kernels.windows.planes import convolve_planes
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import divided, same
-
-_EXACT_TERMS = (1 << 24) // (255 * 255)
-"""float32 adds up so many products of bytes without rounding."""
-
-
-def _by_filter(name: str, parameter: Array, filters: Array) -> Array:
-    if parameter.ndim > 1 or parameter.size not in (1, len(filters)):
-        raise ValueError(f"its {name} must be one number, or one for each of its {len(filters)} filters")
-    return parameter
-
-
-class ConvolvesBytes(Convolves):
-    def sums(self, x: Array, x_zero: Array | None, filters: Array, filter_zero: Array | None) -> Array:
-        """The exact convolution as int32. It is computed in floats, for which numpy has fast products."""
-        exact = np.float32 if math.prod(filters.shape[1:]) <= _EXACT_TERMS else np.float64
-        x, filters = x.astype(exact), filters.astype(exact)
-        if x_zero is not None:
-            x -= single_number("x_zero_point", x_zero)
-        if filter_zero is not None:
-            filters -= along_axis(_by_filter("w_zero_point", filter_zero, filters), 0, filters.ndim)
-        return self.convolved(x, filters).astype(np.int64).astype(np.int32)
-
-
-@op("ConvInteger")
-class ConvInteger(ConvolvesBytes):
-    settings = (2, 3)
-
-    def shapes(self, x: Fact, filters: Fact, *_: Fact | None) -> Inferred:
-        return self.convolved_dims(x, filters, None)
-
-    def compute(self, x: Array, filters: Array, x_zero: Array | None = None, filter_zero: Array | None = None) -> Value:
-        return self.sums(x, x_zero, filters, filter_zero)
-
-
-@op("QLinearConv")
-class QLinearConv(ConvolvesBytes, GivesCodes):
-    filters_at = 3
-    settings = (1, 2, 4, 5, 6, 7)
-
-    def shapes(self, x: Fact, x_scale: Fact, x_zero: Fact, filters: Fact, *others: Fact | None) -> Inferred:
-        return self.convolved_dims(x, filters, others[4] if len(others) > 4 else None)
-
-    def compute(
-        self,
-        x: Array,
-        x_scale: Array,
-        x_zero: Array,
-        filters: Array,
-        filter_scale: Array,
-        filter_zero: Array,
-        y_scale: Array,
-        y_zero: Array,
-        bias: Array | None = None,
-    ) -> Value:
-        self._check(x.shape, filters.shape, None if bias is None else bias.shape)
-        result = self.with_bias(self.sums(x, x_zero, filters, filter_zero), bias).astype(np.float32)
-        scale = (
-            single_number("x_scale", x_scale)
-            * _by_filter("w_scale", filter_scale, filters)
-            / single_number("y_scale", y_scale)
-        )
-        result *= along_axis(scale, 1, result.ndim)
-        return quantized(result, single_number("y_zero_point", y_zero), DType.of(y_zero.dtype))
 
 
 @op("DeformConv")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench.dialects.onnx.ops.base import OnnxOp
@@ -42,6 +44,9 @@ class Scaling(OnnxOp):
         is_single = scale.dims in ((), (1,))
         return ScaleInputs(1, None if zero is None else 2, None if is_single else self.axis, self.block_size)
 
+    def works_by_rows(self, rank: int, inputs: Sequence[Fact]) -> bool:
+        return all(parameter.dims in ((), (1,)) for parameter in inputs[1:])
+
     def spread(self, parameter: Array, shape: tuple[int, ...]) -> Array:
         """A scale or a zero point, made to broadcast to a tensor of this shape."""
         if parameter.size == 1 and parameter.ndim <= 1:
@@ -67,6 +72,7 @@ class Scaling(OnnxOp):
 class QuantizeLinear(Scaling):
     """Unless `precision` asks for another type it divides in float32, as ONNX Runtime does."""
 
+    effort = 5
     quantizes = True
     gives_codes = True
     precision: int = 0
@@ -102,6 +108,7 @@ class QuantizeLinear(Scaling):
 
 @op("DequantizeLinear", "com.microsoft.DequantizeLinear")
 class DequantizeLinear(Scaling):
+    effort = 2
     unpacks = True
     dequantizes = True
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from workbench.errors import ShapeError
 from workbench.families.products import matmul_cost, matmul_dims
 from workbench.graph import Array, DType, Size
 from workbench.kernels.products.matrices import stacked_product
-from workbench.kernels.quantized.linear import centred, exact_product, largest_magnitude, quantized
+from workbench.kernels.quantized.budget import BUDGET
+from workbench.kernels.quantized.exact import exact_product, exact_runs
+from workbench.kernels.quantized.linear import centred, quantized
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 
-_LONGEST_STEP = 255
-"""How far an 8-bit code can lie from its zero point."""
+_SLAB = 1 << 20
+"""How many weights are unpacked at once, unless they are kept."""
 
 
 def across(parameter: Array, matrix: Array, inner_axis: int) -> Array:
@@ -36,28 +39,51 @@ def _steps(matrix: Array, zero: Array | None, inner_axis: int) -> Array:
     return centred(matrix, None if zero is None else across(zero, matrix, inner_axis))
 
 
-class RightFactor:
-    """`b` less its zero point, ready to be multiplied by."""
+def _runs(steps: Array) -> list[slice]:
+    return exact_runs(np.abs(steps[:, None] if steps.ndim == 1 else steps))
 
-    def __init__(self, b: Array, zero: Array | None) -> None:
-        self.steps = _steps(b, zero, -2)
-        self.largest = largest_magnitude(self.steps) if b.dtype.kind in "iu" else None
+
+class RightFactor:
+    """`b` less its zero point, ready to be multiplied by. A constant is kept as floats, if the budget allows."""
+
+    def __init__(self, b: Array, zero: Array | None, *, is_constant: bool = False, is_flipped: bool = False) -> None:
+        self.codes = b.T if is_flipped else b
+        self._zero = None if zero is None else across(zero, self.codes, -2)
+        self._is_of_integers = b.dtype.kind in "iu"
+        unpack = partial(centred, self.codes, self._zero)
+        self._kept = BUDGET.keep([b, zero], is_flipped, 4 * b.size, unpack) if is_constant else None
+        self._runs = _runs(self._kept) if self._kept is not None and b.ndim and self._is_of_integers else None
 
     def product_with(self, a: Array, zero: Array | None) -> Array:
         """`(a - zero) @ self`: exact and int32 if both are integers, and otherwise float32."""
         steps = _steps(a, zero, -1)
-        if not a.ndim or not self.steps.ndim or a.shape[-1] != self.steps.shape[-2:][0]:
-            matmul_dims(Fact.of(steps), Fact.of(self.steps))
-        if self.largest is None or a.dtype.kind not in "iu":
-            return np.asarray(stacked_product(steps, self.steps))
-        return exact_product(steps, self.steps, _LONGEST_STEP * self.largest)
+        if not a.ndim or not self.codes.ndim or a.shape[-1] != self.codes.shape[-2:][0]:
+            matmul_dims(Fact.of(steps), Fact.of(self.codes))
+        if self._is_of_integers and a.dtype.kind in "iu":
+            parts = [exact_product(steps, slab, self._runs or _runs(slab)) for slab in self._slabs()]
+        else:
+            parts = [np.asarray(stacked_product(steps, slab)) for slab in self._slabs()]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
+
+    def _slabs(self) -> Iterator[Array]:
+        """The steps, some columns at a time."""
+        if self._kept is not None:
+            yield self._kept
+        elif self.codes.ndim == 1 or self.codes.size <= _SLAB:
+            yield centred(self.codes, self._zero)
+        else:
+            columns = self.codes.shape[-1]
+            zero = None if self._zero is None else np.broadcast_to(self._zero, self.codes.shape)[..., :1, :]
+            step = max(_SLAB * columns // self.codes.size, 1)
+            for part in (np.s_[..., start : start + step] for start in range(0, columns, step)):
+                yield centred(self.codes[part], None if zero is None else zero[part])
 
 
 def _constant_factor(b: Fact, zero: Fact | None) -> RightFactor | None:
     """The factor, if it is the same in every run."""
     if b.value is None or (zero is not None and zero.value is None):
         return None
-    return RightFactor(b.value, None if zero is None else zero.value)
+    return RightFactor(b.value, None if zero is None else zero.value, is_constant=True)
 
 
 @op("MatMulInteger")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench.dialects.tensorflow.registry import op
@@ -64,7 +66,7 @@ class BiasAdd(_PerChannel):
     def overwriting(self, x: Fact, bias: Fact) -> Kernel | None:
         return self.specialize(x, bias)
 
-    def works_by_rows(self, rank: int) -> bool:
+    def works_by_rows(self, rank: int, inputs: Sequence[Fact]) -> bool:
         return self.axis == -1
 
 

@@ -126,6 +126,7 @@ class TensorListElementShape(Op):
 
 @op("TensorListGetItem")
 class TensorListGetItem(Op):
+    reads_item = True
     category = Category.STATE
 
     def infer(self, handle: Fact, index: Fact, element_shape: Fact) -> Inferred:
