@@ -73,7 +73,11 @@ class Filtering(Windowed):
         elif isinstance(channels, int) and isinstance(depth, int):
             if not depth or not channels or channels % depth:
                 raise ShapeError(f"its input has {channels} channels, which is no multiple of its filter's {depth}")
-            divided(count, channels // depth, "filters")
+            groups = channels // depth
+            if isinstance(count, int) and count % groups:  # few who get here meant to have groups
+                mismatch = f"its input has {channels} channels, but the filter takes {depth}"
+                raise ShapeError(f"{mismatch}, and {count} filters do not make {groups} groups")
+            divided(count, groups, "filters")
         return count
 
     @cached_property

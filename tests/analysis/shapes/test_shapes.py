@@ -58,6 +58,11 @@ def test_the_free_size_beside_an_empty_axis_is_tensorflows():
     assert (str(size), size.evaluate({"n": 3}), size.evaluate({"n": 0})) == ("(2 if 2*n else ...)", 2, 4)
 
 
+def test_too_many_channels_are_not_laid_at_the_filters():
+    (error,) = wb.infer_shapes(wb.example(), {"image": (1, 8, 8, 3)}).errors
+    assert "3 channels, but the filter takes 1" in str(error)
+
+
 def test_a_contradiction_names_both_shapes_and_their_origins_and_inference_goes_on():
     b = wb.Builder()
     x = b.placeholder("x", shape=(None, 3))
