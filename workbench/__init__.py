@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from workbench.views.explorer.opening import explore
     from workbench.views.still.drawing import draw
 
+__version__ = "0.2.0"
+
 _MODULES = {  # each is imported when one of its names is first used
     "analysis": ("Constant", "Explanation", "Shapes", "evaluate_constant", "infer_shapes"),
     "analysis.costs.counting": ("costs",),

@@ -25,6 +25,12 @@ def answer(capsys, *words):
     return json.loads(capsys.readouterr().out)
 
 
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"workbench {wb.__version__}\n"
+
+
 def test_inspect(capsys):
     data = answer(capsys, "inspect", "model.pb", "--shape", "image=n,8,8,1", "--why", "flatten/Prod")
     assert (data["outputs"][0]["shape"], data["ops"]["Conv2D"], data["cannot_run"]) == (["n", 10], 2, {})

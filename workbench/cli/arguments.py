@@ -7,6 +7,8 @@ import re
 import sys
 from collections.abc import Sequence
 
+from workbench import __version__
+
 _LAB_OPTION_WITH_A_VALUE = re.compile(
     r"--(\w+\.\w+|ip|port|port-retries|sock|sock-mode|transport|browser|config|log-level|keyfile|certfile|client-ca"
     r"|notebook-dir|preferred-dir|app-dir)"
@@ -134,6 +136,7 @@ def _add_shipping(commands: argparse._SubParsersAction[argparse.ArgumentParser])
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into and run TensorFlow, ONNX and TFLite models.")
+    parser.add_argument("--version", action="version", version=f"workbench {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
     _add_costs(commands)

@@ -1,3 +1,5 @@
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -137,6 +139,16 @@ def test_gguf_blocks(name):
     with np.errstate(all="ignore"):
         (wanted,) = ReferenceEvaluator(model).run(None, feeds)
     np.testing.assert_array_equal(computed("DequantizePacked", [data], 29, **attributes)[0], wanted, strict=True)
+
+
+def test_without_gguf_only_a_run_fails_and_it_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gguf", None)
+    model, feeds = one_node("DequantizePacked", [np.zeros(36, np.uint8)], 29, format="gguf:q4_0", shape=[2, 32])
+    graph = wb.load(model)
+    (output,) = graph.outputs
+    assert wb.infer_shapes(graph, strict=True)[output].dims == (2, 32)
+    with pytest.raises(wb.ExecutionError, match=r'pip install "\.\[gguf\]"'):
+        wb.Session(graph).run(output, feeds)
 
 
 def test_refusals():

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.errors import WorkbenchError
 from workbench.graph import Array, Size
 from workbench.graph.dim import ceil_divide
 
@@ -105,12 +107,27 @@ _NOT_DECODED_BY_GGUF = {
 }
 
 
+_DECODED_BY_GGUF = {  # the elements and the bytes of a block, so that shapes and costs need no such package
+    "Q4_0": (32, 18), "Q4_1": (32, 20), "Q5_0": (32, 22), "Q5_1": (32, 24), "Q8_0": (32, 34),
+    "Q2_K": (256, 84), "Q3_K": (256, 110), "Q4_K": (256, 144), "Q5_K": (256, 176), "Q6_K": (256, 210),
+    "IQ1_S": (256, 50), "IQ1_M": (256, 56), "IQ2_XXS": (256, 66), "IQ2_XS": (256, 74), "IQ2_S": (256, 82),
+    "IQ3_XXS": (256, 98), "IQ3_S": (256, 110), "IQ4_NL": (32, 18), "IQ4_XS": (256, 136),
+    "TQ1_0": (256, 54), "TQ2_0": (256, 66), "MXFP4": (32, 17), "NVFP4": (64, 36),
+}  # fmt: skip
+
+
+def _decoded_by_gguf(name: str, blocks: Array) -> Array:
+    try:
+        import gguf
+    except ImportError:
+        advice = 'Run `pip install ".[gguf]"` in a checkout of the workbench, or `pip install gguf`.'
+        raise WorkbenchError(f"decoding {name} needs the extra gguf. {advice}") from None
+    return gguf.dequantize(blocks, gguf.GGMLQuantizationType[name])
+
+
 def block_format(name: str) -> BlockFormat:
     """The format with a name such as "Q4_K". Raises KeyError if there is none."""
     if name in _NOT_DECODED_BY_GGUF:
         return _NOT_DECODED_BY_GGUF[name]
-    import gguf  # few graphs need it
-
-    kind = gguf.GGMLQuantizationType[name]
-    elements, size = gguf.GGML_QUANT_SIZES[kind]
-    return BlockFormat(elements, size, lambda blocks: gguf.dequantize(blocks, kind))
+    elements, size = _DECODED_BY_GGUF[name]
+    return BlockFormat(elements, size, partial(_decoded_by_gguf, name))
