@@ -1,4 +1,4 @@
-"""Rewrites the tables at the end of docs/ops.md from the registries."""
+"""Rewrites the tables at the end of docs/reference/tensorflow.md from the registries."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -47,5 +47,5 @@ def _section(title: str, heading: str, groups: dict[str, list[str]]) -> str:
 
 
 if __name__ == "__main__":
-    path = Path(__file__).parents[1] / "docs/ops.md"
+    path = Path(__file__).parents[1] / "docs/reference/tensorflow.md"
     path.write_text(updated(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -17,7 +17,7 @@ import workbench as wb
 from workbench.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 NEEDS_TENSORFLOW = "import tensorflow"
@@ -102,7 +102,7 @@ def test_links_lead_somewhere(path):
 
 
 def test_the_readme_lists_every_page():
-    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in PAGES[0].read_text()] == []
+    assert [path.name for path in PAGES[1:] if f"({path.relative_to(ROOT).as_posix()})" not in PAGES[0].read_text()] == []
 
 
 @each(NOTEBOOKS)

@@ -27,7 +27,7 @@ def test_ops_that_reach_outside_have_a_reason_and_no_kernel(name):
 
 
 def test_the_manual_lists_the_registry():
-    page = (ROOT / "docs/ops.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/tensorflow.md").read_text(encoding="utf-8")
     updated = runpy.run_path(str(ROOT / "assets/make_op_table.py"))["updated"]
     assert updated(page) == page, "run: python assets/make_op_table.py"
 
