@@ -3,7 +3,7 @@ VENV ?= .venv
 MODELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graph-workbench/models
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint bench bench-explorer models screenshots notebooks protocol record everything
+.PHONY: lab test lint docs reference bench bench-explorer models screenshots notebooks protocol record everything
 
 lab: $(VENV)/.has-lab  ## Open JupyterLab on the tour
 	$(BIN)/workbench lab $(ARGS)
@@ -17,6 +17,12 @@ lint: $(VENV)/.has-lint node_modules/.package-lock.json  ## Check style, types a
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+docs: $(VENV)/.has-docs  ## Build the manual as a site in build/site; a broken link fails it
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/site
+
+reference: $(VENV)/.has-docs  ## Write the generated parts of docs/reference again
+	$(BIN)/python assets/make_reference.py
 
 protocol: $(BIN)/python  ## Write the JavaScript's types again, after a change to views/protocol
 	$(BIN)/python assets/make_protocol_types.py
@@ -40,7 +46,7 @@ notebooks: $(VENV)/.has-test  ## Run the notebooks again, and keep their outputs
 record: $(VENV)/.has-test $(VENV)/.has-oracle  ## Record the answers of TensorFlow and LiteRT for the tests of the ops again
 	$(BIN)/python -m assets.record_answers
 
-everything: $(addprefix $(VENV)/.has-,test lint oracle browser)  ## Install every extra, so that no test is skipped
+everything: $(addprefix $(VENV)/.has-,test lint docs oracle browser)  ## Install every extra, so that no test is skipped
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,12 +1,16 @@
 """The manual is true: its code runs and prints what it shows, its links work, and it covers the public API."""
 
 import contextlib
+import doctest
 import inspect
 import io
+import itertools
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from unittest import mock
 
@@ -17,10 +21,12 @@ import workbench as wb
 from workbench.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 NEEDS_TENSORFLOW = "import tensorflow"
+NOT_RUN = re.compile(r"#|make |pip install |python3 -m venv |source |mkdir |cd |conda ")
+"""The lines of a shell block that are comments, or that set up what the tests already run in."""
 
 
 def each(paths):
@@ -31,29 +37,41 @@ def run_command(line):
     """model.pb stands for the reader's own file. `workbench lab` does all but start the server: see .ci/wheel."""
     if not Path("model.pb").exists():
         wb.save(wb.example(), "model.pb")
-    arguments = shlex.split(line, comments=True)[1:]
+    program, *arguments = shlex.split(line, comments=True)
+    assert program == "workbench", f"nothing tests this line: {line}"
     with contextlib.ExitStack() as stack:
         if arguments[0] == "lab":
             for name in ("importlib", "os", "subprocess"):
                 stack.enter_context(mock.patch(f"workbench.cli.lab.{name}", **{"call.return_value": 0}))
-        assert main(arguments) == 0, line
+        complaints = stack.enter_context(contextlib.redirect_stderr(sys.stdout))
+        try:
+            status = main(arguments)
+        except SystemExit as stop:
+            status = stop.code
+    expected = 1 if line.endswith("# exits with 1") else 0
+    assert status == expected, f"{line} exits with {status}:\n{complaints.getvalue()}"
 
 
 def run_page(path, with_tensorflow):
     """Runs in a process of its own, since a page may register ops."""
     if not with_tensorflow:
         sys.modules["tensorflow"] = None
-    text, namespace = path.read_text(), {"__name__": "__main__"}
+    text = path.read_text()
+    namespace = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         language, code, shown = block.groups()
-        if language == "python" and (with_tensorflow or NEEDS_TENSORFLOW not in code):
-            line = text.count("\n", 0, block.start(2))
-            with contextlib.redirect_stdout(io.StringIO()) as printed:
+        line = text.count("\n", 0, block.start(2))
+        assert language in ("python", "sh"), f"{path.name}:{line} is a block that nothing tests"
+        if NEEDS_TENSORFLOW in code and not with_tensorflow:
+            continue
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            if language == "python":
                 exec(compile("\n" * line + code, str(path), "exec"), namespace)
-            assert shown in (None, printed.getvalue()), f"{path.name}:{line} prints:\n{printed.getvalue()}"
-        elif language != "python":
-            for command in re.findall(r"^(?:\$ )?(workbench .*)", code, re.MULTILINE):
-                run_command(command)
+            else:
+                for command in itertools.filterfalse(NOT_RUN.match, code.splitlines()):
+                    run_command(command)
+        is_shown = shown is None or doctest.OutputChecker().check_output(shown, printed.getvalue(), doctest.ELLIPSIS)
+        assert is_shown, f"{path.name}:{line} prints:\n{printed.getvalue()}"
 
 
 def run_apart(path, folder, *flags):
@@ -75,7 +93,14 @@ def test_a_page_runs_with_tensorflow(path, tmp_path, tf):
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [("```python\nprint(1)\n```\n\n```text\n2\n```\n", "prints:\n1"), ("```sh\nworkbench run no.pb\n```\n", "no.pb")],
+    [
+        ("```python\nprint(1)\n```\n\n```text\n2\n```\n", "prints:\n1"),
+        ("```sh\nworkbench run no.pb\n```\n", "no.pb"),
+        ("```sh\nworkbench inspect\n```\n\n```text\n... 55 nodes...\n```\n", "54 nodes"),
+        ("```sh\nworkbench shapes  # exits with 1\n```\n", "exits with 0"),
+        ("```sh\nworkbnech run\n```\n", "nothing tests"),
+        ("```yaml\nrun: workbench\n```\n", "nothing tests"),
+    ],
 )
 def test_a_wrong_page_is_noticed(text, complaint, tmp_path):
     (tmp_path / "page.md").write_text(text)
@@ -93,16 +118,48 @@ def anchors(path):
     return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-@each(PAGES + NOTEBOOKS)
-def test_links_lead_somewhere(path):
+def broken_links(path):
+    """By GitHub's rules. `make docs` checks the same links on the site."""
+    broken = []
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(path)):
         target = path.parent / name if name else path
-        assert target.exists(), name
-        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{name}#{anchor}")
+    return broken
+
+
+@each(PAGES + NOTEBOOKS)
+def test_links_lead_somewhere(path):
+    assert broken_links(path) == []
+
+
+def test_a_broken_link_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A title\n[a](#a-title) [b](page.md#a-title) [c](gone.md) [d](page.md#gone)")
+    assert broken_links(page) == ["gone.md#", "page.md#gone"]
+
+
+def test_the_generated_parts_are_current():
+    script = runpy.run_path(str(ROOT / "assets/make_reference.py"))
+    pages = {path.name: path.read_text("utf-8") for path in script["PAGES"]}
+    assert [name for name, page in pages.items() if script["updated"](page) != page] == [], "run `make reference`"
+    assert sorted(re.findall(r"^### wb\.(\w+)", pages["api.md"], re.MULTILINE)) == sorted(wb.__all__)
+    assert sorted(re.findall(r"generated: command (\w+)", pages["commands.md"])) == sorted(script["commands"]())
+
+
+def test_the_conda_environment_asks_for_the_versions_that_the_package_does():
+    renamed = {"pysoundfile": "soundfile", "soxr-python": "soxr"}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = {"python" + project["requires-python"], *project["dependencies"]}
+    wanted.update(project["optional-dependencies"]["lab"])
+    listed = re.findall(r"^ +- (?:python-)?([\w-]+)(>=\S+)", (ROOT / "environment.yml").read_text(), re.MULTILINE)
+    assert {renamed.get(name, name) + version for name, version in listed} == wanted
 
 
 def test_the_readme_lists_every_page():
-    assert [path.name for path in PAGES[1:] if f"({path.relative_to(ROOT).as_posix()})" not in PAGES[0].read_text()] == []
+    assert [
+        path.name for path in PAGES[1:] if f"({path.relative_to(ROOT).as_posix()})" not in PAGES[0].read_text()
+    ] == []
 
 
 @each(NOTEBOOKS)

@@ -163,7 +163,7 @@ def _parser() -> argparse.ArgumentParser:
     fold.add_argument("--pin-defaults", action="store_true", help="pin each input that has a default or an initializer")
     fold.add_argument("--write-shapes", action="store_true", help="declare every tensor's shape in an ONNX file")
     fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")
-    fold.add_argument("-o", "--output", metavar="PATH", help="where to save it: an .onnx, a .pb, a .pbtxt, or a folder")
+    fold.add_argument("-o", "--output", metavar="PATH", help="an .onnx, .tflite, .pb or .pbtxt file, or a folder")
     fold.add_argument("--format", choices=["saved_model"], help="save a SavedModel, not one file")
     _repeated(run, "--value", "NAME=VALUE", "feed a text, a number or a list, such as x='a fine film'")
     _repeated(run, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")

@@ -48,8 +48,10 @@ def compare(
     stand for. Inputs and outputs are matched by `pairs`, which maps names of the first to those of the second; else by
     name; else by type and shape. In place of the second graph may stand what `run_by` or `recorded` gives.
 
-    `feeds` is one set of them, a list of such samples, or a folder with a file for each. An `executor` of
-    `concurrent.futures` shares out the samples. Without `feeds`, several sets are made up.
+    `feeds` is one set of them, by the names of either graph, a list of such samples, or a folder with a file for each.
+    An `executor` of `concurrent.futures` shares out the samples. Without `feeds`, several sets are made up.
+    `input_shapes` is for the feeds that are made up or read from pictures and sounds; sizes of one name there are kept
+    equal. `outputs` are the tensors to judge by; by default all outputs of the first graph.
 
     Floats agree if they differ by at most `tolerance` times the tensor's scale, which a few huge elements, such as a
     mask's -1e9, do not set. An output that the second graph has lost does not agree, and neither does one that is

@@ -41,7 +41,7 @@ def load(
 ) -> Graph:
     """Opens a model. Its format is told by its content.
 
-    `source` is a path, bytes or an open file: an ONNX model or a GraphDef (binary or text), a MetaGraph, a SavedModel,
+    `source` is a path, bytes or an open file: an ONNX or TensorFlow Lite model, a GraphDef, a MetaGraph, a SavedModel,
     a TensorBoard event log, or a folder or archive that holds one. It may also be a live `tf.Graph`, `GraphDef`,
     concrete function or `onnx.ModelProto`.
 

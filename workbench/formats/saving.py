@@ -18,6 +18,7 @@ def save(graph: Graph, path: str | os.PathLike[str], *, format: str | None = Non
     TensorFlow's goes to a SavedModel with `format="saved_model"`, or else to a GraphDef (`.pb`, or `.pbtxt` for text).
     A SavedModel is a folder, with the signatures, tables, assets and variables. A GraphDef has no place for the values
     of variables, so a graph that has restored ones is refused: `wb.freeze` it first.
+    TensorFlow Lite's goes to `.tflite`.
 
     With `shapes`, an ONNX file declares the inferred shape of every tensor, formulas included, for viewers to show.
 

@@ -54,6 +54,9 @@ def shrink(
 
     An inner tensor that is given a shape or a value becomes an input. With `keep_state`, the variables that a run
     writes stay variables. With `all_signatures`, each signature is kept, unless one of them feeds an inner tensor.
+
+    The result has the new `graph`, the `original` as it was cut, to compare that with, the `steps`, and `notes` on what
+    was frozen or left out.
     """
     chosen = as_list(outputs or ())
     shapes = input_shapes or {}

@@ -39,7 +39,7 @@ class _Batch(NamedTuple):
 def relax(graph: Graph, input_shapes: InputShapes, samples: SampleSource = None) -> Graph:
     """The graph for any batch. `input_shapes` has a name where the inputs have the batch's size:
 
-        wb.relax(graph, {"x": ("batch", 3, 224, 224)})
+        free = wb.relax(wb.example("digits.onnx"), {"image": ("batch", 1, 8, 8)})
 
     Each node must give for several runs at once what it gives for each alone, or it is refused by name. The runs are
     on made-up feeds, unless `samples` has two or more for the graph as it is.

@@ -167,7 +167,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
         return explain_shape(*self._find(name))
 
     def inside(self, node: str) -> Mapping[str, Shapes]:
-        """The shapes in the body of each function that a node calls, for the arguments that it passes."""
+        """The shapes in the body of each function that a node calls, by its name, for the arguments that it passes."""
         inner = None if node in self.graph.nodes else find_inside(self.graph, node)
         if inner is None:
             refiner, node = self._refiner, self.graph.nodes[node].name

@@ -42,9 +42,9 @@ def sensitivity(
     The two models may have other names, layouts and formats. A layer owns its weights and the rounding of its result.
     `samples` is a list of real feeds, or a folder with a file for each. The options are those of `compare`.
 
-        s = wb.sensitivity(wb.load("model.onnx"), wb.load("int8.onnx"), samples)
-        s.layers[0].cause        # why the worst layer loses
-        s.exclude(sqnr=25)       # the nodes to leave in float
+        s = wb.sensitivity(wb.example("digits"), wb.example("digits_int8.tflite"), [wb.example_feeds()])
+        print(s.layers[0].cause)  # why the worst layer loses
+        print(s.exclude(sqnr=50))  # the nodes to leave in float
     """
     return sensitivity_for(
         Wording(IN_PYTHON),

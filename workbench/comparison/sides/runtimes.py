@@ -96,7 +96,8 @@ def run_by(runtime: str | Callable[[Path, dict[str, Array]], Sequence[Any]], gra
     `function(path, feeds)`, which runs the model in a file and gives that file's outputs in order. It is called with
     the whole model, with one that has more outputs, and with parts of it.
 
-        wb.compare(g, wb.run_by("onnxruntime", g), feeds)
+        g = wb.example("digits.onnx")
+        assert wb.compare(g, wb.run_by("onnxruntime", g))
     """
     if not isinstance(graph, Graph):
         given = type(graph).__name__

@@ -27,12 +27,15 @@ def explore(
     step: int | None = None,
     height: int | None = None,
 ) -> Explorer:
-    """Opens a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a sensitivity or an
-    instantiation.
+    """Shows a graph or a result in a notebook, and steps through it.
 
-    `feeds` are as for `Session.run`, and the rest is generated.
-    `outputs` cuts the graph to what those need. `mode` is "graph", "shapes", "costs", "folding", "execution" or
-    "functions"; by default it suits `thing`. `height` is in pixels; by default it is 640, or less if the window is low.
+    `thing` is a graph, its shapes or costs, a constant, a rewrite, a trace, a comparison, a sensitivity, a diff or a
+    function's instantiation. `input_shapes` is as for `infer_shapes`. `feeds` are as for `Session.run`, and the rest
+    is made up. `outputs` cuts the graph to what those need; by default the signature's outputs, or the likeliest
+    ones, are run and folded.
+
+    `mode` and `step` say where to start. `mode` is "graph", "shapes", "costs", "folding", "execution" or "functions";
+    by default it suits `thing`. `height` is in pixels; by default it is 640, or down to 460 in a low window.
     """
     ENGINE.start()  # first, so that Graphviz loads while the widgets do
     with contextlib.nullcontext() if mode == "execution" else bulk_work():  # a long run needs the collector

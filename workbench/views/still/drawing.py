@@ -97,10 +97,11 @@ def draw(
 ) -> Drawing:
     """A still picture of anything that `explore` takes.
 
-    `step` is the number of steps taken, as in the explorer; without it the picture shows the end. `expand` names scopes
-    to open or nodes to reveal, or is True to open as much as can be read. For a rewrite, `show` is `"before"`,
-    `"after"`, `"difference"` or `"result"` (the new graph, laid out afresh). `heat` colours a trace by time; for
-    costs it is `"multiply_adds"` (the default), `"parameters"` or `"memory"`.
+    `step` is the number of steps taken, as in the explorer; a negative one counts from the end, which is the default.
+    `expand` names scopes to open or nodes to reveal, or is True to open as much as can be read. For a rewrite, `show`
+    is `"before"`, `"after"`, `"difference"` or `"result"` (the new graph, laid out afresh). `heat=True` colours a trace
+    by time; for costs it is `"multiply_adds"` (the default), `"parameters"` or `"memory"`. `theme` is `"light"` or
+    `"dark"`.
     """
     ENGINE.start()
     workspace = Workspace.of(thing, input_shapes=input_shapes)

@@ -1,7 +1,6 @@
 """What holds for the registry as a whole."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -24,12 +23,6 @@ def test_every_op_has_a_signature_and_a_rule():
 def test_ops_that_reach_outside_have_a_reason_and_no_kernel(name):
     assert registered_ops()[name].refusal
     assert registered_ops()[name].run is Op.run
-
-
-def test_the_manual_lists_the_registry():
-    page = (ROOT / "docs/reference/tensorflow.md").read_text(encoding="utf-8")
-    updated = runpy.run_path(str(ROOT / "assets/make_op_table.py"))["updated"]
-    assert updated(page) == page, "run: python assets/make_op_table.py"
 
 
 def test_no_op_class_reads_its_name():
