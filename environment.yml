@@ -9,11 +9,12 @@ dependencies:
   - ipywidgets>=8.0.3
   - jupyterlab>=4
   - ml_dtypes>=0.5
+  - nbformat>=5.1
   - networkx>=3.2
   - numpy>=2.0
-  - onnx>=1.24
   - pillow>=11.1
   - protobuf>=5.26
+  - pygraphviz>=2.0
   - pysoundfile>=0.12
   - python-flatbuffers>=24.3
   - python-graphviz>=0.20
@@ -22,4 +23,5 @@ dependencies:
   - tqdm>=4.60
   - pip
   - pip:
+      - onnx>=1.24  # conda-forge has an older one
       - --editable .
