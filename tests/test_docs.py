@@ -25,6 +25,8 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *s
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 NEEDS_TENSORFLOW = "import tensorflow"
+SAYS_NO = "<!-- exits with 1 -->\n"
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 NOT_RUN = re.compile(r"#|make |pip install |python3 -m venv |source |mkdir |cd |conda ")
 """The lines of a shell block that are comments, or that set up what the tests already run in."""
 
@@ -33,7 +35,7 @@ def each(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
 
 
-def run_command(line):
+def run_command(line, expected):
     """model.pb stands for the reader's own file. `workbench lab` does all but start the server: see .ci/wheel."""
     if not Path("model.pb").exists():
         wb.save(wb.example(), "model.pb")
@@ -48,7 +50,6 @@ def run_command(line):
             status = main(arguments)
         except SystemExit as stop:
             status = stop.code
-    expected = 1 if line.endswith("# exits with 1") else 0
     assert status == expected, f"{line} exits with {status}:\n{complaints.getvalue()}"
 
 
@@ -69,8 +70,8 @@ def run_page(path, with_tensorflow):
                 exec(compile("\n" * line + code, str(path), "exec"), namespace)
             else:
                 for command in itertools.filterfalse(NOT_RUN.match, code.splitlines()):
-                    run_command(command)
-        is_shown = shown is None or doctest.OutputChecker().check_output(shown, printed.getvalue(), doctest.ELLIPSIS)
+                    run_command(command, 1 if text.endswith(SAYS_NO, 0, block.start()) else 0)
+        is_shown = shown is None or doctest.OutputChecker().check_output(shown, printed.getvalue(), LOOSELY)
         assert is_shown, f"{path.name}:{line} prints:\n{printed.getvalue()}"
 
 
@@ -97,7 +98,7 @@ def test_a_page_runs_with_tensorflow(path, tmp_path, tf):
         ("```python\nprint(1)\n```\n\n```text\n2\n```\n", "prints:\n1"),
         ("```sh\nworkbench run no.pb\n```\n", "no.pb"),
         ("```sh\nworkbench inspect\n```\n\n```text\n... 55 nodes...\n```\n", "54 nodes"),
-        ("```sh\nworkbench shapes  # exits with 1\n```\n", "exits with 0"),
+        ("<!-- exits with 1 -->\n```sh\nworkbench shapes\n```\n", "exits with 0"),
         ("```sh\nworkbnech run\n```\n", "nothing tests"),
         ("```yaml\nrun: workbench\n```\n", "nothing tests"),
     ],
