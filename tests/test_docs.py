@@ -80,7 +80,7 @@ def run_apart(path, folder, *flags):
     return done.stderr if done.returncode else None
 
 
-@each(PAGES)
+@each([path for path in PAGES if BLOCK.search(path.read_text())])
 def test_a_page_runs_without_tensorflow(path, tmp_path):
     if failure := run_apart(path, tmp_path):
         pytest.fail(failure, pytrace=False)
