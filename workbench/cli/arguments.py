@@ -7,6 +7,8 @@ import re
 import sys
 from collections.abc import Sequence
 
+from workbench import __version__
+
 _LAB_OPTION_WITH_A_VALUE = re.compile(
     r"--(\w+\.\w+|ip|port|port-retries|sock|sock-mode|transport|browser|config|log-level|keyfile|certfile|client-ca"
     r"|notebook-dir|preferred-dir|app-dir)"
@@ -134,6 +136,7 @@ def _add_shipping(commands: argparse._SubParsersAction[argparse.ArgumentParser])
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("workbench", description="Look into and run TensorFlow, ONNX and TFLite models.")
+    parser.add_argument("--version", action="version", version=f"workbench {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     inspect = _command(commands, "inspect", "list a model's inputs, outputs, ops and weights")
     _add_costs(commands)
@@ -160,7 +163,7 @@ def _parser() -> argparse.ArgumentParser:
     fold.add_argument("--pin-defaults", action="store_true", help="pin each input that has a default or an initializer")
     fold.add_argument("--write-shapes", action="store_true", help="declare every tensor's shape in an ONNX file")
     fold.add_argument("--check", action="store_true", help="compare with the original, and save only if they agree")
-    fold.add_argument("-o", "--output", metavar="PATH", help="where to save it: an .onnx, a .pb, a .pbtxt, or a folder")
+    fold.add_argument("-o", "--output", metavar="PATH", help="an .onnx, .tflite, .pb or .pbtxt file, or a folder")
     fold.add_argument("--format", choices=["saved_model"], help="save a SavedModel, not one file")
     _repeated(run, "--value", "NAME=VALUE", "feed a text, a number or a list, such as x='a fine film'")
     _repeated(run, "--init", "NODE", "a node to run first, such as the initializer of variables or tables")
