@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import onnx
 import pytest
 
 import workbench as wb
@@ -92,3 +93,20 @@ def test_layers_in_a_loop(fused):
     wanted = wb.Session(graph, optimize=False).run("y", feeds)
     np.testing.assert_allclose(wb.Session(graph).run("y", feeds), wanted, 1e-5, 1e-6)
     assert len(fused) == 2
+
+
+@pytest.mark.parametrize(
+    ("terms", "is_fused"), [("s, z", True), ("same, z", True), ("other, z", False), ("s, other_z", False), ("s", False)]
+)
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
+def test_a_round_trip_through_codes_keeps_every_bit(fused, dtype, terms, is_fused):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 21]>
+        g (float[n] x) => (float[n] y)
+        <float s = {{0.25}}, float same = {{0.25}}, float other = {{0.5}},
+         {dtype} z = {{7}}, {dtype} other_z = {{8}}> {{
+            codes = QuantizeLinear(x, s, z)  y = DequantizeLinear(codes, {terms})
+        }}""")
+    x = np.float32([*np.arange(-80, 80, 0.125), -0.0, -0.01, 1e30, np.nan, np.inf, -np.inf])
+    wanted = wb.Session(wb.load(model), optimize=False).run("y", {"x": x})
+    assert wb.Session(wb.load(model)).run("y", {"x": x}).tobytes() == wanted.tobytes()
+    assert bool(fused) == is_fused

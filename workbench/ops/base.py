@@ -330,6 +330,10 @@ class Op:
         """If it `quantizes` or `dequantizes` by a scale and a zero point that are inputs: which, from their `Fact`s."""
         return None
 
+    def round_trip(self, inputs: Sequence[Fact]) -> Kernel | None:
+        """If it `quantizes`: one kernel for that and for dequantizing by the same terms, from floats and an `out`."""
+        return None
+
     def result_quantization(self, *inputs: Fact) -> Quantization | None:
         """What the codes of its first result stand for, where the inputs decide that and not the node's types."""
         return None if self.moves is None else shared_quantization(inputs[self.moves])

@@ -12,8 +12,11 @@ import numpy as np
 from workbench.graph import Array, DType
 from workbench.kernels.elementwise.casting import cast
 from workbench.kernels.threads import PASS, Index, blocks, share
+from workbench.kernels.types import ArrayFunction, Result
 
 _WORTH_A_TABLE = 1 << 17
+_ROUNDER = np.array(1.5 * 2**23, np.float32)
+"""A sum with it has no bits after the point. Unlike `rint`, adding it and taking it off never gives -0."""
 _UINT8 = DType.named("uint8")
 
 
@@ -44,9 +47,29 @@ def quantized(steps: Array, zero: Array | None, dtype: DType, *, saturate: bool 
     if _shifts(zero):
         codes += np.asarray(zero, np.float32)
     codes.clip(low, high, out=codes)
-    if math.isnan(np.maximum.reduce(codes, None, initial=0)):
-        codes[np.isnan(codes)] = low
+    _replace_nans(codes, low)
     return codes.astype(dtype.numpy)
+
+
+def round_trip(scale: Array, zero: int, dtype: DType) -> ArrayFunction:
+    """The function from float32 to the real numbers of its codes, which have at most 16 bits. It takes an `out`."""
+    low, high = (np.float32(limit - zero) for limit in _limits(dtype))
+
+    def kernel(x: Array, out: Array | None = None) -> Array:
+        steps: Array = np.divide(x, scale, out)
+        steps.clip(low, high, out=steps)
+        _replace_nans(steps, low)
+        steps += _ROUNDER
+        steps -= _ROUNDER
+        steps *= scale
+        return steps
+
+    return kernel
+
+
+def _replace_nans(x: Array, number: Result) -> None:
+    if math.isnan(np.maximum.reduce(x, None, initial=0)):
+        x[np.isnan(x)] = number
 
 
 def centred(codes: Array, zero: Array | None) -> Array:

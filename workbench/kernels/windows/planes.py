@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _PATCH_ELEMENTS = 1 << 18
 _DEPTHWISE_ELEMENTS = 1 << 17
 _MOST_PRODUCTS = 1 << 22
 """Multiplying before shifting holds a product for each tap, filter and place of an image."""
+_EFFORT_OF_A_FINISH = 4
 _MANY_FILTERS = 128
 _SMALL_INPUT = 1 << 16
 _WIDE_ENOUGH = 64
@@ -78,7 +80,11 @@ def convolve_planes(geometry: Windows, x: Array, filters: Array, finish: Finish 
 
 
 def _finished(result: Array, finish: Finish) -> Array:
-    finish(result, ())
+    """By whole planes, which lie together in memory. On a band of each plane numpy takes several times as long."""
+    if finish is not as_it_is:
+        cost = result.size * _EFFORT_OF_A_FINISH * PASS
+        planes = blocks((*result.shape[:2], math.prod(result.shape[2:])), cost, _PATCH_ELEMENTS)
+        share(partial(finish, result), planes, cost)
     return result
 
 
@@ -97,7 +103,7 @@ def _by_filters(matrix: Array, x: Array, finish: Finish) -> Array:
         np.matmul(matrix[planes[1:]], columns[planes[:1]], out=flat[planes])
         finish(result, planes)
 
-    cost = result.size * (matrix.shape[1] + 3 * PASS)
+    cost = result.size * (matrix.shape[1] + _EFFORT_OF_A_FINISH * PASS)
     share(convolve_some, blocks(flat.shape, cost, max(_PATCH_ELEMENTS, _MANY_FILTERS * flat.shape[2])), cost)
     return result
 
@@ -126,20 +132,17 @@ def _by_patches(geometry: Windows, x: Array, matrices: Array, finish: Finish) ->
     row = places // geometry.counts[axis]
     result = np.empty((len(x), groups * width, *geometry.counts), x.dtype)
     flat = result.reshape(len(x), groups, width, places)
-    has_whole_rows = axis < len(geometry.window) - 1
 
     def convolve_band(index: Index) -> None:
         batch, rows = (*index, slice(None), slice(None))[:2]
         top, bottom, _ = rows.indices(geometry.counts[axis])
         band = _as_matrices(patches[(batch, *before, rows)], groups, inner)
         np.matmul(matrices, band, out=flat[batch, ..., top * row : bottom * row])
-        if has_whole_rows:
-            finish(result, (batch, *before[: 1 + axis], rows) if len(index) == 2 else index)
 
-    cost = len(x) * groups * places * (inner * (width + PASS) + 3 * width * PASS)
+    cost = len(x) * groups * places * inner * (width + PASS)
     columns = max(_PATCH_ELEMENTS // (groups * inner), _FEWEST_COLUMNS)
     share(convolve_band, blocks((len(x), geometry.counts[axis], row), cost, columns), cost)
-    return result if has_whole_rows else _finished(result, finish)
+    return _finished(result, finish)
 
 
 def _as_matrices(patches: Array, groups: int, inner: int) -> Array:
@@ -157,7 +160,7 @@ def _depthwise(geometry: Windows, x: Array, matrices: Array, finish: Finish) -> 
         result[planes] = _by_channel(geometry, x[planes], matrices[planes[1:]])
         finish(result, planes)
 
-    cost = result.size * (matrices.shape[2] + 2) * 2 * PASS
+    cost = result.size * (2 * matrices.shape[2] + _EFFORT_OF_A_FINISH) * PASS
     share(convolve_some, blocks((*x.shape[:2], math.prod(geometry.counts)), cost, _PATCH_ELEMENTS), cost)
     return result
 

@@ -13,8 +13,8 @@ from workbench.errors import ShapeError
 from workbench.graph import Array, DType, Quantization
 from workbench.graph.dim import ceil_divide
 from workbench.kernels.arrays import along_axis
-from workbench.kernels.quantized.linear import dequantized, quantized, quantized_to_fit
-from workbench.ops.base import Category, Inferred, Value
+from workbench.kernels.quantized.linear import dequantized, quantized, quantized_to_fit, round_trip
+from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.codes import ScaleInputs, quantization_from
 from workbench.ops.fact import Fact
 from workbench.ops.rules import axis_of, replaced, same_dims
@@ -96,6 +96,14 @@ class QuantizeLinear(Scaling):
         x, scale, *zero = inputs
         axis = self.axis % x.rank if x.rank and not self.block_size else None
         return quantization_from(scale, zero[0] if zero else None, axis)
+
+    def round_trip(self, inputs: Sequence[Fact]) -> Kernel | None:
+        terms, dtype = self.result_quantization(*inputs), self.output_dtypes[0]
+        if terms is None or dtype is None or not dtype.is_integer or dtype.bits > 16 or self.divides_in != np.float32:
+            return None
+        if inputs[1].dtype != "float32" or not self.works_by_rows(0, inputs):
+            return None
+        return round_trip(np.array(terms.scales[0], np.float32), terms.zero_points[0], dtype)
 
     def compute(self, x: Array, scale: Array, zero: Array | None = None) -> Value:
         dtype = (self.asked_dtype or _UINT8) if zero is None else DType.of(zero.dtype)
