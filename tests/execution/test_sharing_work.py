@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import onnx
@@ -44,7 +45,7 @@ def eager(monkeypatch):
         "kernels.quantized.linear._WORTH_A_TABLE": 20,
         "execution.chains._BLOCK": 50,
         "execution.chains._FEWEST_ELEMENTS": 1,
-        "kernels.threads._LARGE_WORK": 0,
+        "kernels.threads._LARGE_RESULT": 0,
     }
     for name, value in limits.items():
         monkeypatch.setattr(f"workbench.{name}", value)
@@ -271,7 +272,7 @@ def test_neither_the_calling_thread_nor_another_run_changes_a_bit(executor, size
         alone = session.run("y", feeds)
         with ThreadPoolExecutor(1) as caller:
             np.testing.assert_array_equal(caller.submit(session.run, "y", feeds).result(), alone)
-            another_run = RunPool(None)
+            another_run = RunPool(wb.ThreadPool(2))
             caller.submit(another_run.engage).result()
             try:
                 assert set(blas_threads()) == {1}
@@ -279,6 +280,16 @@ def test_neither_the_calling_thread_nor_another_run_changes_a_bit(executor, size
             finally:
                 kernel_pools._BLAS.release(another_run)
         assert set(blas_threads()) == {2}
+
+
+def test_runs_that_want_different_threads_of_blas_take_turns():
+    session = wb.Session(built(lambda x: op.Conv2D(x, normal(3, 3, 64, 64), **WINDOW), (1, None, None, 64)))
+    feeds = [{"x": normal(1, size, size, 64)} for size in (40, 80)]
+    with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as callers:
+        alone = [session.run("y", each) for each in feeds]
+        at_once = list(callers.map(partial(session.run, "y"), feeds * 12))
+        assert set(blas_threads()) == {2}
+    assert all(map(np.array_equal, at_once, alone * 12))
 
 
 @pytest.mark.parametrize("has_a_pool", [True, False])
@@ -295,7 +306,7 @@ def test_a_runtime_shares_work_only_with_its_own_default_pool(eager, monkeypatch
     assert used == ({pool} if has_a_pool else set())
 
 
-@pytest.mark.parametrize("step", range(1, 40))
+@pytest.mark.parametrize("step", range(1, 80))
 def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
     lines = itertools.count(1)
 
@@ -304,7 +315,7 @@ def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
             return None
         if event == "line" and frame.f_code.co_name not in ("__exit__", "_libraries") and next(lines) == step:
             source = linecache.getline(kernel_pools.__file__, frame.f_lineno)
-            if "with self._lock" not in source:  # Python delivers no signal between a block and the release of its lock
+            if "with self._" not in source:  # Python delivers no signal between a block and the release of its lock
                 raise KeyboardInterrupt
         return interrupting
 
@@ -314,9 +325,11 @@ def test_blas_gets_its_threads_back_wherever_ctrl_c_comes(step):
         try:
             with contextlib.suppress(KeyboardInterrupt), kernel_pools.RunPool(wb.ThreadPool(2)) as kernel_pool:
                 kernel_pool.engage()
+                kernel_pool.with_blas(int)
         finally:
             sys.settrace(None)
         assert blas_threads() == before
+        assert not kernel_pools._BLAS._users
 
 
 @pytest.mark.parametrize(("setting", "threads"), [("1", 1), ("3,2", 3), ("", 4), ("many", 4)])

@@ -12,7 +12,7 @@ import numpy as np
 from workbench.execution.program import Task
 from workbench.execution.schedule import Instruction, Opcode, Slot
 from workbench.graph import Array, DType
-from workbench.kernels.threads import PASS, Index, blocks, part_of, share, threads_for
+from workbench.kernels.threads import PASS, Index, blocks, expect, part_of, share, threads_for
 from workbench.ops import Fact, Kernel, Value
 
 _BLOCK = 1 << 17
@@ -67,6 +67,7 @@ class Chain:
 
     def __call__(self, *inputs: Array) -> Value:
         widest = inputs[self._widest]
+        expect(widest.size)
         cost = widest.size * self._effort * PASS
         is_whole = threads_for(cost) == 1 and (widest.size <= 2 * _BLOCK or self._effort == 1)
         if not (is_whole and self._is_proved) and not _all_broadcast(inputs, widest.shape):

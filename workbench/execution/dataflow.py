@@ -19,7 +19,6 @@ from workbench.execution.context import CallContext
 from workbench.execution.interpreter import is_dead
 from workbench.execution.program import Program, Task
 from workbench.graph import node_name, split_tensor
-from workbench.kernels.threads import engage
 from workbench.ops import Role, Value
 from workbench.ops.roles import EnterOp
 from workbench.ops.values import DEAD
@@ -62,7 +61,6 @@ class DataflowExecutor:
         return later if iteration else at_first
 
     def run(self, arguments: Sequence[Value], context: CallContext) -> Sequence[Value]:
-        engage()  # at once, since kernels on several threads would race for it
         results = _Flow(self, context).run(dict(zip(self.program.arguments, arguments, strict=True)))
         return self.program.checked([results.get(tensor, DEAD) for tensor in self.program.results])
 

@@ -12,12 +12,14 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import pairwise
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from workbench.graph import Array
+from workbench.kernels.types import Result
 
+T = TypeVar("T")
 Piece = TypeVar("Piece")
 Index: TypeAlias = tuple[slice, ...]
 Finish: TypeAlias = Callable[[Array, Index], None]
@@ -26,7 +28,8 @@ Finish: TypeAlias = Callable[[Array, Index], None]
 PASS = 10
 """The cost of reading and writing one element."""
 _ALL = slice(None)
-_LARGE_WORK = 1 << 18
+_LARGE_RESULT = 1 << 18
+_THREADED_BY_BLAS = 1 << 18  # multiply-adds, below which OpenBLAS starts no thread
 _WORTH_A_THREAD = 4_000_000
 _HEAD_START = 1_500_000  # what the caller gets done while another thread wakes
 
@@ -44,6 +47,9 @@ class KernelPool(Protocol):
     def engage(self) -> None:
         """Takes the cores over from BLAS, for the rest of the run."""
 
+    def with_blas(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Does the work while BLAS has the threads that this run leaves it."""
+
     def schedule(self, work: Callable[[], None]) -> None:
         """Sets another thread to work."""
 
@@ -52,16 +58,18 @@ KERNEL_POOL: ContextVar[KernelPool | None] = ContextVar("kernel_pool", default=N
 """That of the present run. Without one, and inside a piece, a kernel does all its work itself."""
 
 
-def expect(steps: int) -> None:
-    """Tells the pool of so many multiply-adds or elements to come. For fewer, BLAS starts no thread either."""
-    if steps >= _LARGE_WORK:
-        engage()
-
-
-def engage() -> None:
-    """Takes the cores over from BLAS, for the rest of the run."""
-    if kernel_pool := KERNEL_POOL.get():
+def expect(elements: int) -> None:
+    """Tells the pool of a result's size. Until a large one comes, BLAS keeps the cores: its threads start sooner."""
+    if elements >= _LARGE_RESULT and (kernel_pool := KERNEL_POOL.get()):
         kernel_pool.engage()
+
+
+def matmul(a: Array, b: Array, out: Array | None = None) -> Result:
+    """`np.matmul`, with the same bits whatever other runs do to BLAS's threads."""
+    is_large = a.ndim and a.size * b.size >= _THREADED_BY_BLAS * a.shape[-1]
+    if is_large and (kernel_pool := KERNEL_POOL.get()):
+        return kernel_pool.with_blas(np.matmul, a, b, out)
+    return np.matmul(a, b, out)
 
 
 def threads_for(cost: int) -> int:
@@ -69,10 +77,7 @@ def threads_for(cost: int) -> int:
     if cost < 2 * _WORTH_A_THREAD:
         return 1
     kernel_pool = KERNEL_POOL.get()
-    if kernel_pool is None:
-        return 1
-    kernel_pool.engage()
-    return min(kernel_pool.threads, cost // _WORTH_A_THREAD)
+    return 1 if kernel_pool is None else min(kernel_pool.threads, cost // _WORTH_A_THREAD)
 
 
 def slices(length: int, cost: int, longest: int | None = None, multiple: int = 1) -> Sequence[slice]:
@@ -122,7 +127,13 @@ def share(work: Callable[[Piece], object], pieces: Sequence[Piece], cost: int) -
     if threads < 2 or kernel_pool is None:
         for piece in pieces:
             work(piece)
-        return
+    else:
+        kernel_pool.with_blas(_share_among, threads, kernel_pool, work, pieces)
+
+
+def _share_among(
+    threads: int, kernel_pool: KernelPool, work: Callable[[Piece], object], pieces: Sequence[Piece]
+) -> None:
     waiting = iter(pieces)
     first = next(waiting)
     errors: list[BaseException] = []

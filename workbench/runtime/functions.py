@@ -16,6 +16,7 @@ from workbench.construct.attributes import attributes_for
 from workbench.construct.body import find_function, function_body
 from workbench.errors import ArgumentError, UnknownNameError, counted, listing
 from workbench.execution import CallContext, Executor, Observer, Resources, Run, Runner, ThreadPool
+from workbench.execution.compiled import CompiledExecutor
 from workbench.execution.context import Owner
 from workbench.execution.kernel_pools import RunPool
 from workbench.execution.pools import default_pool
@@ -119,16 +120,16 @@ class FunctionRuntime:
         values = accepted(f"The function {item.function.name!r}", list(item.parameters.values()), arguments)
         owner.graph.check_mapped_files()
         executor = owner._executor(item)
-        with np.errstate(all="ignore"), owner.kernel_pool():
+        with np.errstate(all="ignore"), owner.kernel_pool(executor):
             results = executor.run(
                 values, CallContext(owner.start(item.options, item.callees, item), owner=Owner(handle))
             )
         owner.graph.check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, executor.owned))
 
-    def kernel_pool(self) -> RunPool:
-        """The threads for a run's kernels."""
-        return RunPool(self.runner.pool)
+    def kernel_pool(self, executor: Executor) -> RunPool:
+        """The threads for a run's kernels. The dataflow executor has its own use for the pool."""
+        return RunPool(self.runner.pool if isinstance(executor, CompiledExecutor) else None)
 
     def instantiation(self, handle: int) -> Instantiation:
         """What is kept under a handle: the stages of the body, the kinds of its arguments, and its counts."""

@@ -104,7 +104,7 @@ class Plan:
         context = compiled.shared_context
         if context is None or observer is not None:
             context = CallContext(self.runtime.start(compiled.callee_options, self.callees, None, observer))
-        with self.runtime.kernel_pool():
+        with self.runtime.kernel_pool(compiled.executor):
             results = compiled.executor.run(values, context)
         self._check_mapped_files()  # one may have been written to meanwhile
         return list(map(handed_out, results, compiled.executor.owned if observer is None else [False] * len(results)))

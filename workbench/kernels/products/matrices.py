@@ -7,7 +7,19 @@ import math
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, part_of, share, slices, threads_for
+from workbench.kernels.threads import (
+    PASS,
+    Finish,
+    Index,
+    as_it_is,
+    blocks,
+    expect,
+    matmul,
+    part_of,
+    share,
+    slices,
+    threads_for,
+)
 from workbench.kernels.types import Result
 
 _FEW_ROWS = 4
@@ -21,18 +33,18 @@ _COLUMNS_AT_ONCE = 16  # as BLAS takes them
 def product(a: Array, b: Array, out: Array | None = None, finish: Finish = as_it_is) -> Result:
     """`np.matmul`, which threads share by matrices, by rows or by columns."""
     if a.ndim < 2 or b.ndim < 2 or a.dtype != b.dtype or a.shape[-1] != b.shape[-2]:
-        expect(max(a.size, b.size))
-        result = np.matmul(a, b, out=out)
+        result = matmul(a, b, out)
         finish(result, ())
         return result
     rows, columns = a.shape[-2], b.shape[-1]
     multiply_adds = max(a.size * columns, b.size * rows)
-    expect(multiply_adds)
-    cost = multiply_adds + (a.size + b.size + multiply_adds // (a.shape[-1] or 1)) * PASS
+    elements = multiply_adds // (a.shape[-1] or 1)
+    expect(elements)
+    cost = multiply_adds + (a.size + b.size + elements) * PASS
     if 1 < rows < _FEW_ROWS and _SMALL <= b.shape[-2] * columns <= _IN_THE_CACHE:
         result = _row_by_row(a, b, out)
     elif threads_for(cost) == 1:
-        result = np.matmul(a, b, out)
+        result = matmul(a, b, out)
     else:
         return _shared_product(a, b, out, finish, cost)
     finish(result, ())

@@ -9,7 +9,6 @@ import numpy as np
 
 from workbench.graph import Array
 from workbench.kernels.products.matrices import stacked_product
-from workbench.kernels.threads import PASS, share
 
 _SLAB = 1 << 18
 """How many weights are unpacked at once. As floats they fit in a processor's cache."""
@@ -63,11 +62,8 @@ class BlockMatrix(NamedTuple):
     def transposed(self) -> Array:
         """The whole matrix as float32 [width, rows], which is how BLAS reads it fastest for one vector."""
         result = np.empty((self.width, len(self.packed)), np.float32)
-
-        def unpack(rows: slice) -> None:
+        for rows in self._slabs():
             result[:, rows] = self._transposed(rows)
-
-        share(unpack, self._slabs(), result.size * 4 * PASS)
         return result
 
     def applied_to(self, x: Array) -> Array:

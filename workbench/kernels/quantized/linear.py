@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.kernels.elementwise.casting import cast
-from workbench.kernels.threads import PASS, Index, blocks, share
+from workbench.kernels.threads import PASS, Index, blocks, expect, share
 from workbench.kernels.types import ArrayFunction, Result
 
 _WORTH_A_TABLE = 1 << 17
@@ -135,6 +135,7 @@ def by_table_of_pairs(function: Callable[[Array, Array], Array], a: Array, b: Ar
         places += b[index].view(np.uint8)
         table.take(places, out=result[index], mode="wrap")
 
+    expect(a.size)
     cost = a.size * 8 * PASS
     share(look_up, blocks(a.shape, cost, _WORTH_A_TABLE), cost)
     return result

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from workbench.graph import Array
-from workbench.kernels.threads import expect
+from workbench.kernels.threads import matmul
 from workbench.kernels.types import ArrayFunction, Result
 
 _LONGEST_RUN = 256  # the most elements that numpy may add one after another
@@ -43,7 +43,6 @@ def summed(x: Array, axes: tuple[int, ...], keep_dims: bool = False) -> Result:
 
 def _contiguous_sum(x: Array, axes: list[int]) -> Result:
     """Sums each stretch of neighbouring axes at once, by BLAS where that beats numpy's loop over short rows."""
-    expect(x.size)
     while axes:
         first = last = axes.pop()
         while axes and axes[-1] == first - 1:
@@ -55,14 +54,14 @@ def _contiguous_sum(x: Array, axes: list[int]) -> Result:
         elif count > _LONGEST_ROW:
             sums = _add_up(x.reshape(-1, count), 1)
         else:
-            sums = x.reshape(-1, count) @ np.ones(count, x.dtype)
+            sums = matmul(x.reshape(-1, count), np.ones(count, x.dtype))
         x = sums.reshape(before + after)
     return x
 
 
 def _column_sums(x: Array, axis: int) -> Result:
     """The sum over the last axis but one."""
-    return np.ones(x.shape[axis], x.dtype) @ x
+    return matmul(np.ones(x.shape[axis], x.dtype), x)
 
 
 def _in_blocks(x: Array, axis: int, add_up: ArrayFunction, longest: int, block: int) -> Result:

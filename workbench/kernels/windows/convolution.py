@@ -16,7 +16,7 @@ from workbench.graph import Array
 from workbench.kernels.arrays import along_axis, lowest
 from workbench.kernels.elementwise.arithmetic import along_rows
 from workbench.kernels.products.matrices import product
-from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, part_of, share
+from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, matmul, part_of, share
 from workbench.kernels.windows.geometry import Windows, strided
 
 _MANY_CHANNELS = 512
@@ -63,7 +63,7 @@ def convolve(geometry: Windows, x: Array, filters: Array, finish: Finish = as_it
     if not result.size:
         finish(result, ())
         return result
-    expect(result.size * filters.size // count)
+    expect(result.size)
     inner, places, width = math.prod(window) * depth, result.size // count, count // groups
     matrix = filters.reshape(inner, count)
     is_pointwise = inner == depth and geometry.counts == geometry.sizes and max(geometry.sliding.strides) == 1
@@ -106,7 +106,7 @@ def _convolve_strips(geometry: Windows, x: Array, matrix: Array, result: Array, 
     strips = strided(patches, shape, (image_step, column_step, *steps_within)).copy()
     image_step, column_step, row_step = strips.strides[:3]
     by_row = strided(strips, (batch, rows, columns, len(matrix)), (image_step, row_step, column_step, strips.itemsize))
-    np.matmul(by_row, matrix, out=result[band])
+    matmul(by_row, matrix, out=result[band])
     finish(result, band)
 
 
@@ -124,6 +124,7 @@ def convolve_depthwise(geometry: Windows, x: Array, filters: Array, finish: Fini
     if not result.size:
         finish(result, ())
         return result
+    expect(max(x.size, result.size))
     weights, columns = filters.reshape(height, width, channels), geometry.counts[1]
     is_strided = geometry.sliding.strides[1] != 1
     has_short_rows = channels < _MANY_CHANNELS // (2 if is_strided else 1)

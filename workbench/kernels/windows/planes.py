@@ -16,7 +16,7 @@ from workbench.graph import Array
 from workbench.kernels.layout.indexing import element_strides
 from workbench.kernels.layout.padding import padded
 from workbench.kernels.products.matrices import product
-from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, share, slices
+from workbench.kernels.threads import PASS, Finish, Index, as_it_is, blocks, expect, matmul, share, slices
 from workbench.kernels.windows.geometry import Sliding, Windows, strided, windows
 
 _PATCH_ELEMENTS = 1 << 18
@@ -56,7 +56,7 @@ def convolve_planes(geometry: Windows, x: Array, filters: Array, finish: Finish 
     shape = (len(x), count, *geometry.counts)
     if not x.size or 0 in shape:
         return _finished(np.zeros(shape, x.dtype), finish)
-    expect(math.prod(shape) * filters.size // count)
+    expect(math.prod(shape))
     groups = x.shape[1] // depth
     matrices = filters.reshape(groups, count // groups, -1)
     is_dense = max(geometry.sliding.strides) == 1
@@ -100,7 +100,7 @@ def _by_filters(matrix: Array, x: Array, finish: Finish) -> Array:
     flat = result.reshape(len(x), len(matrix), -1)
 
     def convolve_some(planes: Index) -> None:
-        np.matmul(matrix[planes[1:]], columns[planes[:1]], out=flat[planes])
+        matmul(matrix[planes[1:]], columns[planes[:1]], out=flat[planes])
         finish(result, planes)
 
     cost = result.size * (matrix.shape[1] + _EFFORT_OF_A_FINISH * PASS)
@@ -117,7 +117,7 @@ def _by_depth(geometry: Windows, x: Array, filters: Array) -> Array:
     def convolve_part(number: int) -> None:
         matrix = filters[:, parts[number]].reshape(len(filters), -1)
         patches = np.ascontiguousarray(_patches(geometry, x[:, parts[number]]))
-        np.matmul(matrix, patches.reshape(len(x), matrix.shape[1], -1), out=sums[number])
+        matmul(matrix, patches.reshape(len(x), matrix.shape[1], -1), out=sums[number])
 
     share(convolve_part, range(len(parts)), cost)
     return np.asarray(sums.sum(0) if len(parts) > 1 else sums).reshape(len(x), len(filters), *geometry.counts)
@@ -137,7 +137,7 @@ def _by_patches(geometry: Windows, x: Array, matrices: Array, finish: Finish) ->
         batch, rows = (*index, slice(None), slice(None))[:2]
         top, bottom, _ = rows.indices(geometry.counts[axis])
         band = _as_matrices(patches[(batch, *before, rows)], groups, inner)
-        np.matmul(matrices, band, out=flat[batch, ..., top * row : bottom * row])
+        matmul(matrices, band, out=flat[batch, ..., top * row : bottom * row])
 
     cost = len(x) * groups * places * inner * (width + PASS)
     columns = max(_PATCH_ELEMENTS // (groups * inner), _FEWEST_COLUMNS)
@@ -177,7 +177,7 @@ def _by_channel(geometry: Windows, x: Array, matrices: Array) -> Array:
     rows = sums.reshape(batch, channels, 1, -1)[..., :length]
     for planes in blocks((batch, channels, taps * length), 0, _DEPTHWISE_ELEMENTS):
         patches = np.ascontiguousarray(runs[planes])
-        np.matmul(matrices[planes[1:]], patches.reshape(*patches.shape[:2], taps, length), out=rows[planes])
+        matmul(matrices[planes[1:]], patches.reshape(*patches.shape[:2], taps, length), out=rows[planes])
     return sums[:, :, *map(slice, geometry.counts)]
 
 
@@ -216,7 +216,7 @@ def _weighed_by_place(geometry: Windows, x: Array, matrix: Array) -> Array:
 
     def weigh(band: Index) -> None:
         rows = np.ascontiguousarray(patches[band]).reshape(-1, len(matrix))
-        np.matmul(rows, matrix, out=result[band].reshape(len(rows), -1))
+        matmul(rows, matrix, out=result[band].reshape(len(rows), -1))
 
     cost = patches.size * (matrix.shape[1] + PASS)
     share(weigh, blocks(result.shape, cost, matrix.shape[1] * max(_PATCH_ELEMENTS // len(matrix), _WIDE_ENOUGH)), cost)
@@ -235,7 +235,7 @@ def _by_shifting(geometry: Windows, x: Array, filters: Array, finish: Finish) ->
     def convolve_band(band: tuple[int, slice]) -> None:
         number, rows = band
         image, target = x[number, :, rows.start : rows.stop + halo], result[number, :, rows]
-        products = (by_tap @ image.reshape(depth, -1)).reshape(count, *geometry.window, *image.shape[1:])
+        products = matmul(by_tap, image.reshape(depth, -1)).reshape(count, *geometry.window, *image.shape[1:])
         steps = products.strides[-len(taps) :]
         within = [products.strides[tap] + steps[tap - 1] * geometry.sliding.dilations[tap - 1] for tap in taps]
         shape = (count, *geometry.window, *target.shape[1:])

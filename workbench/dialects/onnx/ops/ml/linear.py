@@ -10,6 +10,7 @@ from workbench.dialects.onnx.ops.ml.common import Model, one_of
 from workbench.dialects.onnx.registry import op
 from workbench.graph import Array, Size
 from workbench.kernels.elementwise.activations import sigmoid
+from workbench.kernels.threads import matmul
 from workbench.ops.base import Inferred, Value
 from workbench.ops.fact import Fact
 
@@ -48,7 +49,7 @@ class LinearRegressor(Weighted):
         return self.row_count(x), self.targets
 
     def compute(self, x: Array) -> Value:
-        return self.transformed(self.rows(x) @ self.weights.T + self.offsets)
+        return self.transformed(matmul(self.rows(x), self.weights.T) + self.offsets)
 
 
 @op("ai.onnx.ml.LinearClassifier")
@@ -67,7 +68,7 @@ class LinearClassifier(Weighted):
         return [rows], [rows, len(self.labels)]
 
     def compute(self, x: Array) -> Value:
-        scores = self.rows(x) @ self.weights.T + self.offsets
+        scores = matmul(self.rows(x), self.weights.T) + self.offsets
         if self.has_one_row:
             return self.labels[np.where(scores[:, 0] > 0, 1, 0)], self.for_both_classes(scores, is_probability=True)
         return self.labels[scores.argmax(1)], self.transformed(scores)
@@ -84,12 +85,12 @@ class Machine(Weighted):
         self.gamma, self.coef0, self.degree = self.sized(3, "kernel_params", default=0).tolist()
 
     def linear_scores(self, x: Array) -> Array:
-        return np.asarray(self.rows(x) @ self.weights.T + self.required("rho")[0])
+        return np.asarray(matmul(self.rows(x), self.weights.T) + self.required("rho")[0])
 
     def similarities(self, x: Array) -> Array:
         """Of each row to each support vector. They are float64, in which a distance may be found from products."""
         rows, vectors = self.rows(x).astype(np.float64), self.weights.astype(np.float64)
-        products: Array = rows @ vectors.T
+        products: Array = matmul(rows, vectors.T)
         if self.kernel_type == "RBF":
             distances = np.square(rows).sum(1, keepdims=True) - 2 * products + np.square(vectors).sum(1)
             return np.asarray(np.exp(-self.gamma * np.maximum(distances, 0)))
@@ -119,7 +120,7 @@ class SVMRegressor(Machine):
         return self.row_count(x), 1
 
     def compute(self, x: Array) -> Value:
-        scores = self.similarities(x) @ self.duals + self.offset if self.n_supports else self.linear_scores(x)
+        scores = matmul(self.similarities(x), self.duals) + self.offset if self.n_supports else self.linear_scores(x)
         return (np.where(scores > 0, 1, -1) if self.one_class else scores).astype(np.float32)
 
 
@@ -160,7 +161,7 @@ class SVMClassifier(Machine):
     def _margins(self, x: Array) -> Array:
         """By how much the first class of each duel wins. A vector has a dual weight for each class but its own."""
         by_class = [np.split(matrix, self.class_starts, 1) for matrix in (self.similarities(x), self.duals)]
-        sums = np.stack([similarities @ duals.T for similarities, duals in zip(*by_class, strict=True)], 1)
+        sums = np.stack([matmul(similarities, duals.T) for similarities, duals in zip(*by_class, strict=True)], 1)
         margins = sums[:, self.firsts, self.seconds - 1] + sums[:, self.seconds, self.firsts] + self.offsets
         return np.asarray(margins, np.float32)
 

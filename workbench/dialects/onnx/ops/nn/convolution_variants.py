@@ -17,6 +17,7 @@ from workbench.kernels.arrays import along_axis
 from workbench.kernels.elementwise.activations import sigmoid
 from workbench.kernels.images.resizing import TRIANGLE
 from workbench.kernels.images.sampling import Sampler, taps_at
+from workbench.kernels.threads import matmul
 from workbench.kernels.windows.geometry import Sliding, Windows, windows
 from workbench.kernels.windows.planes import convolve_planes
 from workbench.ops.base import Category, Inferred, Value
@@ -64,7 +65,7 @@ class DeformConv(Convolves):
             patches *= mask.reshape(*patches.shape[:-1], 1)
         columns = np.moveaxis(patches, -1, 1).reshape(len(x), self.groups, -1, math.prod(shape[2:]))
         return self.with_bias(
-            (filters.reshape(self.groups, len(filters) // self.groups, -1) @ columns).reshape(shape), bias
+            matmul(filters.reshape(self.groups, len(filters) // self.groups, -1), columns).reshape(shape), bias
         )
 
 

@@ -16,6 +16,7 @@ from workbench.graph.dim import equal
 from workbench.kernels.elementwise.activations import gelu, gelu_by_tanh, sigmoid
 from workbench.kernels.layout.indexing import check_indices
 from workbench.kernels.products.attention import join_heads, linear_attention_step, shared_product, split_heads
+from workbench.kernels.threads import matmul
 from workbench.ops.base import Category, Inferred, Value
 from workbench.ops.fact import Fact
 from workbench.ops.rules import divided, same, same_dims
@@ -83,7 +84,7 @@ class GroupedMatMul(OnnxOp):
         check_indices(choices, len(weights), "the group")
         for group in np.unique(choices):
             rows, places = np.nonzero(choices == group)
-            result[rows, places] = x[rows] @ (weights[group].T if self.transB else weights[group])
+            result[rows, places] = matmul(x[rows], weights[group].T if self.transB else weights[group])
         if bias is not None:
             result += bias[choices]
         return result
