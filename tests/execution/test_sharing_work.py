@@ -19,6 +19,7 @@ from tests.dialects.onnx.oracle import one_node, runtime
 from workbench import op
 from workbench.execution import kernel_pools
 from workbench.execution.kernel_pools import RunPool
+from workbench.families import products
 from workbench.kernels import threads
 from workbench.kernels.products.matrices import product
 
@@ -290,6 +291,16 @@ def test_runs_that_want_different_threads_of_blas_take_turns():
         at_once = list(callers.map(partial(session.run, "y"), feeds * 12))
         assert set(blas_threads()) == {2}
     assert all(map(np.array_equal, at_once, alone * 12))
+
+
+@pytest.mark.parametrize(("rows", "threads"), [(255, 2), (256, 1)])
+def test_a_run_that_will_have_a_large_result_takes_over_from_blas_at_its_start(monkeypatch, rows, threads):
+    seen = []
+    monkeypatch.setattr(products, "small_product", lambda a, b: seen.append(set(blas_threads())) or a @ b)
+    graph = built(lambda x: op.Tanh(op.Cumsum(x @ normal(8, 8), 0)) @ normal(8, 1024), (None, 8))
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        on_threads(graph, 2, x=normal(rows, 8))
+    assert seen[0] == {threads}
 
 
 @pytest.mark.parametrize("has_a_pool", [True, False])

@@ -12,10 +12,12 @@ from workbench.errors import ExecutionError
 from workbench.execution.context import CallContext
 from workbench.execution.dataflow import DataflowExecutor
 from workbench.execution.emit import Source, emit
+from workbench.execution.foresight import Foresight
 from workbench.execution.interpreter import Interpreter
 from workbench.execution.program import Program
 from workbench.execution.regions import Region, regions
 from workbench.execution.schedule import Schedule
+from workbench.kernels.threads import expect
 from workbench.ops import Value
 from workbench.ops.values import DEAD
 
@@ -43,6 +45,7 @@ class CompiledExecutor:
     def __init__(self, program: Program, root: Region) -> None:
         self.program = program
         self.root = root
+        self._foresight = Foresight(program)
 
     @cached_property
     def source(self) -> Source:
@@ -57,6 +60,7 @@ class CompiledExecutor:
         return self.source.owned
 
     def run(self, arguments: Sequence[Value], context: CallContext) -> Sequence[Value]:
+        expect(self._foresight.largest_layer(arguments))
         if context.run.observer is not None:
             return self._interpreter.run(arguments, context)
         function = self.source.function
