@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.graph import Array, Size
 from workbench.graph.dim import at_least
-from workbench.kernels.products.matrices import adjoint, product, small_product, stacked_product
+from workbench.kernels.products.matrices import adjoint, small_product, stacked_product
 from workbench.kernels.threads import Finish
 from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Dims, Fact
@@ -57,9 +57,10 @@ class MatMul(Product):
 
     def prepared(self, a: Fact, b: Fact, *others: Any) -> Kernel:
         is_usual = type(self).compute is MatMul.compute and not (self.flips_a or self.conjugates)
-        if not is_usual or a.rank != 2 or b.rank != 2:
+        is_proved = bool(a.rank) and b.rank == 2 and a.size_of(-1) == b.size_of(-1 if self.flips_b else -2)
+        if not is_usual or not (is_proved or a.rank == b.rank == 2):
             return self.compute
-        multiply: Kernel = small_product if at_least(_SMALL_MATRIX, b.size) else product
+        multiply: Kernel = small_product if at_least(_SMALL_MATRIX, b.size) else stacked_product
         return (lambda a, b: multiply(a, b.T)) if self.flips_b else multiply
 
     def finishing(self, *inputs: Fact) -> Kernel | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from workbench.graph import Array
@@ -31,7 +33,7 @@ def shared_product(a: Array, b: Array) -> Array:
 def attention_weights(scores: Array) -> Array:
     """The softmax of each row. A row in which all is masked by -inf gives zeros."""
     weights: Array = softmax(scores)
-    if np.isnan(weights[..., :1]).any():
+    if math.isnan(np.add.reduce(weights[..., :1], None)):
         weights[(scores == -np.inf).all(-1)] = 0
     return weights
 

@@ -79,8 +79,10 @@ def _row_by_row(a: Array, b: Array, out: Array | None) -> Result:
 
 
 def small_product(a: Array, b: Array) -> Result:
-    """`product` of matrices where `b` is small, so that what counts is that `dot` is quick to call."""
-    return a.dot(b) if len(a) == 1 else product(a, b)
+    """`stacked_product` where `b` is a small matrix. For one row, what counts is how quick numpy is to call."""
+    if a.size != len(b):
+        return stacked_product(a, b)
+    return a.dot(b) if a.ndim == 2 else a @ b
 
 
 def stacked_product(a: Array, b: Array, finish: Finish = as_it_is) -> Result:

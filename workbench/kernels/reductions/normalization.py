@@ -49,9 +49,8 @@ def mean_square_over(x: Array, axes: tuple[int, ...]) -> Array:
     """`mean_over` of the squares."""
     if axes != (x.ndim - 1,) or x.shape[-1] not in _DOT_LENGTHS or x.dtype.char not in "fd":
         return mean_over(np.square(x), axes)
-    sums: Array = np.vecdot(x, x)[..., None]
-    sums /= x.shape[-1]
-    return sums
+    means: Array = np.vecdot(x, x)[..., None] / x.shape[-1]
+    return means
 
 
 def centred(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array, Array]:

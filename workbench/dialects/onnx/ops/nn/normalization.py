@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from workbench.kernels.reductions.normalization import (
 from workbench.kernels.reductions.summation import summed
 from workbench.kernels.windows.geometry import Ints, Sliding, windows
 from workbench.kernels.windows.pooling import sum_pool
-from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact, format_dims
 from workbench.ops.rules import axis_of, distinct_axes, divided, same_dims
 
@@ -44,11 +45,12 @@ class Stashes(Normalizes):
 
     def setup(self) -> None:
         self.stash = required_dtype(self.stash_type)
+        self._is_in_float64 = self.stash == "float64"
         if not self.stash.is_float:
             raise ValueError(f"its stash_type must be a float type, but is {self.stash}")
 
     def stashed(self, x: Array) -> Array:
-        return x.astype(np.float64, copy=False) if self.stash == "float64" else x
+        return x.astype(np.float64, copy=False) if self._is_in_float64 else x
 
 
 @op("BatchNormalization")
@@ -198,7 +200,15 @@ class RMSNormalization(OverLastAxes):
 
     def compute(self, x: Array, scale: Array) -> Value:
         self.check_parameters(x.shape, scale.shape)
-        result, _ = by_root_mean_square(self.stashed(x), self.axes(x.ndim), self.epsilon)
+        return self._normalized(self.axes(x.ndim), x, scale)
+
+    def prepared(self, x: Fact, scale: Fact) -> Kernel:
+        if not x.dims or scale.static != x.dims[-1:]:
+            return self.compute
+        return partial(self._normalized, self.axes(len(x.dims)))
+
+    def _normalized(self, axes: Ints, x: Array, scale: Array) -> Array:
+        result, _ = by_root_mean_square(self.stashed(x), axes, self.epsilon)
         result *= scale
         return result.astype(scale.dtype, copy=False)
 
