@@ -30,9 +30,13 @@ protocol: $(BIN)/python  ## Write the JavaScript's types again, after a change t
 models: $(VENV)/.has-oracle $(VENV)/.has-peers  ## Build or fetch the benchmark models that are not there yet
 	$(BIN)/python benchmarks/models.py $(MODELS)
 	$(BIN)/python benchmarks/onnx_models.py $(MODELS)
+	$(BIN)/python benchmarks/lite_models.py $(MODELS)
 
-bench: models  ## Measure us against TensorFlow, ONNX's tools and ourselves
-	status=0; for script in race simplifiers costs; do $(BIN)/python benchmarks/$$script.py $(MODELS) || status=1; done; exit $$status
+bench: models  ## Measure us against TensorFlow, LiteRT, ONNX's tools and ourselves
+	status=0; \
+	for script in race simplifiers costs; do $(BIN)/python benchmarks/$$script.py $(MODELS) || status=1; done; \
+	if [ -d ../shared ]; then $(BIN)/python ../shared/faults/run.py growth || status=1; fi; \
+	exit $$status
 
 bench-explorer: models $(VENV)/.has-browser $(VENV)/.has-netron  ## Time the explorer, and Netron; needs Chromium
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks.explorer $(MODELS)

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Times the installed `workbench` against TensorFlow and ONNX's tools, in turns, each in a process of its own.
+"""Times the installed `workbench` against TensorFlow, LiteRT and ONNX's tools, in turns, each in a process of its own.
 
     python benchmarks/race.py DIR [ROW...] [--peer PYTHON] [--rounds N]
 
-DIR is a folder that models.py and onnx_models.py filled. A row is TASK:MODEL; the default is all of TARGETS.
-Tasks: cold (new process to first answer), memory (its peak), warm (one call), batch (one of 16 copies),
+DIR is a folder that models.py, onnx_models.py and lite_models.py filled. A row is TASK:MODEL; the default is TARGETS.
+Tasks: cold (new process to first answer), memory (its peak), warm (one call), pair and batch (one of 2 and 16 copies),
 infer (load and shapes), fold (against Grappler) and simplify (load and optimize, against onnxslim).
 Prints our figure over the peer's, and exits 1 if a row misses its target or gives a wrong answer.
 """
@@ -34,18 +34,23 @@ TARGETS = {
     "warm:bert_small": 0.85,
     **{f"warm:{m}": 1.0 for m in ("resnet50", "mobilenet_v2", "efficientnet_b0")},
     **{f"warm:{m}": 1.2 for m in ("bigru", "inception_v3", "unet")},
+    "pair:bigru": 1.2,
     **{f"batch:{m}": math.inf for m in ("resnet50", "mobilenet_v2", "bert_small", "minilm")},
     "infer:deep_10k": 0.25,
     "fold:deep_100k": 0.7,
     "memory:resnet50": 0.2,
-    "warm:minilm": 1.5,
-    **{f"warm:{m}": 2.0 for m in ("piper", "basic_pitch")},
-    "warm:ppocr_det": 2.5,
+    "warm:minilm": 1.25,
+    "warm:minilm_int8": 1.7,
+    "warm:piper": 1.7,
+    "warm:basic_pitch": 1.3,
+    "warm:ppocr_det": 1.8,
+    "warm:pose_detection": 0.2,
+    "warm:mobilenet_v2_int8": 1.0,
     "infer:minilm": 1.0,
     "infer:piper": 0.33,
     **{f"simplify:{m}": 0.5 for m in ("minilm", "piper")},
 }
-BATCH = 16
+COPIES = {"pair": 2, "batch": 16}
 UNPINNED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")  # they slow BLAS and imports
 Case = dict[str, Any]
 
@@ -135,6 +140,18 @@ class OnnxTools:
         return lambda *feeds: session.run(case["fetches"], dict(zip(case["feeds"], feeds, strict=True)))
 
 
+class LiteRT:
+    """Its reference kernels, which do the same integer arithmetic as we do."""
+
+    def callable(self, path: Path, case: Case) -> Any:
+        from lite_models import reference
+
+        return reference(path.read_bytes())
+
+
+PEERS = {"frozen.pb": TensorFlow, "model.onnx": OnnxTools, "model.tflite": LiteRT}
+
+
 def seconds(work: Callable[[], Any]) -> float:
     start = time.perf_counter()
     work()
@@ -142,13 +159,11 @@ def seconds(work: Callable[[], Any]) -> float:
 
 
 def measure(is_ours: bool, task: str, folder: Path, started: float) -> float:
-    case, path = json.loads((folder / "case.json").read_text()), folder / "frozen.pb"
-    peer: Any = TensorFlow
-    if not path.exists():
+    case = json.loads((folder / "case.json").read_text())
+    path = next(folder / name for name in PEERS if (folder / name).exists())
+    if path.suffix == ".onnx":
         import onnx  # noqa: F401 (neither side is timed for importing it)
-
-        path, peer = folder / "model.onnx", OnnxTools
-    side = Ours() if is_ours else peer()
+    side: Any = Ours() if is_ours else PEERS[path.name]()
     if task == "simplify":
         return seconds(lambda: side.simplify(path))
     if task == "infer":
@@ -156,15 +171,15 @@ def measure(is_ours: bool, task: str, folder: Path, started: float) -> float:
     if task == "fold":
         return seconds(side.folder(path, case))
     arrays = dict(np.load(folder / "case.npz"))
-    if task == "batch":
-        arrays = {name: np.concatenate([array] * BATCH) for name, array in arrays.items()}
+    if task in COPIES:
+        arrays = {name: np.concatenate([array] * COPIES[task]) for name, array in arrays.items()}
     feeds = [arrays[f"feed_{i}"] for i in range(len(case["feeds"]))]
     call = side.callable(path, case)
     outputs = call(*feeds)
     figure = time.time() - started
     if task == "memory":
         figure = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    elif task in ("warm", "batch"):
+    elif task in ("warm", *COPIES):
         times: list[float] = []
         while len(times) < 7 or sum(times) < 1.5:
             copies = [array.copy() for array in feeds]
