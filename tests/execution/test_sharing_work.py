@@ -43,7 +43,8 @@ def eager(monkeypatch):
         "kernels.windows.planes._SMALL_INPUT": 1,
         "kernels.products.matrices._BLOCK": 50,
         "kernels.products.matrices._MANY_ROWS": 3,
-        "kernels.quantized.linear._WORTH_A_TABLE": 20,
+        "kernels.quantized.pairs._WORTH_A_TABLE": 20,
+        "kernels.quantized.pairs._BLOCK": 50,
         "execution.chains._BLOCK": 50,
         "execution.chains._FEWEST_ELEMENTS": 1,
         "kernels.threads._LARGE_RESULT": 0,
@@ -191,6 +192,14 @@ def test_convolutions_of_codes_are_exact(eager, channels, groups, largest_bias):
     one, zero, step = np.float32(1), np.uint8(0), np.float32((int(sums.max()) + largest_bias) / 255)
     operands = [x, one, zero, filters, one, zero, step, zero, bias]
     model, feeds = one_node("QLinearConv", list(map(np.asarray, operands)), 17, constant=range(1, 9), **settings)
+    np.testing.assert_array_equal(on_threads(wb.load(model), 3, "y0", **feeds), runtime(model).run(None, feeds)[0])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_sum_of_codes_by_a_table_is_exact(eager, dtype):
+    a, b = codes(2, 3, 9, 40, dtype=dtype)
+    operands = [a, np.float32(0.1), dtype(3), b, np.float32(0.05), dtype(9), np.float32(0.2), dtype(5)]
+    model, feeds = one_node("com.microsoft.QLinearAdd", list(map(np.asarray, operands)), 1, constant=(1, 2, 4, 5, 6, 7))
     np.testing.assert_array_equal(on_threads(wb.load(model), 3, "y0", **feeds), runtime(model).run(None, feeds)[0])
 
 

@@ -38,7 +38,8 @@ class _Blas:
 
     def _forget_runs(self) -> None:
         self._queue = threading.Lock()  # held by whoever waits for its turn, so that no later one gets ahead
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._holders: WeakSet[RunPool] = WeakSet()
         self._users: set[tuple[RunPool, int]] = set()  # each with its thread
 
@@ -50,7 +51,7 @@ class _Blas:
 
     def hold(self, kernel_pool: RunPool) -> int | None:
         """Gives the number of threads that the user allows BLAS, if that is known."""
-        with self._changed:
+        with self._lock:
             self._holders.add(kernel_pool)
         self.begin(kernel_pool)
         allowed = min(self._own_threads or (), default=None)
@@ -59,7 +60,7 @@ class _Blas:
 
     def begin(self, kernel_pool: RunPool) -> None:
         """Waits until BLAS can have the threads that a run wants. It keeps them until `end`."""
-        with self._queue, self._changed:
+        with self._queue, self._lock:
             wants_one = kernel_pool in self._holders
             while self._users and wants_one == (self._own_threads is None):
                 self._changed.wait()
@@ -70,12 +71,13 @@ class _Blas:
                 self._restore()
 
     def end(self, kernel_pool: RunPool) -> None:
-        with self._changed:
+        with self._lock:
             self._users.discard((kernel_pool, threading.get_ident()))
-            self._changed.notify()
+            if self._queue.locked():
+                self._changed.notify()
 
     def release(self, kernel_pool: RunPool) -> None:
-        with self._changed:
+        with self._lock:
             self._users.discard((kernel_pool, threading.get_ident()))
             self._holders.discard(kernel_pool)
             if not self._holders:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from workbench.graph import Array
 from workbench.ops import Kernel, Value
 from workbench.ops.tensor_list import TensorList
 
+_Products: TypeAlias = dict[int, Array | None]
 _ROWS_AHEAD = 256
 _ENOUGH_ROWS = 32
 """A product of so many rows gains little from being joined with others."""
@@ -41,18 +43,25 @@ def working_ahead(task: Task) -> Task:
 
 
 def _product_ahead(
-    multiply: Kernel, item: Array, weights: Array, items: TensorList, index: Array, ready: dict[int, dict[int, Array]]
+    multiply: Kernel, item: Array, weights: Array, items: TensorList, index: Array, ready: _Products
 ) -> Value:
     """Multiplies a stretch of the list at once, and keeps the products in `ready` until each is asked for."""
-    if not 0 < len(item) < _ENOUGH_ROWS:
-        return multiply(item, weights)
-    length, position = _ROWS_AHEAD // len(item), int(index)
-    start = position - position % length
-    if start not in ready:
-        stretch = {at: items.get(at) for at in range(start, min(start + length, len(items)))}
-        alike = {at: each for at, each in stretch.items() if each is not None and each.shape == item.shape}
-        products = multiply(np.concatenate([*alike.values()] or [item]), weights)
-        by_item = products.reshape(len(alike) or 1, len(item), products.shape[1])
-        ready[start] = dict(zip(alike, by_item, strict=False))
-    product = ready[start].pop(position, None)
+    position = int(index)
+    if position not in ready and 0 < len(item) < _ENOUGH_ROWS:
+        ready |= _stretch_around(position, multiply, weights, item, items)
+    product = ready.get(position)
+    ready[position] = None
     return multiply(item, weights) if product is None else product
+
+
+def _stretch_around(position: int, multiply: Kernel, weights: Array, like: Array, items: TensorList) -> _Products:
+    """The products of the items near a position. One that was never written, or has another shape, gets None."""
+    length = _ROWS_AHEAD // len(like)
+    start = position - position % length
+    stretch = {at: items.get(at) for at in range(start, min(start + length, len(items)))}
+    alike = {at: item for at, item in stretch.items() if item is not None and item.shape == like.shape}
+    products: _Products = dict.fromkeys(stretch)
+    if alike:
+        rows = multiply(np.concatenate(list(alike.values())), weights)
+        products.update(zip(alike, rows.reshape(len(alike), len(like), rows.shape[1]), strict=True))
+    return products

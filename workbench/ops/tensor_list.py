@@ -46,7 +46,8 @@ class TensorList:
         return self._slots.items[index] if self._slots.written_by[index] <= self._version else None
 
     def items(self) -> list[Any]:
-        return [self.get(index) for index in range(self._length)]
+        pairs = zip(self._slots.items[: self._length], self._slots.written_by, strict=False)
+        return [item if version <= self._version else None for item, version in pairs]
 
     def read(self, index: int, element_shape: Array) -> Any:
         """An element; zeros if it was never written."""
@@ -130,6 +131,8 @@ def stacked(items: Sequence[Any], dims: Dims | None, dtype: DType) -> Array:
     shape = [size for size in dims or () if isinstance(size, int)]
     if dims is None or len(shape) < len(dims):
         raise ValueError(f"no element was written, and the element shape {format_dims(dims)} is not complete")
+    if items and dtype.numpy.kind in "biuf" and all(item is not None for item in items):
+        return np.array(items, dtype.numpy)
     result = np.full((len(items), *shape), b"" if dtype == "string" else 0, dtype.numpy)
     for row, item in enumerate(items):
         if item is not None:

@@ -30,7 +30,8 @@ def test_every_case_is_recorded():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_an_op_gives_the_recorded_answers_and_shapes(name):
+def test_an_op_gives_the_recorded_answers_and_shapes(name, monkeypatch):
+    monkeypatch.setattr("workbench.kernels.quantized.pairs._WORTH_A_TABLE", 2)
     for model, feeds, expected in oracle.recorded()[name]:
         graph = wb.load(model)
         assert_same(answers(graph, feeds), expected)

@@ -75,14 +75,16 @@ def _shared_product(a: Array, b: Array, out: Array | None, finish: Finish, cost:
 
 def _row_by_row(a: Array, b: Array, out: Array | None) -> Result:
     """For more than one row BLAS first copies all of `b`, which takes longer than reading it for each of a few."""
-    return product(a[..., None, :], b[..., None, :, :], None if out is None else out[..., None, :])[..., 0, :]
+    return matmul(a[..., None, :], b[..., None, :, :], None if out is None else out[..., None, :])[..., 0, :]
 
 
 def small_product(a: Array, b: Array) -> Result:
-    """`stacked_product` where `b` is a small matrix. For one row, what counts is how quick numpy is to call."""
-    if a.size != len(b):
+    """`stacked_product` where `b` is a small matrix. For a few rows, what counts is how quick numpy is to call."""
+    if a.size == len(b):
+        return a.dot(b) if a.ndim == 2 else a @ b
+    if a.ndim != 2 or len(a) >= _FEW_ROWS:
         return stacked_product(a, b)
-    return a.dot(b) if a.ndim == 2 else a @ b
+    return a.dot(b) if b.size < _SMALL else (a[:, None] @ b)[:, 0]
 
 
 def stacked_product(a: Array, b: Array, finish: Finish = as_it_is) -> Result:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -11,10 +10,8 @@ import numpy as np
 
 from workbench.graph import Array, DType
 from workbench.kernels.elementwise.casting import cast
-from workbench.kernels.threads import PASS, Index, blocks, expect, share
 from workbench.kernels.types import ArrayFunction, Result
 
-_WORTH_A_TABLE = 1 << 17
 _ROUNDER = np.array(1.5 * 2**23, np.float32)
 """A sum with it has no bits after the point. Unlike `rint`, adding it and taking it off never gives -0."""
 _UINT8 = DType.named("uint8")
@@ -119,23 +116,3 @@ def sum_in_steps(first: Addend, second: Addend, scale: Array, zero: Array | None
     second_ratio = second.scale / scale
     offset = number(zero) - fused(number(first.zero), first_ratio, number(second.zero) * second_ratio)
     return fused(first.codes, first_ratio, fused(second.codes, second_ratio, offset))
-
-
-def by_table_of_pairs(function: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
-    """An elementwise function of two arrays of bytes. For large ones it is asked only once for each pair of codes."""
-    if a.shape != b.shape or a.size < _WORTH_A_TABLE:
-        return function(a, b)
-    codes = np.arange(256, dtype=np.uint8)
-    table = function(codes.view(a.dtype)[:, None], codes.view(b.dtype)).ravel()
-    result = np.empty(a.shape, table.dtype)
-
-    def look_up(index: Index) -> None:
-        places = a[index].view(np.uint8).astype(np.uint16)
-        places <<= 8
-        places += b[index].view(np.uint8)
-        table.take(places, out=result[index], mode="wrap")
-
-    expect(a.size)
-    cost = a.size * 8 * PASS
-    share(look_up, blocks(a.shape, cost, _WORTH_A_TABLE), cost)
-    return result

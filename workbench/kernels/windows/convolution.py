@@ -27,7 +27,7 @@ _FEWEST_ROWS = 512
 """A product with fewer rows than this spends too much of its time on reading the filters."""
 _FEW_FILTERS = 32
 """With no more filters than this, copying whole patches takes a large part of a convolution's time."""
-_LONG_ROW = 64
+_LONG_ROW = 16
 _DEPTHWISE_TAP = 16  # the cost of one multiply-add outside a matrix product
 _add = along_rows(np.add)
 

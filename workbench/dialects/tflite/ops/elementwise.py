@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,8 +18,9 @@ from workbench.kernels.arrays import round_half_away, widened
 from workbench.kernels.elementwise import activations
 from workbench.kernels.quantized.fixed_point import Multiplier
 from workbench.kernels.quantized.functions import hard_swish_steps
+from workbench.kernels.quantized.pairs import looked_up, suits_a_table, table_of_pairs
 from workbench.kernels.quantized.tables import interpolated, sigmoid_codes, table_of, tanh_codes
-from workbench.ops.base import Category, Inferred, Value
+from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 from workbench.ops.operands import OperandOp
 from workbench.ops.registry import variant
@@ -27,7 +28,16 @@ from workbench.ops.registry import variant
 _LARGEST = np.finfo(np.float32).max
 
 
-class _Aligned(OnCodes):
+class _OfTwoCodes(OnCodes):
+    def prepared(self, *operands: Any, **_: Any) -> Kernel:
+        """Large operands of bytes are looked up in a table, which is made in the first run."""
+        if not self.elementwise:
+            return self.compute
+        table = cache(partial(table_of_pairs, self.compute))
+        return lambda a, b: looked_up(table(a.dtype, b.dtype), a, b) if suits_a_table(a, b) else self.compute(a, b)
+
+
+class _Aligned(_OfTwoCodes):
     """Brings two operands to twice the larger of their scales, with bits to spare below the point."""
 
     @property
@@ -42,18 +52,7 @@ class _Aligned(OnCodes):
     def _multipliers(self) -> list[Multiplier]:
         return [Multiplier.of(float(self.scale(position)) / self.common_scale) for position in (0, 1)]
 
-    @cached_property
-    def _tables(self) -> list[Array | None]:
-        """For each operand of bytes with one scale, what all its codes become."""
-        codes = np.arange(256, dtype=np.uint8)
-        dtypes = [kind.dtype.numpy for kind in self.types]
-        return [self._aligned(at, codes.view(dtype)) if dtype.char in "bB" else None for at, dtype in enumerate(dtypes)]
-
     def aligned(self, position: int, codes: Array) -> Value:
-        table = self._tables[position]
-        return self._aligned(position, codes) if table is None else table.take(np.asarray(codes).view(np.uint8))
-
-    def _aligned(self, position: int, codes: Array) -> Value:
         return self._multipliers[position].times(self.steps(position, codes) << self.spare_bits)
 
 
@@ -77,7 +76,7 @@ class SquaredDifferenceOfCodes(_Aligned):
         return self.from_steps(to_result.times(np.square(self.aligned(0, a) - self.aligned(1, b))))
 
 
-class ProductOfCodes(OnCodes):
+class ProductOfCodes(_OfTwoCodes):
     @cached_property
     def _to_result(self) -> Multiplier:
         return Multiplier.of(float(self.scale(0)) * float(self.scale(1)) / float(self.scale()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache, partial
 from itertools import zip_longest
 from typing import Any, ClassVar
 
@@ -13,8 +14,9 @@ from workbench.dialects.onnx.ops.nn.common import single_number
 from workbench.dialects.onnx.ops.quantized.linear import GivesCodes
 from workbench.dialects.onnx.registry import register_variant
 from workbench.graph import Array, DType
-from workbench.kernels.quantized.linear import Addend, by_table_of_pairs, dequantized, quantized, sum_in_steps
-from workbench.ops.base import Category, Inferred, Value
+from workbench.kernels.quantized.linear import Addend, dequantized, quantized, sum_in_steps
+from workbench.kernels.quantized.pairs import looked_up, suits_a_table, table_of_pairs
+from workbench.ops.base import Category, Inferred, Kernel, Value
 from workbench.ops.fact import Fact
 
 _OPSET = 13
@@ -82,17 +84,29 @@ class QLinearAdd(QLinear):
 
     def compute(self, *operands: Any, **_: Any) -> Value:
         self.checked(*operands)
-        a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = padded_operands(operands, 8)
-        scale, zero = _terms(scale, zero)
-        a_terms, b_terms = _terms(a_scale, a_zero), _terms(b_scale, b_zero)
-        is_reversed = _repeats_along_rows(a, b)
+        a, b = operands[0], operands[3]
+        return _sum(operands, a, b, is_reversed=_repeats_along_rows(a, b))
 
-        def add(a: Array, b: Array) -> Array:
-            addends = [Addend(a, *a_terms), Addend(b, *b_terms)]
-            first, second = reversed(addends) if is_reversed else addends
-            return quantized(sum_in_steps(first, second, scale, zero), None, DType.of(a.dtype))
+    def prepared(self, *operands: Any, **_: Any) -> Kernel:
+        terms = [operand for position, operand in enumerate(operands) if position not in self.code_operands]
+        if any(term is not None and term.value is None for term in terms):
+            return self.compute
+        add = partial(_sum, [operand and operand.value for operand in operands], is_reversed=False)
+        table = cache(partial(table_of_pairs, add))
 
-        return by_table_of_pairs(add, a, b) if a.itemsize == b.itemsize == 1 else add(a, b)
+        def kernel(*values: Any) -> Value:
+            a, b = values[0], values[3]
+            return looked_up(table(a.dtype, b.dtype), a, b) if suits_a_table(a, b) else self.compute(*values)
+
+        return kernel
+
+
+def _sum(operands: Sequence[Any], a: Array, b: Array, *, is_reversed: bool) -> Array:
+    """Of the operands it takes the scales and the zero points."""
+    _, a_scale, a_zero, _, b_scale, b_zero, scale, zero = padded_operands(operands, 8)
+    addends = [Addend(a, *_terms(a_scale, a_zero)), Addend(b, *_terms(b_scale, b_zero))]
+    first, second = reversed(addends) if is_reversed else addends
+    return quantized(sum_in_steps(first, second, *_terms(scale, zero)), None, DType.of(a.dtype))
 
 
 def _repeats_along_rows(a: Array, b: Array) -> bool:
