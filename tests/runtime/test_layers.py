@@ -110,3 +110,22 @@ def test_a_round_trip_through_codes_keeps_every_bit(fused, dtype, terms, is_fuse
     wanted = wb.Session(wb.load(model), optimize=False).run("y", {"x": x})
     assert wb.Session(wb.load(model)).run("y", {"x": x}).tobytes() == wanted.tobytes()
     assert bool(fused) == is_fused
+
+
+def test_a_norm_in_a_loop_of_tensorflow_1_with_its_weights_outside():
+    tf = pytest.importorskip("tensorflow").compat.v1
+
+    def step(i, x):
+        root = tf.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + epsilon)
+        return i + 1, x * root * scale
+
+    with tf.Graph().as_default() as made:
+        scale, epsilon = tf.constant(SCALE, tf.float32), tf.constant(1e-6)
+        tf.disable_control_flow_v2()
+        try:
+            result = tf.while_loop(lambda i, x: i < 3, step, [0, tf.placeholder(tf.float32, (2, 40), "x")])[1]
+        finally:
+            tf.enable_control_flow_v2()
+    feeds = {"x:0": RANDOM.normal(size=(2, 40)).astype("f")}
+    found = wb.Session(wb.load(made.as_graph_def())).run(result.name, feeds)
+    np.testing.assert_allclose(found, tf.Session(graph=made).run(result, feeds), 1e-5)

@@ -30,9 +30,8 @@ def can_be_chained(task: Task, result: Fact | None) -> bool:
     if not (op.allocates and op.works_by_rows(len(dims), task.facts)) or op.stateful or task.custom or task.readers:
         return False
     likely = [size if isinstance(size, int) else _LIKELY_SIZE if axis else 1 for axis, size in enumerate(dims)]
-    dtypes = result.dtype, task.facts[0].dtype
-    is_numeric = all(dtype in _FLOATS or (dtype is not None and dtype.is_integer) for dtype in dtypes)
-    return is_numeric and any(dtype in _FLOATS for dtype in dtypes) and math.prod(likely) >= _FEWEST_ELEMENTS
+    gives_codes = result.dtype is not None and result.dtype.is_integer and task.facts[0].dtype in _FLOATS
+    return (result.dtype in _FLOATS or gives_codes) and math.prod(likely) >= _FEWEST_ELEMENTS
 
 
 class ChainLink(NamedTuple):
@@ -57,13 +56,15 @@ class Chain:
     not broadcast to that shape; with `is_proved`, all do. With `overwrites`, the result may go into that input.
     """
 
-    def __init__(self, links: Sequence[ChainLink], widest: int, *, overwrites: bool, is_proved: bool) -> None:
+    def __init__(
+        self, links: Sequence[ChainLink], widest: int, dtype: DType, *, overwrites: bool, is_proved: bool
+    ) -> None:
         self._links = links
         self._widest = widest
         self._overwrites = overwrites
         self._is_proved = is_proved
         self._effort = sum(link.task.op.effort for link in links)
-        self._dtype = DType.of(links[-1].task.op.output_dtypes[0]).numpy
+        self._dtype = dtype.numpy
 
     def __call__(self, *inputs: Array) -> Value:
         widest = inputs[self._widest]
@@ -217,7 +218,8 @@ def _chained(calls: Sequence[Instruction], facts: Mapping[str, Fact], target: Sl
             ChainLink(call.task, [positions[slot] for slot in operands], kernel, [positions[s] for s in spent])
         )
     is_proved = all(fact.dims == first.dims for fact in made.values())
-    chain = Chain(links, positions[target or wide[0]], overwrites=target is not None, is_proved=is_proved)
+    widest = positions[target or wide[0]]
+    chain = Chain(links, widest, DType.of(last.dtype), overwrites=target is not None, is_proved=is_proved)
     return Chained(calls, inputs, chain)
 
 

@@ -260,10 +260,9 @@ class _Emitter:
         counter = f"i{len(self.counters)}"
         for names, value in ((list(map(self._allocate, loop.outputs)), "None"), (list(loop.flags), "False")):
             self._line(" = ".join([*names, value]))
-        assert loop.lifted is not None
-        for flag in loop.lifted.due:
+        for flag in loop.due:
             self._line(f"{flag} = True")
-        for store in loop.lifted.stores:
+        for store in loop.stores:
             self._line(f"{store.name} = {{}}")
         self.globals["count"] = itertools.count
         self._line(f"for {counter} in count():")

@@ -33,7 +33,7 @@ class _LayerOp(Op):
 def task_for(layer: FusedLayer, program: Program) -> Task | None:
     """One task in place of those of the layer's nodes; None if any of those does more than compute."""
     tasks = [program.tasks[name] for name in layer.nodes]
-    if any(task.custom or task.readers or task.facts is None for task in tasks):
+    if any(task.role or task.custom or task.readers or task.facts is None for task in tasks):
         return None
     read = {*layer.nodes, *map(node_name, layer.inputs)}
     waited_for = {source for task in tasks for source in task.node.sources() if source not in read}

@@ -44,7 +44,7 @@ class Opcode(Enum):
     SWITCH = auto()  # flags[port] = guard, and the predicate inputs[0] chooses that port
     MERGE = auto()  # outputs = the first input whose guard in `choices` holds, and its index; flags[0] = any does
     HAND_ON = auto()  # outputs[0] = inputs[0]; flags[0] is set
-    LOOP = auto()  # clears the flags, prepares what is `lifted`, and opens a loop
+    LOOP = auto()  # clears the flags, sets those that are `due`, empties the `stores`, and opens a loop
     REPEAT = auto()  # see `Carried`; closes the loop
 
 
@@ -56,16 +56,6 @@ class Carried:
     read_flag: str
     written: Slot
     written_flag: str
-
-
-@dataclass(slots=True)
-class Lifted:
-    """What lasts through a loop, so that its iterations need not repeat work."""
-
-    due: list[str] = field(default_factory=list)
-    """For each call whose inputs never change, a flag that is set until it has run."""
-    stores: list[Slot] = field(default_factory=list)
-    """An empty dict for each call that works ahead."""
 
 
 @dataclass(slots=True, eq=False)
@@ -80,7 +70,10 @@ class Instruction:
     flags: tuple[str, ...] = ()
     choices: tuple[Flags, ...] = ()
     carried: tuple[Carried, ...] = ()
-    lifted: Lifted | None = None
+    due: tuple[str, ...] = ()
+    """Of a loop: for each call whose inputs never change, a flag that is set until it has run."""
+    stores: tuple[Slot, ...] = ()
+    """Of a loop: a dict for each call that works ahead."""
 
 
 class Schedule:
@@ -170,7 +163,7 @@ class Schedule:
             items, index = self._item_reads[inputs[0]].inputs[:2]
             if self._is_fixed(items) and self._is_fixed(inputs[1]):
                 store = self._lasting_slot()
-                self._lifted.stores.append(store)
+                self._loops[-1].stores += (store,)
                 call.task, call.inputs = working_ahead(task), [*inputs, items, index, store]
         if task.op.reads_item and only_computes(task):
             self._item_reads[call.outputs[0]] = call
@@ -180,7 +173,7 @@ class Schedule:
     def _call_once(self, task: Task, inputs: list[Slot], guard: Flags) -> None:
         """It stays in its place, so it does not run, or fail, unless an iteration comes to it."""
         outputs, due = [self._lasting_slot() for _ in task.outputs], self._flag()
-        self._lifted.due.append(due)
+        self._loops[-1].due += (due,)
         self._add(Instruction(Opcode.CALL, guard | {due}, task, inputs, outputs, (due,)))
         self._define(task, outputs, guard)
 
@@ -193,12 +186,6 @@ class Schedule:
         slot.last_use = self._repeats[-1]
         self._loops[-1].outputs.append(slot)
         return slot
-
-    @property
-    def _lifted(self) -> Lifted:
-        lifted = self._loops[-1].lifted
-        assert lifted is not None
-        return lifted
 
     def _switch(self, task: Task, inputs: list[Slot], guard: Flags) -> None:
         data, pred = inputs
@@ -236,7 +223,7 @@ class Schedule:
         lasting = [slot for value in carried for slot in (value.read, value.written)]
         cleared = (*(self._leaving[task][1] for task in exits), *(value.read_flag for value in carried))
         outputs = [*lasting, *(self._leaving[task][0] for task in exits)]
-        start = Instruction(Opcode.LOOP, outputs=outputs, flags=cleared, carried=tuple(carried), lifted=Lifted())
+        start = Instruction(Opcode.LOOP, outputs=outputs, flags=cleared, carried=tuple(carried))
         self._add(start)
         repeat = Instruction(Opcode.REPEAT, flags=tuple(first_only), carried=tuple(carried))
         for slot in outputs:

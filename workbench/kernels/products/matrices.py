@@ -23,10 +23,12 @@ from workbench.kernels.threads import (
 from workbench.kernels.types import Result
 
 _FEW_ROWS = 4
-_MANY_ROWS = 512
-_SMALL = 1 << 13  # elements, as are the next two
-_BLOCK = 1 << 17
+_SMALL = 1 << 13
 _IN_THE_CACHE = 1 << 20
+"""Fewer rows than that are multiplied one by one, by a matrix whose count of elements lies between these two."""
+_BLOCK = 1 << 17
+_MANY_ROWS = 512
+"""A result that is to be finished is made in blocks of so many elements, or of so many rows if that is more."""
 _COLUMNS_AT_ONCE = 16  # as BLAS takes them
 
 

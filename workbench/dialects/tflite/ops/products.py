@@ -62,7 +62,8 @@ class WithQuantizedWeights(OnCodes):
 
         @cache
         def kept() -> Array | None:
-            return BUDGET.keep([codes], self, 4 * codes.size, partial(self.unpacked, codes))
+            reading = *(self.types[at] for at in self.positions[:2]), self.summed_axes(codes.ndim)
+            return BUDGET.keep([codes], reading, 4 * codes.size, partial(self.unpacked, codes))
 
         return lambda *values: self.compute(*values, kept=kept())
 
