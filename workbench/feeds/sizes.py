@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import networkx as nx
@@ -49,11 +50,14 @@ def choose_sizes(
     for demand in always:
         nx.add_path(ties, sorted(demand.symbols))
     position = {symbol: index for index, symbol in enumerate(preferred)}
+    by_symbol: dict[str, list[Demand]] = {}
+    for demand in always:
+        by_symbol.setdefault(max(demand.symbols, key=position.__getitem__), []).append(demand)
     chosen: dict[str, int] = {}
     for group in nx.connected_components(ties):
         wanted = {symbol: preferred[symbol] for symbol in sorted(group, key=position.__getitem__)}
-        demands = [demand for demand in always if demand.symbols <= group]
-        taken = list(chosen.values())[-_REMEMBERED:]
+        demands = [demand for symbol in wanted for demand in by_symbol.get(symbol, ())]
+        taken = list(islice(reversed(chosen.values()), _REMEMBERED))[::-1]
         chosen |= (
             _Search(wanted, demands, sizing, taken).run()
             or _Search(wanted, list(filter(always.get, demands)), sizing, taken).run()
@@ -87,10 +91,10 @@ class _Search:
         self._sizing = sizing
         self._taken = taken
         self._symbols = list(preferred)
-        position = {symbol: index for index, symbol in enumerate(preferred)}
+        self._position = {symbol: index for index, symbol in enumerate(preferred)}
         self._decided_by: dict[str, list[Demand]] = {symbol: [] for symbol in preferred}
         for demand in demands:
-            self._decided_by[max(demand.symbols, key=position.__getitem__)].append(demand)
+            self._decided_by[max(demand.symbols, key=self._position.__getitem__)].append(demand)
         self._allowed = {symbol: self._allowed_alone(symbol) for symbol in preferred}
 
     def run(self) -> dict[str, int] | None:
@@ -126,12 +130,11 @@ class _Search:
     def _candidates(self, chosen: Sequence[int]) -> Iterator[int]:
         symbol = self._symbols[len(chosen)]
         sizes = self._allowed[symbol]
-        earlier = dict(zip(self._symbols, chosen, strict=False))
         for demand in self._decided_by[symbol]:
             if len(demand.symbols) > 1 and sizes.size:
-                others = {name: np.array([earlier[name]]) for name in demand.symbols - {symbol}}
+                others = {name: np.array([chosen[self._position[name]]]) for name in demand.symbols - {symbol}}
                 sizes = sizes[met(demand, {**others, symbol: sizes})]
         best: list[int] = sizes[:_MOST_CANDIDATES].tolist()
-        taken = [*self._taken, *chosen][-_REMEMBERED:] if self._sizing.differ else []
+        taken = [*self._taken, *chosen[-_REMEMBERED:]][-_REMEMBERED:] if self._sizing.differ else []
         avoids_one = self._preferred[symbol] != 1 and not self._sizing.broadcasts
         return iter(sorted(best, key=lambda size: (avoids_one and size == 1, size in taken)))

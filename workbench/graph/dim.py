@@ -70,12 +70,12 @@ class Dim:
 
     def evaluate(self, sizes: Mapping[str, int]) -> int | None:
         """The number that this size is for these symbols' values, or None if they do not decide it."""
-        result = self.substitute({name: int(size) for name, size in sizes.items() if name in self.symbols})
+        result = self.substitute({name: int(sizes[name]) for name in self.symbols if name in sizes})
         return result if isinstance(result, int) else None
 
     def substitute(self, sizes: Mapping[str, Size]) -> Size:
         """This formula with some symbols replaced by numbers or other formulas."""
-        if self.symbols.isdisjoint(sizes):
+        if sizes.keys().isdisjoint(self.symbols):
             return self
         return total(product([c, *(_substituted(a, sizes) for a in m)]) for m, c in self.terms.items())
 

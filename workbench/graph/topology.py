@@ -60,6 +60,10 @@ class Topology:
         """The nodes that wait for this one, each once, in the order of the file."""
         return list(self.structure.predecessors(name))
 
+    def user_count(self, name: str) -> int:
+        """How many `users` a node has."""
+        return len(self.structure.pred[name])
+
     def sinks(self) -> list[str]:
         """The nodes that nothing waits for."""
         return [name for name, users in self.structure.in_degree() if not users]

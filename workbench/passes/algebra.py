@@ -5,33 +5,61 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from workbench.graph import Node, node_name
-from workbench.ops import Op
+from workbench.ops import Op, Role
 from workbench.passes.dialect import rewrites_of
 from workbench.passes.editor import Editor
 from workbench.passes.guards import guard_at
 from workbench.passes.identities import bypass
-from workbench.passes.laws import LAWS
-from workbench.passes.laws.matching import Matcher, Rule, Same, Simpler
+from workbench.passes.laws import CHAIN_LAWS, LAWS
+from workbench.passes.laws.matching import Law, Matcher, Rule, Same, Simpler
 from workbench.passes.quantized import is_in_quantized_group
 
 
 def simplify(editor: Editor) -> None:
-    """Applies to each node the first of its op's rules that matches."""
+    """Applies to each node the first of its op's rules that matches, and then goes back for the chains."""
     matcher = Matcher(editor)
-    laws = [*LAWS, *rewrites_of(editor.context).laws]
-    rules: dict[tuple[type[Op], str], Sequence[Rule]] = {}
+    rewrites = rewrites_of(editor.context)
+    laws = _Laws(matcher, [*LAWS, *rewrites.laws])
+    chain_laws = _Laws(matcher, [*CHAIN_LAWS, *rewrites.chain_laws])
+    links = []
     for node, op in editor.sweep():
-        if not op.obeys_laws:
-            continue
-        kind = type(op), node.op
-        if kind not in rules:
-            rules[kind] = [rule for rule, kinds in laws if matcher.is_of(op, *kinds)]
-        for rule in rules[kind]:
-            found = rule(matcher, node)
-            if found is not None and not (isinstance(found, Same) and editor.needs_later_outputs(node)):
-                if not (_loses_a_copy(matcher, node, found) or _changes_a_quantized_group(editor, node, found)):
-                    _rewrite(matcher, node, op, found)
-                break
+        if rules := laws[op]:
+            _apply(matcher, rules, node, op)
+        if chain_laws[op]:
+            links.append(node.name)
+    for name in reversed(links):
+        if name in editor.nodes and name not in matcher.settled:
+            node = editor.node(name)
+            op = editor.bind(node)
+            _apply(matcher, chain_laws[op], node, op)
+
+
+class _Laws(dict[Op, Sequence[Rule]]):
+    """The rules of each op. They are looked up once for each kind of op."""
+
+    def __init__(self, matcher: Matcher, laws: Sequence[Law]) -> None:
+        self._matcher = matcher
+        self._laws = laws
+        self._by_kind: dict[tuple[type[Op], str], Sequence[Rule]] = {}
+
+    def __missing__(self, op: Op) -> Sequence[Rule]:
+        if not op.obeys_laws or op.role is Role.CONSTANT:
+            return ()
+        kind = type(op), op.node.op
+        if kind not in self._by_kind:
+            self._by_kind[kind] = [rule for rule, kinds in self._laws if self._matcher.is_of(op, *kinds)]
+        self[op] = self._by_kind[kind]
+        return self[op]
+
+
+def _apply(matcher: Matcher, rules: Sequence[Rule], node: Node, op: Op) -> None:
+    editor = matcher.editor
+    for rule in rules:
+        found = rule(matcher, node)
+        if found is not None and not (isinstance(found, Same) and editor.needs_later_outputs(node)):
+            if not (_loses_a_copy(matcher, node, found) or _changes_a_quantized_group(editor, node, found)):
+                _rewrite(matcher, node, op, found)
+            return
 
 
 def _taken(found: Same | Simpler) -> set[str]:
@@ -63,6 +91,7 @@ def _rewrite(matcher: Matcher, node: Node, op: Op, found: Same | Simpler) -> Non
     nodes = [new._replace(control_inputs=waits) for new in nodes]
     for new in nodes:
         editor.put(new)
+    matcher.rewritten.add(node.name)
     editor.commit("algebra", f"{node.name} {found.reason}", [*(skipped.name for skipped in found.skipped), node.name])
     if isinstance(found, Same) and node.name in editor.nodes:
         bypass(editor, nodes[-1], editor.bind(nodes[-1]))
@@ -70,6 +99,8 @@ def _rewrite(matcher: Matcher, node: Node, op: Op, found: Same | Simpler) -> Non
 
 def _waits(matcher: Matcher, node: Node, found: Same | Simpler) -> tuple[str, ...]:
     """What the new nodes must wait for, so that they run in the same cases as the old ones, and no earlier."""
+    if matcher.guards.are_none:
+        return ()
     old = (node, *found.skipped)
     still_there = _taken(found) | {f"{skipped.name}:0" for skipped in found.skipped}
     dropped = [tensor for each in old for tensor in each.inputs if tensor not in still_there]

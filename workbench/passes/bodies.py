@@ -83,7 +83,8 @@ class BodyRewriter:
         _put_in_known_arguments(editor)
         self._apply(editor, is_given_variables)
         if editor.steps and outer.steps is not None:
-            self._functions = {**editor.context.functions, **self._functions}
+            if editor.context.functions is not body.graph.context.functions:  # a user's pass has added some
+                self._functions = {**editor.context.functions, **self._functions}
             self._functions[name] = body.with_graph(editor.graph).as_function(self._functions[name])
             outer.steps += [dataclasses.replace(step, function=name) for step in editor.steps]
         return self._calls_in(editor)

@@ -31,10 +31,11 @@ class DeadEnds:
         self._editor = editor
         self._shapes = editor.shapes
         self._trials_left = _MOST_NODES_TRIED // len(editor.nodes)
+        self._fails_anyway = self._shapes.failing_node() is not None
 
     def only_way(self, node: Node, op: BranchOp) -> OnlyWay | None:
         bodies = self._shapes.inside(node.name)
-        if len(bodies) < 2 or self._shapes.failing_node():
+        if len(bodies) < 2 or self._fails_anyway:
             return None
         failing = {branch: bodies[branch.name].failing_node() for branch in op.choices}
         results = {branch: self._results(branch, bodies[branch.name]) for branch in op.choices}

@@ -49,6 +49,8 @@ class Rewrites:
     """Tells the batch norm pass which ops are linear, and which scale or shift each channel."""
     laws: Sequence[Law] = ()
     """The rules of algebra for its own ops. They are tried after the laws of the families."""
+    chain_laws: Sequence[Law] = ()
+    """Its rules that make one node of a whole chain, and so are to meet the last node first."""
     with_inputs: Callable[[Node, Signature, Sequence[str | None], Sequence[TensorType], TensorType], Node] = with_ports
     """Gives a node of this signature its inputs (None for one that is left out), their types and that of its result."""
     as_indices: Callable[[Sequence[int]], Array] = lambda numbers: np.array(numbers, np.int64)

@@ -190,17 +190,21 @@ class _Folding:
 
     def _replaced_bytes(self, name: str, per_node: int = 0) -> int:
         """The bytes of the constant nodes that only this node needs. One that holds no value counts as `per_node`."""
+        users_left: dict[str, int] = {}
+        taken: set[str] = set()
 
-        def constant_sources(user: str) -> set[str]:
-            return self.constants.intersection(self.graph.nodes[user].data_sources()) - self.editor.kept
+        def only_needed_here(user: str) -> set[str]:
+            taken.update(self.graph.nodes[user].data_sources())
+            freed = set()
+            for source in self.topology.sources(user):
+                users_left[source] = users_left.get(source, self.topology.user_count(source)) - 1
+                if not users_left[source] and source in taken:
+                    freed.add(source)
+            return (freed & self.constants) - self.editor.kept
 
-        own, total = {name}, 0
-        for source in reversed(list(self.topology.in_running_order([name], constant_sources))):
-            if source != name and own.issuperset(self.topology.users(source)):
-                own.add(source)
-                value = self.editor.constant(f"{source}:0")
-                total += per_node if value is None else stored_bytes(value)
-        return total
+        own = self.topology.ancestors([name], only_needed_here) - {name}
+        values = (self.editor.constant(f"{source}:0") for source in own)
+        return sum(per_node if value is None else stored_bytes(value) for value in values)
 
     def _target(self, node: Node) -> Array | None:
         """For a reshape whose target shape is computed, a constant one that means the same."""

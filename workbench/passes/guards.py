@@ -52,6 +52,11 @@ class Guards:
             if op.role in _FLOW or self._is_an_event(node, op) or self.is_crowded(node.name):
                 self._barriers[node.name] = op
 
+    @property
+    def are_none(self) -> bool:
+        """Whether the graph's edges carry nothing but values."""
+        return not self._own and not self._barriers
+
     @cached_property
     def state_is_written(self) -> bool:
         """Whether anything writes to a variable or a resource, so that it matters when one is read."""

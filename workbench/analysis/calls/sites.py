@@ -24,6 +24,8 @@ class CallSite:
         self.call = call
         self.path: NodePath = NodePath() if call is None else call.path.into(call.op.path_label(call.function))
         self._inner: dict[tuple[str, str], CallSite] = {}
+        self.sources: dict[tuple[str, CallSite | None, bool], SiteTensor] = {}
+        """The answers of `SiteTensor.source` so far, so that a long chain is walked once."""
 
     def path_of(self, name: str) -> str:
         """The full name of one of its nodes or tensors."""
@@ -143,10 +145,16 @@ class SiteTensor(NamedTuple):
 
         With `stored`, a read leads on to its variable, and an input to its default.
         """
-        here, seen = self, set()
-        while here not in seen:
-            seen.add(here)
+        here = self
+        passed = set()
+        while here not in passed:
+            if known := here.site.sources.get((here.tensor, within, stored)):
+                here = known
+                break
+            passed.add(here)
             here = here._handed_on(within, stored) or here
+        for each in passed:
+            each.site.sources[each.tensor, within, stored] = here
         return here
 
     def _handed_on(self, within: CallSite | None, stored: bool) -> SiteTensor | None:

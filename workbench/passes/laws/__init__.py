@@ -11,3 +11,6 @@ from workbench.passes.laws.matching import Law
 
 LAWS: Sequence[Law] = (*arithmetic.LAWS, *layout.LAWS, *reshaping.LAWS, *sinking.LAWS)
 """An op's laws are tried in this order."""
+
+CHAIN_LAWS: Sequence[Law] = layout.CHAIN_LAWS
+"""The laws that make one node of a whole chain. They meet its last node first, so that each part is copied once."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.errors import ShapeError
+from workbench.errors import ShapeError, listing
 from workbench.families.indexing import Gather
 from workbench.families.joining import Concat, Split
 from workbench.families.layout import Broadcast, Pad, Tile, Transpose
 from workbench.families.reshaping import Reshaping
 from workbench.graph import Node
 from workbench.passes.laws.matching import Law, Matcher, Same, Simpler
+from workbench.passes.quantized import is_in_quantized_group
 
 
 def same_shape(matcher: Matcher, node: Node) -> Same | None:
@@ -55,24 +56,40 @@ def one_part(matcher: Matcher, node: Node) -> Same | None:
 
 
 def parts_of_a_concat(matcher: Matcher, node: Node) -> Same | Simpler | None:
-    """Parts that are empty go, and one that is itself joined along the same axis gives its own parts."""
+    """Parts that are empty go."""
     given_axis, *given = matcher.operands(node)
     rank = matcher.result(node).rank
     axis = _axis_of(matcher, node, rank)
-    parts: list[str] = []
-    skipped = []
-    for tensor in given:
-        inner, fact = matcher.sole_producer(tensor, Concat), matcher.fact(tensor)
-        if axis is not None and inner is not None and _axis_of(matcher, inner, rank) == axis:
-            parts += matcher.operands(inner)[1:]
-            skipped.append(inner)
-        elif axis is None or fact.rank != rank or fact.size_of(axis) != 0:
-            parts.append(tensor)
+    facts = zip(given, map(matcher.fact, given), strict=True)
+    parts = [tensor for tensor, fact in facts if axis is None or fact.rank != rank or fact.size_of(axis) != 0]
     if len(parts) == 1:
-        return Same(parts[0], "has only one part that is not empty", tuple(skipped))
+        return Same(parts[0], "has only one part that is not empty")
     if not parts or parts == given:
         return None
-    reason = f"can join the parts of {skipped[0].name} itself" if skipped else "has empty parts"
+    return matcher.with_operands(node, "has empty parts", (), given_axis, *parts)
+
+
+def nested_concats(matcher: Matcher, node: Node) -> Simpler | None:
+    """A part that is itself joined along the same axis gives its own parts, however deep that goes."""
+    given_axis, *given = matcher.operands(node)
+    rank = matcher.result(node).rank
+    axis = _axis_of(matcher, node, rank)
+    if axis is None or is_in_quantized_group(matcher.editor, node):
+        return None
+    parts: list[str] = []
+    skipped = []
+    waiting = given[::-1]
+    while waiting:
+        tensor = waiting.pop()
+        inner = matcher.sole_producer(tensor, Concat)
+        if inner is None or _axis_of(matcher, inner, rank) != axis or is_in_quantized_group(matcher.editor, inner):
+            parts.append(tensor)
+        else:
+            waiting += reversed(matcher.operands(inner)[1:])
+            skipped.append(inner)
+    if not skipped:
+        return None
+    reason = f"can join the parts of {listing((inner.name for inner in skipped), 3)} itself"
     return matcher.with_operands(node, reason, skipped, given_axis, *parts)
 
 
@@ -114,3 +131,4 @@ LAWS: Sequence[Law] = (
     (computed_broadcast, [Broadcast]),
     (whole_gather, [Gather]),
 )
+CHAIN_LAWS: Sequence[Law] = ((nested_concats, [Concat]),)

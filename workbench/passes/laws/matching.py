@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from workbench.construct.references import sharing_a_variable
-from workbench.graph import Node
+from workbench.graph import Node, node_name
 from workbench.graph.arrays import compact
 from workbench.ops import Fact, Op
 from workbench.ops.operands import OperandOp
@@ -44,6 +44,11 @@ class Matcher:
         self.facts = editor.facts
         self.guards = Guards(editor)
         self.sharing = sharing_a_variable(editor.graph)
+        self.rewritten: set[str] = set()
+        """The nodes that a rule has replaced in this sweep."""
+        self.settled: set[str] = set()
+        """The nodes of chains for which a later node has found that nothing can be done."""
+        self._takes_values: dict[Node, bool] = {}
 
     def op(self, node: Node) -> Any:
         """A node's op. The rule knows its class."""
@@ -90,13 +95,14 @@ class Matcher:
         if not tensor.endswith(":0") or not self.is_of(self.editor.source_op(tensor), *kinds):
             return None
         node = self.editor.source(tensor)
-        dtypes = map(self.editor.dtype, node.inputs)
-        return None if any(dtype is None or dtype.is_ref for dtype in dtypes) else node
+        if node not in self._takes_values:  # a node of many inputs may have as many users
+            dtypes = map(self.editor.dtype, node.inputs)
+            self._takes_values[node] = not any(dtype is None or dtype.is_ref for dtype in dtypes)
+        return node if self._takes_values[node] else None
 
     def sole_producer(self, tensor: str, *kinds: Kind) -> Node | None:
         """As `producer`, if nothing else needs that node."""
-        node = self.producer(tensor, *kinds)
-        return node if node is not None and self.editor.has_one_user(node.name) else None
+        return self.producer(tensor, *kinds) if self.editor.has_one_user(node_name(tensor)) else None
 
     def instead(
         self,

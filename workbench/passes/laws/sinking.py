@@ -24,6 +24,8 @@ def elementwise_between(matcher: Matcher, node: Node) -> Simpler | None:
     if found is None or any(editor.constant(tensor) is None for tensor in node.inputs[1:]):
         return None
     first, work = found
+    if first.name in matcher.rewritten:  # it may have just met another move, and must stay to become one with that
+        return None
     ranks = [matcher.fact(first.inputs[0]).rank, matcher.result(first).rank]
     numbers = [value for step in work for value in map(editor.constant, step.inputs) if value is not None]
     if any(rank is None or number.ndim > rank for number in numbers if number.ndim for rank in ranks):

@@ -13,6 +13,7 @@ from workbench.passes.dialect import Rewrites
 REWRITES = Rewrites(
     OnnxChannelOps(),
     laws=[*arithmetic.LAWS, *slices.LAWS, *layers.LAWS, *containers.LAWS],
+    chain_laws=containers.CHAIN_LAWS,
     merging=[merge_sizes, merge_products, shorten_totals],
     storing=[store_once],
     layers=[norms.write_standard, activations.write_standard],

@@ -7,17 +7,58 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.construct.body import function_body
+from workbench.dialects.onnx.ops.containers import length_of
+from workbench.errors import listing
 from workbench.graph import Node
 from workbench.graph.node import shared
 from workbench.passes.laws.matching import Law, Matcher, Same, Simpler
 
+_MOST_COPIED = 64
+"""How far a rule looks into a sequence that others need too. A loop may read its sequence after each append."""
+
+
+def _is_append(node: Node) -> bool:
+    return node.op == "SequenceInsert" and len(node.inputs) == 2
+
 
 def appended(matcher: Matcher, node: Node) -> Simpler | None:
-    inner = matcher.producer(node.inputs[0], "SequenceEmpty", "SequenceConstruct")
-    if inner is None or len(node.inputs) != 2:
+    """The last of a chain of appends makes the whole sequence."""
+    chain = [node]
+    own = 1  # how many of the chain nothing else needs
+    while _is_append(chain[-1]) and len(chain) - own <= _MOST_COPIED:
+        inner = matcher.producer(chain[-1].inputs[0], "SequenceInsert", "SequenceEmpty", "SequenceConstruct")
+        if inner is None:
+            break
+        if own == len(chain) and matcher.editor.has_one_user(inner.name):
+            own += 1
+        chain.append(inner)
+    *appends, start = chain
+    copied = len(chain) - own + len(start.inputs) if own < len(chain) else 0
+    if start.op == "SequenceInsert" or copied > _MOST_COPIED:
+        matcher.settled.update(each.name for each in chain[:own])
         return None
-    reason = f"makes its sequence without {inner.name}"
-    return matcher.instead(node, reason, [inner], "SequenceConstruct", *inner.inputs, node.inputs[1])
+    parts = [*start.inputs, *(each.inputs[1] for each in reversed(appends))]
+    reason = f"makes its sequence without {listing((each.name for each in chain[1:]), 3)}"
+    return matcher.instead(node, reason, chain[1:], "SequenceConstruct", *parts)
+
+
+def appended_element(matcher: Matcher, node: Node) -> Same | None:
+    """An element that was appended a few steps ago."""
+    sequence = node.inputs[0]
+    positions = matcher.ints(node.inputs[1])
+    if positions is None or len(positions) != 1:
+        return None
+    from_the_end = -positions[0] if positions[0] < 0 else length_of(matcher.fact(sequence)) - positions[0]
+    if not isinstance(from_the_end, int) or not 0 < from_the_end <= _MOST_COPIED:
+        return None
+    skipped = []
+    for _ in range(from_the_end):
+        inner = matcher.producer(sequence, "SequenceInsert")
+        if inner is None or not _is_append(inner):
+            return None
+        skipped.append(inner)
+        sequence = inner.inputs[0]
+    return Same(skipped[-1].inputs[1], f"does not need {skipped[0].name}", tuple(skipped))
 
 
 def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
@@ -79,8 +120,9 @@ def unread_captures(matcher: Matcher, node: Node) -> Simpler | None:
 
 
 LAWS: Sequence[Law] = (
-    (appended, ["SequenceInsert"]),
+    (appended_element, ["SequenceAt"]),
     (element, ["SequenceAt"]),
     (joined, ["ConcatFromSequence"]),
     (unread_captures, ["If", "Loop", "Scan"]),
 )
+CHAIN_LAWS: Sequence[Law] = ((appended, ["SequenceInsert"]),)
