@@ -60,10 +60,15 @@ def fingerprint(array: Array) -> Hashable:
 def format_array(array: Array, most: int = 8) -> str:
     """The values if there are few, else the type and shape."""
     if 0 < array.size <= most:
-        text = np.array2string(array, separator=", ", precision=5, max_line_width=1000).replace("\n", "")
+        is_exact = array.dtype.kind in "biu"  # so that Python's lists print the same as numpy, and much faster
+        text = str(array.tolist()) if is_exact else _printed(array)
         if len(text) <= 12 * most:
             return " ".join(text.split()).replace("[ ", "[").replace(" ,", ",").replace(" ]", "]")
     return f"{DType.of(array.dtype)}[{', '.join(map(str, array.shape))}]"
+
+
+def _printed(array: Array) -> str:
+    return np.array2string(array, separator=", ", precision=5, max_line_width=1000).replace("\n", "")
 
 
 def format_bytes(count: float) -> str:

@@ -41,7 +41,7 @@ class Fact:
     `quantization` says which real numbers its integers stand for, if they do.
     """
 
-    __slots__ = ("constant", "dims", "dtype", "held", "known", "partial", "quantization", "ratios", "signed")
+    __slots__ = ("_symbols", "constant", "dims", "dtype", "held", "known", "partial", "quantization", "ratios", "signed")
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class Fact:
         self.ratios = ratios  # for a small tensor of floats that are scaled sizes, an object array of Ratio and None
         self.constant = constant or known is not None  # whether asking the constant evaluator may be worth it
         self.signed = signed  # whether a formula in `partial` may be negative
+        self._symbols: frozenset[str] | None = None
 
     @staticmethod
     def of(value: Any) -> Fact:
@@ -74,7 +75,18 @@ class Fact:
 
     def but(self, **changes: Any) -> Fact:
         """A copy with some fields changed."""
-        return Fact(**{name: getattr(self, name) for name in Fact.__slots__} | changes)
+        fields: dict[str, Any] = {
+            "dtype": self.dtype,
+            "dims": self.dims,
+            "quantization": self.quantization,
+            "held": self.held,
+            "known": self.known,
+            "partial": self.partial,
+            "ratios": self.ratios,
+            "constant": self.constant,
+            "signed": self.signed,
+        }
+        return Fact(**fields | changes)
 
     def shape_only(self) -> Fact:
         """The same without any claim about the value."""
@@ -164,6 +176,11 @@ class Fact:
     @property
     def symbols(self) -> frozenset[str]:
         """The symbols in the shape and the value."""
+        if self._symbols is None:
+            self._symbols = self._find_symbols()
+        return self._symbols
+
+    def _find_symbols(self) -> frozenset[str]:
         sizes = (*(self.dims or ()), *(() if self.partial is None else self.partial.flat))
         sizes += self.held.sizes() if self.held else ()
         if self.ratios is not None:

@@ -28,12 +28,15 @@ class FormulaTable:
 
     def __init__(self) -> None:
         self._positions: dict[Dim, int] = {}
+        self._worded: dict[int, tuple[str, Wording]] = {}  # by the identity of the text, which many tensors share
 
     def word(self, text: str) -> Wording:
         if not isinstance(text, FormulaText):
             return text
-        parts = [part if isinstance(part, str) else self._position(part) for part in text.parts()]
-        return TextWithFormulas(plain=text, parts=parts)
+        if id(text) not in self._worded:
+            parts = [part if isinstance(part, str) else self._position(part) for part in text.parts()]
+            self._worded[id(text)] = text, TextWithFormulas(plain=text, parts=parts)
+        return self._worded[id(text)][1]
 
     def _position(self, formula: Dim) -> int:
         return self._positions.setdefault(formula, len(self._positions))

@@ -18,7 +18,7 @@ from workbench.views.model.boxes import node_count_text
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
 from workbench.views.model.meanings import TensorValue, quantization_of, value_of
-from workbench.views.model.values import previews
+from workbench.views.model.values import Previewer, preview, previews
 from workbench.views.protocol.pages import (
     CalleeData,
     Description,
@@ -41,10 +41,10 @@ _LONGEST_NAME = 400
 _LONGEST_LINK = 200
 
 
-def details_data(details: Details) -> StoryDetails:
+def details_data(details: Details, previewer: Previewer = preview) -> StoryDetails:
     return StoryDetails(
         notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
-        values=previews(details.values),
+        values=previews(details.values, previewer),
         loops=details.loops,
     )
 
@@ -52,10 +52,11 @@ def details_data(details: Details) -> StoryDetails:
 class Inspector:
     """Describes the items of one diagram, apart from what a story has to say of them."""
 
-    def __init__(self, diagram: Diagram, word: Worder = str) -> None:
+    def __init__(self, diagram: Diagram, word: Worder = str, previewer: Previewer = preview) -> None:
         self._diagram = diagram
         self._outline = diagram.outline
         self._word = word
+        self._previewer = previewer
 
     def describe(self, item: int, *, explain: bool = True) -> Description:
         """Without `explain`, a node has no reasons for its shapes and its value, which take the longest."""
@@ -91,7 +92,7 @@ class Inspector:
             attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
             ops=[],
             notes=[],
-            values=previews(self.values(number, evaluate=explain)),
+            values=previews(self.values(number, evaluate=explain), self._previewer),
             loops=0,
         )
 

@@ -13,7 +13,7 @@ from workbench.views.model.diagram import Diagram
 from workbench.views.model.diagrams import MODEL
 from workbench.views.model.picture import Edge, GroupFrame, Picture, View
 from workbench.views.model.places import NodePlace
-from workbench.views.protocol.hosts import Failure, Report, Success, WidgetState
+from workbench.views.protocol.hosts import Failure, Success, WidgetState
 from workbench.views.protocol.pictures import (
     BoxData,
     DiagramData,
@@ -44,10 +44,13 @@ LOOK = Look(
 _LONGEST_TITLE = 200
 
 
-def packed(data: WidgetState | Success | Failure | Report, level: int = 1) -> bytes:
+def as_json(data: object) -> str:
+    return json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
+
+
+def packed(data: WidgetState | Success | Failure) -> bytes:
     """Gzipped JSON."""
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
-    return gzip.compress(text.encode(), level, mtime=0)
+    return gzip.compress(as_json(data).encode(), 1, mtime=0)
 
 
 def diagram_data(diagram: Diagram) -> DiagramData:

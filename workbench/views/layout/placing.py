@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -51,6 +54,16 @@ def lay_out(picture: Picture) -> Picture:
     return picture
 
 
+@contextmanager
+def laid_out_meanwhile(pictures: Iterable[Picture]) -> Iterator[Iterator[Picture]]:
+    """Has Graphviz work on the pictures while the caller does something else. It gives them in order, when asked."""
+    pool = ThreadPoolExecutor(1, "workbench-layout")
+    try:
+        yield pool.map(lay_out, pictures)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _source(picture: Picture) -> str:
     """The statements of a DOT graph with the picture's boxes, frames and edges."""
     ids = {box.item: f"b{position}" for position, box in enumerate(picture.boxes)}
@@ -81,7 +94,7 @@ def _room(width: float) -> str:
     return f'<table border="0" fixedsize="true" {size}><tr><td></td></tr></table>'
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _solve(body: str) -> Any:
     """Scopes that look alike have the same source, so they are laid out once."""
     for settings, seconds in _ATTEMPTS:

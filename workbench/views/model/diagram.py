@@ -82,6 +82,7 @@ class Diagram:
         self.overlay = overlay
         self.is_overlay = overlay is not None
         self._bind = Binder.of(self.graph)
+        self._ops: dict[int, Op] = {}
 
     @cached_property
     def outline(self) -> Outline:
@@ -129,7 +130,9 @@ class Diagram:
         return self.nodes[self.outline.nodes[number].name]
 
     def op(self, number: int) -> Op:
-        return self._bind(self.node(number))
+        if number not in self._ops:
+            self._ops[number] = self._bind(self.node(number))
+        return self._ops[number]
 
     def outputs(self, number: int) -> dict[str, Fact]:
         """What is known of each of a node's outputs, by tensor."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
 from workbench.graph import Array, DType
-from workbench.graph.arrays import compact, format_array, format_bytes
-from workbench.ops.fact import format_dims
+from workbench.graph.arrays import compact, fingerprint, format_array, format_bytes
+from workbench.ops.fact import SMALL, format_dims
 from workbench.runtime.statistics import summarized
 from workbench.views.model.meanings import TensorValue
 from workbench.views.model.sheets import as_reals, as_shares, sheet
@@ -69,17 +71,50 @@ def preview(title: str, value: TensorValue) -> Preview:
     )
 
 
-def previews(values: Mapping[str, TensorValue]) -> list[Preview]:
+Previewer: TypeAlias = Callable[[str, TensorValue], Preview]
+
+
+class PreviewMemory:
+    """Makes one preview of a value that is shown in many places, as a node's result is at each of its users."""
+
+    def __init__(self) -> None:
+        self._made: dict[Hashable, tuple[TensorValue, Preview]] = {}  # the value is held, so its memory is not reused
+
+    def preview(self, title: str, value: TensorValue) -> Preview:
+        array, meaning, place, codes = value
+        if meaning.labels:
+            return preview(title, value)
+        stored = array if codes is None else codes.array
+        key = _identity(stored), meaning, place, codes and codes.quantization
+        if key not in self._made:
+            self._made[key] = value._replace(array=stored), preview(title, value)
+        return {**self._made[key][1], "title": title}
+
+
+def _identity(array: Array) -> Hashable:
+    """Equal for small arrays with the same content, and for views of the same memory."""
+    if array.size <= SMALL:
+        return fingerprint(array)
+    return array.ctypes.data, array.shape, array.strides, array.dtype
+
+
+def previews(values: Mapping[str, TensorValue], previewer: Previewer = preview) -> list[Preview]:
     """For values that are given by title."""
-    return [preview(title, value) for title, value in values.items()]
+    return [previewer(title, value) for title, value in values.items()]
 
 
 def _histogram(value: Array, low: float, high: float) -> Histogram:
     stored = compact(value)
-    picked = np.random.default_rng(0).integers(stored.size, size=_SAMPLE) if stored.size > _SAMPLE else slice(None)
-    shares = as_shares(as_reals(stored.flat[picked]), low, high)
-    counts, _ = np.histogram(shares[np.isfinite(shares)], _BINS, (0, 1))
+    picked = stored.flat[_sample_of(stored.size)] if stored.size > _SAMPLE else stored
+    shares = as_shares(as_reals(picked), low, high)
+    bins = (shares[(shares >= 0) & (shares <= 1)] * _BINS).astype(np.intp)
+    counts = np.bincount(np.minimum(bins, _BINS - 1), minlength=_BINS)
     return Histogram(counts=counts.tolist(), minimum=f"{low:.4g}", maximum=f"{high:.4g}")
+
+
+@lru_cache(maxsize=8)
+def _sample_of(size: int) -> Array:
+    return np.sort(np.random.default_rng(0).integers(size, size=_SAMPLE))
 
 
 def _corner(value: Array, place: tuple[int, ...] | None) -> Corner:

@@ -109,7 +109,7 @@ class StoredDiagram(DiagramData):
     story_details: dict[Mode, dict[int, StoryDetails]]
 
 
-class Report(TypedDict):
+class ReportOfTheModel(TypedDict):
     look: Look
     overview: Overview
     symbols: list[str]
@@ -118,4 +118,7 @@ class Report(TypedDict):
     feeds: FeedList
     requirements: SizeRules
     stories: dict[Mode, StoryData]
+
+
+class Report(ReportOfTheModel):
     diagrams: dict[str, StoredDiagram]
