@@ -82,20 +82,12 @@ class Dim:
     def __add__(self, other: Size) -> Size:
         if self is UNKNOWN or other is UNKNOWN:
             return UNKNOWN
-        terms = dict(self.terms)
-        for monomial, coefficient in terms_of(other).items():
-            terms[monomial] = terms.get(monomial, 0) + coefficient
-        return from_terms(terms)
+        return _sum(self, other if isinstance(other, Dim) else operator.index(other))
 
     def __mul__(self, other: Size) -> Size:
         if self is UNKNOWN or other is UNKNOWN:
             return 0 if other == 0 else UNKNOWN
-        terms: dict[Monomial, int] = {}
-        for left, a in self.terms.items():
-            for right, b in terms_of(other).items():
-                monomial = tuple(sorted(left + right, key=operator.itemgetter(0)))
-                terms[monomial] = terms.get(monomial, 0) + a * b
-        return from_terms(terms)
+        return _product(self, other if isinstance(other, Dim) else operator.index(other))
 
     def __radd__(self, other: int) -> Size:
         return self + other
@@ -150,6 +142,24 @@ def from_terms(terms: Terms) -> Size:
         return kept.get((), 0)
     dim = Dim(kept)
     return dim if len(repr(dim)) - sum(map(len, dim.symbols)) <= _LONGEST else UNKNOWN
+
+
+@lru_cache(maxsize=4096)
+def _sum(a: Dim, b: Size) -> Size:
+    terms = dict(a.terms)
+    for monomial, coefficient in terms_of(b).items():
+        terms[monomial] = terms.get(monomial, 0) + coefficient
+    return from_terms(terms)
+
+
+@lru_cache(maxsize=4096)
+def _product(a: Dim, b: Size) -> Size:
+    terms: dict[Monomial, int] = {}
+    for left, first in a.terms.items():
+        for right, second in terms_of(b).items():
+            monomial = tuple(sorted(left + right, key=operator.itemgetter(0)))
+            terms[monomial] = terms.get(monomial, 0) + first * second
+    return from_terms(terms)
 
 
 def _symbols(atom: Atom) -> frozenset[str]:

@@ -222,6 +222,10 @@ class Graph(Displayable):
         result: T = self._derived[compute]
         return result
 
+    def take_derived(self, compute: Callable[[Graph], T], result: T) -> None:
+        """Takes the result of `compute(self)` from a caller that has it already."""
+        self._derived[compute] = result
+
     def with_nodes(self, nodes: Iterable[Node], **context: Any) -> Graph:
         """A graph of other nodes in the same context, or in one with these fields changed."""
         return Graph(nodes, dataclasses.replace(self.context, **context) if context else self.context)

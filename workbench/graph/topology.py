@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import networkx as nx
 
+from workbench.graph.bulk import bulk_work
 from workbench.graph.node import Node
 
 if TYPE_CHECKING:
@@ -20,16 +21,35 @@ Through: TypeAlias = Callable[[str], Container[str]]
 """Given a node that a walk has reached, says to which of its neighbours the walk may go on."""
 
 _NO_DATA: dict[str, Any] = {}
+_Neighbours: TypeAlias = dict[str, dict[str, Any]]
 
 
 class _LeanDiGraph(DiGraph):
-    """A DiGraph whose nodes and edges hold no data, and so need no dictionary each."""
+    """A frozen DiGraph that is quick to make.
 
-    def node_attr_dict_factory(self) -> dict[str, Any]:
-        return _NO_DATA
+    Its nodes and edges hold no data, and so need no dictionary each. Predecessors are listed when first needed.
+    """
 
-    def edge_attr_dict_factory(self) -> dict[str, Any]:
-        return _NO_DATA
+    _node: _Neighbours
+    _adj: dict[str, _Neighbours]
+
+    @staticmethod
+    def of(successors: dict[str, _Neighbours]) -> DiGraph:
+        made = _LeanDiGraph()
+        made._node = dict.fromkeys(successors, _NO_DATA)
+        made._adj = successors
+        del made._pred
+        nx.freeze(made)
+        return made
+
+    @cached_property
+    def _pred(self) -> dict[str, _Neighbours]:
+        with bulk_work():
+            predecessors: dict[str, _Neighbours] = {name: {} for name in self._adj}
+        for name, successors in self._adj.items():
+            for successor in successors:
+                predecessors[successor][name] = _NO_DATA
+        return predecessors
 
 
 class Topology:
@@ -45,12 +65,9 @@ class Topology:
     def __init__(self, nodes: Mapping[str, Node], back_edges: Collection[tuple[str, str]]) -> None:
         self._nodes = nodes
         self._back_edges = frozenset(back_edges)
-        self.structure: DiGraph = _LeanDiGraph()
-        self.structure.add_nodes_from(nodes)
-        self.structure.add_edges_from(
-            [(name, source) for name, node in nodes.items() for source in node.sources() if source in nodes]
+        self.structure = _LeanDiGraph.of(
+            {name: {source: _NO_DATA for source in node.sources() if source in nodes} for name, node in nodes.items()}
         )
-        nx.freeze(self.structure)
 
     def sources(self, name: str) -> list[str]:
         """The nodes that this one waits for, each once."""
@@ -66,7 +83,8 @@ class Topology:
 
     def sinks(self) -> list[str]:
         """The nodes that nothing waits for."""
-        return [name for name, users in self.structure.in_degree() if not users]
+        awaited = set(chain.from_iterable(sources for _, sources in self.structure.adjacency()))
+        return [name for name in self.structure if name not in awaited]
 
     @cached_property
     def order(self) -> Sequence[Node]:
@@ -97,10 +115,10 @@ class Topology:
     def _without_back_edges(self) -> DiGraph:
         if not self._back_edges:
             return self.structure
-        forward: DiGraph = _LeanDiGraph()
-        forward.add_nodes_from(self.structure)
-        forward.add_edges_from(edge for edge in self.structure.edges() if edge not in self._back_edges)
-        return forward
+        forward = {name: dict.fromkeys(sources, _NO_DATA) for name, sources in self.structure.adjacency()}
+        for name, source in self._back_edges:
+            del forward[name][source]
+        return _LeanDiGraph.of(forward)
 
     def ancestors(self, roots: Iterable[str], through: Through | None = None) -> set[str]:
         """These nodes and all that they wait for, directly or not."""

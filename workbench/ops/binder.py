@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from workbench.graph import Context, Graph, Node, Signature
 from workbench.ops.base import Op
 from workbench.ops.dialect import dialect_of
@@ -55,6 +57,17 @@ class Binder:
             elif not (isinstance(bound, ConstantOp) and bound.run().size > SMALL):  # that would pin a weight
                 self._bound[key] = bound
         return bound
+
+    def ops(self, graph: Graph) -> Mapping[str, Op]:
+        """The op of each node, by its name. The graph keeps them, so here a large constant too is bound only once."""
+        return graph.derived(self._bind_all)
+
+    def take_ops(self, graph: Graph, ops: Mapping[str, Op]) -> None:
+        """For a new graph whose nodes this binder has bound already."""
+        graph.take_derived(self._bind_all, ops)
+
+    def _bind_all(self, graph: Graph) -> Mapping[str, Op]:
+        return {name: self(node) for name, node in graph.nodes.items()}
 
     def _bind(self, node: Node) -> Op:
         cls, signature = self._registry.resolve(node, self.context)

@@ -41,7 +41,18 @@ class Fact:
     `quantization` says which real numbers its integers stand for, if they do.
     """
 
-    __slots__ = ("_symbols", "constant", "dims", "dtype", "held", "known", "partial", "quantization", "ratios", "signed")
+    __slots__ = (
+        "_symbols",
+        "constant",
+        "dims",
+        "dtype",
+        "held",
+        "known",
+        "partial",
+        "quantization",
+        "ratios",
+        "signed",
+    )
 
     def __init__(
         self,

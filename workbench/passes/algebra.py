@@ -22,7 +22,7 @@ def simplify(editor: Editor) -> None:
     laws = _Laws(matcher, [*LAWS, *rewrites.laws])
     chain_laws = _Laws(matcher, [*CHAIN_LAWS, *rewrites.chain_laws])
     links = []
-    for node, op in editor.sweep():
+    for node, op in editor.sweep(lambda op: op.role is not Role.CONSTANT):
         if rules := laws[op]:
             _apply(matcher, rules, node, op)
         if chain_laws[op]:
@@ -30,7 +30,7 @@ def simplify(editor: Editor) -> None:
     for name in reversed(links):
         if name in editor.nodes and name not in matcher.settled:
             node = editor.node(name)
-            op = editor.bind(node)
+            op = editor.ops[name]
             _apply(matcher, chain_laws[op], node, op)
 
 
@@ -43,7 +43,7 @@ class _Laws(dict[Op, Sequence[Rule]]):
         self._by_kind: dict[tuple[type[Op], str], Sequence[Rule]] = {}
 
     def __missing__(self, op: Op) -> Sequence[Rule]:
-        if not op.obeys_laws or op.role is Role.CONSTANT:
+        if not op.obeys_laws:
             return ()
         kind = type(op), op.node.op
         if kind not in self._by_kind:

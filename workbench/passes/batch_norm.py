@@ -87,9 +87,7 @@ def fold_batch_norm(editor: Editor) -> None:
     editor.remarks.clear()
     if ops is None:
         return
-    for node, op in editor.sweep():
-        if not op.obeys_laws:
-            continue
+    for node, _ in editor.sweep(lambda op: op.node.inputs and op.obeys_laws):
         if ops.is_linear(editor, node):
             _fold_into(editor, ops, graph, node)
         elif ops.is_batch_norm(editor, node) and node.name not in editor.remarks:

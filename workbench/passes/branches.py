@@ -53,7 +53,7 @@ def _carries_a_reference(op: Op) -> bool:
 
 
 def remove_dead_branches(editor: Editor) -> None:
-    if not any(editor.bind(node).role is Role.SWITCH for node in editor.nodes.values()):
+    if not editor.has_op(lambda op: op.role is Role.SWITCH):
         return
     liveness = _Liveness(editor)
     decided, dead = liveness.decided, liveness.dead

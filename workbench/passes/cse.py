@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
+from functools import cache
 
-from workbench.graph import Array, Node, split_tensor
+from workbench.graph import Array, Node
 from workbench.graph.arrays import compact, fingerprint
 from workbench.graph.attributes import attr_key
 from workbench.graph.graph import PINNED
@@ -17,19 +18,17 @@ _SAMPLE = 64
 
 
 class _Numbering:
-    """Gives ops whose attributes are equal the same number. A large weight is hashed only if another looks like it."""
+    """Gives one number to ops that compute the same. A large weight is hashed only if another looks like it."""
 
     def __init__(self, inert: Collection[str]) -> None:
         self._inert = inert
-        self._by_op: dict[Op, int] = {}
         self._by_key: dict[Hashable, int] = {}
         self._first_with_sample: dict[Hashable, Array] = {}
         self._whole_of_first: dict[Hashable, Hashable] = {}
 
     def number(self, op: Op) -> int:
-        if op not in self._by_op:
-            self._by_op[op] = self._by_key.setdefault(self._key(op), len(self._by_key))
-        return self._by_op[op]
+        key = op.node.op, self._key(op), tuple(op.output_dtypes), _connections(op.node)
+        return self._by_key.setdefault(key, len(self._by_key))
 
     def _key(self, op: Op) -> Hashable:
         value = constant_value(op)
@@ -54,13 +53,19 @@ def merge_common_subexpressions(editor: Editor) -> None:
 
 def _merge_twins(editor: Editor) -> None:
     numbering = _Numbering(editor.dialect.inert_attributes)
+    has_references = editor.has_op(lambda op: any(dtype and dtype.is_ref for dtype in op.output_dtypes))
+
+    @cache
+    def kind_of(op: Op) -> int | None:
+        return numbering.number(op) if _may_merge(editor, op) else None
+
     first: dict[Hashable, str] = {}
     for node, op in editor.sweep():
-        if not _may_merge(editor, node, op):
+        kind = kind_of(op)
+        if kind is None or (has_references and _reads_a_reference(editor, node)):
             continue
         inputs = tuple(sorted(node.inputs)) if op.commutative and "string" not in op.output_dtypes else node.inputs
-        kind = node.op, numbering.number(op), tuple(op.output_dtypes)
-        key = kind, inputs, _connections(node), frozenset(node.control_inputs), node.device
+        key = kind, inputs, frozenset(node.control_inputs), node.device
         twin = first.get(key)
         if twin is None or twin not in editor.nodes:
             first[key] = node.name
@@ -79,17 +84,13 @@ def _connections(node: Node) -> Hashable:
     return ports and (ports.absent_inputs, ports.absent_outputs, len(ports.declared_outputs), ports.output_quantization)
 
 
-def _may_merge(editor: Editor, node: Node, op: Op) -> bool:
+def _may_merge(editor: Editor, op: Op) -> bool:
     if op.stateful or op.role not in (None, Role.CONSTANT) or not op.has_kernel or not op.output_dtypes:
         return False
     if not all(editor.dialect.can_forward(dtype, editor.context) for dtype in op.output_dtypes):
         return False  # two results that are one tensor could not be saved
-    return not (op.forwards or PINNED in node.attrs or _reads_a_reference(editor, node))
+    return not (op.forwards or PINNED in op.node.attrs)
 
 
 def _reads_a_reference(editor: Editor, node: Node) -> bool:
-    for name, index in map(split_tensor, node.inputs):
-        dtype = editor.bind(editor.nodes[name]).output_dtype(index)
-        if dtype is not None and dtype.is_ref:
-            return True
-    return False
+    return any(dtype is not None and dtype.is_ref for dtype in map(editor.dtype, node.inputs))

@@ -108,6 +108,8 @@ class Editor:
         self.dialect = dialect_of(graph.context)
         self.bind = Binder.of(graph)
         self.nodes = dict(graph.nodes)
+        self.ops = dict(self.bind.ops(graph))
+        """The op of each of the `nodes`."""
         self._wiring = Wiring()
         self._edge_uses = Counter([tensor for node in self.nodes.values() for tensor in node.inputs])
         self._edge_uses.update([f"{name}:^" for node in self.nodes.values() for name in node.control_inputs])
@@ -117,26 +119,28 @@ class Editor:
         """After a user's pass, which may have changed what a name stands for, or the library."""
         self._shapes = None
         if context is not self.context:
-            self.context, self.bind, self._graph = context, Binder(context), None
+            self.context, self.bind, self._graph = context, Binder.of_context(context), None
+            self.ops.update((name, self.bind(node)) for name, node in self.nodes.items())
 
     @property
     def graph(self) -> Graph:
         """The graph as it is now."""
         if self._graph is None:
-            for name in self.nodes:
-                node = self.node(name)
+            for name, listed in self.nodes.items():
+                node = self.node(name) if listed.inputs or listed.control_inputs else listed
                 if len(node.control_inputs) > 1:
                     self._count(node, -1)
-                    self.nodes[name] = without_repeated_waits(node)
+                    self._rewire(without_repeated_waits(node))
                     self._count(self.nodes[name], 1)
             self._graph, self._wiring = Graph(list(self.nodes.values()), self.context), Wiring()
+            self.bind.take_ops(self._graph, dict(self.ops))
         return self._graph
 
     @property
     def shapes(self) -> Shapes:
         """The shapes of the graph as it is now."""
         if self._shapes is None or self._shapes.graph is not self.graph:
-            self._shapes = refine(self.graph, self.given)
+            self._shapes = refine(self.graph, self.given, earlier=self._shapes)
         return self._shapes
 
     @property
@@ -148,8 +152,16 @@ class Editor:
         """A node as it is now, with every redirect applied."""
         node = self.nodes[name]
         if self._wiring.tensors or self._wiring.controls:
-            node = self.nodes[name] = self._wiring.applied(node)
+            rewired = self._wiring.applied(node)
+            if rewired is not node:
+                self._rewire(rewired)
+            return rewired
         return node
+
+    def _rewire(self, node: Node) -> None:
+        self.nodes[node.name] = node
+        if self.ops[node.name].needs_context:  # such an op belongs to one very node
+            self.ops[node.name] = self.bind(node)
 
     def source(self, tensor: str) -> Node:
         """The node that makes a tensor."""
@@ -157,7 +169,7 @@ class Editor:
 
     def source_op(self, tensor: str) -> Op:
         """The op that makes a tensor. Unlike `source`, it costs the same however many inputs that node has."""
-        return self.bind(self.nodes[node_name(tensor)])
+        return self.ops[node_name(tensor)]
 
     def dtype(self, tensor: str) -> DType | None:
         """The type of a tensor, as the op that makes it says."""
@@ -175,12 +187,19 @@ class Editor:
         """The value of a tensor that comes straight from a constant node."""
         return constant_value(self.source_op(tensor))
 
-    def sweep(self) -> Iterator[tuple[Node, Op]]:
-        """The nodes in order, each as it is when its turn comes."""
+    def has_op(self, wanted: Callable[[Op], object]) -> bool:
+        """Whether any node has such an op."""
+        return any(map(wanted, set(self.ops.values())))
+
+    def sweep(self, wanted: Callable[[Op], object] | None = None) -> Iterator[tuple[Node, Op]]:
+        """The nodes in order, or only those whose op is `wanted`, each as it is when its turn comes."""
+        if wanted is not None and not self.has_op(wanted):
+            return
+        ops = self.ops
         for listed in self.graph.topology.order:
-            if listed.name in self.nodes:
-                node = self.node(listed.name)
-                yield node, self.bind(node)
+            name = listed.name
+            if name in ops and (wanted is None or wanted(ops[name])):
+                yield self.node(name), ops[name]
 
     def uses(self, tensor: str) -> int:
         """How many inputs take this tensor."""
@@ -220,12 +239,13 @@ class Editor:
         if node.name in self.nodes:
             self._retire(node.name)
         self.nodes[node.name] = self._added[node.name] = node
+        self.ops[node.name] = self.bind(node)
         self._unused.append(node.name)
 
     def remove(self, name: str) -> None:
         """Takes a node out. The pass sees to it that nothing is left which refers to it."""
         self._retire(name)
-        del self.nodes[name]
+        del self.nodes[name], self.ops[name]
 
     def redirect(self, tensor: str, to: str) -> None:
         """Whatever takes one tensor now takes the other, which has the same type."""

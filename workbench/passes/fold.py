@@ -36,6 +36,7 @@ class _Folding:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.graph = editor.graph
+        self.ops = editor.bind.ops(self.graph)
         self.facts = editor.shapes.facts
         self.evaluator = editor.shapes.new_evaluator(cache_limit=-1)
         self.topology = self.graph.topology
@@ -134,7 +135,7 @@ class _Folding:
         name = node.name
         if not node.inputs or name in self.staying:
             return []
-        op = self.editor.bind(node)
+        op = self.ops[name]
         if name not in self.constants and not op.reads_shapes:  # which may know some of its outputs and not others
             return []
         dtypes = op.output_dtypes
@@ -174,7 +175,7 @@ class _Folding:
         """The nodes that widen a large constant, such as an int8 or float16 weight, and the constants after them."""
 
         def widens(node: Node) -> bool:
-            if node.name not in self.constants or not self.editor.bind(node).unpacks:
+            if node.name not in self.constants or not self.ops[node.name].unpacks:
                 return False
             before, after = self.facts[node.inputs[0]].nbytes, self.facts[f"{node.name}:0"].nbytes
             return bool(before and after and after > max(before, _WORTH_KEEPING_PACKED))
@@ -183,7 +184,7 @@ class _Folding:
 
     def _forwards_a_shared_weight(self, name: str) -> bool:
         node, shared = self.graph.nodes[name], False
-        while self.editor.bind(node).forwards and len(node.inputs) == 1:
+        while self.ops[node.name].forwards and len(node.inputs) == 1:
             shared |= self.editor.uses(node.inputs[0]) > 1
             node = self.graph.nodes[node_name(node.inputs[0])]
         return shared and not node.inputs
@@ -208,7 +209,7 @@ class _Folding:
 
     def _target(self, node: Node) -> Array | None:
         """For a reshape whose target shape is computed, a constant one that means the same."""
-        op = self.editor.bind(node)
+        op = self.ops[node.name]
         if not isinstance(op, ReshapeOp) or node.name in self.constants or node_name(node.inputs[1]) in self.constants:
             return None
         shape, result = self.facts.get(node.inputs[1]), self.facts.get(f"{node.name}:0")

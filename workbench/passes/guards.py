@@ -43,8 +43,13 @@ class Guards:
         self._pivots: dict[Guard, str] = {}
         self.conditional: set[str] = set()
         """The nodes that may be dead, or lie in a loop."""
-        for node in editor.graph.topology.order:
-            op = editor.bind(node)
+        has_waits = any(node.control_inputs for node in editor.nodes.values())
+        if has_waits or self._sharing or editor.has_op(lambda op: op.stateful or op.role in _FLOW):
+            self._find()
+
+    def _find(self) -> None:
+        for node in self._graph.topology.order:
+            op = self._editor.ops[node.name]
             if op.role in _FLOW or (self.conditional and not self.conditional.isdisjoint(node.sources())):
                 self.conditional.add(node.name)
             if node.control_inputs or self._own or self._barriers:

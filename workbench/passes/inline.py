@@ -29,7 +29,7 @@ def inline_calls(editor: Editor) -> None:
 
 def callers(editor: Editor) -> list[tuple[Node, Op]]:
     """The nodes that run library functions."""
-    return [(node, op) for node, op in editor.sweep() if op.role is Role.CALL] if editor.context.functions else []
+    return list(editor.sweep(lambda op: op.role is Role.CALL)) if editor.context.functions else []
 
 
 def _inline(editor: Editor) -> bool:

@@ -18,12 +18,12 @@ def is_in_quantized_group(editor: Editor, node: Node) -> bool:
 def dequantized_weights(editor: Editor, constants: Collection[str]) -> set[str]:
     """Those of the constant nodes that hand a dequantized weight on to a node which is not constant."""
     graph = editor.graph
-    roots = [name for name in constants if editor.bind(graph.nodes[name]).dequantizes]
-    if editor.is_for_a_run or not roots:
+    roots = [] if editor.is_for_a_run else [name for name in constants if editor.ops[name].dequantizes]
+    if not roots:
         return set()
 
     def gives_floats(name: str) -> bool:
-        return any(dtype is not None and dtype.is_float for dtype in editor.bind(graph.nodes[name]).output_dtypes)
+        return any(dtype is not None and dtype.is_float for dtype in editor.ops[name].output_dtypes)
 
     floats = {name for name in constants if gives_floats(name)}
     after = graph.topology.descendants(roots, lambda _: floats)

@@ -62,7 +62,7 @@ class Evaluator:
         self.status: dict[str, Blocked | None] = {node_name(tensor): Blocked(Obstacle.FED) for tensor in fed}
         """Of each node looked at so far: why it is not constant, or None if it is."""
         self.cache: dict[str, Array] = {}
-        self._bind = Binder.of(graph)
+        self._ops = Binder.of(graph).ops(graph)
         self._budget = Budget(graph.context)
         self._pure_calls: dict[tuple[object, ...], bool] = {}
 
@@ -81,7 +81,7 @@ class Evaluator:
         if fact is None or fact.known is None:
             return False
         node = self.graph.nodes[node_name(tensor)]
-        op = self._bind(node)
+        op = self._ops[node.name]
         if op.role is not None and op.role is not Role.CALL:
             return op.role in (Role.ARGUMENT, Role.INPUT, Role.DEFAULT)  # it was passed a value, or pinned to one
         if op.reads_shapes:
@@ -106,7 +106,7 @@ class Evaluator:
     def _undecided_sources(self, name: str) -> Collection[str]:
         """The nodes whose status must be known before this one's can be."""
         node = self.graph.nodes[name]
-        op = self._bind(node)
+        op = self._ops[node.name]
         if op.role is Role.CONSTANT or self._is_known_from_shapes(node, op) or self._own_obstacle(node, op):
             return ()
         return {source for source in node.data_sources() if source not in self.status}
@@ -118,7 +118,7 @@ class Evaluator:
 
     def _verdict(self, node: Node) -> Blocked | None:
         """A node's status, once those of its sources are known."""
-        op = self._bind(node)
+        op = self._ops[node.name]
         if op.role is Role.CONSTANT or self._is_known_from_shapes(node, op):
             return None
         if blocked := self._own_obstacle(node, op):
@@ -163,7 +163,7 @@ class Evaluator:
 
     def is_pure_call(self, node: Node) -> bool:
         """Whether nothing that the node may call has state, whatever the node's own op claims."""
-        key = tuple(self._bind(node).functions)
+        key = tuple(self._ops[node.name].functions)
         if key not in self._pure_calls:
             try:
                 bodies = reachable_bodies(self.graph.with_nodes([node])).values()
@@ -226,7 +226,7 @@ class Evaluator:
         return tensor in result.values
 
     def _run(self, node: Node, values: dict[str, Value]) -> None:
-        op = self._bind(node)
+        op = self._ops[node.name]
         if op.role is Role.CONSTANT:
             values[f"{node.name}:0"] = value = op.run()
             self._budget.allow_for(value)

@@ -110,7 +110,7 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @cached_property
     def _contradictions(self) -> Contradictions:
         refiner = self._refiner
-        may_look_up = any(type(refiner.bind(node)).lookup is not Op.lookup for node in refiner.order)
+        may_look_up = any(type(op).lookup is not Op.lookup for op in set(refiner.ops.values()))
         if refiner.problems or refiner.calls or may_look_up:
             return find_contradictions(self.execution_order)
         return Contradictions([], [])
@@ -148,14 +148,14 @@ class Shapes(Displayable, Mapping[str, Fact]):
     @cached_property
     def _inputs(self) -> dict[str, Fact]:
         refiner = self._refiner
-        ends = [f"{node.name}:0" for node in refiner.order if refiner.bind(node).role in (Role.INPUT, Role.DEFAULT)]
+        ends = [f"{node.name}:0" for node in refiner.order if refiner.ops[node.name].role in (Role.INPUT, Role.DEFAULT)]
         return {tensor: refiner.fact(tensor) for tensor in (*ends, *refiner.given)}
 
     def _without_hints(self, sizes: Mapping[str, int]) -> Shapes:
         """The shapes that are proved once some of the input sizes are numbers."""
         old = self._refiner
         given = {t: restated(fact, sizes) for t, fact in self._inputs.items() if fact.symbols or t in old.given}
-        return _refined(Refiner(self.graph, given, Shared(for_show=True), old.stack))
+        return _refined(self.graph, given, Shared(for_show=True), old.stack)
 
     @property
     def hinted(self) -> frozenset[str]:
@@ -290,14 +290,15 @@ class Shapes(Displayable, Mapping[str, Fact]):
         refiner = self._refiner
         if not refiner.shared.has_assumed:
             return refiner
-        return _refined(Refiner(self.graph, {} if refiner.stack else refiner.given, Shared(), refiner.stack))._refiner
+        given = {} if refiner.stack else refiner.given
+        return _refined(self.graph, given, Shared(earlier=refiner.shared), refiner.stack)._refiner
 
     def for_kernels(self) -> dict[str, Fact]:
         """The facts on which a kernel may rely: with each constant's value, and without nodes that must fail."""
         facts = {t: f for t, f in self.facts.items() if node_name(t) not in self._refiner.problems}
         for tensor, fact in facts.items():
             if fact.constant and fact.known is None:
-                value = constant_value(self._refiner.bind(self.graph.nodes[node_name(tensor)]))
+                value = constant_value(self._refiner.ops[node_name(tensor)])
                 facts[tensor] = fact if value is None else Fact.of(value)
         return facts
 
@@ -350,22 +351,30 @@ def infer_shapes(
     whole = opened(typed(graph), input_shapes if isinstance(input_shapes, Mapping) else ())
     given = {tensor: Fact(None, dims) for tensor, dims in given_dims(whole, input_shapes).items()}
     given |= pinned_facts(whole, input_values)
-    shapes = _refined(Refiner(whole, given, Shared(for_show=True, hints=True)))
+    shapes = _refined(whole, given, Shared(for_show=True, hints=True))
     shapes.asked_of = graph
     if strict and shapes.errors:
         raise shapes.errors[0]
     return shapes
 
 
-def refine(graph: Graph, given: Mapping[str, Fact] | None = None, *, for_show: bool = False) -> Shapes:
-    """Shapes for the passes and the runtime. They use no hint, and assume nothing unless they are `for_show`."""
-    return _refined(Refiner(graph, given or {}, Shared(for_show=for_show)))
+def refine(
+    graph: Graph, given: Mapping[str, Fact] | None = None, *, for_show: bool = False, earlier: Shapes | None = None
+) -> Shapes:
+    """Shapes for the passes and the runtime. They use no hint, and assume nothing unless they are `for_show`.
+
+    `earlier` shapes, of another version of the graph, save work.
+    """
+    return _refined(
+        graph, given or {}, Shared(for_show=for_show, earlier=None if earlier is None else earlier._refiner.shared)
+    )
 
 
-def _refined(refiner: Refiner) -> Shapes:
-    for tensor, fact in refiner.given.items():
-        refiner.shared.symbols.adopt(fact.symbols, refiner, node_name(tensor))
+def _refined(graph: Graph, given: Mapping[str, Fact], shared: Shared, stack: tuple[str, ...] = ()) -> Shapes:
     with bulk_work():
+        refiner = Refiner(graph, given, shared, stack)
+        for tensor, fact in given.items():
+            shared.symbols.adopt(fact.symbols, refiner, node_name(tensor))
         return Shapes(refiner.run())
 
 

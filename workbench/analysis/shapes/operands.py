@@ -27,8 +27,16 @@ class Operand(Fact):
     __slots__ = ("asked", "evaluate", "fact")
 
     def __init__(self, fact: Fact, evaluate: Callable[[], Array | None]) -> None:
-        for name in Fact.__slots__:
-            setattr(self, name, getattr(fact, name))
+        self.dtype = fact.dtype
+        self.dims = fact.dims
+        self.quantization = fact.quantization
+        self.held = fact.held
+        self.known = fact.known
+        self.partial = fact.partial
+        self.ratios = fact.ratios
+        self.constant = fact.constant
+        self.signed = fact.signed
+        self._symbols = fact._symbols
         self.fact = fact
         self.evaluate = evaluate
         self.asked = False

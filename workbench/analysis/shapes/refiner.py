@@ -50,9 +50,11 @@ class Shared:
 
     Shapes that are `for_show` may assume what a pass must not: that input sizes of one name are equal, that no size
     is 0 where that would bury a formula, and that no size is so large that an integer overflows.
+
+    `earlier` is that of another inference, whose rules need not be applied to the same facts again.
     """
 
-    def __init__(self, *, for_show: bool = False, hints: bool = False) -> None:
+    def __init__(self, *, for_show: bool = False, hints: bool = False, earlier: Shared | None = None) -> None:
         self.for_show = for_show
         self.hints = hints
         self.used_hints = False
@@ -60,9 +62,11 @@ class Shared:
         self.wrapping = Wrapping(strict=not for_show)
         self.symbols = Symbols(merges_names=for_show)
         self.nodes_left = MOST_NODES_IN_CALLS
-        self.outcomes: dict[tuple[object, ...], Outcome] = {}
+        self.lasting: dict[tuple[object, ...], Outcome] = earlier.lasting if earlier else {}
+        """The outcomes that hold in any graph, and keep no weight alive."""
+        self.outcomes = dict(self.lasting)
         self.bodies: dict[tuple[object, ...], _InferredBody] = {}
-        self._facts: dict[Hashable, Fact] = {}
+        self._facts: dict[Hashable, Fact] = earlier._facts if earlier else {}
 
     @property
     def has_assumed(self) -> bool:
@@ -112,6 +116,7 @@ class Refiner:
         self.outer = outer
         self.order = loop_by_loop(graph)
         self.bind = Binder.of(graph)
+        self.ops = self.bind.ops(graph)
         self.facts: dict[str, Fact] = {}
         self.asked: dict[str, tuple[int, ...]] = {}
         self.required: dict[str, tuple[Demand, ...]] = {}
@@ -153,9 +158,8 @@ class Refiner:
     @cached_property
     def _has_plain_values(self) -> bool:
         """Whether a tensor is what its node computes for all who read it: no feed or variable changes it."""
-        return not self._fed and not any(
-            dtype and dtype.is_ref for node in self.order for dtype in self.bind(node).output_dtypes
-        )
+        dtypes = (dtype for op in set(self.ops.values()) for dtype in op.output_dtypes)
+        return not self._fed and not any(dtype and dtype.is_ref for dtype in dtypes)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -196,7 +200,8 @@ class Refiner:
         return [self._equalities.get(node.name), deadness, *values]
 
     def _visit(self, node: Node) -> Op:
-        op, name, facts, shared = self.bind(node), node.name, self.facts, self.shared
+        name, facts, shared = node.name, self.facts, self.shared
+        op = self.ops[name]
         inputs = [facts.get(tensor, _NOTHING) for tensor in node.inputs]
         if self._deadness is not None:
             inputs = self._deadness.visit(node, op, inputs)
@@ -260,7 +265,7 @@ class Refiner:
             self._check_inputs(node, op, facts)
             outputs = self._shapes(node, op, inputs)
             asked = tuple(index for index, x in enumerate(inputs) if x.asked)
-            outputs = self._values(op, inputs, outputs)
+            outputs = self._values(visit, op, inputs, outputs)
         except Exception as error:  # attributes and constants come from a file, so a rule can fail in any way
             self.problems[node.name] = str(error).rstrip(". ") or type(error).__name__
             visit.demands.clear()
@@ -274,16 +279,20 @@ class Refiner:
         shareable = op.has_rule and op.role not in _NOT_SHARED and node.name not in self.problems
         if shareable and not visit.unique and visit.symbols == len(self.shared.symbols.origins):
             self.shared.outcomes[key] = outcome
+            if not visit.rests_on_the_graph and op.role is not Role.CONSTANT:
+                self.shared.lasting[key] = outcome
         return outcome
 
-    def _values(self, op: Op, inputs: Sequence[Operand], shapes: list[Fact]) -> list[Fact]:
+    def _values(self, visit: _Visit, op: Op, inputs: Sequence[Operand], shapes: list[Fact]) -> list[Fact]:
         outputs, wrapping = with_values(op, inputs, shapes), self.shared.wrapping
         if op.reads_shapes:  # a size that does not fit is an error there
+            visit.rests_on_the_graph = True
             for tensor in inputs:
                 wrapping.shape_is_read(tensor)
             return outputs
         if op.forwards or op.moves is not None or op.role is not None:
             return outputs
+        visit.rests_on_the_graph |= any(fact.partial is not None for fact in outputs)
         return [wrapping.within_range(fact) for fact in outputs]
 
     def _as_read(self, node: Node, reference: Fact) -> Fact:
@@ -385,6 +394,7 @@ class _Visit:
         self.required: list[Demand] = []
         self.symbols = len(refiner.shared.symbols.origins)
         self.unique = False  # the outcome rests on more than the inputs' facts
+        self.rests_on_the_graph = False  # it adds to, or depends on, what is known of this graph's sizes as a whole
 
     def evaluate(self, tensor: str) -> Array | None:
         self.unique = True
@@ -402,6 +412,7 @@ class _Visit:
     def ignores_empty_tensors(self) -> bool:
         shared = self.refiner.shared
         shared.ignored_empty_tensors = shared.for_show
+        self.rests_on_the_graph |= shared.for_show
         return shared.for_show
 
     def remembered(self, key: Hashable, create: Callable[[], T]) -> T:

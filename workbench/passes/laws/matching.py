@@ -87,8 +87,10 @@ class Matcher:
         return None if value is None or value.size > 64 else list(value.ravel().tolist())
 
     def is_of(self, op: Op, *kinds: Kind) -> bool:
-        name = self.editor.dialect.ops.builtin_name(op) if op.obeys_laws else None
-        return name is not None and any(name == k if isinstance(k, str) else isinstance(op, k) for k in kinds)
+        for kind in kinds:
+            if op.node.op == kind if isinstance(kind, str) else isinstance(op, kind):
+                return op.obeys_laws and self.editor.dialect.ops.builtin_name(op) is not None
+        return False
 
     def producer(self, tensor: str, *kinds: Kind) -> Node | None:
         """The node whose first output a tensor is, if it is of one of these kinds and can read no variable."""

@@ -26,8 +26,8 @@ from workbench.views.explorer.overview import overview, size_rules
 from workbench.views.layout.placing import laid_out_meanwhile
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.outline import Outline
-from workbench.views.model.values import Previewer, PreviewMemory
 from workbench.views.model.picture import Picture, View, box_count, build_picture, closing, first_view, revealing
+from workbench.views.model.values import Previewer, PreviewMemory
 from workbench.views.protocol.hosts import ReportOfTheModel, StoredDiagram, StoredPicture
 from workbench.views.protocol.pages import Description, StoryDetails
 from workbench.views.protocol.words import Mode

@@ -22,8 +22,8 @@ def merge_products(editor: Editor) -> None:
         return
     graph = editor.graph
     by_input: dict[str, list[Node]] = {}
-    for node, op in editor.sweep():
-        if node.op == "MatMul" and builtin_name(op) and node.name not in editor.kept:
+    for node, _ in editor.sweep(lambda op: builtin_name(op) == "MatMul"):
+        if node.name not in editor.kept:
             weight = _own_constant(editor, node.inputs[1])
             if weight is not None and weight.ndim == 2 and editor.constant(node.inputs[0]) is None:
                 by_input.setdefault(node.inputs[0], []).append(node)

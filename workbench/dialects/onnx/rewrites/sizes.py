@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from workbench.graph import UNKNOWN, Dim, Node, Size
-from workbench.ops import Dims, Fact
+from workbench.ops import Dims, Fact, Role
 from workbench.passes.building import remade
 from workbench.passes.editor import Editor
 from workbench.passes.identities import bypass
@@ -31,10 +31,10 @@ class _Sizes:
         self.lists: dict[Size, list[tuple[str, list[Size]]]] = {}  # the results of Shape nodes, by each size in them
 
     def run(self) -> None:
-        for node, op in self.editor.sweep():
+        for node, op in self.editor.sweep(lambda op: op.role is not Role.CONSTANT and len(op.output_dtypes) == 1):
             tensor = f"{node.name}:0"
             fact = self.facts.get(tensor)
-            if fact is None or len(op.output_dtypes) != 1:
+            if fact is None:
                 continue
             is_open = any(isinstance(size, Dim) for size in fact.dims or ())
             if fact.dims and is_open and not op.forwards and not is_in_quantized_group(self.editor, node):

@@ -15,8 +15,8 @@ _TOTAL = 6
 def shorten_totals(editor: Editor) -> None:
     """A Shape of one axis takes the place of a Shape and a Gather, where only attention takes the result."""
     takers: dict[str, list[str]] = {}
-    for node, op in editor.sweep():
-        if node.op == _ATTENTION and builtin_name(op) and node.ports:
+    for node, _ in editor.sweep(lambda op: builtin_name(op) == _ATTENTION):
+        if node.ports:
             takers.setdefault(str(node.ports.in_position(node.inputs)[_TOTAL]), []).append(node.name)
     for total, names in takers.items():
         if editor.uses(total) == len(names) and editor.source(total).name not in editor.kept:
