@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 from workbench.display import printable as printable
 
@@ -29,6 +29,7 @@ def clipped(text: str, most: int) -> str:
     return f"{text[:head]}…{text[-tail:]}"
 
 
+@lru_cache(maxsize=4096)
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
     return sum(map(_character_width, text)) * size * (1.09 if bold else 1.02)
 

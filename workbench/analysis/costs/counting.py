@@ -318,6 +318,8 @@ def _does_work(instance: NodeInstance) -> bool:
 
 
 def _summed(rows: Sequence[_Row]) -> NodeCost:
+    if len(rows) == 1 and not rows[0].instance.condition:
+        return NodeCost(*rows[0][1:])
     return NodeCost(
         sum(row.parameters for row in rows),
         sum(row.weight_bytes for row in rows),

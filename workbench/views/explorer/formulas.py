@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeAlias, cast
 
 from workbench.graph import Dim, Size
@@ -24,19 +24,22 @@ Worder: TypeAlias = Callable[[str], Wording]
 
 
 class FormulaTable:
-    """The formulas of one report. Each is stored once, and text refers to it by its position."""
+    """The formulas of one report, and the `texts` that hold them. Each is stored once, and goes by its position."""
 
     def __init__(self) -> None:
+        self.texts: list[TextWithFormulas] = []
         self._positions: dict[Dim, int] = {}
-        self._worded: dict[int, tuple[str, Wording]] = {}  # by the identity of the text, which many tensors share
+        self._worded: dict[Hashable, int] = {}
 
     def word(self, text: str) -> Wording:
         if not isinstance(text, FormulaText):
             return text
-        if id(text) not in self._worded:
-            parts = [part if isinstance(part, str) else self._position(part) for part in text.parts()]
-            self._worded[id(text)] = text, TextWithFormulas(plain=text, parts=parts)
-        return self._worded[id(text)][1]
+        key = text, text.parts
+        position = self._worded.setdefault(key, len(self.texts))
+        if position == len(self.texts):
+            parts = [part if isinstance(part, str) else self._position(part) for part in text.parts]
+            self.texts.append(TextWithFormulas(plain=text, parts=parts))
+        return position
 
     def _position(self, formula: Dim) -> int:
         return self._positions.setdefault(formula, len(self._positions))

@@ -18,10 +18,11 @@ from workbench.views.model.boxes import node_count_text
 from workbench.views.model.diagram import Diagram
 from workbench.views.model.formulas import describe_fact, joined
 from workbench.views.model.meanings import TensorValue, quantization_of, value_of
-from workbench.views.model.values import Previewer, preview, previews
+from workbench.views.model.values import previews
 from workbench.views.protocol.pages import (
     CalleeData,
     Description,
+    ItemSummary,
     LinkSection,
     NodeLink,
     OpCount,
@@ -41,10 +42,10 @@ _LONGEST_NAME = 400
 _LONGEST_LINK = 200
 
 
-def details_data(details: Details, previewer: Previewer = preview) -> StoryDetails:
+def details_data(details: Details) -> StoryDetails:
     return StoryDetails(
         notes=[Labelled(label=label, text=text) for label, text in details.notes.items()],
-        values=previews(details.values, previewer),
+        values=previews(details.values),
         loops=details.loops,
     )
 
@@ -52,19 +53,21 @@ def details_data(details: Details, previewer: Previewer = preview) -> StoryDetai
 class Inspector:
     """Describes the items of one diagram, apart from what a story has to say of them."""
 
-    def __init__(self, diagram: Diagram, word: Worder = str, previewer: Previewer = preview) -> None:
+    def __init__(self, diagram: Diagram, word: Worder = str) -> None:
         self._diagram = diagram
         self._outline = diagram.outline
         self._word = word
-        self._previewer = previewer
 
-    def describe(self, item: int, *, explain: bool = True) -> Description:
+    def describe(self, item: int) -> Description:
+        return Description(**self.summary(item), notes=[], values=previews(self.values(item)), loops=0)
+
+    def summary(self, item: int, *, explain: bool = True) -> ItemSummary:
         """Without `explain`, a node has no reasons for its shapes and its value, which take the longest."""
         if self._outline.is_group(item):
             return self._describe_group(item)
         return self._describe_node(item, explain)
 
-    def _describe_node(self, number: int, explain: bool) -> Description:
+    def _describe_node(self, number: int, explain: bool) -> ItemSummary:
         diagram = self._diagram
         node = diagram.node(number)
         tensors = list(diagram.outputs(number))
@@ -75,7 +78,7 @@ class Inspector:
         attributes = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
         if node.device:
             attributes["device"] = node.device
-        return Description(
+        return ItemSummary(
             name=clipped(node.name, _LONGEST_NAME),
             heading=printable(node.op),
             kind=kind_of(diagram.op(number)),
@@ -91,9 +94,6 @@ class Inspector:
             links=self._links(number),
             attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
             ops=[],
-            notes=[],
-            values=previews(self.values(number, evaluate=explain), self._previewer),
-            loops=0,
         )
 
     def _problem(self, number: int) -> str:
@@ -124,6 +124,8 @@ class Inspector:
     def values(self, number: int, *, evaluate: bool = True) -> dict[str, TensorValue]:
         """By title: a node's own value, or else its large weights, and with `evaluate` a constant result."""
         diagram, outline = self._diagram, self._outline
+        if outline.is_group(number):
+            return {}
         tensor = f"{outline.name(number)}:0"
         value = diagram.stored_value(outline.origin(number) if outline.is_weight[number] else number)
         values = self._large_weights(number) if value is None else {}
@@ -134,12 +136,12 @@ class Inspector:
 
     def _large_weights(self, number: int) -> dict[str, TensorValue]:
         """The first of a node's weights that are too large to be read in its box, by title."""
-        names = self._diagram.input_names(number)
         found = {}
         for position, weight in self._outline.weights(number).items():
             store = self._outline.store(weight)
             value = self._diagram.stored_value(store)
             if value is not None and value.size > 4:
+                names = self._diagram.input_names(number)
                 title = f"Weight: {names[position].text if position in names else position}"
                 if title in found:  # an op may have one name for all of its inputs
                     title += f" {position}"
@@ -211,7 +213,7 @@ class Inspector:
         name = clipped(self._diagram.graph.context.value_names.get(tensor) or tensor.removesuffix(":0"), _LONGEST_LINK)
         return NodeLink(item=number, name=name, role=role, detail=self._word(detail))
 
-    def _describe_group(self, item: int) -> Description:
+    def _describe_group(self, item: int) -> ItemSummary:
         diagram, outline = self._diagram, self._outline
         members = outline.members(item)
         size = diagram.weight_bytes(members)
@@ -221,7 +223,7 @@ class Inspector:
         taken = [link.tensor for link in crossing if not outline.holds(item, link.source)]
         given = [link.tensor for link in crossing if outline.holds(item, link.source)]
         ops = Counter(outline.nodes[number].op for number in members)
-        return Description(
+        return ItemSummary(
             name=clipped(outline.name(item), _LONGEST_NAME),
             heading=f"{node_count_text(diagram, members)} · {format_bytes(size)} of weights",
             kind="group",
@@ -232,9 +234,6 @@ class Inspector:
             links=[self._tensor_section("Takes", taken), self._tensor_section("Gives", given)],
             attributes=[],
             ops=[OpCount(op=op, count=count) for op, count in ops.most_common(_MOST_LINKS)],
-            notes=[],
-            values=[],
-            loops=0,
         )
 
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import base64
-import gzip
 import hashlib
-import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.analysis.shapes.inference import InputShapes
 from workbench.comparison.sensitivity import Sensitivity
@@ -21,15 +19,23 @@ from workbench.graph.bulk import bulk_work
 from workbench.views.explorer import assets, payloads
 from workbench.views.explorer.feed_list import feed_list
 from workbench.views.explorer.formulas import FormulaTable, Worder
-from workbench.views.explorer.inspector import Inspector, details_data
+from workbench.views.explorer.inspector import Inspector
 from workbench.views.explorer.overview import overview, size_rules
+from workbench.views.explorer.packing import Packer
+from workbench.views.explorer.previews import PreviewTable
 from workbench.views.layout.placing import laid_out_meanwhile
+from workbench.views.model.boxes import Box
 from workbench.views.model.diagram import Diagram
-from workbench.views.model.outline import Outline
+from workbench.views.model.diagrams import MODEL
 from workbench.views.model.picture import Picture, View, box_count, build_picture, closing, first_view, revealing
-from workbench.views.model.values import Previewer, PreviewMemory
-from workbench.views.protocol.hosts import ReportOfTheModel, StoredDiagram, StoredPicture
-from workbench.views.protocol.pages import Description, StoryDetails
+from workbench.views.protocol.hosts import (
+    ReportOfTheModel,
+    StoredDescription,
+    StoredDetails,
+    StoredDiagram,
+    StoredPicture,
+)
+from workbench.views.protocol.stories import Labelled
 from workbench.views.protocol.words import Mode
 from workbench.views.stories.base import Story
 from workbench.views.text import printable
@@ -38,7 +44,6 @@ from workbench.views.workspace.workspace import MODES, Workspace
 
 _MOST_OPENED_IN_PLACE = 2500  # boxes, in all the pictures of one diagram that have a group opened in place
 _MOST_EXPLAINED = 3000  # nodes in a diagram; with more, only contradictions and the model's ends get their reasons
-_COMPRESSION = 4  # higher levels take twice as long, and save little
 _BAR: dict[str, Any] = {"delay": 2, "disable": None, "leave": False}
 
 _PAGE = """<!doctype html>
@@ -57,6 +62,13 @@ body {{ margin: 0 }} body > .wb {{ height: 100vh; border: 0; border-radius: 0 }}
 <script type="module">{script}</script>
 </html>
 """
+
+
+class _Tables(NamedTuple):
+    """What all the diagrams of a report share."""
+
+    formulas: FormulaTable
+    previews: PreviewTable
 
 
 def write_report(
@@ -91,17 +103,6 @@ def _feed_files(feeds: FeedSource) -> list[str]:
     return [file.path if isinstance(file, FeedFile) else os.fspath(file) for file in files]
 
 
-def _shortened(data: Any, short_forms: Mapping[str, str]) -> Any:
-    """The data with each of these texts in its short form, wherever it stands: an error may quote a path."""
-    if isinstance(data, str):
-        for text, short in short_forms.items():
-            data = data.replace(text, short)
-        return data
-    if isinstance(data, dict):
-        return {key: _shortened(value, short_forms) for key, value in data.items()}
-    return [_shortened(item, short_forms) for item in data] if isinstance(data, list | tuple) else data
-
-
 def _page(workspace: Workspace, packed: bytes) -> str:
     script = assets.script("report.js")
     return _PAGE.format(
@@ -114,37 +115,26 @@ def _page(workspace: Workspace, packed: bytes) -> str:
 
 
 def _packed(workspace: Workspace, short_forms: Mapping[str, str]) -> bytes:
-    """The `Report` as gzipped JSON. Each diagram is packed as soon as it is ready, so that only one is in memory."""
+    """The `Report`, packed. Each diagram is packed as soon as it is ready, so that only one is in memory."""
     from tqdm.auto import tqdm
 
-    def encoded(data: Any) -> bytes:
-        text = payloads.as_json(data)
-        if any(payloads.as_json(long)[1:-1] in text for long in short_forms):
-            text = payloads.as_json(_shortened(data, short_forms))
-        return text.encode()
-
-    formulas = FormulaTable()
-    previewer = PreviewMemory().preview
     modes = MODES if workspace.ranked is None else workspace.modes
     stories = {mode: workspace.story(mode) for mode in tqdm(modes, desc="Analysing", unit=" modes", **_BAR)}
-    buffer = io.BytesIO()
-    with bulk_work(), gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=_COMPRESSION, mtime=0) as packing:
+    tables = _Tables(FormulaTable(), PreviewTable())
+    with bulk_work(), Packer(short_forms) as packer:
         told = _stories_by_diagram(workspace, stories)
         total = sum(len(diagram.outline.parent) for diagram in told)
-        packing.write(b'{"diagrams":{')
-        with tqdm(total=total, desc="Report", unit=" nodes", **_BAR) as bar:
-            for position, (diagram, its_stories) in enumerate(told.items()):
-                stored = _stored_diagram(diagram, its_stories, formulas.word, previewer, bar.update)
-                entry = encoded({diagram.key: stored})[1:-1]
-                del stored
-                packing.write(b"," + entry if position else entry)
-        packing.write(b"}," + encoded(_all_but_diagrams(workspace, stories, formulas))[1:])
-    return buffer.getvalue()
+        with tqdm(total=total, desc="Report", unit=" nodes", **_BAR) as bar, packer.entry("diagrams"):
+            for diagram, its_stories in told.items():
+                packer.add({diagram.key: _stored_diagram(diagram, its_stories, tables, bar.update)})
+        packer.add(_all_but_diagrams(workspace, stories, tables))
+        return packer.finished()
 
 
-def _all_but_diagrams(workspace: Workspace, stories: dict[Mode, Story], formulas: FormulaTable) -> ReportOfTheModel:
+def _all_but_diagrams(workspace: Workspace, stories: dict[Mode, Story], tables: _Tables) -> ReportOfTheModel:
     facts = workspace.diagrams.top.facts
     inputs = [facts[tensor] for tensor in workspace.graph.inputs.values() if tensor in facts]
+    formulas = tables.formulas
     return ReportOfTheModel(
         look=payloads.LOOK,
         overview=overview(workspace, formulas.word),
@@ -152,6 +142,8 @@ def _all_but_diagrams(workspace: Workspace, stories: dict[Mode, Story], formulas
         feeds=feed_list(workspace),
         requirements=size_rules(workspace),
         stories={mode: payloads.story_data(story, formulas.word) for mode, story in stories.items()},
+        previews=tables.previews.previews,
+        texts=formulas.texts,
         formulas=formulas.trees(),  # last, when all text has been worded
     )
 
@@ -172,12 +164,12 @@ def _stories_by_diagram(workspace: Workspace, stories: dict[Mode, Story]) -> dic
 
 
 def _stored_diagram(
-    diagram: Diagram, stories: dict[Mode, Story], word: Worder, previewer: Previewer, advance: Callable[[], object]
+    diagram: Diagram, stories: dict[Mode, Story], tables: _Tables, advance: Callable[[], object]
 ) -> StoredDiagram:
     """`advance` is called once for each item."""
-    outline = diagram.outline
-    first, toggled = _views(outline)
-    pictures = [build_picture(diagram, view) for view in (first, *toggled.values())]
+    first, toggled = _views(diagram)
+    boxes: dict[int, Box] = {}
+    pictures = [build_picture(diagram, view, boxes) for view in (first, *toggled.values())]
     with laid_out_meanwhile(pictures) as laid_out:
         stored: StoredDiagram = {
             **payloads.diagram_data(diagram),
@@ -185,21 +177,26 @@ def _stored_diagram(
             "opened": {group: position for position, group in enumerate(toggled, 1) if group not in first.open},
             "closed": {group: position for position, group in enumerate(toggled, 1) if group in first.open},
             "item_marks": {mode: {} for mode in stories},
-            "descriptions": list(_descriptions(Inspector(diagram, word, previewer), diagram, advance)),
-            "story_details": {mode: _details_at_the_end(story, diagram, previewer) for mode, story in stories.items()},
+            "descriptions": list(_descriptions(diagram, tables, advance)),
+            "story_details": {
+                mode: _details_at_the_end(story, diagram, tables.previews) for mode, story in stories.items()
+            },
         }
         for picture in laid_out:
-            _store_picture(stored, picture, stories, word)
+            _store_picture(stored, picture, stories, tables.formulas.word)
             advance()
     return stored
 
 
-def _views(outline: Outline) -> tuple[View, dict[int, View]]:
+def _views(diagram: Diagram) -> tuple[View, dict[int, View]]:
     """The first view, and for each group the one in which it is opened or closed.
 
     Groups open in place, level by level, as long as those pictures stay few and small. Deeper ones are shown alone.
+    The model as written gets more such pictures than its rewritten forms.
     """
+    outline = diagram.outline
     first = first_view(outline)
+    most_boxes = _MOST_OPENED_IN_PLACE if diagram.key.startswith(MODEL) else _MOST_OPENED_IN_PLACE // 3
     toggled = {group: closing(outline, first, group) for group in sorted(first.open)}
 
     def groups_in(groups: Iterable[int]) -> list[int]:
@@ -207,10 +204,10 @@ def _views(outline: Outline) -> tuple[View, dict[int, View]]:
 
     level = [group for group in groups_in([outline.root, *toggled]) if group not in first.open]
     boxes = 0
-    while level and boxes <= _MOST_OPENED_IN_PLACE:
+    while level and boxes <= most_boxes:
         in_place = {group: revealing(outline, first, outline.children(group)[:1]) for group in level}
         boxes += sum(box_count(outline, view.open) for view in in_place.values())
-        if boxes <= _MOST_OPENED_IN_PLACE:
+        if boxes <= most_boxes:
             toggled |= in_place
         level = groups_in(level)
     alone = {group.item: View(root=group.item) for group in outline.groups[1:] if group.item not in toggled}
@@ -228,25 +225,29 @@ def _store_picture(stored: StoredDiagram, picture: Picture, stories: dict[Mode, 
     stored["pictures"].append(data)
 
 
-def _descriptions(inspector: Inspector, diagram: Diagram, advance: Callable[[], object]) -> Iterator[Description]:
+def _descriptions(diagram: Diagram, tables: _Tables, advance: Callable[[], object]) -> Iterator[StoredDescription]:
     outline = diagram.outline
+    inspector = Inspector(diagram, tables.formulas.word)
     calls = diagram.trail()
     outermost = calls[0].diagram if calls else diagram
     has_reasons = outermost.is_model and not outermost.is_overlay
     for item in range(len(outline.parent)):
         matters = item in diagram.contradictions or outline.name(item) in diagram.end_names
-        yield inspector.describe(item, explain=has_reasons and (matters or outline.root <= _MOST_EXPLAINED))
+        explain = has_reasons and (matters or outline.root <= _MOST_EXPLAINED)
+        summary = inspector.summary(item, explain=explain)
+        summary["links"] = [section for section in summary["links"] if section["links"]]
+        yield StoredDescription(**summary, values=tables.previews.stored(inspector.values(item, evaluate=explain)))
         if not outline.is_group(item):  # a group counts when its picture is laid out
             advance()
 
 
-def _details_at_the_end(story: Story, diagram: Diagram, previewer: Previewer) -> dict[int, StoryDetails]:
+def _details_at_the_end(story: Story, diagram: Diagram, previews: PreviewTable) -> dict[int, StoredDetails]:
     outline = diagram.outline
+    last = story.last
     found = {}
     for item in range(len(outline.parent)):
-        details = (
-            story.group_details(diagram, item) if outline.is_group(item) else story.details(diagram, item, story.last)
-        )
+        details = story.group_details(diagram, item) if outline.is_group(item) else story.details(diagram, item, last)
         if details.notes:
-            found[item] = details_data(details, previewer)
+            notes = [Labelled(label=label, text=text) for label, text in details.notes.items()]
+            found[item] = StoredDetails(notes=notes, values=previews.stored(details.values))
     return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -81,8 +81,8 @@ class Diagram:
         self.nodes: Mapping[str, Node] = self.graph.nodes
         self.overlay = overlay
         self.is_overlay = overlay is not None
-        self._bind = Binder.of(self.graph)
-        self._ops: dict[int, Op] = {}
+        self._ops = Binder.of(self.graph).ops(self.graph)
+        self._input_names: dict[Op, dict[int, InputName]] = {}
 
     @cached_property
     def outline(self) -> Outline:
@@ -130,9 +130,7 @@ class Diagram:
         return self.nodes[self.outline.nodes[number].name]
 
     def op(self, number: int) -> Op:
-        if number not in self._ops:
-            self._ops[number] = self._bind(self.node(number))
-        return self._ops[number]
+        return self._ops[self.outline.nodes[number].name]
 
     def outputs(self, number: int) -> dict[str, Fact]:
         """What is known of each of a node's outputs, by tensor."""
@@ -160,11 +158,11 @@ class Diagram:
         op = outer.op(number)
         if not isinstance(op, CallerOp):
             return {}
-        arguments = [name for name, node in self.nodes.items() if self._bind(node).role is Role.ARGUMENT]
+        arguments = [name for name, inner in self._ops.items() if inner.role is Role.ARGUMENT]
         found = {}
         for name, tensor in zip(arguments, op.passed(outer.node(number)), strict=False):
             source = outer.outline.index.get(node_name(tensor)) if tensor else None
-            may_change = isinstance(op, LoopOp) and self._bind(self.nodes[name]).output_dtypes != ["resource"]
+            may_change = isinstance(op, LoopOp) and self._ops[name].output_dtypes != ["resource"]
             if source is not None and not may_change:
                 found[name] = outer.outline.origin(source) if outer.outline.is_weight[source] else source
         return found
@@ -202,14 +200,9 @@ class Diagram:
     def input_names(self, number: int) -> dict[int, InputName]:
         """What the op calls its inputs, by position, as far as it says."""
         op = self.op(number)
-        names = []
-        for arg in op.signature.inputs:
-            if arg.is_list:
-                count = len(arg.dtypes(op.attrs))
-                names += [InputName(f"{arg.name} {position}", is_in_list=True) for position in range(count)]
-            else:
-                names.append(InputName(arg.name, is_in_list=False))
-        return dict(enumerate(names))
+        if op not in self._input_names:
+            self._input_names[op] = dict(enumerate(_input_names(op)))
+        return self._input_names[op]
 
     def callees(self, number: int) -> list[Callee]:
         """The library functions that a node calls."""
@@ -257,6 +250,15 @@ class Diagram:
             calls.append(diagram.caller)
             diagram = diagram.caller.diagram
         return calls[::-1]
+
+
+def _input_names(op: Op) -> Iterator[InputName]:
+    for arg in op.signature.inputs:
+        if arg.is_list:
+            for position in range(len(arg.dtypes(op.attrs))):
+                yield InputName(f"{arg.name} {position}", is_in_list=True)
+        else:
+            yield InputName(arg.name, is_in_list=False)
 
 
 def _with_layers(graph: Graph) -> Outline:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
 
 from workbench.graph import Dim, Size
 from workbench.ops import Dims, Fact
@@ -23,15 +23,18 @@ class FormulaText(str):
         made._separator = separator
         return made
 
-    def parts(self) -> Iterator[str | Dim]:
+    @cached_property
+    def parts(self) -> tuple[str | Dim, ...]:
         """The words and the formulas, in order."""
+        parts: list[str | Dim] = []
         for position, piece in enumerate(self._pieces):
             if position and self._separator:
-                yield self._separator
+                parts.append(self._separator)
             if isinstance(piece, FormulaText):
-                yield from piece.parts()
+                parts += piece.parts
             else:
-                yield piece if isinstance(piece, Dim) else str(piece)
+                parts.append(piece if isinstance(piece, Dim) else str(piece))
+        return tuple(parts)
 
 
 def joined(pieces: Iterable[str | Size], separator: str = "") -> str:

@@ -34,13 +34,14 @@ class Outline:
         self.topology = graph.topology
         self.nodes = self.topology.order
         self.index = self.topology.positions
-        self._bind = Binder.of(graph)
+        self._ops = Binder.of(graph).ops(graph)
         self.root = len(self.nodes)
         self.sources = [[self.index.get(t.rpartition(":")[0], -1) for t in node.inputs] for node in self.nodes]
         self._takes = {
             number: set(self.sources[number]) for number, node in enumerate(self.nodes) if node.control_inputs
         }
         self._awaits = {number: set(self.awaited(number)) for number in self._takes}
+        self._users: dict[int, list[int]] = {}
         ends = set(map(node_name, [*graph.inputs.values(), *graph.outputs.values()]))
         self.is_weight = self._find_weights(ends)
         self.on_edges = dict(self._find_pairs(ends))
@@ -71,10 +72,10 @@ class Outline:
         for number, node in enumerate(self.nodes):
             sources = self.sources[number]
             if sources and all(0 <= source < number and found[source] for source in sources):
-                op = self._bind(node)
+                op = self._ops[node.name]
                 found[number] = (len(sources) == 1 and _reads_out(op)) or _dequantizes(op) or op.quantizes
             elif not sources:
-                found[number] = _holds_a_value(self._bind(node))
+                found[number] = _holds_a_value(self._ops[node.name])
             if found[number] and (node.name in ends or not self.users(number)):
                 found[number] = False
         return found
@@ -89,9 +90,9 @@ class Outline:
 
         marked: set[int] = set()
         for number, node in enumerate(self.nodes):
-            if len(node.inputs) > 1 and self._bind(node).quantizes and is_plain(number):
+            if len(node.inputs) > 1 and self._ops[node.name].quantizes and is_plain(number):
                 source, users = self.sources[number][0], self.users(number)
-                are_plain = all(_dequantizes(self._bind(self.nodes[user])) and is_plain(user) for user in users)
+                are_plain = all(_dequantizes(self._ops[self.name(user)]) and is_plain(user) for user in users)
                 if are_plain and not self.is_weight[source] and source not in marked:
                     marked.update(users)
                     yield from ((member, number) for member in (number, *users))
@@ -117,7 +118,7 @@ class Outline:
             found = {number for number, node in enumerate(self.nodes) if node.name not in wanted}
         else:
             unused = (graph.nodes[name] for name in self.topology.sinks())
-            found = {self.index[node.name] for node in unused if self._bind(node).role is Role.ARGUMENT}
+            found = {self.index[node.name] for node in unused if self._ops[node.name].role is Role.ARGUMENT}
         return found if _FEWEST_SET_ASIDE <= len(found) < self.root else set()
 
     def _host_weights(self) -> None:
@@ -189,7 +190,10 @@ class Outline:
 
     def users(self, node: int) -> list[int]:
         """The nodes that take one of a node's tensors, in order."""
-        return [user for user in self._followers(node) if user not in self._takes or node in self._takes[user]]
+        if node not in self._users:
+            takes = self._takes
+            self._users[node] = [user for user in self._followers(node) if user not in takes or node in takes[user]]
+        return self._users[node]
 
     def waiters(self, node: int) -> list[int]:
         """The targets of a node's control edges, in order."""
@@ -209,7 +213,7 @@ class Outline:
 
     def origin(self, weight: int) -> int:
         """The constant or variable that a weight reads, or else the node that converts it."""
-        while self.sources[weight] and _reads_out(self._bind(self.nodes[weight])):
+        while self.sources[weight] and _reads_out(self._ops[self.name(weight)]):
             weight = self.sources[weight][0]
         return weight
 

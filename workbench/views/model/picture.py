@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 from workbench.ops import Role
@@ -167,8 +168,9 @@ def _shown_items(outline: Outline, view: View) -> set[int] | None:
     return shown
 
 
-def build_picture(diagram: Diagram, view: View) -> Picture:
-    """The picture, not yet laid out."""
+def build_picture(diagram: Diagram, view: View, made: dict[int, Box] | None = None) -> Picture:
+    """The picture, not yet laid out. `made` keeps the boxes, for more pictures with the same `only`."""
+    made = {} if made is None else made
     outline = diagram.outline
     shown = _shown_items(outline, view)
     top = outline.root if view.root is None else view.root
@@ -177,10 +179,13 @@ def build_picture(diagram: Diagram, view: View) -> Picture:
     while stack:
         item = stack.pop()
         parent = outline.parent[item]
-        if not outline.is_group(item):
-            picture.boxes.append(node_box(diagram, item, parent))
-        elif item != top and item not in view.open:
-            picture.boxes.append(group_box(diagram, item, parent, view.only))
+        is_group = outline.is_group(item)
+        if not is_group or (item != top and item not in view.open):
+            if item in made:
+                picture.boxes.append(copy(made[item]))
+                continue
+            made[item] = group_box(diagram, item, parent, view.only) if is_group else node_box(diagram, item, parent)
+            picture.boxes.append(made[item])
         else:
             if item != outline.root:
                 picture.frames.append(GroupFrame(item, clipped(outline.group(item).label, 44), parent))

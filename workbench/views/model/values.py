@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 
 from workbench.graph import Array, DType
-from workbench.graph.arrays import compact, fingerprint, format_array, format_bytes
-from workbench.ops.fact import SMALL, format_dims
+from workbench.graph.arrays import compact, format_array, format_bytes
+from workbench.ops.fact import format_dims
 from workbench.runtime.statistics import summarized
 from workbench.views.model.meanings import TensorValue
 from workbench.views.model.sheets import as_reals, as_shares, sheet
@@ -71,36 +70,9 @@ def preview(title: str, value: TensorValue) -> Preview:
     )
 
 
-Previewer: TypeAlias = Callable[[str, TensorValue], Preview]
-
-
-class PreviewMemory:
-    """Makes one preview of a value that is shown in many places, as a node's result is at each of its users."""
-
-    def __init__(self) -> None:
-        self._made: dict[Hashable, tuple[TensorValue, Preview]] = {}  # the value is held, so its memory is not reused
-
-    def preview(self, title: str, value: TensorValue) -> Preview:
-        array, meaning, place, codes = value
-        if meaning.labels:
-            return preview(title, value)
-        stored = array if codes is None else codes.array
-        key = _identity(stored), meaning, place, codes and codes.quantization
-        if key not in self._made:
-            self._made[key] = value._replace(array=stored), preview(title, value)
-        return {**self._made[key][1], "title": title}
-
-
-def _identity(array: Array) -> Hashable:
-    """Equal for small arrays with the same content, and for views of the same memory."""
-    if array.size <= SMALL:
-        return fingerprint(array)
-    return array.ctypes.data, array.shape, array.strides, array.dtype
-
-
-def previews(values: Mapping[str, TensorValue], previewer: Previewer = preview) -> list[Preview]:
+def previews(values: Mapping[str, TensorValue]) -> list[Preview]:
     """For values that are given by title."""
-    return [previewer(title, value) for title, value in values.items()]
+    return [preview(title, value) for title, value in values.items()]
 
 
 def _histogram(value: Array, low: float, high: float) -> Histogram:

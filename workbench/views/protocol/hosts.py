@@ -6,17 +6,17 @@ from typing import Literal, TypedDict, final
 
 from workbench.views.protocol.pages import (
     Choices,
-    Description,
     FeedList,
+    ItemSummary,
     Opening,
     Overview,
+    Preview,
     SizeRules,
-    StoryDetails,
 )
 from workbench.views.protocol.pictures import DiagramData, HeatData, Look, MarkData, PictureData, ViewData
 from workbench.views.protocol.requests import AnyReply, KernelRequest
-from workbench.views.protocol.stories import StoryData
-from workbench.views.protocol.words import Formula, Measure, Mode, Side
+from workbench.views.protocol.stories import Labelled, StoryData
+from workbench.views.protocol.words import Formula, Measure, Mode, Side, TextWithFormulas
 
 # The widget's messages and traits
 
@@ -95,6 +95,23 @@ class StoredPicture(PictureData):
     heat: dict[Mode, dict[Measure, dict[int, HeatData]]]
 
 
+class StoredValue(TypedDict):
+    title: str
+    preview: int
+    """A position in `Report.previews`."""
+
+
+class StoredDescription(ItemSummary):
+    values: list[StoredValue]
+
+
+class StoredDetails(TypedDict):
+    """What a story says of an item at its end."""
+
+    notes: list[Labelled]
+    values: list[StoredValue]
+
+
 class StoredDiagram(DiagramData):
     """A diagram with every answer that can be asked of it."""
 
@@ -105,8 +122,8 @@ class StoredDiagram(DiagramData):
     closed: dict[int, int]
     """The same for closing a group that is open at first."""
     item_marks: dict[Mode, dict[int, list[MarkData]]]
-    descriptions: list[Description]
-    story_details: dict[Mode, dict[int, StoryDetails]]
+    descriptions: list[StoredDescription]
+    story_details: dict[Mode, dict[int, StoredDetails]]
 
 
 class ReportOfTheModel(TypedDict):
@@ -114,7 +131,9 @@ class ReportOfTheModel(TypedDict):
     overview: Overview
     symbols: list[str]
     """The sizes of the inputs, for which a reader can give numbers."""
+    texts: list[TextWithFormulas]
     formulas: list[Formula]
+    previews: list[Preview]
     feeds: FeedList
     requirements: SizeRules
     stories: dict[Mode, StoryData]

@@ -120,8 +120,8 @@ class StoryDetails(TypedDict):
     """How many loops lie around the node, if its values can be asked for in any iteration."""
 
 
-class Description(StoryDetails):
-    """What the inspector shows of a node or a group."""
+class ItemSummary(TypedDict):
+    """What the inspector shows of a node or a group in every mode, but for its values."""
 
     name: str
     heading: str
@@ -133,6 +133,10 @@ class Description(StoryDetails):
     links: list[LinkSection]
     attributes: list[Labelled]
     ops: list[OpCount]
+
+
+class Description(ItemSummary, StoryDetails):
+    """What the inspector shows of a node or a group."""
 
 
 class EndData(TypedDict):

@@ -65,4 +65,5 @@ class TextWithFormulas(TypedDict):
     """Words, and the positions of formulas in `Report.formulas`."""
 
 
-Wording: TypeAlias = str | TextWithFormulas
+Wording: TypeAlias = str | int
+"""Text, or a position in `Report.texts`."""

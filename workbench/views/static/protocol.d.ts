@@ -61,6 +61,22 @@ export interface StoredPicture extends PictureData {
   heat: Record<Mode, Record<Measure, Record<number, HeatData>>>;
 }
 
+export interface StoredValue {
+  title: string;
+  /** A position in `Report.previews`. */
+  preview: number;
+}
+
+export interface StoredDescription extends ItemSummary {
+  values: Array<StoredValue>;
+}
+
+/** What a story says of an item at its end. */
+export interface StoredDetails {
+  notes: Array<Labelled>;
+  values: Array<StoredValue>;
+}
+
 /** A diagram with every answer that can be asked of it. */
 export interface StoredDiagram extends DiagramData {
   /** The first view comes first. */
@@ -70,19 +86,24 @@ export interface StoredDiagram extends DiagramData {
   /** The same for closing a group that is open at first. */
   closed: Record<number, number>;
   item_marks: Record<Mode, Record<number, Array<MarkData>>>;
-  descriptions: Array<Description>;
-  story_details: Record<Mode, Record<number, StoryDetails>>;
+  descriptions: Array<StoredDescription>;
+  story_details: Record<Mode, Record<number, StoredDetails>>;
 }
 
-export interface Report {
+export interface ReportOfTheModel {
   look: Look;
   overview: Overview;
   /** The sizes of the inputs, for which a reader can give numbers. */
   symbols: Array<string>;
+  texts: Array<TextWithFormulas>;
   formulas: Array<Formula>;
+  previews: Array<Preview>;
   feeds: FeedList;
   requirements: SizeRules;
   stories: Record<Mode, StoryData>;
+}
+
+export interface Report extends ReportOfTheModel {
   diagrams: Record<string, StoredDiagram>;
 }
 
@@ -191,8 +212,8 @@ export interface StoryDetails {
   loops: number;
 }
 
-/** What the inspector shows of a node or a group. */
-export interface Description extends StoryDetails {
+/** What the inspector shows of a node or a group in every mode, but for its values. */
+export interface ItemSummary {
   name: string;
   heading: string;
   kind: string;
@@ -203,6 +224,10 @@ export interface Description extends StoryDetails {
   links: Array<LinkSection>;
   attributes: Array<Labelled>;
   ops: Array<OpCount>;
+}
+
+/** What the inspector shows of a node or a group. */
+export interface Description extends ItemSummary, StoryDetails {
 }
 
 /** An input or an output of the model. */
@@ -790,4 +815,4 @@ export interface TextWithFormulas {
   parts: Array<string | number>;
 }
 
-export type Wording = string | TextWithFormulas;
+export type Wording = string | number;

@@ -117,20 +117,22 @@ class ReportHost {
   #description({ mode, diagram: key, item }) {
     const diagram = this.#diagram(key);
     const description = diagram.descriptions[item];
-    const details = diagram.story_details[mode]?.[item];
-    if (!details) return description;
+    const details = diagram.story_details[mode]?.[item] ?? { notes: [], values: [] };
     const ending = mode === "execution" ? ", at its end" : "";
     const notes = details.notes.map(({ label, text }) => ({ label: label + ending, text }));
-    return { ...description, notes, values: [...details.values, ...description.values] };
+    const stored = [...details.values, ...description.values];
+    const values = stored.map(({ title, preview }) => ({ ...this.#report.previews[preview], title }));
+    return { ...description, notes, values, loops: 0 };
   }
 
   // Its part of the page
 
-  /** @param {Wording} text */
-  spell(text) {
-    if (typeof text === "string") return text;
+  /** @param {Wording} wording */
+  spell(wording) {
+    if (typeof wording === "string") return wording;
+    const { formulas, texts } = this.#report;
+    const text = texts[wording];
     if (this.#sizes.size === 0) return text.plain;
-    const { formulas } = this.#report;
     const words = text.parts.map((part) =>
       typeof part === "string" ? part : formulaText(formulas[part], this.#sizes),
     );

@@ -104,7 +104,7 @@ export class KernelHost {
 
   /** @param {Wording} text */
   spell(text) {
-    return typeof text === "string" ? text : text.plain;
+    return String(text);
   }
 
   tools() {

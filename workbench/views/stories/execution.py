@@ -52,6 +52,7 @@ class ExecutionStory(Story):
         self.home = diagrams.opening(self._root)
         self._fed = set(map(node_name, trace.ends.feeds))
         self._iterations = Iterations()
+        self._seconds: dict[tuple[str, int], float] = {}  # by diagram and item
         self._gaps: list[int] = []
         self._runs: defaultdict[str, dict[int, list[NodeRun]]] = defaultdict(dict)  # by diagram, then by node
         self._diagram_of_calls: dict[tuple[tuple[str, ...], tuple[str, ...]], Diagram | None] = {}
@@ -144,7 +145,7 @@ class ExecutionStory(Story):
 
     def _tally(self, event: Event) -> Tally:
         """Of all the node's events, also those that were dropped."""
-        return self.trace.totals.by_node.get((event.stack, event.functions, event.node), Tally(event.op))
+        return self.trace.totals.by_node.get((event.stack, event.functions, event.node)) or Tally(event.op)
 
     def _text(self, event: Event) -> str:
         if event.dead:
@@ -234,8 +235,12 @@ class ExecutionStory(Story):
         return {item: Heat(round(time / most, 3), format_seconds(time)) for item, time in seconds.items() if time}
 
     def _seconds_in(self, diagram: Diagram, item: int) -> float:
-        runs = self._runs[diagram.key]
-        return sum(self._tally(runs[node][0].event).seconds for node in diagram.outline.members(item) if node in runs)
+        key = diagram.key, item
+        if key not in self._seconds:
+            runs = self._runs[diagram.key]
+            firsts = (runs[node][0] for node in diagram.outline.members(item) if node in runs)
+            self._seconds[key] = sum(self._tally(run.event).seconds for run in firsts)
+        return self._seconds[key]
 
     def details(self, diagram: Diagram, node: int, step: int) -> Details:
         return self._details(diagram, node, step, None)
