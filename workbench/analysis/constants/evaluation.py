@@ -101,8 +101,9 @@ def evaluate_constant(
             kind = "lies in a branch that is never taken" if value is DEAD else "is a handle, not an array"
             return Constant(graph, tensor, None, Explanation([f"{label} has no value: it {kind}."], [name]), nothing)
     why = why_not_constant(evaluator, tensor)
+    ops = Binder.of(graph).ops(graph)
     for passed in why.nodes:
-        if Binder.of(graph)(graph.nodes[passed]).reads_shapes and shapes.problem(passed):
+        if ops[passed].reads_shapes and shapes.problem(passed):
             raise shapes.error_at(passed)
     return Constant(graph, tensor, None, why, nothing)
 
@@ -150,8 +151,9 @@ def why_not_constant(evaluator: Evaluator, tensor: str) -> Explanation:
         return Explanation([f"{verdict}: it {blocked.clause}."], path)
     shown = path if len(path) <= 8 else [*path[:4], f"({len(path) - 7:,} more)", *path[-3:]]
     lines = [f"{verdict}: it depends on {path[0]!r}, which {blocked.clause}.", f"  {' -> '.join(shown)}"]
-    bind, nodes = Binder.of(evaluator.graph), evaluator.graph.nodes
-    readers = [nodes[name] for name in path[1:] if bind(nodes[name]).reads_shapes]
+    graph = evaluator.graph
+    ops = Binder.of(graph).ops(graph)
+    readers = [graph.nodes[name] for name in path[1:] if ops[name].reads_shapes]
     if readers:
         source = readers[-1].inputs[0]
         lines.append(

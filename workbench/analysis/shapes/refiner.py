@@ -63,7 +63,7 @@ class Shared:
         self.symbols = Symbols(merges_names=for_show)
         self.nodes_left = MOST_NODES_IN_CALLS
         self.lasting: dict[tuple[object, ...], Outcome] = earlier.lasting if earlier else {}
-        """The outcomes that hold in any graph, and keep no weight alive."""
+        """The outcomes that hold in any graph, whatever is assumed there. Those of inputs and constants are none."""
         self.outcomes = dict(self.lasting)
         self.bodies: dict[tuple[object, ...], _InferredBody] = {}
         self._facts: dict[Hashable, Fact] = earlier._facts if earlier else {}
@@ -279,7 +279,7 @@ class Refiner:
         shareable = op.has_rule and op.role not in _NOT_SHARED and node.name not in self.problems
         if shareable and not visit.unique and visit.symbols == len(self.shared.symbols.origins):
             self.shared.outcomes[key] = outcome
-            if not visit.rests_on_the_graph and op.role is not Role.CONSTANT:
+            if not visit.rests_on_the_graph and op.role is None:
                 self.shared.lasting[key] = outcome
         return outcome
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from workbench.analysis.constants.obstacles import Obstacle
@@ -81,6 +82,24 @@ def _axis_with(fact: Fact, symbol: str) -> int | None:
     return next((i for i, d in enumerate(fact.dims or ()) if isinstance(d, Dim) and symbol in d.symbols), None)
 
 
+def _is_only_in_value(fact: Fact, symbol: str) -> bool:
+    is_plain = fact.partial is None and fact.ratios is None  # so that it can have the symbol only in its shape
+    return not is_plain and fact.held is None and _axis_with(fact, symbol) is None
+
+
+def _carriers(refiner: Refiner, tensor: str, symbol: str) -> list[str]:
+    """The inputs through which a symbol comes to a tensor, first those that have it in their value."""
+    key = tensor, (_carriers, symbol)
+    if key not in refiner.remembered:
+        name = node_name(tensor)
+        is_the_origin = refiner.shared.symbols.origins[symbol] == (refiner, name)
+        inputs = () if is_the_origin else refiner.graph.nodes[name].inputs
+        found = [each for each in inputs if symbol in refiner.fact(each).symbols]
+        refiner.remembered[key] = sorted(found, key=lambda each: refiner.fact(each).partial is None)
+    carriers: list[str] = refiner.remembered[key]
+    return carriers
+
+
 def _counts_trips(refiner: Refiner, node: Node, symbol: str) -> bool:
     """Whether a symbol is the length of what a loop stacks up, a row for each iteration. Its body never sees that."""
     op = refiner.bind(node)
@@ -111,15 +130,11 @@ class _Inquiry:
         refiner, chain = self.top, [tensor]
         origin = refiner.shared.symbols.origins[symbol]
         seen = {tensor}
-        while origin.refiner is not refiner or node_name(chain[-1]) != origin.node:
-            inputs = refiner.graph.nodes[node_name(chain[-1])].inputs
-            carriers = [t for t in inputs if t not in seen and symbol in refiner.fact(t).symbols]
-            if not carriers:
-                break
-            chain.append(min(carriers, key=lambda t: refiner.fact(t).partial is None))
-            seen.add(chain[-1])
+        while carrier := next(filterfalse(seen.__contains__, _carriers(refiner, chain[-1], symbol)), None):
+            chain.append(carrier)
+            seen.add(carrier)
         self._passed(refiner, chain)
-        values = [t for t in chain if _axis_with(refiner.fact(t), symbol) is None and refiner.fact(t).held is None]
+        value = next((t for t in chain if _is_only_in_value(refiner.fact(t), symbol)), None)
         axis = _axis_with(refiner.fact(chain[-1]), symbol)
         start = (axis, refiner.graph.label(chain[-1])) if len(chain) > 1 and axis is not None else None
         source = origin.refiner.graph.nodes[origin.node]
@@ -131,7 +146,7 @@ class _Inquiry:
             where = f"the function {origin.refiner.stack[-1]}" if origin.refiner.stack else "the caller"
             cause[0] = f"in {where}, {cause[0]}"
         self.nodes = [*earlier[:-1], *self.nodes]
-        return _Trail(refiner.graph.label(values[0]) if values else None, start, cause)
+        return _Trail(value and refiner.graph.label(value), start, cause)
 
     def rank(self, refiner: Refiner, tensor: str) -> list[str]:
         """Clauses that lead from a tensor of unknown rank to the cause."""

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from workbench.analysis import Explanation, evaluate_constant
+from workbench.analysis.constants.evaluator import CACHE_LIMIT
 from workbench.analysis.kinds import kind_of
 from workbench.errors import WorkbenchError
 from workbench.graph import node_name
@@ -129,10 +130,14 @@ class Inspector:
         tensor = f"{outline.name(number)}:0"
         value = diagram.stored_value(outline.origin(number) if outline.is_weight[number] else number)
         values = self._large_weights(number) if value is None else {}
-        if value is None and evaluate and tensor in diagram.facts:
+        if value is None and evaluate and tensor in diagram.facts and self._may_be_constant(tensor):
             with contextlib.suppress(WorkbenchError):  # the reason why it is not constant says so
                 value = evaluate_constant(diagram.graph, tensor, shapes=diagram.shapes).value
         return values if value is None else {**values, "Value": value_of(diagram, tensor, value)}
+
+    def _may_be_constant(self, tensor: str) -> bool:
+        evaluator = self._diagram.shapes.evaluator(CACHE_LIMIT)
+        return evaluator.is_constant(node_name(tensor)) or evaluator.is_answered_by_shapes(tensor)
 
     def _large_weights(self, number: int) -> dict[str, TensorValue]:
         """The first of a node's weights that are too large to be read in its box, by title."""
