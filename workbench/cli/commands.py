@@ -24,7 +24,7 @@ from workbench.graph import Array, Graph
 from workbench.runtime.session import Session
 from workbench.runtime.statistics import summarized
 from workbench.runtime.trace import Trace
-from workbench.runtime.trials import Rerunner, runnable_feeds
+from workbench.runtime.trials import Rerunner, runnable_recipe
 from workbench.views.summary import summary_json, summary_text
 from workbench.views.text import printable
 
@@ -91,10 +91,10 @@ def run_as_asked(args: Namespace, action: Callable[[Session, list[str], dict[str
     try:
         return attempt(maker.make())
     except (ExecutionError, ShapeError):
-        others = runnable_feeds(maker, Rerunner(graph, fetches, args.init), given)
-        if others is None:
+        recipe = runnable_recipe(maker, Rerunner(graph, fetches, args.init), given)
+        if recipe is None:
             raise
-    return attempt(others)
+    return attempt(maker.make(recipe))
 
 
 def _arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:

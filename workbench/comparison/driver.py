@@ -28,7 +28,7 @@ from workbench.feeds.samples import Samples, SampleSource, as_samples
 from workbench.feeds.sharing import SharedFeeds
 from workbench.graph import Graph
 from workbench.ops.dialect import typed
-from workbench.runtime.trials import runnable_feeds
+from workbench.runtime.trials import runnable_recipe
 
 
 def compare(
@@ -169,7 +169,8 @@ def _runnable_feeds(setup: Setup) -> SharedFeeds:
     try:
         runner.run(shared.first, None)
     except (ExecutionError, ShapeError):
-        return setup.feeder.shared(setup.given, runnable_feeds(maker, runner, setup.given) or shared.made_up)
+        if recipe := runnable_recipe(maker, runner, setup.given):
+            return setup.feeder.shared(setup.given, maker.make(recipe))
     return shared
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from workbench.analysis import infer_shapes
@@ -58,6 +61,8 @@ class EndMatcher:
                     raise UnknownNameError(f"The {which} graph has no tensor {misspelt(graph, name)}.")
 
     def _given(self, *, inputs: bool, fed: Iterable[str] = ()) -> list[tuple[str, str]]:
+        fed = set(fed)
+
         def is_input(a: str, b: str) -> bool:
             return a in fed or b in fed or self.first.is_input(node_name(self.first.find_tensor(a) or ""))
 
@@ -71,21 +76,19 @@ class EndMatcher:
         """The pairs for these names, which may be either graph's; by default for all outputs."""
         if wanted is None:
             return self._all_outputs(fed)
-        return OutputNames([self._output(name, fed) for name in wanted])
+        given = _by_name(self._given(inputs=False, fed=fed))
+        matched = cache(lambda: _by_name(self._all_outputs(fed).pairs))
+        return OutputNames([given.get(name) or self._output(name, matched) for name in wanted])
 
-    def _output(self, name: str, fed: Iterable[str]) -> tuple[str, str]:
-        for pair in self._given(inputs=False, fed=fed):
-            if name in pair:
-                return pair
+    def _output(self, name: str, matched: Callable[[], Mapping[str, tuple[str, str]]]) -> tuple[str, str]:
         a, b = self._namesakes(name, fetched=True)
         in_first, in_second = (opened(g, [n]).find_tensor(n) for g, n in ((self.first, a), (self.second, b)))
         if in_first and in_second:
             return a, b
         if not in_first and not in_second:
             raise UnknownNameError(f"Neither graph has the tensor {misspelt(self.first, name)}.")
-        for pair in self._all_outputs(fed).pairs:
-            if name in pair:
-                return pair
+        if name in matched():
+            return matched()[name]
         which = "second" if in_first else "first"
         raise UnknownNameError(f"The {which} graph has no tensor {name!r}. Name its counterpart with {self.option}.")
 
@@ -150,19 +153,20 @@ class EndMatcher:
         """Pairs those that fit only each other: first exactly, and then ever more loosely."""
         if not ours or not theirs:
             return []
-        own, other = _facts(self.first, ours), _facts(self.second, theirs)
+        own, other = _by_fact(self.first, ours), _by_fact(self.second, theirs)
         tests: list[Callable[[Fact, Fact], bool]] = [_fit_exactly, _fit, _fit_in_kind]
         if self.first.context.dialect != self.second.context.dialect:
             tests.append(_fit_across_layouts)
         pairs = []
         for test in tests:
-            fitting = [(a, b) for a in own for b in other if test(own[a], other[b])]
+            fitting = [(a, b) for a in own for b in other if test(a, b)]
+            fits = Counter(chain.from_iterable(fitting))
             for a, b in fitting:
-                if sum(x == a or y == b for x, y in fitting) == 1:
-                    pairs.append((a, b))
-                    del own[a], other[b]
-        if fitting := [(a, b) for a in own for b in other if any(test(own[a], other[b]) for test in tests)]:
-            ours, theirs = (list(dict.fromkeys(names)) for names in zip(*fitting, strict=True))
+                if fits[a] == fits[b] == len(own[a]) == len(other[b]) == 1:
+                    pairs.append((own.pop(a)[0], other.pop(b)[0]))
+        if fitting := [(a, b) for a in own for b in other if any(test(a, b) for test in tests)]:
+            ours = [name for a in dict.fromkeys(a for a, _ in fitting) for name in own[a]]
+            theirs = [name for b in dict.fromkeys(b for _, b in fitting) for name in other[b]]
             raise ArgumentError(
                 f"Names, types and shapes do not tell which {what} belong together. The first graph has "
                 f"{self._described(self.first, ours)}, and the second has {self._described(self.second, theirs)}. "
@@ -174,6 +178,11 @@ class EndMatcher:
     def _described(graph: Graph, names: Sequence[str]) -> str:
         facts = _facts(graph, names)
         return listing((f"{name!r} {fact.dtype}{format_dims(fact.dims)}" for name, fact in facts.items()), 20) or "none"
+
+
+def _by_name(pairs: Sequence[tuple[str, str]]) -> dict[str, tuple[str, str]]:
+    """For each name, the first pair that has it."""
+    return {name: pair for pair in reversed(pairs) for name in pair}
 
 
 def _needed_inputs(graph: Graph, outputs: Iterable[str]) -> list[str]:
@@ -190,13 +199,26 @@ def _facts(graph: Graph, names: Iterable[str]) -> dict[str, Fact]:
     return {name: fact.but(quantization=type_of_end(graph, name).quantization) for name, fact in found.items()}
 
 
+def _by_fact(graph: Graph, names: Iterable[str]) -> dict[Fact, list[str]]:
+    """The names in groups that no test of fit can tell apart, each under the fact of its first."""
+    first: dict[Hashable, Fact] = {}
+    groups: dict[Fact, list[str]] = {}
+    for name, fact in _facts(graph, names).items():
+        key = fact.dtype, _numbers_in(fact), fact.quantization is None
+        groups.setdefault(first.setdefault(key, fact), []).append(name)
+    return groups
+
+
+def _numbers_in(fact: Fact) -> tuple[int | None, ...] | None:
+    return fact.dims and tuple(size if isinstance(size, int) else None for size in fact.dims)
+
+
 def _fit(a: Fact, b: Fact) -> bool:
     return a.dtype is b.dtype and could_be_equal(a.dims, b.dims)
 
 
 def _fit_exactly(a: Fact, b: Fact) -> bool:
-    known = [fact.dims and [size if isinstance(size, int) else None for size in fact.dims] for fact in (a, b)]
-    return a.dtype is b.dtype and known[0] == known[1]
+    return a.dtype is b.dtype and _numbers_in(a) == _numbers_in(b)
 
 
 def _are_of_one_kind(a: Fact, b: Fact) -> bool:

@@ -353,6 +353,11 @@ class Op:
         return self.stateful and not self.skippable and self.role is not Role.ARGUMENT
 
     @property
+    def decodes(self) -> bool:
+        """Whether it takes codes and gives their real numbers. One that only simulates quantization takes floats."""
+        return self.dequantizes and self.unpacks
+
+    @property
     def writes_reference(self) -> bool:
         """Whether it changes a reference variable."""
         return self.role is None and self.has_effect and any(dtype and dtype.is_ref for dtype in self.input_dtypes)

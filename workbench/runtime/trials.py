@@ -91,10 +91,10 @@ def new_feeds(maker: FeedMaker, recipes: Iterable[Recipe], seen: set[Hashable]) 
             yield recipe, made_up
 
 
-def runnable_feeds(maker: FeedMaker, runner: Rerunner, given: Mapping[str, Any]) -> MadeUp | None:
-    """For a graph that fails on the usual made-up feeds: others on which it runs with the `given` ones, or None."""
-    for _, made_up in islice(new_feeds(maker, FIRST_TRIES, set()), 1, None):
+def runnable_recipe(maker: FeedMaker, runner: Rerunner, given: Mapping[str, Any]) -> Recipe | None:
+    """For a graph that fails on the usual made-up feeds: another recipe by which it runs with the `given`, or None."""
+    for recipe, made_up in islice(new_feeds(maker, FIRST_TRIES, set()), 1, None):
         with suppress(ExecutionError, ShapeError):
             runner.run({**given, **made_up.feeds}, Limits(runner.graph))
-            return made_up
+            return recipe
     return None

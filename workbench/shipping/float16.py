@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -22,7 +22,7 @@ from workbench.passes.halving import HALF, Halver, half_inputs
 from workbench.passes.pipeline import optimize
 from workbench.passes.rewrite import Rewrite, RewriteCall, Step
 from workbench.passes.scratch import Scratch
-from workbench.runtime.session import Session
+from workbench.runtime.trials import Rerunner
 from workbench.shipping.blaming import Outputs, Stretch, worst_sqnr, worst_stretches
 from workbench.shipping.keeping import Keeper, Kept
 from workbench.shipping.ranges import Place, RangeWatcher, Seen
@@ -48,13 +48,13 @@ def to_float16(graph: Graph, samples: SampleSource, *, sqnr: float = 40.0) -> Ha
     if samples is None:
         raise ArgumentError("Give samples: real feeds, whose numbers show what float16 can hold.")
     inlined, feeds = optimize(graph, passes=["inline"]), as_samples(samples) or Samples([samples])
-    run = partial(_outputs, inlined.graph, feeds)
+    run = _SampleRunner(inlined.graph, feeds).outputs
     watcher = RangeWatcher(halving)
     exact = run(watcher)
     blamed: list[Stretch] = []
     editor, converted = _converted(inlined.graph, halving, watcher.seen, blamed)
     suspects = worst_stretches(halving, [place for place in watcher.seen if place in converted], exact, run)
-    while (reached := worst_sqnr(exact, _outputs(editor.graph, feeds, None))) < sqnr:
+    while (reached := worst_sqnr(exact, _SampleRunner(editor.graph, feeds).outputs())) < sqnr:
         if not (more := list(islice(suspects, 1 + len(blamed) // 4))):
             break
         blamed += more
@@ -66,10 +66,17 @@ def to_float16(graph: Graph, samples: SampleSource, *, sqnr: float = 40.0) -> Ha
     return rewrite
 
 
-def _outputs(graph: Graph, samples: Samples, observer: Observer | None) -> Outputs:
-    session = Session(graph, optimize=False)
-    runs = (by_name(graph, samples[number]) for number in range(len(samples)))
-    return [session.plan(list(graph.outputs), feeds, ()).run(list(feeds.values()), observer) for feeds in runs]
+class _SampleRunner:
+    """Runs a graph on all the samples. It plans once for each list of inputs that they feed."""
+
+    def __init__(self, graph: Graph, samples: Samples) -> None:
+        self._graph = graph
+        self._samples = samples
+        self._runners: dict[tuple[str, ...], Rerunner] = defaultdict(lambda: Rerunner(graph, list(graph.outputs)))
+
+    def outputs(self, observer: Observer | None = None) -> Outputs:
+        runs = (by_name(self._graph, self._samples[number]) for number in range(len(self._samples)))
+        return [self._runners[tuple(feeds)].run(feeds, observer) for feeds in runs]
 
 
 def _converted(

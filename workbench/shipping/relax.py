@@ -11,7 +11,7 @@ from workbench.analysis.shapes.inference import InputShapes, given_dims, infer_s
 from workbench.errors import ArgumentError, ExecutionError, GraphError, ShapeError, listing
 from workbench.execution import CallStack, Task
 from workbench.feeds.files import by_name
-from workbench.feeds.made_up import FIRST_TRIES, FeedMaker
+from workbench.feeds.made_up import FeedMaker, Recipe
 from workbench.feeds.samples import SampleSource, as_samples
 from workbench.graph import Dim, Graph, node_name
 from workbench.ops import Dims, Value
@@ -19,6 +19,7 @@ from workbench.passes.editor import Editor
 from workbench.passes.inputs import pin_shapes
 from workbench.passes.pipeline import optimize, without_hints
 from workbench.runtime.session import Session
+from workbench.runtime.trials import Rerunner, runnable_recipe
 from workbench.shipping.following import Follower, RowsMixError
 from workbench.shipping.repairs import BatchWriter
 from workbench.shipping.rows import are_close
@@ -104,7 +105,7 @@ def _runs(graph: Graph, fixed: Mapping[str, Dims | None], batch: _Batch, source:
     """The feeds of each run, by tensor. They differ only in the inputs that have the batch."""
     session = Session(graph, optimize=False)
     if source is None:
-        feeds = _made_up(session, fixed)
+        feeds = _made_up(graph, fixed)
     elif (samples := as_samples(source)) is not None and len(samples) > 1:
         feeds = [samples[number] for number in range(min(len(samples), _RUNS))]
     else:
@@ -116,17 +117,19 @@ def _runs(graph: Graph, fixed: Mapping[str, Dims | None], batch: _Batch, source:
     return [runs[0] | {tensor: run[tensor] for tensor in batch.axes if tensor in run} for run in runs]
 
 
-def _made_up(session: Session, fixed: Mapping[str, Dims | None]) -> list[Any]:
+def _made_up(graph: Graph, fixed: Mapping[str, Dims | None]) -> list[Any]:
     """By the first recipe with which the graph runs."""
-    maker, errors = FeedMaker(session.graph, [*session.graph.outputs, *fixed], input_shapes=fixed), []
-    for recipe in FIRST_TRIES:
-        try:
-            session.run(list(session.graph.outputs), maker.make(recipe).feeds)
-        except (ArgumentError, ExecutionError, ShapeError) as error:
-            errors.append(error)
-        else:
-            return [maker.make(recipe._replace(seed=seed)).feeds for seed in range(_RUNS)]
-    raise ArgumentError(f"The model does not run on made-up feeds. Give it samples. {errors[0]}")
+    maker = FeedMaker(graph, [*graph.outputs, *fixed], input_shapes=fixed)
+    runner = Rerunner(graph, list(graph.outputs))
+    recipe = Recipe()
+    try:
+        runner.run(maker.make(recipe).feeds, None)
+    except (ExecutionError, ShapeError) as error:
+        other = runnable_recipe(maker, runner, {})
+        if other is None:
+            raise ArgumentError(f"The model does not run on made-up feeds. Give it samples. {error}") from None
+        recipe = other
+    return [maker.make(recipe._replace(seed=seed)).feeds for seed in range(_RUNS)]
 
 
 class _Checker:
