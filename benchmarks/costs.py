@@ -1,8 +1,8 @@
-"""Times the workbench against itself: its scaling, a trace's cost, and a model against its products on one thread.
+"""Times the workbench against itself: its scaling, a report, a trace, and a model against its products on one thread.
 
-    python benchmarks/costs.py DIR [scaling] [control_flow] [trace] [products]
+    python benchmarks/costs.py DIR [scaling] [control_flow] [growth] [report] [trace] [products]
 
-DIR is a folder that models.py filled. Every figure is a ratio of two times from this one run.
+DIR is a folder that models.py and onnx_models.py filled. Every figure is a ratio of two times from this one run.
 """
 
 from __future__ import annotations
@@ -11,12 +11,16 @@ import argparse
 import gc
 import json
 import math
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import growing
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -24,6 +28,7 @@ import workbench as wb
 
 HEAVY = ("resnet50", "bert_small", "mobilenet_v2", "efficientnet_b0")
 MOST_GROWTH, MOST_FOR_A_TRACE = 13, 1.5
+MOST_FOR_A_REPORT = 3
 Row = tuple[str, float, float, float]  # what, seconds, the seconds to compare with, the most that the ratio may be
 
 
@@ -96,6 +101,24 @@ def control_flow(_: Path) -> Iterator[Row]:
         yield label, best(build, 10 * size), best(build, size), math.inf
 
 
+def growth(_: Path) -> Iterator[Row]:
+    def best(case: growing.Case, size: int) -> float:
+        return min(seconds(partial(case.work, case.graph(size))) for _ in range(3))
+
+    for case in growing.CASES:
+        yield f"{case}, 800 / 80", best(case, 800), best(case, 80), MOST_GROWTH
+
+
+def report(root: Path) -> Iterator[Row]:
+    def command(*arguments: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            whole = [sys.executable, "-m", "workbench", *arguments, (root / "piper" / "model.onnx").resolve()]
+            subprocess.run(whole, cwd=folder, capture_output=True, check=True)
+
+    times = in_turns(partial(command, "report"), partial(command, "fold", "--optimize", "-o", "folded.onnx"), rounds=3)
+    yield "report / fold --optimize: piper", *times, MOST_FOR_A_REPORT
+
+
 def trace(root: Path) -> Iterator[Row]:
     graph, fetches, feeds = model(root / "resnet50")
     for form, optimized in (("as written", False), ("optimized", True)):
@@ -139,16 +162,16 @@ def products(root: Path) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (scaling, control_flow, trace, products)}
+    parts = {part.__name__: part for part in (scaling, control_flow, growth, report, trace, products)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", type=Path)
     parser.add_argument("parts", nargs="*", help=f"default: {' '.join(parts)}")
     args = parser.parse_args()
-    print(f"{'':40}{'ms':>10}{'ms':>10}{'ratio':>8}{'target':>8}")
+    print(f"{'':48}{'ms':>10}{'ms':>10}{'ratio':>8}{'target':>8}")
     missed = 0
     for part in args.parts or parts:
         for label, ours, base, most in parts[part](args.models):
-            print(f"{label:40}{ours * 1000:10.1f}{base * 1000:10.1f}{ours / base:8.2f}{most:8.1f}", flush=True)
+            print(f"{label:48}{ours * 1000:10.1f}{base * 1000:10.1f}{ours / base:8.2f}{most:8.1f}", flush=True)
             missed += ours / base > most
     return int(missed > 0)
 

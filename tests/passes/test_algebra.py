@@ -6,7 +6,7 @@ import pytest
 import workbench as wb
 from workbench import op
 from workbench.dialects.tensorflow.rewrites.algebra import LAWS as OWN_LAWS
-from workbench.passes.laws import LAWS
+from workbench.passes.laws import CHAIN_LAWS, LAWS
 
 EMPTY = np.zeros((0, 1, 3), np.float32)
 
@@ -34,6 +34,12 @@ CASES = [  # the rule, a graph of x[2, 1, 3] on which it fires, its reason, and 
     ("one_input", lambda x: op.AddN([x]), "has only one input", []),
     ("parts_of_a_concat", lambda x: op.ConcatV2([EMPTY, x], 0), "only one part that is not empty", []),
     ("parts_of_a_concat", lambda x: op.ConcatV2([x, EMPTY, -x], 0), "has empty parts", ["ConcatV2", "Neg"]),
+    (
+        "nested_concats",
+        lambda x: op.ConcatV2([op.ConcatV2([x, op.ConcatV2([-x, x], 0)], -3), x], 0),
+        "can join the parts of",
+        ["ConcatV2", "Neg"],
+    ),
     ("needless_cast", lambda x: x.astype("float32"), "casts to the type that it has", []),
     ("cast_of_a_fill", lambda x: op.Fill(op.Shape(x), 2.5).astype("int32"), "in place of Fill", ["Fill", "Shape"]),
     (
@@ -100,7 +106,8 @@ def test_a_rule_fires(b, work, rule, build, reason, left):
 
 def test_every_rule_has_a_case():
     for_other_formats = {"one_of_any_number", "computed_broadcast"}
-    assert {rule.__name__ for rule, _ in (*LAWS, *OWN_LAWS)} - for_other_formats == {case[0] for case in CASES}
+    rules = {rule.__name__ for rule, _ in (*LAWS, *CHAIN_LAWS, *OWN_LAWS)}
+    assert rules - for_other_formats == {case[0] for case in CASES}
 
 
 def test_an_op_that_a_user_has_replaced_has_no_rules(b, own_ops):

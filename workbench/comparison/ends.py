@@ -210,7 +210,7 @@ def _by_fact(graph: Graph, names: Iterable[str]) -> dict[Fact, list[str]]:
 
 
 def _numbers_in(fact: Fact) -> tuple[int | None, ...] | None:
-    return fact.dims and tuple(size if isinstance(size, int) else None for size in fact.dims)
+    return None if fact.dims is None else tuple(size if isinstance(size, int) else None for size in fact.dims)
 
 
 def _fit(a: Fact, b: Fact) -> bool:

@@ -353,7 +353,7 @@ class Op:
         return self.stateful and not self.skippable and self.role is not Role.ARGUMENT
 
     @property
-    def decodes(self) -> bool:
+    def unpacks_codes(self) -> bool:
         """Whether it takes codes and gives their real numbers. One that only simulates quantization takes floats."""
         return self.dequantizes and self.unpacks
 

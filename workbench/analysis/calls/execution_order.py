@@ -52,6 +52,10 @@ class NodeInstance(NamedTuple):
     def inputs(self) -> list[Fact]:
         return [self.site.refiner.fact(tensor) for tensor in self.node.inputs]
 
+    def input(self, position: int) -> Fact:
+        """One of the `inputs`, at the same cost however many there are."""
+        return self.site.refiner.fact(self.node.inputs[position])
+
     @property
     def outputs(self) -> list[Fact]:
         return [self.site.refiner.fact(f"{self.node.name}:{index}") for index in range(len(self.op.output_dtypes))]

@@ -37,7 +37,7 @@ def integer_groups(instances: Sequence[NodeInstance], outputs: Collection[SiteTe
 def is_dequantized(tensor: SiteTensor) -> bool:
     """Whether it holds the real numbers for a tensor of codes."""
     op = tensor.op
-    return op is not None and op.decodes
+    return op is not None and op.unpacks_codes
 
 
 def _takes_only_dequantized_floats(instance: NodeInstance) -> bool:

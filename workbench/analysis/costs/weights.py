@@ -85,13 +85,13 @@ def scale_bytes(execution_order: ExecutionOrder) -> int:
 def holds_codes(instance: NodeInstance, position: int) -> bool:
     """Whether an input's integers stand for real numbers, and not for sizes, lengths or positions."""
     op = instance.op
-    if instance.inputs[position].quantization is not None:
+    if instance.input(position).quantization is not None:
         return True
     if op.code_operands:
         return op.takes_codes_at(position)
     if not (op.unpacks or op.category is Category.LAYER or not op.has_rule):
         return False
-    dtype = instance.inputs[position].dtype
+    dtype = instance.input(position).dtype
     if dtype is None or not _is_integer(dtype):
         return False
     result = op.output_dtype(0)
@@ -118,13 +118,16 @@ def _converts(instance: NodeInstance, converted: Mapping[SiteTensor, WeightUse])
 
 
 def _uses_at(instance: NodeInstance, converted: Mapping[SiteTensor, WeightUse]) -> Iterator[WeightUse]:
+    takes_weights = None  # worked out once, and only for a node that has constants
     for position, holder in enumerate(sources_of(instance)):
         if instance.op.is_setting(position):
             continue
         if holder in converted:
             yield converted[holder]._replace(instance=instance, converts=False)
         elif (weight := _weight(holder, of_floats=True)) is not None:
-            if not (_works_on_sizes(instance) or _takes_a_scale(instance)):
+            if takes_weights is None:
+                takes_weights = not (_works_on_sizes(instance) or _takes_a_scale(instance))
+            if takes_weights:
                 yield WeightUse(instance, weight, holder)
         elif holds_codes(instance, position):
             holder = _before_rearranging(holder)
@@ -158,7 +161,7 @@ def _before_rearranging(tensor: SiteTensor) -> SiteTensor:
 
 def _unpacked(weight: StoredWeight, instance: NodeInstance, position: int) -> StoredWeight:
     """A weight as the node reads it, for which one stored element may hold several."""
-    elements = instance.inputs[position].size
+    elements = instance.input(position).size
     codes = instance.op.packed_codes(position, instance.inputs)
     count = codes.total if codes else instance.outputs[0].size if instance.op.unpacks else elements
     if not (isinstance(elements, int) and isinstance(count, int) and elements and count):

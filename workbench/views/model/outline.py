@@ -73,7 +73,7 @@ class Outline:
             sources = self.sources[number]
             if sources and all(0 <= source < number and found[source] for source in sources):
                 op = self._ops[node.name]
-                found[number] = (len(sources) == 1 and _reads_out(op)) or op.decodes or op.quantizes
+                found[number] = (len(sources) == 1 and _reads_out(op)) or op.unpacks_codes or op.quantizes
             elif not sources:
                 found[number] = _holds_a_value(self._ops[node.name])
             if found[number] and (node.name in ends or not self.users(number)):
@@ -92,7 +92,7 @@ class Outline:
         for number, node in enumerate(self.nodes):
             if len(node.inputs) > 1 and self._ops[node.name].quantizes and is_plain(number):
                 source, users = self.sources[number][0], self.users(number)
-                are_plain = all(self._ops[self.name(user)].decodes and is_plain(user) for user in users)
+                are_plain = all(self._ops[self.name(user)].unpacks_codes and is_plain(user) for user in users)
                 if are_plain and not self.is_weight[source] and source not in marked:
                     marked.update(users)
                     yield from ((member, number) for member in (number, *users))

@@ -90,9 +90,8 @@ def joined(matcher: Matcher, node: Node) -> Simpler | None:
     inner = matcher.producer(node.inputs[0], "SequenceConstruct")
     if inner is None or node.attrs.get("new_axis"):
         return None
-    return matcher.instead(
-        node, f"does not need {inner.name}", [inner], "Concat", *inner.inputs, axis=node.attrs["axis"]
-    )
+    axis = np.array(node.attrs["axis"])
+    return matcher.instead(node, f"does not need {inner.name}", [inner], "Concat", axis, *inner.inputs)
 
 
 def unread_captures(matcher: Matcher, node: Node) -> Simpler | None:
