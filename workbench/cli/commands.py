@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -162,6 +164,7 @@ def report(args: Namespace) -> int:
     from workbench.views.explorer.report import write_report
 
     check_outputs(args, {"-o": args.output})
+    atexit.register(gc.freeze)  # or Python would search all that was worked out for cycles, only to end
     graph = values.open_model(args)
     feeds = feeding.feeds(graph, args)
     if args.file is None and not feeds and not args.shape:

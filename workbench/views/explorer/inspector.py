@@ -13,6 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import format_attr
+from workbench.ops import Fact, Op
 from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.boxes import node_count_text
@@ -32,6 +33,7 @@ from workbench.views.protocol.pages import (
     StoryDetails,
 )
 from workbench.views.protocol.stories import Labelled
+from workbench.views.protocol.words import Wording
 from workbench.views.stories.base import Details
 from workbench.views.text import clipped, printable
 
@@ -58,6 +60,8 @@ class Inspector:
         self._diagram = diagram
         self._outline = diagram.outline
         self._word = word
+        self._attributes: dict[tuple[Op, str], list[Labelled]] = {}  # by op and device, which many nodes share
+        self._types: dict[Fact, Wording] = {}
 
     def describe(self, item: int) -> Description:
         return Description(**self.summary(item), notes=[], values=previews(self.values(item)), loops=0)
@@ -75,10 +79,6 @@ class Inspector:
         reasons = []
         if explain and tensors:
             reasons = [*self._shape_reasons(tensors[:_MOST_EXPLAINED]), self._constant_reason(tensors[0])]
-
-        attributes = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
-        if node.device:
-            attributes["device"] = node.device
         return ItemSummary(
             name=clipped(node.name, _LONGEST_NAME),
             heading=printable(node.op),
@@ -93,9 +93,24 @@ class Inspector:
                 for label, function in diagram.callees(number)
             ],
             links=self._links(number),
-            attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
+            attributes=self._attribute_list(number),
             ops=[],
         )
+
+    def _attribute_list(self, number: int) -> list[Labelled]:
+        node = self._diagram.node(number)
+        key = self._diagram.op(number), node.device
+        if key not in self._attributes:
+            texts = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
+            if node.device:
+                texts["device"] = node.device
+            self._attributes[key] = [Labelled(label=name, text=text) for name, text in texts.items()]
+        return self._attributes[key]
+
+    def _type(self, fact: Fact) -> Wording:
+        if fact not in self._types:
+            self._types[fact] = self._word(describe_fact(fact))
+        return self._types[fact]
 
     def _problem(self, number: int) -> str:
         op = self._diagram.op(number)
@@ -192,12 +207,13 @@ class Inspector:
             self._tensor_link(tensor, names[position].text if position in names else "")
             for position, tensor in enumerate(inputs[:_MOST_LINKS])
         ]
-        return [
-            _section("Inputs", links, len(inputs)),
-            self._node_section("Waits for", outline.awaited(number)),
-            self._node_section("Consumers", outline.users(number)),
-            self._node_section("Awaited by", outline.waiters(number)),
-        ]
+        neighbours = {
+            "Waits for": outline.awaited(number),
+            "Consumers": outline.users(number),
+            "Awaited by": outline.waiters(number),
+        }
+        sections = [_section("Inputs", links, len(inputs))] if inputs else []
+        return sections + [self._node_section(title, numbers) for title, numbers in neighbours.items() if numbers]
 
     def _node_section(self, title: str, numbers: list[int]) -> LinkSection:
         links = []
@@ -212,11 +228,11 @@ class Inspector:
 
     def _tensor_link(self, tensor: str, role: str) -> NodeLink:
         number = self._outline.index.get(node_name(tensor))
-        detail = "missing" if number is None else ""
+        detail: Wording = "missing" if number is None else ""
         if fact := self._diagram.facts.get(tensor):
-            detail = describe_fact(fact)
+            detail = self._type(fact)
         name = clipped(self._diagram.graph.context.value_names.get(tensor) or tensor.removesuffix(":0"), _LONGEST_LINK)
-        return NodeLink(item=number, name=name, role=role, detail=self._word(detail))
+        return NodeLink(item=number, name=name, role=role, detail=detail)
 
     def _describe_group(self, item: int) -> ItemSummary:
         diagram, outline = self._diagram, self._outline

@@ -235,7 +235,6 @@ def _descriptions(diagram: Diagram, tables: _Tables, advance: Callable[[], objec
         matters = item in diagram.contradictions or outline.name(item) in diagram.end_names
         explain = has_reasons and (matters or outline.root <= _MOST_EXPLAINED)
         summary = inspector.summary(item, explain=explain)
-        summary["links"] = [section for section in summary["links"] if section["links"]]
         yield StoredDescription(**summary, values=tables.previews.stored(inspector.values(item, evaluate=explain)))
         if not outline.is_group(item):  # a group counts when its picture is laid out
             advance()

@@ -126,6 +126,11 @@ class Diagram:
         """Whether it is a body whose faults do not stop its caller in every run."""
         return self.caller is not None and self.caller.node not in self.caller.diagram.contradictions
 
+    @cached_property
+    def dequantizes(self) -> bool:
+        """Whether any of its nodes does."""
+        return any(op.dequantizes for op in self._ops.values())
+
     def node(self, number: int) -> Node:
         return self.nodes[self.outline.nodes[number].name]
 
@@ -233,7 +238,8 @@ class Diagram:
 
     def node_path(self, number: int) -> str:
         """A node's full name."""
-        return str(self.path.at(self.node(number).name))
+        name = self.outline.nodes[number].name
+        return str(self.path.at(name)) if self.path.calls else name
 
     def callee_shapes(self, number: int, function: FunctionRef) -> Shapes:
         """The shapes in the body of a function that a node calls: for this very call, if the refiner went in."""

@@ -74,6 +74,8 @@ def quantization_of(diagram: Diagram, tensor: str) -> Quantization | None:
         return None
     if fact.quantization is not None:
         return fact.quantization
+    if not diagram.dequantizes:
+        return None
     found = {_dequantized_by(diagram, use) for use in _uses(diagram, tensor, lambda _: False)}
     return found.pop() if len(found) == 1 else None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from workbench.analysis.costs.counting import Costs, NodeCost
@@ -46,6 +47,7 @@ class CostsStory(Story):
         self._figures = {figure for cost in costs.by_node.values() for figure in cost}
         self._sizes = _sizes_for_scaling(diagrams.top, self._figures)
         self._cannot_run = bool(costs.shapes.errors)
+        self._numbers: dict[Dim, int | None] = {}
         self._of_items: dict[tuple[str, int], NodeCost] = {}
         self._uncounted: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)  # by diagram, then by node
         for each in costs.uncounted:
@@ -76,8 +78,10 @@ class CostsStory(Story):
             return size
         if size is UNKNOWN or size.has_unknowns:
             return None
-        number = size.evaluate({name: self._sizes.get(name, _OTHER_SIZE) for name in size.symbols})
-        return None if number is None else max(number, 0)
+        if size not in self._numbers:
+            number = size.evaluate({name: self._sizes.get(name, _OTHER_SIZE) for name in size.symbols})
+            self._numbers[size] = None if number is None else max(number, 0)
+        return self._numbers[size]
 
     def _text(self, figure: Size, measure: Measure) -> str:
         """After a contradiction, a formula of unknowns only says that the shapes are lost."""
@@ -171,6 +175,7 @@ def _sizes_for_scaling(top: Diagram, figures: set[Size]) -> dict[str, int]:
     return {name: _BATCH if Dim.symbol(name) in batches else _OTHER_SIZE for name in sorted(symbols)}
 
 
+@lru_cache(maxsize=1024)
 def _in_two_lines(label: str) -> str:
     """A long formula, broken between its terms. What does not fit is cut off its end; the inspector has all of it."""
     lines = textwrap.wrap(printable(label), _LONGEST_LINE)

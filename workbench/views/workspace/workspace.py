@@ -228,7 +228,8 @@ class Workspace:
     def _generated(self) -> MadeUp:
         shapes = inner_shapes(self.diagrams.top.shapes, self.input_shapes)
         fetches = self.edits.fetches(self.source)
-        return FeedMaker(self.graph, fetches, given=self.given_values, input_shapes=shapes, options=IN_VIEWS).make()
+        with bulk_work():
+            return FeedMaker(self.graph, fetches, given=self.given_values, input_shapes=shapes, options=IN_VIEWS).make()
 
     def all_feeds(self) -> tuple[dict[str, Any], MadeUp]:
         """The user's feeds with generated ones for the rest, and which of them were generated."""
