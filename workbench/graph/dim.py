@@ -70,32 +70,24 @@ class Dim:
 
     def evaluate(self, sizes: Mapping[str, int]) -> int | None:
         """The number that this size is for these symbols' values, or None if they do not decide it."""
-        result = self.substitute({name: int(size) for name, size in sizes.items() if name in self.symbols})
+        result = self.substitute({name: int(sizes[name]) for name in self.symbols if name in sizes})
         return result if isinstance(result, int) else None
 
     def substitute(self, sizes: Mapping[str, Size]) -> Size:
         """This formula with some symbols replaced by numbers or other formulas."""
-        if self.symbols.isdisjoint(sizes):
+        if sizes.keys().isdisjoint(self.symbols):
             return self
         return total(product([c, *(_substituted(a, sizes) for a in m)]) for m, c in self.terms.items())
 
     def __add__(self, other: Size) -> Size:
         if self is UNKNOWN or other is UNKNOWN:
             return UNKNOWN
-        terms = dict(self.terms)
-        for monomial, coefficient in terms_of(other).items():
-            terms[monomial] = terms.get(monomial, 0) + coefficient
-        return from_terms(terms)
+        return _sum(self, other if isinstance(other, Dim) else operator.index(other))
 
     def __mul__(self, other: Size) -> Size:
         if self is UNKNOWN or other is UNKNOWN:
             return 0 if other == 0 else UNKNOWN
-        terms: dict[Monomial, int] = {}
-        for left, a in self.terms.items():
-            for right, b in terms_of(other).items():
-                monomial = tuple(sorted(left + right, key=operator.itemgetter(0)))
-                terms[monomial] = terms.get(monomial, 0) + a * b
-        return from_terms(terms)
+        return _product(self, other if isinstance(other, Dim) else operator.index(other))
 
     def __radd__(self, other: int) -> Size:
         return self + other
@@ -150,6 +142,24 @@ def from_terms(terms: Terms) -> Size:
         return kept.get((), 0)
     dim = Dim(kept)
     return dim if len(repr(dim)) - sum(map(len, dim.symbols)) <= _LONGEST else UNKNOWN
+
+
+@lru_cache(maxsize=4096)
+def _sum(a: Dim, b: Size) -> Size:
+    terms = dict(a.terms)
+    for monomial, coefficient in terms_of(b).items():
+        terms[monomial] = terms.get(monomial, 0) + coefficient
+    return from_terms(terms)
+
+
+@lru_cache(maxsize=4096)
+def _product(a: Dim, b: Size) -> Size:
+    terms: dict[Monomial, int] = {}
+    for left, first in a.terms.items():
+        for right, second in terms_of(b).items():
+            monomial = tuple(sorted(left + right, key=operator.itemgetter(0)))
+            terms[monomial] = terms.get(monomial, 0) + first * second
+    return from_terms(terms)
 
 
 def _symbols(atom: Atom) -> frozenset[str]:

@@ -36,6 +36,7 @@ class _Folding:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.graph = editor.graph
+        self.ops = editor.bind.ops(self.graph)
         self.facts = editor.shapes.facts
         self.evaluator = editor.shapes.new_evaluator(cache_limit=-1)
         self.topology = self.graph.topology
@@ -134,7 +135,7 @@ class _Folding:
         name = node.name
         if not node.inputs or name in self.staying:
             return []
-        op = self.editor.bind(node)
+        op = self.ops[name]
         if name not in self.constants and not op.reads_shapes:  # which may know some of its outputs and not others
             return []
         dtypes = op.output_dtypes
@@ -174,7 +175,7 @@ class _Folding:
         """The nodes that widen a large constant, such as an int8 or float16 weight, and the constants after them."""
 
         def widens(node: Node) -> bool:
-            if node.name not in self.constants or not self.editor.bind(node).unpacks:
+            if node.name not in self.constants or not self.ops[node.name].unpacks:
                 return False
             before, after = self.facts[node.inputs[0]].nbytes, self.facts[f"{node.name}:0"].nbytes
             return bool(before and after and after > max(before, _WORTH_KEEPING_PACKED))
@@ -183,28 +184,32 @@ class _Folding:
 
     def _forwards_a_shared_weight(self, name: str) -> bool:
         node, shared = self.graph.nodes[name], False
-        while self.editor.bind(node).forwards and len(node.inputs) == 1:
+        while self.ops[node.name].forwards and len(node.inputs) == 1:
             shared |= self.editor.uses(node.inputs[0]) > 1
             node = self.graph.nodes[node_name(node.inputs[0])]
         return shared and not node.inputs
 
     def _replaced_bytes(self, name: str, per_node: int = 0) -> int:
         """The bytes of the constant nodes that only this node needs. One that holds no value counts as `per_node`."""
+        users_left: dict[str, int] = {}
+        taken: set[str] = set()
 
-        def constant_sources(user: str) -> set[str]:
-            return self.constants.intersection(self.graph.nodes[user].data_sources()) - self.editor.kept
+        def only_needed_here(user: str) -> set[str]:
+            taken.update(self.graph.nodes[user].data_sources())
+            freed = set()
+            for source in self.topology.sources(user):
+                users_left[source] = users_left.get(source, self.topology.user_count(source)) - 1
+                if not users_left[source] and source in taken:
+                    freed.add(source)
+            return (freed & self.constants) - self.editor.kept
 
-        own, total = {name}, 0
-        for source in reversed(list(self.topology.in_running_order([name], constant_sources))):
-            if source != name and own.issuperset(self.topology.users(source)):
-                own.add(source)
-                value = self.editor.constant(f"{source}:0")
-                total += per_node if value is None else stored_bytes(value)
-        return total
+        own = self.topology.ancestors([name], only_needed_here) - {name}
+        values = (self.editor.constant(f"{source}:0") for source in own)
+        return sum(per_node if value is None else stored_bytes(value) for value in values)
 
     def _target(self, node: Node) -> Array | None:
         """For a reshape whose target shape is computed, a constant one that means the same."""
-        op = self.editor.bind(node)
+        op = self.ops[node.name]
         if not isinstance(op, ReshapeOp) or node.name in self.constants or node_name(node.inputs[1]) in self.constants:
             return None
         shape, result = self.facts.get(node.inputs[1]), self.facts.get(f"{node.name}:0")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from workbench.construct.references import sharing_a_variable
-from workbench.graph import Node
+from workbench.graph import Node, node_name
 from workbench.graph.arrays import compact
 from workbench.ops import Fact, Op
 from workbench.ops.operands import OperandOp
@@ -44,6 +44,11 @@ class Matcher:
         self.facts = editor.facts
         self.guards = Guards(editor)
         self.sharing = sharing_a_variable(editor.graph)
+        self.rewritten: set[str] = set()
+        """The nodes that a rule has replaced in this sweep."""
+        self.settled: set[str] = set()
+        """The nodes of chains for which a later node has found that nothing can be done."""
+        self._takes_values: dict[Node, bool] = {}
 
     def op(self, node: Node) -> Any:
         """A node's op. The rule knows its class."""
@@ -82,21 +87,24 @@ class Matcher:
         return None if value is None or value.size > 64 else list(value.ravel().tolist())
 
     def is_of(self, op: Op, *kinds: Kind) -> bool:
-        name = self.editor.dialect.ops.builtin_name(op) if op.obeys_laws else None
-        return name is not None and any(name == k if isinstance(k, str) else isinstance(op, k) for k in kinds)
+        for kind in kinds:
+            if op.node.op == kind if isinstance(kind, str) else isinstance(op, kind):
+                return op.obeys_laws and self.editor.dialect.ops.builtin_name(op) is not None
+        return False
 
     def producer(self, tensor: str, *kinds: Kind) -> Node | None:
         """The node whose first output a tensor is, if it is of one of these kinds and can read no variable."""
         if not tensor.endswith(":0") or not self.is_of(self.editor.source_op(tensor), *kinds):
             return None
         node = self.editor.source(tensor)
-        dtypes = map(self.editor.dtype, node.inputs)
-        return None if any(dtype is None or dtype.is_ref for dtype in dtypes) else node
+        if node not in self._takes_values:  # a node of many inputs may have as many users
+            dtypes = map(self.editor.dtype, node.inputs)
+            self._takes_values[node] = not any(dtype is None or dtype.is_ref for dtype in dtypes)
+        return node if self._takes_values[node] else None
 
     def sole_producer(self, tensor: str, *kinds: Kind) -> Node | None:
         """As `producer`, if nothing else needs that node."""
-        node = self.producer(tensor, *kinds)
-        return node if node is not None and self.editor.has_one_user(node.name) else None
+        return self.producer(tensor, *kinds) if self.editor.has_one_user(node_name(tensor)) else None
 
     def instead(
         self,

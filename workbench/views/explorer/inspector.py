@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from workbench.analysis import Explanation, evaluate_constant
+from workbench.analysis.constants.evaluator import CACHE_LIMIT
 from workbench.analysis.kinds import kind_of
 from workbench.errors import WorkbenchError
 from workbench.graph import node_name
 from workbench.graph.arrays import format_bytes
 from workbench.graph.attributes import format_attr
+from workbench.ops import Fact, Op
 from workbench.ops.roles import CallOp
 from workbench.views.explorer.formulas import Worder
 from workbench.views.model.boxes import node_count_text
@@ -22,6 +24,7 @@ from workbench.views.model.values import previews
 from workbench.views.protocol.pages import (
     CalleeData,
     Description,
+    ItemSummary,
     LinkSection,
     NodeLink,
     OpCount,
@@ -30,6 +33,7 @@ from workbench.views.protocol.pages import (
     StoryDetails,
 )
 from workbench.views.protocol.stories import Labelled
+from workbench.views.protocol.words import Wording
 from workbench.views.stories.base import Details
 from workbench.views.text import clipped, printable
 
@@ -56,25 +60,26 @@ class Inspector:
         self._diagram = diagram
         self._outline = diagram.outline
         self._word = word
+        self._attributes: dict[tuple[Op, str], list[Labelled]] = {}  # by op and device, which many nodes share
+        self._types: dict[Fact, Wording] = {}
 
-    def describe(self, item: int, *, explain: bool = True) -> Description:
+    def describe(self, item: int) -> Description:
+        return Description(**self.summary(item), notes=[], values=previews(self.values(item)), loops=0)
+
+    def summary(self, item: int, *, explain: bool = True) -> ItemSummary:
         """Without `explain`, a node has no reasons for its shapes and its value, which take the longest."""
         if self._outline.is_group(item):
             return self._describe_group(item)
         return self._describe_node(item, explain)
 
-    def _describe_node(self, number: int, explain: bool) -> Description:
+    def _describe_node(self, number: int, explain: bool) -> ItemSummary:
         diagram = self._diagram
         node = diagram.node(number)
         tensors = list(diagram.outputs(number))
         reasons = []
         if explain and tensors:
             reasons = [*self._shape_reasons(tensors[:_MOST_EXPLAINED]), self._constant_reason(tensors[0])]
-
-        attributes = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
-        if node.device:
-            attributes["device"] = node.device
-        return Description(
+        return ItemSummary(
             name=clipped(node.name, _LONGEST_NAME),
             heading=printable(node.op),
             kind=kind_of(diagram.op(number)),
@@ -88,12 +93,24 @@ class Inspector:
                 for label, function in diagram.callees(number)
             ],
             links=self._links(number),
-            attributes=[Labelled(label=name, text=text) for name, text in attributes.items()],
+            attributes=self._attribute_list(number),
             ops=[],
-            notes=[],
-            values=previews(self.values(number, evaluate=explain)),
-            loops=0,
         )
+
+    def _attribute_list(self, number: int) -> list[Labelled]:
+        node = self._diagram.node(number)
+        key = self._diagram.op(number), node.device
+        if key not in self._attributes:
+            texts = {name: format_attr(attribute) for name, attribute in sorted(node.attrs.items())}
+            if node.device:
+                texts["device"] = node.device
+            self._attributes[key] = [Labelled(label=name, text=text) for name, text in texts.items()]
+        return self._attributes[key]
+
+    def _type(self, fact: Fact) -> Wording:
+        if fact not in self._types:
+            self._types[fact] = self._word(describe_fact(fact))
+        return self._types[fact]
 
     def _problem(self, number: int) -> str:
         op = self._diagram.op(number)
@@ -123,22 +140,28 @@ class Inspector:
     def values(self, number: int, *, evaluate: bool = True) -> dict[str, TensorValue]:
         """By title: a node's own value, or else its large weights, and with `evaluate` a constant result."""
         diagram, outline = self._diagram, self._outline
+        if outline.is_group(number):
+            return {}
         tensor = f"{outline.name(number)}:0"
         value = diagram.stored_value(outline.origin(number) if outline.is_weight[number] else number)
         values = self._large_weights(number) if value is None else {}
-        if value is None and evaluate and tensor in diagram.facts:
+        if value is None and evaluate and tensor in diagram.facts and self._may_be_constant(tensor):
             with contextlib.suppress(WorkbenchError):  # the reason why it is not constant says so
                 value = evaluate_constant(diagram.graph, tensor, shapes=diagram.shapes).value
         return values if value is None else {**values, "Value": value_of(diagram, tensor, value)}
 
+    def _may_be_constant(self, tensor: str) -> bool:
+        evaluator = self._diagram.shapes.evaluator(CACHE_LIMIT)
+        return evaluator.is_constant(node_name(tensor)) or evaluator.is_answered_by_shapes(tensor)
+
     def _large_weights(self, number: int) -> dict[str, TensorValue]:
         """The first of a node's weights that are too large to be read in its box, by title."""
-        names = self._diagram.input_names(number)
         found = {}
         for position, weight in self._outline.weights(number).items():
             store = self._outline.store(weight)
             value = self._diagram.stored_value(store)
             if value is not None and value.size > 4:
+                names = self._diagram.input_names(number)
                 title = f"Weight: {names[position].text if position in names else position}"
                 if title in found:  # an op may have one name for all of its inputs
                     title += f" {position}"
@@ -184,12 +207,13 @@ class Inspector:
             self._tensor_link(tensor, names[position].text if position in names else "")
             for position, tensor in enumerate(inputs[:_MOST_LINKS])
         ]
-        return [
-            _section("Inputs", links, len(inputs)),
-            self._node_section("Waits for", outline.awaited(number)),
-            self._node_section("Consumers", outline.users(number)),
-            self._node_section("Awaited by", outline.waiters(number)),
-        ]
+        neighbours = {
+            "Waits for": outline.awaited(number),
+            "Consumers": outline.users(number),
+            "Awaited by": outline.waiters(number),
+        }
+        sections = [_section("Inputs", links, len(inputs))] if inputs else []
+        return sections + [self._node_section(title, numbers) for title, numbers in neighbours.items() if numbers]
 
     def _node_section(self, title: str, numbers: list[int]) -> LinkSection:
         links = []
@@ -204,13 +228,13 @@ class Inspector:
 
     def _tensor_link(self, tensor: str, role: str) -> NodeLink:
         number = self._outline.index.get(node_name(tensor))
-        detail = "missing" if number is None else ""
+        detail: Wording = "missing" if number is None else ""
         if fact := self._diagram.facts.get(tensor):
-            detail = describe_fact(fact)
+            detail = self._type(fact)
         name = clipped(self._diagram.graph.context.value_names.get(tensor) or tensor.removesuffix(":0"), _LONGEST_LINK)
-        return NodeLink(item=number, name=name, role=role, detail=self._word(detail))
+        return NodeLink(item=number, name=name, role=role, detail=detail)
 
-    def _describe_group(self, item: int) -> Description:
+    def _describe_group(self, item: int) -> ItemSummary:
         diagram, outline = self._diagram, self._outline
         members = outline.members(item)
         size = diagram.weight_bytes(members)
@@ -220,7 +244,7 @@ class Inspector:
         taken = [link.tensor for link in crossing if not outline.holds(item, link.source)]
         given = [link.tensor for link in crossing if outline.holds(item, link.source)]
         ops = Counter(outline.nodes[number].op for number in members)
-        return Description(
+        return ItemSummary(
             name=clipped(outline.name(item), _LONGEST_NAME),
             heading=f"{node_count_text(diagram, members)} · {format_bytes(size)} of weights",
             kind="group",
@@ -231,9 +255,6 @@ class Inspector:
             links=[self._tensor_section("Takes", taken), self._tensor_section("Gives", given)],
             attributes=[],
             ops=[OpCount(op=op, count=count) for op, count in ops.most_common(_MOST_LINKS)],
-            notes=[],
-            values=[],
-            loops=0,
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -76,10 +77,16 @@ def previews(values: Mapping[str, TensorValue]) -> list[Preview]:
 
 def _histogram(value: Array, low: float, high: float) -> Histogram:
     stored = compact(value)
-    picked = np.random.default_rng(0).integers(stored.size, size=_SAMPLE) if stored.size > _SAMPLE else slice(None)
-    shares = as_shares(as_reals(stored.flat[picked]), low, high)
-    counts, _ = np.histogram(shares[np.isfinite(shares)], _BINS, (0, 1))
+    picked = stored.flat[_sample_of(stored.size)] if stored.size > _SAMPLE else stored
+    shares = as_shares(as_reals(picked), low, high)
+    bins = (shares[(shares >= 0) & (shares <= 1)] * _BINS).astype(np.intp)
+    counts = np.bincount(np.minimum(bins, _BINS - 1), minlength=_BINS)
     return Histogram(counts=counts.tolist(), minimum=f"{low:.4g}", maximum=f"{high:.4g}")
+
+
+@lru_cache(maxsize=8)
+def _sample_of(size: int) -> Array:
+    return np.sort(np.random.default_rng(0).integers(size, size=_SAMPLE))
 
 
 def _corner(value: Array, place: tuple[int, ...] | None) -> Corner:
