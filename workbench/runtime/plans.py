@@ -14,7 +14,7 @@ from workbench.construct.references import sharing_a_variable, variables_of
 from workbench.construct.state import may_reshape_a_variable
 from workbench.errors import MissingFeedError
 from workbench.execution import CallContext, Executor, Observer
-from workbench.graph import Array, FunctionRef, Graph, Node, node_name
+from workbench.graph import Array, FunctionRef, Graph, node_name
 from workbench.graph.bulk import bulk_work
 from workbench.ops import Binder, Dims, Role, Value, dialect_of
 from workbench.ops.fact import fits, format_dims
@@ -54,9 +54,8 @@ class Plan:
             self.arguments = [node_name(fed[tensor]) for tensor in ends.feeds]
             self.results = [fed.get(tensor, tensor) for tensor in ends.fetches]
             self._targets = [target for target in ends.targets if target in nodes]
-            self.parameters = [
-                _parameter(whole, graph, tensor, name) for tensor, name in zip(ends.feeds, self.arguments, strict=True)
-            ]
+            labels = _labels(whole, ends.feeds)
+            self.parameters = [_parameter(graph, *each) for each in zip(self.arguments, labels, strict=True)]
             self._part = _with_defaults(whole, graph, set(self.arguments), as_written=not options.optimize)
             self._compile(trusting=True)
 
@@ -128,20 +127,23 @@ def _passes_shared_memory(graph: Graph) -> bool:
     return any(bind(graph.nodes[name]).role is Role.CALL for name in sharing_a_variable(graph))
 
 
-def _label(graph: Graph, tensor: str) -> str:
-    name = next((key for key, other in graph.inputs.items() if other == tensor), None)
-    if tensor in graph.context.value_names:
-        return repr(name or graph.label(tensor))
-    own = tensor.removesuffix(":0")
-    return repr(own) if name in (None, own) else f"{name!r} ({tensor})"
+def _labels(graph: Graph, tensors: Sequence[str]) -> list[str]:
+    keys = {tensor: key for key, tensor in reversed(list(graph.inputs.items()))}
+
+    def label(tensor: str) -> str:
+        name = keys.get(tensor)
+        if tensor in graph.context.value_names:
+            return repr(name or graph.label(tensor))
+        own = tensor.removesuffix(":0")
+        return repr(own) if name in (None, own) else f"{name!r} ({tensor})"
+
+    return list(map(label, tensors))
 
 
-def _parameter(whole: Graph, part: Graph, tensor: str, placeholder: str) -> Parameter:
+def _parameter(part: Graph, placeholder: str, label: str) -> Parameter:
     op = Binder.of(part)(part.nodes[placeholder])
     dims = op.dims if isinstance(op, InputOp) else None
-    return Parameter(
-        f"The input {_label(whole, tensor)}", op.output_dtypes[0], dims, dialect_of(whole.context).text_type
-    )
+    return Parameter(f"The input {label}", op.output_dtypes[0], dims, dialect_of(part.context).text_type)
 
 
 def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool) -> Graph:
@@ -152,8 +154,9 @@ def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool
         for n in part.nodes.values()
         if bind(n).role in (Role.INPUT, Role.ARGUMENT, Role.DEFAULT) and n.name not in fed
     ]
-    if missing := [_wanted(whole, part, node) for node in unfed if bind(node).role is not Role.DEFAULT]:
-        raise MissingFeedError.of(missing)
+    if missing := [node.name for node in unfed if bind(node).role is not Role.DEFAULT]:
+        labels = _labels(whole, [f"{name}:0" for name in missing])
+        raise MissingFeedError.of([_wanted(part, *each) for each in zip(missing, labels, strict=True)])
     if as_written or not unfed:
         return part
     as_identity = dialect_of(part.context).identity_in_place_of
@@ -161,6 +164,6 @@ def _with_defaults(whole: Graph, part: Graph, fed: set[str], *, as_written: bool
     return part.with_nodes({**part.nodes, **defaults}.values())
 
 
-def _wanted(whole: Graph, part: Graph, node: Node) -> str:
-    parameter = _parameter(whole, part, f"{node.name}:0", node.name)
-    return f"{_label(whole, f'{node.name}:0')}, which takes {parameter.dtype}{format_dims(parameter.dims)}"
+def _wanted(part: Graph, placeholder: str, label: str) -> str:
+    parameter = _parameter(part, placeholder, label)
+    return f"{label}, which takes {parameter.dtype}{format_dims(parameter.dims)}"
