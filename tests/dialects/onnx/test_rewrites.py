@@ -97,3 +97,15 @@ def test_all_after_a_size_from_the_data_is_a_formula_in_one_symbol():
     shapes = wb.infer_shapes(wb.load(model_of(nodes, 2)))
     assert str(shapes["y"]) == "float32[4, 2*?1]"
     assert shapes.why("y").nodes[0] == shapes.why("found").nodes[0]
+
+
+@pytest.mark.parametrize("axis", [0, 2, -1])
+@pytest.mark.parametrize("keepdims", [0, 1])
+def test_an_element_of_a_split_is_gathered_along_its_axis(axis, keepdims):
+    nodes = f"parts = SplitToSequence<axis = {axis}, keepdims = {keepdims}>(x) y = SequenceAt(parts, zero)"
+    graph = wb.load(model_of(nodes, 3 + keepdims))
+    small = wb.optimize(graph).graph
+    assert "Gather" in [node.op for node in small.nodes.values()]
+    for each in (graph, small):
+        found = wb.Session(each).run("y", {"x": IMAGE})
+        np.testing.assert_array_equal(found, IMAGE.take([0] if keepdims else 0, axis), strict=True)

@@ -73,7 +73,7 @@ def element(matcher: Matcher, node: Node) -> Same | Simpler | None:
     attrs, split = matcher.op(inner).attrs, matcher.operand_facts(inner, 2)[1]
     if split is None:
         index = np.array([position] if attrs["keepdims"] else position, np.int64)
-        return matcher.instead(node, reason, [inner], "Gather", inner.inputs[0], index, axis=attrs["axis"])
+        return matcher.instead(node, reason, [inner], "Gather", inner.inputs[0], index, np.array(attrs["axis"]))
     if (
         split.ints is None
         or position < 0
