@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from onnx_models import in_a_wheel, noise
+from onnx_models import in_a_wheel, noise, write_files
 
 
 def pose_detection(_: Path) -> bytes:
@@ -62,11 +62,7 @@ def write(folder: Path, model: bytes) -> None:
     inputs = interpreter.get_input_details()
     feeds = [noise(rng, *each["shape"]) for each in inputs]
     outputs = reference(model)(*feeds)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.tflite").write_bytes(model)
-    arrays = {f"feed_{position}": value for position, value in enumerate(feeds)}
-    arrays |= {f"output_{position}": value for position, value in enumerate(outputs)}
-    np.savez(folder / "case.npz", **arrays)
+    write_files(folder / "model.tflite", model, feeds, outputs)
     is_quantized = any(each["quantization"][0] for each in interpreter.get_tensor_details())
     case = {
         "feeds": [each["name"] for each in inputs],

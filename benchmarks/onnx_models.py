@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -119,14 +119,19 @@ def run(model: bytes, feeds: Feeds) -> Feeds:
     return dict(zip((each.name for each in session.get_outputs()), session.run(None, feeds), strict=True))
 
 
+def write_files(path: Path, content: bytes, feeds: Iterable[np.ndarray], outputs: Iterable[np.ndarray]) -> None:
+    """A model, and beside it its case.npz."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    arrays = {f"feed_{position}": value for position, value in enumerate(feeds)}
+    arrays |= {f"output_{position}": value for position, value in enumerate(outputs)}
+    np.savez(path.with_name("case.npz"), **arrays)
+
+
 def write(folder: Path, model: Model) -> None:
     content, feeds = model.fetch(), model.sample(np.random.default_rng(0))
     outputs = run(content, feeds)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.onnx").write_bytes(content)
-    arrays = {f"feed_{position}": value for position, value in enumerate(feeds.values())}
-    arrays |= {f"output_{position}": value for position, value in enumerate(outputs.values())}
-    np.savez(folder / "case.npz", **arrays)
+    write_files(folder / "model.onnx", content, feeds.values(), outputs.values())
     largest = max(float(np.abs(value).max()) for value in outputs.values())
     case = {"feeds": list(feeds), "fetches": list(outputs), "rtol": 0, "atol": model.tolerance * largest}
     (folder / "case.json").write_text(json.dumps(case | {"shapes": model.shapes}, indent=1) + "\n")
