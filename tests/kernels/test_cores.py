@@ -7,6 +7,7 @@ import pytest
 
 from workbench.kernels.elementwise.activations import gelu, gelu_by_tanh
 from workbench.kernels.layout.indexing import gather_at, scatter_at
+from workbench.kernels.quantized.budget import FloatBudget
 from workbench.kernels.quantized.fixed_point import Multiplier, high_product, shifted_right
 from workbench.kernels.windows.convolution import convolve, convolve_depthwise
 from workbench.kernels.windows.geometry import Sliding, Windows
@@ -80,3 +81,10 @@ def test_a_multiplier_rounds_twice():
     wanted = shifted_right(product, np.maximum(-multiplier.exponent, 0))
     np.testing.assert_array_equal(multiplier.times(sums), wanted)
     np.testing.assert_array_equal(multiplier.times_unless_negative(sums).clip(0), wanted.clip(0))
+
+
+def test_weights_that_turn_out_wider_do_not_pass_the_budget():
+    budget, codes = FloatBudget(60), np.zeros(10, np.int8)
+    assert budget.keep([codes], "wide", 40, lambda: codes.astype(np.float64)) is None
+    kept = budget.keep([codes], "narrow", 40, lambda: codes.astype(np.float32))
+    assert budget.spent == kept.nbytes == 40

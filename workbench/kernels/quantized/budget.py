@@ -32,7 +32,10 @@ class FloatBudget:
         with self._lock:
             floats = self._kept.get(key)
             if floats is None and self.spent + size <= self.limit:
-                floats = self._kept[key] = unpack()
+                floats = unpack()
+                if self.spent + floats.nbytes > self.limit:  # `size` is the least that it takes
+                    return None
+                self._kept[key] = floats
                 weakref.finalize(floats, list(stored).clear)  # holds the arrays, so that no other gets their ids
             return floats
 
